@@ -1,0 +1,3 @@
+//! The `cpuscope` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Bounded test loads that report their own CPU time.
