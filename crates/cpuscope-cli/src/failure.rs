@@ -1,0 +1,75 @@
+//! Errors that choose the exit status.
+
+use std::fmt;
+
+/// Any failure without a status of its own.
+pub const FAILED: u8 = 1;
+/// Bad usage or a bad value.
+pub const USAGE: u8 = 2;
+/// No such target, or it exited before there was an answer.
+pub const NO_TARGET: u8 = 3;
+/// Permission denied.
+pub const DENIED: u8 = 4;
+
+/// A message with an exit status, carried inside an [`anyhow::Error`].
+#[derive(Debug)]
+pub struct Failure {
+    status: u8,
+    message: String,
+}
+
+impl Failure {
+    pub fn new(status: u8, message: impl Into<String>) -> Failure {
+        Failure {
+            status,
+            message: message.into(),
+        }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Failure {
+        Failure::new(USAGE, message)
+    }
+
+    pub fn no_target(message: impl Into<String>) -> Failure {
+        Failure::new(NO_TARGET, message)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// The exit status for an error, however much context was added to it.
+pub fn status_of(error: &anyhow::Error) -> u8 {
+    if let Some(failure) = error.downcast_ref::<Failure>() {
+        return failure.status;
+    }
+    match error
+        .downcast_ref::<std::io::Error>()
+        .map(std::io::Error::kind)
+    {
+        Some(std::io::ErrorKind::PermissionDenied) => DENIED,
+        _ => FAILED,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use anyhow::{Error, anyhow};
+
+    #[test]
+    fn status_survives_context() {
+        assert_eq!(
+            status_of(&Error::new(Failure::usage("no")).context("outer")),
+            2
+        );
+        let denied = std::io::Error::from(std::io::ErrorKind::PermissionDenied);
+        assert_eq!(status_of(&Error::new(denied).context("outer")), 4);
+        assert_eq!(status_of(&anyhow!("other")), 1);
+    }
+}

@@ -1,0 +1,15 @@
+//! The inside of the `cpuscope` command.
+//!
+//! This library has no stable API: it exists for the binary, its tests and its fuzz targets.
+//! Programs should use the `cpuscope` crate.
+#![doc(hidden)]
+
+pub mod commands;
+pub mod failure;
+pub mod output;
+pub mod record;
+pub mod recorder;
+pub mod report;
+pub mod sink;
+pub mod summary;
+pub mod text;

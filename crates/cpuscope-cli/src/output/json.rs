@@ -1,0 +1,109 @@
+//! JSON Lines.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::record::Line;
+use crate::sink::Sink;
+use crate::text::is_unprintable;
+
+/// Writes each line whole, in one write, and flushes it.
+#[derive(Debug)]
+pub struct JsonSink<W> {
+    out: W,
+    buffer: Vec<u8>,
+}
+
+impl<W: Write> JsonSink<W> {
+    pub fn new(out: W) -> JsonSink<W> {
+        JsonSink {
+            out,
+            buffer: Vec::new(),
+        }
+    }
+
+    pub fn get_ref(&self) -> &W {
+        &self.out
+    }
+}
+
+impl<W: Write> Sink for JsonSink<W> {
+    fn line(&mut self, line: &Line) -> io::Result<()> {
+        self.buffer.clear();
+        line.serialize(&mut serde_json::Serializer::with_formatter(
+            &mut self.buffer,
+            AsciiOnly,
+        ))?;
+        self.buffer.push(b'\n');
+        self.out.write_all(&self.buffer)?;
+        self.out.flush()
+    }
+}
+
+/// Escapes all but printable ASCII. Names then cannot steer a terminal, and they survive a shell
+/// that decodes our output in a legacy code page, as PowerShell does.
+struct AsciiOnly;
+
+impl serde_json::ser::Formatter for AsciiOnly {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        if text.bytes().all(|byte| byte < 0x7f) {
+            return out.write_all(text.as_bytes());
+        }
+        for c in text.chars() {
+            if c.is_ascii() && !is_unprintable(c) {
+                out.write_all(&[c as u8])?;
+            } else {
+                for unit in c.encode_utf16(&mut [0; 2]) {
+                    write!(out, "\\u{unit:04x}")?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Reading;
+
+    struct Writes(Vec<Vec<u8>>);
+
+    impl Write for Writes {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0.push(bytes.to_vec());
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_line_is_one_write_of_plain_ascii_that_reads_back() {
+        let line = Line::Reading(Reading::new(
+            jiff::Timestamp::UNIX_EPOCH,
+            "\x1b\x7f\u{9b}\né🦀",
+            1.0,
+            0.5,
+        ));
+        let mut sink = JsonSink::new(Writes(Vec::new()));
+        sink.line(&line).unwrap();
+        let [written] = &sink.out.0[..] else {
+            panic!("several writes")
+        };
+        assert!(
+            written
+                .strip_suffix(b"\n")
+                .unwrap()
+                .iter()
+                .all(|byte| (0x20..0x7f).contains(byte))
+        );
+        assert_eq!(serde_json::from_slice::<Line>(written).unwrap(), line);
+    }
+}

@@ -1,0 +1,146 @@
+//! The sink behind `--record FILE`.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::Path;
+
+use anyhow::Context;
+
+use crate::failure::Failure;
+use crate::output::json::JsonSink;
+use crate::record::Line;
+use crate::sink::Sink;
+use crate::text::printable;
+
+/// Hands each line to the OS in one write, so being killed loses at most the line being written.
+#[derive(Debug)]
+pub struct Recorder {
+    sink: JsonSink<File>,
+    name: String,
+    /// The old contents go only when there is a first line to replace them.
+    must_empty: bool,
+    /// After a failed write nothing more is written: it would bury a torn line in the middle.
+    failed: Option<(io::ErrorKind, String)>,
+}
+
+impl Recorder {
+    /// Opens the file. Call it before measuring, so that a bad path costs nothing.
+    pub fn create(path: &Path, force: bool) -> anyhow::Result<Recorder> {
+        let name = printable(&path.to_string_lossy()).into_owned();
+        let cannot = || format!("cannot record to {name}");
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)
+            .with_context(cannot)?;
+        // Windows has no metadata for some devices, such as NUL.
+        let length = file
+            .metadata()
+            .ok()
+            .filter(|about| about.is_file())
+            .map(|about| about.len());
+        // Not on Windows, where a lock would also keep `report` from reading the file.
+        if cfg!(unix)
+            && length.is_some()
+            && matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+        {
+            return Err(Failure::usage(format!(
+                "{name} is being recorded to already: choose another file"
+            ))
+            .into());
+        }
+        let must_empty = length.is_some_and(|length| length > 0);
+        if must_empty && !force {
+            let message =
+                format!("{name} is not empty: choose another file, or add --force to overwrite it");
+            return Err(Failure::usage(message).into());
+        }
+        Ok(Recorder {
+            sink: JsonSink::new(file),
+            name,
+            must_empty,
+            failed: None,
+        })
+    }
+
+    fn write(&mut self, line: &Line) -> io::Result<()> {
+        if std::mem::take(&mut self.must_empty) {
+            self.sink.get_ref().set_len(0)?;
+        }
+        self.sink.line(line)
+    }
+}
+
+impl Sink for Recorder {
+    fn line(&mut self, line: &Line) -> io::Result<()> {
+        if self.failed.is_none()
+            && let Err(error) = self.write(line)
+        {
+            // A closed stdout is a normal end, but a lost recording must not pass for one.
+            let kind = Some(error.kind()).filter(|&kind| kind != io::ErrorKind::BrokenPipe);
+            let message = format!(
+                "cannot record to {}: {error}; the lines written so far are kept",
+                self.name
+            );
+            self.failed = Some((kind.unwrap_or(io::ErrorKind::Other), message));
+        }
+        match &self.failed {
+            Some((kind, message)) => Err(io::Error::new(*kind, message.clone())),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::failure::status_of;
+    use crate::record::Reading;
+
+    fn line() -> Line {
+        Line::Reading(Reading::new(jiff::Timestamp::UNIX_EPOCH, "t", 1.0, 0.5))
+    }
+
+    #[test]
+    fn old_contents_go_only_with_force_and_a_first_line() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("r.jsonl");
+        let old = "old\n".repeat(1000);
+        std::fs::write(&path, &old).unwrap();
+        let refusal = Recorder::create(&path, false).unwrap_err();
+        assert_eq!(status_of(&refusal), 2);
+        assert!(refusal.to_string().contains("--force"));
+        let mut recorder = Recorder::create(&path, true).unwrap();
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), old);
+        recorder.line(&line()).unwrap();
+        assert_eq!(
+            serde_json::from_slice::<Line>(&std::fs::read(&path).unwrap()).unwrap(),
+            line()
+        );
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn two_recorders_cannot_share_a_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let _first = Recorder::create(&dir.path().join("r"), false).unwrap();
+        let refusal = Recorder::create(&dir.path().join("r"), true).unwrap_err();
+        assert!(refusal.to_string().contains("being recorded"));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_full_disk_names_the_file() {
+        let error = Recorder::create(Path::new("/dev/full"), false)
+            .unwrap()
+            .line(&line())
+            .unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::StorageFull);
+        assert!(
+            error
+                .to_string()
+                .starts_with("cannot record to /dev/full: ")
+        );
+    }
+}

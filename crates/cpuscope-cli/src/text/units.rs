@@ -1,0 +1,90 @@
+//! Quantities with their units, in ASCII. Something small is never shown as zero.
+
+/// `850 us`, `12.3 ms`, `1.25 s`, `2m 05s`, `3h 20m`, `2d 04h`.
+pub fn seconds(value: f64) -> String {
+    let whole = value.round() as u64;
+    let minutes = whole.saturating_add(30) / 60;
+    let hours = minutes.saturating_add(30) / 60;
+    match value {
+        0.0 => "0 s".to_owned(),
+        ..1e-6 => "<1 us".to_owned(),
+        ..0.9995e-3 => format!("{:.0} us", value * 1e6),
+        ..0.9995 => format!("{} ms", three_digits(value * 1e3)),
+        ..59.95 => format!("{} s", three_digits(value)),
+        _ if whole < 3600 => format!("{}m {:02}s", whole / 60, whole % 60),
+        _ if minutes < 48 * 60 => format!("{}h {:02}m", minutes / 60, minutes % 60),
+        _ => format!("{}d {:02}h", hours / 24, hours % 24),
+    }
+}
+
+/// `512 B`, `1.50 KiB`, `213 MiB`.
+pub fn bytes(value: u64) -> String {
+    if value < 1024 {
+        return format!("{value} B");
+    }
+    let mut scaled = value as f64 / 1024.0;
+    for unit in ["KiB", "MiB", "GiB"] {
+        if scaled < 1023.5 {
+            return format!("{} {unit}", three_digits(scaled));
+        }
+        scaled /= 1024.0;
+    }
+    format!("{} TiB", three_digits(scaled))
+}
+
+/// `0.0%`, `<0.1%`, `37.5%`, `200.0%`.
+pub fn percent(value: f64) -> String {
+    if value > 0.0 && value < 0.05 {
+        "<0.1%".to_owned()
+    } else {
+        format!("{value:.1}%")
+    }
+}
+
+/// A number of cores, without a unit: `0.00`, `<0.01`, `1.87`.
+pub fn cores(value: f64) -> String {
+    if value > 0.0 && value < 0.005 {
+        "<0.01".to_owned()
+    } else {
+        format!("{value:.2}")
+    }
+}
+
+/// `1,234,567`.
+pub fn count(value: u64) -> String {
+    match value {
+        ..1000 => value.to_string(),
+        _ => format!("{},{:03}", count(value / 1000), value % 1000),
+    }
+}
+
+fn three_digits(value: f64) -> String {
+    let decimals = usize::from(value < 9.995) + usize::from(value < 99.95);
+    format!("{value:.decimals$}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_carries_into_the_next_unit() {
+        let shown = [
+            0.0, 1e-9, 0.00085, 0.0123, 0.9999, 59.99, 125.0, 3599.9, 2e5,
+        ]
+        .map(seconds);
+        assert_eq!(
+            shown,
+            [
+                "0 s", "<1 us", "850 us", "12.3 ms", "1.00 s", "1m 00s", "2m 05s", "1h 00m",
+                "2d 08h"
+            ]
+        );
+        assert_eq!(
+            [512, 1536, (1 << 20) - 1].map(bytes),
+            ["512 B", "1.50 KiB", "1.00 MiB"]
+        );
+        assert_eq!([0.0, 0.01, 37.46].map(percent), ["0.0%", "<0.1%", "37.5%"]);
+        assert_eq!(count(1_002_003), "1,002,003");
+    }
+}
