@@ -1,0 +1,1 @@
+//! Bytes and integers to values. Compiled and tested on every OS.

@@ -1,0 +1,43 @@
+//! The ways in which a total can be known to miss something.
+
+/// Ordered so that the one most worth telling comes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Miss {
+    Tail,
+    Stray,
+    Polling,
+    LostEvents,
+    Hidden,
+    Discarded,
+}
+
+impl Miss {
+    /// The reason and the remedy.
+    pub fn explain(self) -> &'static str {
+        match self {
+            Miss::Tail => {
+                "a process exited and the time it used after the previous sample went with it; \
+                 a shorter interval loses less, and `cpuscope run` loses none"
+            }
+            Miss::Stray => {
+                "a busy process may have left the tree unseen, by a double fork; allow perf \
+                 (see `cpuscope doctor`) or start the tree with `cpuscope run`"
+            }
+            Miss::Polling => {
+                "processes are found by polling here, so short-lived ones can be missed; a \
+                 shorter interval misses less, and `cpuscope doctor` says what else helps"
+            }
+            Miss::LostEvents => {
+                "processes came and went faster than perf could report them; use a shorter interval"
+            }
+            Miss::Hidden => {
+                "a member of the tree is hidden from this user, and so are its children; run \
+                 as its user or as root"
+            }
+            Miss::Discarded => {
+                "a parent ignores SIGCHLD, so the kernel discards the time of its short-lived \
+                 children; allow perf (see `cpuscope doctor`) or measure its cgroup"
+            }
+        }
+    }
+}

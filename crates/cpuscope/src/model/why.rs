@@ -1,0 +1,111 @@
+//! What held a target back: its limit, and waiting as against throttling.
+
+use std::time::Duration;
+
+/// The CPUs that a target may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Limit {
+    /// How many CPUs its threads may run on, between them.
+    pub affinity: Option<u32>,
+    /// The tightest cgroup quota, in CPUs.
+    pub quota: Option<f64>,
+}
+
+impl Limit {
+    pub fn cpus(self) -> Option<f64> {
+        let affinity = self.affinity.map(f64::from);
+        affinity.into_iter().chain(self.quota).reduce(f64::min)
+    }
+}
+
+/// Time for which threads wanted a CPU and had none. The two parts do not overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct HeldBack {
+    pub waiting: Option<Duration>,
+    pub throttled: Option<Duration>,
+    /// Threads came and went unseen, and took their waiting time with them.
+    pub partial: bool,
+}
+
+/// What was observed over one window.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Delays {
+    /// Run-queue time of the threads that were seen. It includes throttling.
+    pub queued: Option<Duration>,
+    /// CPU time of those threads.
+    pub seen: Duration,
+    /// Throttled time of the whole cgroup, summed over CPUs.
+    pub group_throttled: Option<Duration>,
+}
+
+impl Delays {
+    /// Divides the delays of a target that used `cpu` in `elapsed` and may run on `cpus` CPUs.
+    pub fn explain(self, cpu: Duration, elapsed: Duration, cpus: u32) -> HeldBack {
+        const NOISE: Duration = Duration::from_millis(10);
+        let partial = cpu.saturating_sub(self.seen) > (cpu / 10).max(NOISE);
+        let Some(queued) = self.queued else {
+            return HeldBack { waiting: None, throttled: self.group_throttled, partial };
+        };
+        let throttled = self.group_throttled.map(|group| {
+            // The cgroup counts a throttled CPU once, however many threads were queued on it.
+            let wanting = self.seen.saturating_add(queued).div_duration_f64(elapsed);
+            let per_cpu = (wanting / f64::from(cpus.max(1))).max(1.0);
+            let scaled =
+                Duration::try_from_secs_f64(group.as_secs_f64() * per_cpu).unwrap_or(group);
+            // A thread that never queued was not held back by its neighbours' throttling.
+            if partial { scaled } else { scaled.min(queued) }
+        });
+        let waiting = queued.saturating_sub(throttled.unwrap_or_default());
+        HeldBack { waiting: Some(waiting), throttled, partial }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::ms;
+
+    fn explain(cpu: u64, queued: u64, group_throttled: u64) -> (Duration, Duration) {
+        let delays = Delays {
+            queued: Some(ms(queued)),
+            seen: ms(cpu),
+            group_throttled: Some(ms(group_throttled)),
+        };
+        let held = delays.explain(ms(cpu), ms(1000), 2);
+        (held.waiting.unwrap(), held.throttled.unwrap())
+    }
+
+    #[test]
+    fn throttling_is_not_reported_as_waiting_too() {
+        assert_eq!(explain(200, 800, 790), (ms(10), ms(790)));
+    }
+
+    #[test]
+    fn contention_without_a_quota_is_waiting() {
+        assert_eq!(explain(500, 500, 0), (ms(500), ms(0)));
+    }
+
+    #[test]
+    fn an_idle_process_in_a_throttled_cgroup_is_not_held_back() {
+        assert_eq!(explain(0, 0, 800), (ms(0), ms(0)));
+    }
+
+    #[test]
+    fn threads_that_share_a_throttled_cpu_are_all_throttled() {
+        assert_eq!(explain(200, 3800, 1800), (ms(200), ms(3600)));
+    }
+
+    #[test]
+    fn time_of_unseen_threads_makes_waiting_a_lower_bound() {
+        let delays = Delays { queued: Some(ms(5)), seen: ms(100), group_throttled: None };
+        assert!(delays.explain(ms(900), ms(1000), 2).partial);
+        assert!(!delays.explain(ms(104), ms(1000), 2).partial);
+    }
+
+    #[test]
+    fn the_limit_is_the_smaller_of_affinity_and_quota() {
+        assert_eq!(Limit { affinity: Some(2), quota: Some(0.2) }.cpus(), Some(0.2));
+        assert_eq!(Limit { affinity: Some(2), quota: Some(8.0) }.cpus(), Some(2.0));
+        assert_eq!(Limit::default().cpus(), None);
+    }
+}

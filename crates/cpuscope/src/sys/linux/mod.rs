@@ -1,0 +1,2 @@
+//! Linux.
+pub(super) use super::unsupported::Unsupported as Linux;

@@ -1,0 +1,273 @@
+//! What the library needs of an OS, and the one place where a backend is chosen.
+//!
+//! Backends make OS calls and convert units. They work out no percentages.
+
+#![allow(unsafe_code)]
+
+#[cfg(test)]
+pub(crate) mod fake;
+
+cfg_select! {
+    target_os = "linux" => {
+        mod linux;
+        mod unsupported;
+        pub(crate) static NATIVE: &dyn System = &linux::Linux;
+    }
+    _ => {
+        mod unsupported;
+        pub(crate) static NATIVE: &dyn System = &unsupported::Unsupported;
+    }
+}
+
+use crate::error::{Error, Result};
+use crate::model::cpu_time::{CpuTime, Times};
+use crate::model::formula::Precision;
+use crate::model::lineage::TraceEvent;
+use crate::model::process::{Entry, Inspect, ProcessId};
+use crate::model::schedule::Tick;
+use crate::model::threads::ThreadTimes;
+use crate::model::why::Limit;
+use crate::{Check, Source};
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// An operating system. Methods with a default are for what only some systems have.
+pub(crate) trait System: Send + Sync {
+    /// Monotonic time that stands still while the machine sleeps.
+    fn now(&self) -> Duration;
+
+    /// Grows by the length of each sleep of the machine. Jitter under 100 ms is ignored.
+    fn time_asleep(&self) -> Duration;
+
+    /// Logical CPUs online, at least 1.
+    fn cpus(&self) -> u32;
+
+    /// The scheduler tick, if reading just after it helps. The first call may take a few ticks.
+    fn tick(&self) -> Option<Tick> {
+        None
+    }
+
+    /// Refuses a number that cannot be a process here, such as one that is out of range or the
+    /// id of a thread. Never called with 0.
+    fn check_pid(&self, pid: u32) -> Result<()>;
+
+    /// Pins the process that has `pid`, which has passed `check_pid`. A source of another OS is
+    /// `Unsupported`. A dead process that is still listed may open: its first read says so.
+    fn open(&self, pid: u32, source: Source) -> Result<Box<dyn Process>>;
+
+    /// The table of all processes, for trees, names and lists.
+    fn table(&self, source: Source) -> Result<Box<dyn Table>>;
+
+    /// A handle on the exit of `process`, if the OS has one to give. The caller looks at the
+    /// process again afterwards, so a PID that was reused just now does no harm.
+    fn watch_exit(&self, process: ProcessId) -> Option<Box<dyn ExitWatch>>;
+
+    fn waiter(&self) -> Result<Box<dyn Waiter>>;
+
+    /// The cumulative times of the live threads of `pid`. `None` if they cannot be read.
+    fn threads(&self, pid: u32) -> Option<Vec<ThreadTimes>>;
+
+    fn thread_name(&self, pid: u32, tid: u64) -> Option<String>;
+
+    /// Like `threads`, for waiting time alone: a system that counts that for a whole process
+    /// returns it as one thread.
+    fn queue_times(&self, pid: u32) -> Option<Vec<ThreadTimes>> {
+        self.threads(pid)
+    }
+
+    fn limits(&self) -> Box<dyn Limits>;
+
+    fn cgroup(&self, _path: &Path) -> Result<(Box<dyn Account>, Box<dyn Limits>)> {
+        Err(Error::unsupported("only Linux has cgroups; name a PID or a program instead"))
+    }
+
+    /// A source of fork, exec and exit events. The error says how to get one, if there is a way.
+    fn tracer(&self) -> Result<Box<dyn Tracer>> {
+        Err(Error::unsupported("this OS has no process events"))
+    }
+
+    /// Starts `command`. Nothing may fail once it runs. With `relay_signals`, this process
+    /// survives Ctrl-C, which the terminal gives to the command too, and passes on requests to
+    /// terminate, for as long as the child is held.
+    fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch>;
+
+    /// Tries out each source and feature, for `doctor`.
+    fn checks(&self) -> Vec<Check>;
+}
+
+/// A descriptor or handle that becomes ready when a process exits. Its owner must outlive the
+/// wait that it is used in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ExitHandle(pub usize);
+
+pub(crate) trait ExitWatch: Send + Sync {
+    fn handle(&self) -> ExitHandle;
+}
+
+/// One pinned process.
+pub(crate) trait Process: Send + Sync {
+    /// Never `Auto`.
+    fn source(&self) -> Source;
+
+    fn precision(&self) -> Precision;
+
+    /// Its times, and whether they are final. `Exited` once the OS no longer has them or the
+    /// PID belongs to another. This is the hot path: no allocation unless it fails.
+    fn read(&mut self) -> Result<(Times, Life)>;
+
+    /// Optional detail. Called after a `read`, and only if the process has used CPU.
+    fn describe(&mut self) -> Description;
+
+    /// Without one, the process is polled.
+    fn exit_handle(&self) -> Option<ExitHandle>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Life {
+    Running,
+    Ended,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Description {
+    pub name: Option<Arc<str>>,
+    pub rss_bytes: Option<u64>,
+    pub threads: Option<u32>,
+}
+
+/// All processes.
+pub(crate) trait Table: Inspect + Send {
+    /// Never `Auto`.
+    fn source(&self) -> Source;
+
+    /// Of each process's own time.
+    fn precision(&self) -> Precision;
+
+    /// How far `Entry::reaped` can be below the truth. `None` if the OS credits nobody with the
+    /// time of children, so that a tree can only be polled.
+    fn reaped_step(&self) -> Option<Duration>;
+
+    /// Called before each round of looks, by each of perhaps many counters at once. A table that
+    /// works from a snapshot renews it here, unless it is only a moment old.
+    fn refresh(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn pids(&mut self) -> Result<Vec<u32>>;
+
+    /// Numbers that include the PID of every process born since the last call, if the OS can
+    /// tell that more cheaply than by `pids`. `glance` weeds out the rest.
+    fn new_pids(&mut self) -> Option<std::ops::RangeInclusive<u32>> {
+        None
+    }
+
+    /// The arguments, joined by spaces.
+    fn command_line(&mut self, pid: u32) -> Option<String>;
+
+    /// How long ago the process started, sleep included.
+    fn age(&mut self, entry: &Entry) -> Option<Duration>;
+
+    /// The form in which two program names are compared.
+    fn comparable_name(&self, name: &str) -> String {
+        name.to_owned()
+    }
+
+    /// False if something, such as being in another cgroup, shows that `other` did not
+    /// recently descend from `member`.
+    fn may_be_kin(&mut self, _member: u32, _other: u32) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wake {
+    Deadline,
+    /// The handle at this index is ready.
+    Exit(usize),
+    Stopped,
+}
+
+pub(crate) trait Waiter: Send + Sync {
+    /// Sleeps until `System::now` reaches `until`, to well under a millisecond if the OS can.
+    /// `exits` may be of any length. A stop is reported before anything else, and every time.
+    fn wait(&mut self, until: Duration, exits: &[ExitHandle]) -> Result<Wake>;
+
+    /// Returns a function that stops this waiter, from any thread.
+    fn stopper(&mut self) -> Result<Arc<dyn Fn() + Send + Sync>>;
+
+    /// Makes Ctrl-C and requests to terminate stop this waiter, until it is dropped. Signals
+    /// that were being ignored stay ignored.
+    fn stop_on_signals(&mut self) -> Result<()>;
+}
+
+pub(crate) trait Limits: Send + Sync {
+    /// The CPUs that these processes may use between them.
+    fn survey(&mut self, pids: &[u32]) -> Limit;
+
+    /// Time throttled since the last call, summed over CPUs, by the quotas of the last survey.
+    fn throttled(&mut self) -> Option<Duration> {
+        None
+    }
+}
+
+/// A set of processes of which the OS keeps account: a cgroup or a job object.
+pub(crate) trait Account: Send + Sync {
+    fn source(&self) -> Source;
+
+    /// The time of all members, past and present. `None` if the OS keeps no true total, and
+    /// `Exited` if the set is no more.
+    fn total(&mut self) -> Result<Option<Times>>;
+
+    fn members(&mut self) -> Result<Vec<u32>>;
+}
+
+/// Reports the births, names and times of the descendants of the processes it is attached to.
+pub(crate) trait Tracer: Send + Sync {
+    /// Follows the children that any thread of `pid` starts from now on.
+    fn attach(&mut self, pid: u32) -> Result<()>;
+
+    /// Follows the children that the calling thread starts from now on.
+    fn attach_to_caller(&mut self) -> Result<()>;
+
+    /// What has happened since the last call, in order.
+    fn drain(&mut self) -> Vec<TraceEvent>;
+}
+
+pub(crate) struct Launch {
+    pub child: Arc<dyn Child>,
+    /// The job that the command was put into, where there are jobs.
+    pub account: Option<Box<dyn Account>>,
+}
+
+/// What is known of a child of ours once it has been waited for.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Remains {
+    /// Its own time, with that of the children it reaped where the OS adds those. `None` if the
+    /// OS does not tell the truth about it.
+    pub cpu: Option<CpuTime>,
+    /// The most memory that one of those processes held.
+    pub peak_rss_bytes: Option<u64>,
+}
+
+/// A command that we launched. Dropping it leaves the command running.
+pub(crate) trait Child: Send + Sync {
+    fn pid(&self) -> u32;
+
+    /// Whether the command's orphans become children of this process.
+    fn adopts_orphans(&self) -> bool;
+
+    /// Waits for `pid`, which is the command or an adopted orphan, if it has exited. Never
+    /// blocks. For the command it gives the same answer again on later calls.
+    fn collect(&self, pid: u32) -> Option<Remains>;
+
+    /// The command's status, if `collect` or `wait` has seen it exit.
+    fn status(&self) -> Option<ExitStatus>;
+
+    /// Blocks until the command exits, without keeping other threads out of `collect`.
+    fn wait(&self) -> Result<ExitStatus>;
+
+    /// Whether a request to terminate came when there was no command left to pass it on to.
+    fn interrupted(&self) -> bool;
+}
