@@ -13,6 +13,10 @@ cfg_select! {
         mod unsupported;
         pub(crate) static NATIVE: &dyn System = &linux::Linux;
     }
+    windows => {
+        mod windows;
+        pub(crate) static NATIVE: &dyn System = &windows::Windows;
+    }
     _ => {
         mod unsupported;
         pub(crate) static NATIVE: &dyn System = &unsupported::Unsupported;

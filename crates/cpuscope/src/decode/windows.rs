@@ -1,0 +1,244 @@
+//! Windows units, names and small decisions.
+
+use crate::Source;
+use crate::model::cpu_time::CpuTime;
+use crate::model::formula::{Precision, Update};
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+/// The usual clock interrupt, at which a whole period is charged to the running thread.
+pub(crate) const CLOCK_TICK: Duration = Duration::from_micros(15_625);
+
+/// Wine passes on the host's times, each of the two cut to this.
+pub(crate) const WINE_STEP: Duration = Duration::from_millis(10);
+
+/// The value of a `FILETIME`.
+pub(crate) fn join_halves(high: u32, low: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+pub(crate) fn from_100ns(units: u64) -> Duration {
+    Duration::from_nanos_u128(u128::from(units) * 100)
+}
+
+pub(crate) fn cpu_time(user: u64, kernel: u64) -> CpuTime {
+    CpuTime { user: from_100ns(user), system: from_100ns(kernel) }
+}
+
+/// The due time of a waitable timer, which is negative to mean "from now". Never early.
+pub(crate) fn relative_due_time(wait: Duration) -> i64 {
+    -i64::try_from(wait.as_nanos().div_ceil(100)).unwrap_or(i64::MAX).max(1)
+}
+
+/// How long the machine has slept: the lead of the clock that runs through sleep.
+pub(crate) fn time_asleep(since_boot_ms: u64, awake_100ns: u64) -> Duration {
+    Duration::from_millis(since_boot_ms).saturating_sub(from_100ns(awake_100ns))
+}
+
+/// Of user and kernel time, whether they come from a handle or from the snapshot.
+pub(crate) fn times_precision(wine: bool) -> Precision {
+    match wine {
+        true => Precision { lag: WINE_STEP, step: WINE_STEP * 2, update: Update::Unknown },
+        false => Precision { lag: CLOCK_TICK, step: Duration::ZERO, update: Update::Sampled },
+    }
+}
+
+/// The source that `auto` stands for.
+pub(crate) fn best_source(wine: bool, may_open: bool) -> Source {
+    if may_open && !wine { Source::Times } else { Source::Snapshot }
+}
+
+/// Whether `GetProcessTimes` told the truth about another process, given what our own time and
+/// the snapshot's figure were just before and after. `None` if the two are too alike to tell.
+pub(crate) fn told_the_truth(
+    reported: Duration,
+    own: RangeInclusive<Duration>,
+    listed: RangeInclusive<Duration>,
+) -> Option<bool> {
+    let (is_ours, is_theirs) = (own.contains(&reported), listed.contains(&reported));
+    (is_ours != is_theirs).then_some(is_theirs)
+}
+
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit(['\\', '/']).next().unwrap_or(path)
+}
+
+/// `Notepad.EXE` and `notepad` are one program.
+pub(crate) fn comparable_name(name: &str) -> String {
+    let mut name = name.to_lowercase();
+    if let Some(stem) = name.strip_suffix(".exe").filter(|stem| !stem.is_empty()) {
+        name.truncate(stem.len());
+    }
+    name
+}
+
+/// Divides a command line into arguments as the C run-time library does.
+pub(crate) fn split_command_line(line: &str) -> Vec<String> {
+    let mut arguments = Vec::new();
+    let mut current: Option<String> = None;
+    let mut quoted = false;
+    let mut rest = line.chars().peekable();
+    while let Some(next) = rest.next() {
+        if matches!(next, ' ' | '\t') && !quoted {
+            arguments.extend(current.take());
+            continue;
+        }
+        let text = current.get_or_insert_default();
+        // The program's path has no escapes.
+        let escapes = !arguments.is_empty();
+        match next {
+            '\\' if escapes => {
+                let run = 1 + std::iter::from_fn(|| rest.next_if_eq(&'\\')).count();
+                let before_quote = rest.peek() == Some(&'"');
+                text.extend(std::iter::repeat_n('\\', if before_quote { run / 2 } else { run }));
+                if before_quote && run % 2 == 1 {
+                    text.extend(rest.next());
+                }
+            }
+            '"' if escapes && quoted && rest.peek() == Some(&'"') => text.extend(rest.next()),
+            '"' => quoted = !quoted,
+            other => text.push(other),
+        }
+    }
+    arguments.extend(current);
+    arguments
+}
+
+/// What Windows tells of where one process may run.
+#[derive(Clone, Debug)]
+pub(crate) struct Affinity {
+    pub groups: Vec<u16>,
+    /// Its CPUs within the group, if it has only one.
+    pub mask: u64,
+}
+
+/// How many CPUs the processes may use between them, on a machine with `group_sizes` CPUs in
+/// its processor groups.
+pub(crate) fn usable_cpus(processes: &[Affinity], group_sizes: &[u32]) -> Option<u32> {
+    let mut masks: BTreeMap<u16, u64> = BTreeMap::new();
+    for process in processes {
+        for &group in &process.groups {
+            let size = (*group_sizes.get(usize::from(group))?).clamp(1, 64);
+            let mask = match process.groups.len() {
+                // From Windows 11 a process that looks like this may in fact use every group.
+                1 if group_sizes.len() > 1 && process.mask.count_ones() >= size => return None,
+                1 => process.mask,
+                _ => u64::MAX >> (64 - size),
+            };
+            *masks.entry(group).or_default() |= mask;
+        }
+    }
+    Some(masks.values().map(|mask| mask.count_ones()).sum()).filter(|&count| count > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{ms, seeded};
+    use proptest::prelude::*;
+
+    #[test]
+    fn time_does_not_jump_when_the_low_word_wraps() {
+        let before = from_100ns(join_halves(0, u32::MAX - 4_999));
+        let after = from_100ns(join_halves(1, 5_000));
+        assert_eq!(after - before, ms(1));
+        assert_eq!(from_100ns(join_halves(1, 0)), Duration::from_nanos(429_496_729_600));
+    }
+
+    #[test]
+    fn an_hour_asleep_shows_even_as_32_bits_of_milliseconds_run_out() {
+        let up = u64::from(u32::MAX) - 500;
+        assert_eq!(time_asleep(up, up * 10_000), ms(0));
+        assert_eq!(time_asleep(up + 1000, (up + 1000) * 10_000), ms(0));
+        assert_eq!(time_asleep(up + 3_601_000, (up + 1000) * 10_000), ms(3_600_000));
+        assert_eq!(time_asleep(up, (up + 15) * 10_000), ms(0));
+    }
+
+    #[test]
+    fn a_due_time_is_always_relative_and_never_early() {
+        assert_eq!(relative_due_time(Duration::ZERO), -1);
+        assert_eq!(relative_due_time(Duration::from_nanos(101)), -2);
+        assert_eq!(relative_due_time(Duration::MAX), -i64::MAX);
+    }
+
+    #[test]
+    fn auto_turns_to_the_snapshot_when_denied_and_under_wine() {
+        assert_eq!(best_source(false, true), Source::Times);
+        assert_eq!(best_source(false, false), Source::Snapshot);
+        assert_eq!(best_source(true, true), Source::Snapshot);
+    }
+
+    #[test]
+    fn the_callers_own_time_is_told_from_the_targets() {
+        assert_eq!(told_the_truth(ms(30), ms(30)..=ms(40), ms(300)..=ms(310)), Some(false));
+        assert_eq!(told_the_truth(ms(310), ms(30)..=ms(40), ms(300)..=ms(310)), Some(true));
+        assert_eq!(told_the_truth(ms(30), ms(30)..=ms(30), ms(30)..=ms(30)), None);
+    }
+
+    #[test]
+    fn names_compare_without_case_or_exe() {
+        assert_eq!(comparable_name("Notepad.EXE"), "notepad");
+        assert_eq!(comparable_name("ÉDITEUR"), "éditeur");
+        assert_eq!(comparable_name("a.exe.exe"), "a.exe");
+        assert_eq!(comparable_name(".exe"), ".exe");
+    }
+
+    #[test]
+    fn command_lines_split_at_unquoted_blanks() {
+        assert_eq!(
+            split_command_line(r#""C:\Program Files\"py.exe  "a b" c\d "" e\\"f g" h\"i "j""k""#),
+            [r"C:\Program Files\py.exe", "a b", r"c\d", "", r"e\f g", r#"h"i"#, r#"j"k"#]
+        );
+    }
+
+    fn on(groups: &[u16], mask: u64) -> Affinity {
+        Affinity { groups: groups.to_vec(), mask }
+    }
+
+    #[test]
+    fn cpus_are_counted_in_every_group() {
+        let sizes = [64, 64, 16];
+        assert_eq!(usable_cpus(&[on(&[0, 1, 2], 0)], &sizes), Some(144));
+        assert_eq!(
+            usable_cpus(&[on(&[0], 0b11), on(&[1], 0b11), on(&[1], 0b110)], &sizes),
+            Some(5)
+        );
+        assert_eq!(usable_cpus(&[on(&[0], u64::MAX)], &[64]), Some(64));
+    }
+
+    #[test]
+    fn an_affinity_that_cannot_be_known_is_absent() {
+        assert_eq!(usable_cpus(&[on(&[0], u64::MAX)], &[64, 64]), None);
+        assert_eq!(usable_cpus(&[], &[8]), None);
+    }
+
+    fn quote(argument: &str) -> String {
+        let mut quoted = String::from('"');
+        let mut backslashes = 0;
+        for next in argument.chars() {
+            if next == '"' {
+                quoted += &"\\".repeat(backslashes + 1);
+            }
+            backslashes = if next == '\\' { backslashes + 1 } else { 0 };
+            quoted.push(next);
+        }
+        quoted + &"\\".repeat(backslashes) + "\""
+    }
+
+    proptest! {
+        #![proptest_config(seeded(512))]
+
+        #[test]
+        fn every_filetime_converts_exactly(high: u32, low: u32) {
+            let nanos = (u128::from(high) * (1 << 32) + u128::from(low)) * 100;
+            prop_assert_eq!(from_100ns(join_halves(high, low)).as_nanos(), nanos);
+        }
+
+        #[test]
+        fn quoted_arguments_come_back(arguments in prop::collection::vec(r#"[a \t"\\é]{0,6}"#, 0..5)) {
+            let line = arguments.iter().fold("x".to_owned(), |line, next| line + " " + &quote(next));
+            prop_assert_eq!(&split_command_line(&line)[1..], &arguments[..]);
+        }
+    }
+}

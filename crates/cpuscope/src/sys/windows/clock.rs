@@ -1,0 +1,64 @@
+//! Time that leaves out sleep. `Instant` does not, on Windows.
+
+use super::handle::{export, units};
+use crate::decode::windows::{self, from_100ns};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+use windows_sys::Win32::Foundation::FILETIME;
+use windows_sys::Win32::System::SystemInformation::{
+    GetSystemTimePreciseAsFileTime, GetTickCount64,
+};
+use windows_sys::Win32::System::WindowsProgramming::QueryUnbiasedInterruptTime;
+
+type ReadClock = unsafe extern "system" fn(*mut u64);
+
+enum Clock {
+    Unbiased(ReadClock),
+    /// For Wine 8, which lacks the other. Its performance counter is the host's monotonic clock.
+    Since(Instant),
+}
+
+static CLOCK: LazyLock<Clock> =
+    LazyLock::new(|| match export(c"kernelbase.dll", c"QueryUnbiasedInterruptTimePrecise") {
+        // SAFETY: that is the function's documented signature.
+        Some(function) => Clock::Unbiased(unsafe {
+            std::mem::transmute::<unsafe extern "system" fn() -> isize, ReadClock>(function)
+        }),
+        None => Clock::Since(Instant::now()),
+    });
+
+pub(super) fn now() -> Duration {
+    match *CLOCK {
+        Clock::Unbiased(read) => {
+            let mut time = 0;
+            // SAFETY: the pointer is to a u64 of ours.
+            unsafe { read(&mut time) };
+            from_100ns(time)
+        }
+        Clock::Since(origin) => origin.elapsed(),
+    }
+}
+
+pub(super) fn time_asleep() -> Duration {
+    loop {
+        let mut awake = 0;
+        // SAFETY: the only pointer is to a u64 of ours.
+        let (before, after) = unsafe {
+            let before = GetTickCount64();
+            QueryUnbiasedInterruptTime(&mut awake);
+            (before, GetTickCount64())
+        };
+        // Being preempted between the two clocks would look like sleep.
+        if before == after {
+            return windows::time_asleep(before, awake);
+        }
+    }
+}
+
+/// How long ago a creation time was. `None` if the wall clock has been set back to before it.
+pub(super) fn since(created: u64) -> Option<Duration> {
+    let mut now = FILETIME::default();
+    // SAFETY: the pointer is to a FILETIME of ours.
+    unsafe { GetSystemTimePreciseAsFileTime(&mut now) };
+    units(now).checked_sub(created).filter(|_| created > 0).map(from_100ns)
+}

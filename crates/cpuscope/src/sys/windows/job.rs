@@ -1,0 +1,107 @@
+//! The job object that keeps account of a launched command. No other process is ever put in one.
+
+use super::handle::{own, succeeded};
+use super::wine::is_wine;
+use crate::Source;
+use crate::decode::windows::cpu_time;
+use crate::error::{Error, Result};
+use crate::model::cpu_time::Times;
+use crate::sys::Account;
+use std::io;
+use std::mem::offset_of;
+use std::os::windows::io::{AsRawHandle, OwnedHandle};
+use std::ptr::{null, null_mut};
+use windows_sys::Win32::Foundation::ERROR_MORE_DATA;
+use windows_sys::Win32::System::JobObjects::{
+    AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_BREAKAWAY_OK,
+    JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, JOBOBJECT_BASIC_PROCESS_ID_LIST,
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectBasicAccountingInformation,
+    JobObjectBasicProcessIdList, JobObjectExtendedLimitInformation, QueryInformationJobObject,
+    SetInformationJobObject,
+};
+
+/// The words before the PIDs in a list of members.
+const HEADER: usize =
+    offset_of!(JOBOBJECT_BASIC_PROCESS_ID_LIST, ProcessIdList) / size_of::<usize>();
+
+/// It sets no limits, and closing it leaves its members running.
+pub(super) struct Job {
+    handle: OwnedHandle,
+    room: usize,
+}
+
+impl Job {
+    pub fn new() -> io::Result<Job> {
+        // SAFETY: both pointers may be null, and the handle is new.
+        let handle = unsafe { own(CreateJobObjectW(null(), null())) }?;
+        // Otherwise a program that asks to start a child outside its job would fail to start it.
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_BREAKAWAY_OK;
+        // SAFETY: the job is open, and the buffer has the type and size of its class.
+        succeeded(unsafe {
+            let (buffer, size) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
+            let class = JobObjectExtendedLimitInformation;
+            SetInformationJobObject(handle.as_raw_handle(), class, buffer, size)
+        })?;
+        Ok(Job { handle, room: 64 })
+    }
+
+    pub fn admit(&self, child: &std::process::Child) -> io::Result<()> {
+        // SAFETY: both handles are open.
+        succeeded(unsafe {
+            AssignProcessToJobObject(self.handle.as_raw_handle(), child.as_raw_handle())
+        })
+    }
+
+    /// `None` if there are more than `room`.
+    fn list(&self) -> io::Result<Option<Vec<u32>>> {
+        let mut words = vec![0usize; HEADER + self.room];
+        let size = size_of_val(words.as_slice()) as u32;
+        let list = words.as_mut_ptr().cast::<JOBOBJECT_BASIC_PROCESS_ID_LIST>();
+        // SAFETY: the job is open, and the buffer is aligned, initialised, as long as we say and
+        // longer than the header.
+        let (outcome, count) = unsafe {
+            let (job, class) = (self.handle.as_raw_handle(), JobObjectBasicProcessIdList);
+            let result = QueryInformationJobObject(job, class, list.cast(), size, null_mut());
+            (succeeded(result), (*list).NumberOfProcessIdsInList as usize)
+        };
+        match outcome {
+            Err(error) if error.raw_os_error() != Some(ERROR_MORE_DATA as i32) => Err(error),
+            Ok(()) if count < self.room => {
+                Ok(Some(words[HEADER..][..count].iter().map(|&pid| pid as u32).collect()))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+impl Account for Job {
+    fn source(&self) -> Source {
+        Source::Times
+    }
+
+    fn total(&mut self) -> Result<Option<Times>> {
+        if is_wine() {
+            return Ok(None);
+        }
+        let mut account = JOBOBJECT_BASIC_ACCOUNTING_INFORMATION::default();
+        // SAFETY: the job is open, and the buffer has the type and size of its class.
+        succeeded(unsafe {
+            let (buffer, size) = ((&raw mut account).cast(), size_of_val(&account) as u32);
+            let class = JobObjectBasicAccountingInformation;
+            QueryInformationJobObject(self.handle.as_raw_handle(), class, buffer, size, null_mut())
+        })
+        .map_err(|cause| Error::os("read the times of the command's job", cause))?;
+        let cpu = cpu_time(account.TotalUserTime as u64, account.TotalKernelTime as u64);
+        Ok(Some(Times::exact(cpu)))
+    }
+
+    fn members(&mut self) -> Result<Vec<u32>> {
+        loop {
+            match self.list().map_err(|cause| Error::os("list the command's job", cause))? {
+                Some(pids) => return Ok(pids),
+                None => self.room *= 2,
+            }
+        }
+    }
+}

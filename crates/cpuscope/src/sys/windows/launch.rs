@@ -1,0 +1,120 @@
+//! Starts a command suspended, puts it into a job, and only then lets it run.
+
+use super::console::Listener;
+use super::handle::{ProcessHandle, succeeded};
+use super::job::Job;
+use super::reader::Reader;
+use super::wine::is_wine;
+use crate::error::{Error, Result};
+use crate::sys::{Account, Child, Launch, Remains};
+use std::io;
+use std::os::windows::io::AsRawHandle;
+use std::os::windows::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use windows_sys::Win32::Foundation::{HANDLE, NTSTATUS, RtlNtStatusToDosError};
+use windows_sys::Win32::System::Threading::{CREATE_SUSPENDED, GetExitCodeProcess, INFINITE};
+
+// Stable Rust does not give out the main thread's handle, which `ResumeThread` would need.
+#[link(name = "ntdll")]
+unsafe extern "system" {
+    fn NtResumeProcess(process: HANDLE) -> NTSTATUS;
+}
+
+/// What the console's handler shares with the child.
+#[derive(Default)]
+struct Interruption {
+    command: OnceLock<Arc<ProcessHandle>>,
+    came_too_late: AtomicBool,
+}
+
+impl Interruption {
+    /// The console tells the command itself, so there is nothing to pass on.
+    fn note(&self) {
+        if self.command.get().is_some_and(|command| command.has_ended()) {
+            self.came_too_late.store(true, Ordering::Relaxed);
+        }
+    }
+}
+
+struct Launched {
+    pid: u32,
+    handle: Arc<ProcessHandle>,
+    status: OnceLock<ExitStatus>,
+    interruption: Arc<Interruption>,
+    _listener: Option<Listener>,
+}
+
+pub(super) fn launch(command: &mut Command, relay_signals: bool) -> Result<Launch> {
+    let interruption = Arc::new(Interruption::default());
+    let noted = interruption.clone();
+    let listen = || Listener::new(Arc::new(move || noted.note()));
+    let listener = relay_signals.then(listen).transpose()?;
+
+    let spawned = command.creation_flags(CREATE_SUSPENDED).spawn();
+    command.creation_flags(0);
+    let mut child = spawned.map_err(|cause| Error::launch(command, cause))?;
+    let pid = child.id();
+    let raw = child.as_raw_handle();
+    // Without a job the tree can still be polled.
+    let job = Job::new().and_then(|job| job.admit(&child).map(|()| job)).ok();
+    // SAFETY: `child` keeps the handle open.
+    let status = unsafe { NtResumeProcess(raw) };
+    if status < 0 {
+        // It has not run an instruction, and would otherwise hang for ever.
+        let _ = child.kill();
+        // SAFETY: the call takes no pointers.
+        let cause = io::Error::from_raw_os_error(unsafe { RtlNtStatusToDosError(status) } as i32);
+        return Err(Error::launch(command, cause));
+    }
+
+    let handle = interruption.command.get_or_init(|| Arc::new(ProcessHandle(child.into()))).clone();
+    let child =
+        Launched { pid, handle, status: OnceLock::new(), interruption, _listener: listener };
+    Ok(Launch { child: Arc::new(child), account: job.map(|job| Box::new(job) as Box<dyn Account>) })
+}
+
+impl Launched {
+    /// Only for a process that is known to have ended.
+    fn note_status(&self) -> io::Result<ExitStatus> {
+        let mut code = 0;
+        // SAFETY: the handle is open, and the pointer is to a u32 of ours.
+        succeeded(unsafe { GetExitCodeProcess(self.handle.raw(), &mut code) })?;
+        Ok(*self.status.get_or_init(|| ExitStatus::from_raw(code)))
+    }
+}
+
+impl Child for Launched {
+    fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    fn adopts_orphans(&self) -> bool {
+        false
+    }
+
+    fn collect(&self, pid: u32) -> Option<Remains> {
+        if pid != self.pid || !self.handle.has_ended() {
+            return None;
+        }
+        self.note_status().ok()?;
+        let cpu = Reader::Times.read_final(pid, &self.handle).ok().map(|times| times.weights);
+        let peak_rss_bytes = if is_wine() { None } else { self.handle.peak_working_set() };
+        Some(Remains { cpu, peak_rss_bytes })
+    }
+
+    fn status(&self) -> Option<ExitStatus> {
+        self.status.get().copied()
+    }
+
+    fn wait(&self) -> Result<ExitStatus> {
+        succeeded(self.handle.ends_within(INFINITE).into())
+            .and_then(|()| self.note_status())
+            .map_err(|cause| Error::os(format_args!("wait for process {}", self.pid), cause))
+    }
+
+    fn interrupted(&self) -> bool {
+        self.interruption.came_too_late.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,93 @@
+//! The Windows backend. It also runs under Wine, which differs in the ways that `wine` lists.
+
+mod checks;
+mod clock;
+mod console;
+mod cycles;
+mod handle;
+mod job;
+mod launch;
+mod limits;
+mod names;
+mod process;
+mod reader;
+mod snapshot;
+mod table;
+#[cfg(test)]
+mod tests;
+mod waiter;
+mod wine;
+
+use super::{ExitWatch, Launch, Limits, Process, System, Table, Waiter};
+use crate::error::Result;
+use crate::model::process::ProcessId;
+use crate::model::threads::ThreadTimes;
+use crate::{Check, Source};
+use handle::ProcessHandle;
+use std::process::Command;
+use std::time::Duration;
+use windows_sys::Win32::System::Threading::{ALL_PROCESSOR_GROUPS, GetActiveProcessorCount};
+
+pub(super) struct Windows;
+
+impl System for Windows {
+    fn now(&self) -> Duration {
+        clock::now()
+    }
+
+    fn time_asleep(&self) -> Duration {
+        clock::time_asleep()
+    }
+
+    fn cpus(&self) -> u32 {
+        // SAFETY: the call takes no pointers.
+        unsafe { GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) }.max(1)
+    }
+
+    fn check_pid(&self, pid: u32) -> Result<()> {
+        process::check_pid(pid)
+    }
+
+    fn open(&self, pid: u32, source: Source) -> Result<Box<dyn Process>> {
+        process::pin(pid, source, ProcessHandle::open(pid))
+    }
+
+    fn table(&self, source: Source) -> Result<Box<dyn Table>> {
+        Ok(Box::new(table::SnapshotTable::new(source)?))
+    }
+
+    fn watch_exit(&self, process: ProcessId) -> Option<Box<dyn ExitWatch>> {
+        Some(Box::new(ProcessHandle::open_exactly(process)?))
+    }
+
+    fn waiter(&self) -> Result<Box<dyn Waiter>> {
+        Ok(Box::new(waiter::TimerWaiter::new()?))
+    }
+
+    fn threads(&self, pid: u32) -> Option<Vec<ThreadTimes>> {
+        let mut snapshot = snapshot::shared();
+        snapshot.renew_if_stale().ok()?;
+        Some(snapshot.listing().find(pid)?.threads().collect())
+    }
+
+    fn thread_name(&self, pid: u32, tid: u64) -> Option<String> {
+        names::thread_name(pid, tid.try_into().ok()?)
+    }
+
+    /// Windows does not count waiting time, so a snapshot would be taken for nothing.
+    fn queue_times(&self, _: u32) -> Option<Vec<ThreadTimes>> {
+        None
+    }
+
+    fn limits(&self) -> Box<dyn Limits> {
+        Box::new(limits::AffinityLimits)
+    }
+
+    fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {
+        launch::launch(command, relay_signals)
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        checks::all()
+    }
+}

@@ -1,0 +1,126 @@
+//! The names of programs and threads, and command lines.
+
+use super::handle::{ProcessHandle, export, own, succeeded};
+use super::wine::is_wine;
+use crate::decode::windows::{comparable_name, file_name, split_command_line};
+use crate::model::process::Names;
+use std::ffi::c_void;
+use std::mem::offset_of;
+use std::os::windows::io::AsRawHandle;
+use std::ptr::null_mut;
+use std::sync::Arc;
+use windows_sys::Wdk::System::Threading::{
+    NtQueryInformationProcess, ProcessBasicInformation, ProcessCommandLineInformation,
+};
+use windows_sys::Win32::Foundation::{HANDLE, LocalFree, UNICODE_STRING};
+use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
+use windows_sys::Win32::System::Threading::{
+    GetProcessIdOfThread, OpenThread, PEB, PROCESS_BASIC_INFORMATION,
+    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_VM_READ, QueryFullProcessImageNameW,
+    RTL_USER_PROCESS_PARAMETERS, THREAD_QUERY_LIMITED_INFORMATION,
+};
+
+/// The most UTF-16 units in a path or a command line.
+const LONGEST: usize = 1 << 15;
+
+/// The names of the process `pid`, whose executable file is called `program`.
+pub(super) fn of_program(_pid: u32, program: &str) -> Names {
+    Names { shown: program.into(), aliases: Vec::new() }
+}
+
+/// The name to show.
+pub(super) fn of_handle(pid: u32, handle: &ProcessHandle) -> Option<Arc<str>> {
+    let mut path = vec![0; LONGEST];
+    let mut length = path.len() as u32;
+    // SAFETY: the handle is open, and the buffer holds `length` units.
+    succeeded(unsafe {
+        QueryFullProcessImageNameW(handle.raw(), 0, path.as_mut_ptr(), &mut length)
+    })
+    .ok()?;
+    let path = String::from_utf16_lossy(path.get(..length as usize)?);
+    Some(of_program(pid, file_name(&path)).shown)
+}
+
+pub(super) fn arguments(pid: u32) -> Option<Vec<String>> {
+    let line = ask_for_command_line(pid)
+        .or_else(|| is_wine().then(|| read_command_line(pid)).flatten())?;
+    Some(split_command_line(&String::from_utf16_lossy(&line))).filter(|all| !all.is_empty())
+}
+
+fn ask_for_command_line(pid: u32) -> Option<Vec<u16>> {
+    #[repr(C)]
+    struct Answer {
+        string: UNICODE_STRING,
+        units: [u16; LONGEST],
+    }
+    let handle = ProcessHandle::open_for(pid, PROCESS_QUERY_LIMITED_INFORMATION).ok()?;
+    // SAFETY: all zeros is a valid `Answer`.
+    let mut answer = unsafe { Box::<Answer>::new_zeroed().assume_init() };
+    // SAFETY: the handle is open, and the size is that of the buffer.
+    let status = unsafe {
+        let (buffer, size) = ((&raw mut *answer).cast(), size_of::<Answer>() as u32);
+        let class = ProcessCommandLineInformation;
+        NtQueryInformationProcess(handle.raw(), class, buffer, size, null_mut())
+    };
+    let start = answer.string.Buffer.addr().checked_sub(answer.units.as_ptr().addr())? / 2;
+    let units = answer.units.get(start..)?.get(..usize::from(answer.string.Length) / 2)?;
+    (status >= 0).then(|| units.to_vec())
+}
+
+/// Wine 8 cannot be asked, so there the line is copied from the memory of the process.
+fn read_command_line(pid: u32) -> Option<Vec<u16>> {
+    let rights = PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_VM_READ;
+    let handle = ProcessHandle::open_for(pid, rights).ok()?;
+    let mut basic = PROCESS_BASIC_INFORMATION::default();
+    // SAFETY: the handle is open, and the size is that of the buffer.
+    let status = unsafe {
+        let (buffer, size) = ((&raw mut basic).cast(), size_of_val(&basic) as u32);
+        NtQueryInformationProcess(handle.raw(), ProcessBasicInformation, buffer, size, null_mut())
+    };
+    if status < 0 {
+        return None;
+    }
+    let copy = |address: usize, length: usize| {
+        let mut bytes = vec![0u8; length];
+        // SAFETY: the buffer holds `length` bytes, and the system checks the other address.
+        succeeded(unsafe {
+            let (from, to) = (address as *const c_void, bytes.as_mut_ptr().cast());
+            ReadProcessMemory(handle.raw(), from, to, length, null_mut())
+        })
+        .ok()
+        .map(|()| bytes)
+    };
+    let word = |base: usize, offset: usize| {
+        let bytes = copy(base.checked_add(offset)?, size_of::<usize>())?;
+        Some(usize::from_le_bytes(bytes.try_into().ok()?))
+    };
+    let parameters = word(basic.PebBaseAddress.addr(), offset_of!(PEB, ProcessParameters))?;
+    let length = word(parameters, offset_of!(RTL_USER_PROCESS_PARAMETERS, CommandLine.Length))?;
+    let text = word(parameters, offset_of!(RTL_USER_PROCESS_PARAMETERS, CommandLine.Buffer))?;
+    let bytes = copy(text, length & 0xFFFF)?;
+    Some(bytes.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit)).collect())
+}
+
+pub(super) fn thread_name(pid: u32, tid: u32) -> Option<String> {
+    type Describe = unsafe extern "system" fn(HANDLE, *mut *mut u16) -> i32;
+    // Windows Server 2016 has the function, but not where a program would be linked to it.
+    let function = export(c"kernelbase.dll", c"GetThreadDescription")?;
+    let mut text = null_mut();
+    // SAFETY: `Describe` is the documented signature, and the thread's handle is new and stays
+    // open. On success `text` ends in NUL and is ours to free.
+    let name = unsafe {
+        let describe =
+            std::mem::transmute::<unsafe extern "system" fn() -> isize, Describe>(function);
+        let thread = own(OpenThread(THREAD_QUERY_LIMITED_INFORMATION, 0, tid)).ok()?;
+        let thread = thread.as_raw_handle();
+        if GetProcessIdOfThread(thread) != pid || describe(thread, &mut text) < 0 || text.is_null()
+        {
+            return None;
+        }
+        let length = (0..).take_while(|&index| *text.add(index) != 0).count();
+        let name = String::from_utf16_lossy(std::slice::from_raw_parts(text, length));
+        LocalFree(text.cast());
+        name
+    };
+    Some(name).filter(|name| !name.is_empty())
+}

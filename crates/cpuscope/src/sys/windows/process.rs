@@ -1,0 +1,173 @@
+//! One pinned process: by a handle, or by its creation time in the snapshot.
+
+use super::handle::ProcessHandle;
+use super::reader::Reader;
+use super::wine::is_wine;
+use super::{names, snapshot};
+use crate::Source;
+use crate::decode::windows::best_source;
+use crate::decode::windows_snapshot::Record;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::cpu_time::Times;
+use crate::model::formula::Precision;
+use crate::model::process::ProcessId;
+use crate::sys::{Description, ExitHandle, ExitWatch, Life, Process};
+use std::io;
+use std::sync::Arc;
+
+pub(super) fn check_pid(pid: u32) -> Result<()> {
+    let refuse = |cause: String| Err(Error::invalid(format!("{pid} is not a PID: {cause}")));
+    if i32::try_from(pid).is_err() {
+        return refuse("it is out of range; `cpuscope top` lists those running".to_owned());
+    }
+    // Windows ignores the low two bits, so the numbers just above a PID open its process.
+    match ProcessHandle::open(pid).map(|handle| handle.pid()) {
+        Ok(opened) if opened == pid => return Ok(()),
+        Ok(opened) => return refuse(format!("the nearest process is {opened}; check the number")),
+        Err(_) => {}
+    }
+    let mut snapshot = snapshot::shared();
+    let has_it = |process: &Record| process.threads().any(|thread| thread.tid == u64::from(pid));
+    match snapshot.renew()?.processes().find(has_it).map(Record::pid) {
+        Some(owner) => {
+            refuse(format!("it is a thread of process {owner}; measure {owner} with `--by thread`"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Pins `pid`, given what came of trying to open it.
+pub(super) fn pin(
+    pid: u32,
+    source: Source,
+    opened: io::Result<ProcessHandle>,
+) -> Result<Box<dyn Process>> {
+    let source = match source {
+        Source::Auto => best_source(is_wine(), opened.is_ok()),
+        chosen => chosen,
+    };
+    let reader = Reader::new(source)?;
+    let cause = match opened {
+        Ok(handle) if handle.pid() != pid => return Err(Error::no_process(pid)),
+        Ok(handle) if reader == Reader::Snapshot => {
+            let failed = |cause| Error::os(format_args!("identify process {pid}"), cause);
+            let id = ProcessId { pid, start: handle.created().map_err(failed)? };
+            return Ok(Box::new(Listed::new(id, Some(handle))));
+        }
+        Ok(handle) => {
+            let name = names::of_handle(pid, &handle);
+            return Ok(Box::new(Opened { pid, handle, reader, name }));
+        }
+        Err(cause) => cause,
+    };
+    // The error code does not reliably tell a missing process from a forbidden one.
+    let listed = snapshot::shared().renew()?.find(pid).map(Record::created);
+    let start = listed.ok_or_else(|| Error::no_process(pid))?;
+    if reader == Reader::Snapshot {
+        return Ok(Box::new(Listed::new(ProcessId { pid, start }, None)));
+    }
+    let message = format!(
+        "cannot open process {pid}: {cause}; use the source `auto` or `snapshot`, which need no \
+         access to it"
+    );
+    Err(Error::new(ErrorKind::PermissionDenied, message).with_os_code(cause.raw_os_error()))
+}
+
+/// Read through its handle.
+struct Opened {
+    pid: u32,
+    handle: ProcessHandle,
+    reader: Reader,
+    name: Option<Arc<str>>,
+}
+
+impl Process for Opened {
+    fn source(&self) -> Source {
+        self.reader.source()
+    }
+
+    fn precision(&self) -> Precision {
+        self.reader.precision()
+    }
+
+    fn read(&mut self) -> Result<(Times, Life)> {
+        let times = self.reader.read(self.pid, &self.handle)?;
+        match self.handle.has_ended() {
+            true => Ok((self.reader.read_final(self.pid, &self.handle)?, Life::Ended)),
+            false => Ok((times, Life::Running)),
+        }
+    }
+
+    fn describe(&mut self) -> Description {
+        let rss_bytes = if self.handle.has_ended() { None } else { self.handle.working_set() };
+        Description { name: self.name.clone(), rss_bytes, threads: None }
+    }
+
+    fn exit_handle(&self) -> Option<ExitHandle> {
+        Some(self.handle.handle())
+    }
+}
+
+/// Read from the snapshot. A handle, if we may have one, tells of its exit.
+struct Listed {
+    id: ProcessId,
+    handle: Option<ProcessHandle>,
+    description: Description,
+    has_run: bool,
+}
+
+impl Listed {
+    fn new(id: ProcessId, handle: Option<ProcessHandle>) -> Listed {
+        let mut snapshot = snapshot::shared();
+        let listed = snapshot.renew().ok().and_then(|listing| listing.find(id.pid)?.name());
+        drop(snapshot);
+        let name = match listed {
+            Some(program) => Some(names::of_program(id.pid, &program).shown),
+            None => handle.as_ref().and_then(|handle| names::of_handle(id.pid, handle)),
+        };
+        let description = Description { name, ..Description::default() };
+        Listed { id, handle, description, has_run: false }
+    }
+
+    fn look(&mut self) -> Result<Option<Times>> {
+        let mut snapshot = snapshot::shared();
+        let record = snapshot.renew()?.find(self.id.pid);
+        // Under Wine a process on its way out is listed with no time at all.
+        let record = record
+            .filter(|record| record.created() == self.id.start)
+            .filter(|record| !(self.has_run && record.cpu().is_zero()));
+        self.description.rss_bytes = record.and_then(Record::working_set);
+        self.description.threads = record.map(Record::thread_count);
+        self.has_run |= record.is_some_and(|record| !record.cpu().is_zero());
+        Ok(record.map(|record| Times::exact(record.cpu())))
+    }
+}
+
+impl Process for Listed {
+    fn source(&self) -> Source {
+        Source::Snapshot
+    }
+
+    fn precision(&self) -> Precision {
+        Reader::Snapshot.precision()
+    }
+
+    fn read(&mut self) -> Result<(Times, Life)> {
+        match (self.look()?, &self.handle) {
+            (Some(times), None) => Ok((times, Life::Running)),
+            (Some(times), Some(handle)) if !handle.has_ended() => Ok((times, Life::Running)),
+            (_, Some(handle)) => {
+                Ok((Reader::Snapshot.read_final(self.id.pid, handle)?, Life::Ended))
+            }
+            (None, None) => Err(Error::exited(self.id.pid)),
+        }
+    }
+
+    fn describe(&mut self) -> Description {
+        self.description.clone()
+    }
+
+    fn exit_handle(&self) -> Option<ExitHandle> {
+        self.handle.as_ref().map(ExitWatch::handle)
+    }
+}

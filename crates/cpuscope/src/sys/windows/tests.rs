@@ -1,0 +1,197 @@
+//! The backend against real processes: copies of this test program that run `helper`.
+
+use super::wine::{is_wine, times_are_true};
+use super::*;
+use crate::ErrorKind;
+use crate::model::process::Sight;
+use crate::sys::{ExitHandle, Life, Wake};
+use crate::testing::ms;
+use std::io::{BufRead, BufReader, Read};
+use std::os::windows::io::{AsRawHandle, OwnedHandle};
+use std::process::{Child, Stdio};
+use std::ptr::null;
+use windows_sys::Win32::System::Threading::{
+    CreateEventW, GetCurrentThreadId, ResetEvent, SetEvent, SetProcessAffinityMask,
+};
+
+const BURN: Duration = ms(300);
+const STILL_ACTIVE: i32 = 259;
+
+/// Uses `BURN` of CPU, prints its total, and exits with 259 when its input ends.
+#[test]
+#[ignore = "needs to be started by another test"]
+fn helper() {
+    let us = ProcessHandle::open(std::process::id()).unwrap();
+    while us.cpu().unwrap().total() < BURN {}
+    println!("\nused {}", us.cpu().unwrap().total().as_millis());
+    std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
+    std::process::exit(STILL_ACTIVE);
+}
+
+fn helper_command() -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--ignored", "--nocapture", "--exact", "sys::windows::tests::helper", "a \"b"]);
+    command
+}
+
+/// A helper that has gone idle, and the CPU time that it says it has used.
+fn idle_helper() -> (Child, Duration) {
+    let mut child = helper_command().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    let used = lines.find_map(|line| line.unwrap().strip_prefix("used ")?.parse().ok());
+    (child, ms(used.unwrap()))
+}
+
+fn assert_near(seen: Duration, truth: Duration) {
+    assert!(seen.abs_diff(truth) <= ms(50), "read {seen:?}, but it used {truth:?}");
+}
+
+#[test]
+fn each_source_reads_the_targets_own_time_or_is_refused() {
+    let (mut child, used) = idle_helper();
+    let mut processes = Vec::new();
+    for source in [Source::Auto, Source::Snapshot, Source::Times] {
+        if source == Source::Times && is_wine() && std::env::var_os("CROSS_WINE_STOCK").is_some() {
+            assert_eq!(
+                Windows.open(child.id(), source).err().unwrap().kind(),
+                ErrorKind::Unsupported
+            );
+            continue;
+        }
+        let mut process = Windows.open(child.id(), source).unwrap();
+        let (times, life) = process.read().unwrap();
+        assert_near(times.total, used);
+        assert_eq!(life, Life::Running);
+        let description = process.describe();
+        assert!(description.name.unwrap().starts_with("cpuscope-"));
+        assert!(description.rss_bytes.unwrap() > 100_000);
+        processes.push(process);
+    }
+    assert_eq!(child.wait().unwrap().code(), Some(STILL_ACTIVE));
+    for mut process in processes {
+        let exit = [process.exit_handle().unwrap()];
+        assert_eq!(Windows.waiter().unwrap().wait(Duration::MAX, &exit).unwrap(), Wake::Exit(0));
+        match is_wine() {
+            true => assert_eq!(process.read().unwrap_err().kind(), ErrorKind::Exited),
+            false => {
+                assert!(matches!(process.read(), Ok((last, Life::Ended)) if last.total >= used))
+            }
+        }
+    }
+}
+
+#[test]
+fn a_process_that_may_not_be_opened_is_read_from_the_snapshot() {
+    let (mut child, used) = idle_helper();
+    let denied = || Err(std::io::Error::from_raw_os_error(5));
+    let mut process = process::pin(child.id(), Source::Auto, denied()).unwrap();
+    assert_eq!((process.source(), process.exit_handle()), (Source::Snapshot, None));
+    assert_near(process.read().unwrap().0.total, used);
+
+    let forced = process::pin(child.id(), Source::Times, denied()).err().unwrap();
+    let kind = if times_are_true() { ErrorKind::PermissionDenied } else { ErrorKind::Unsupported };
+    assert_eq!(forced.kind(), kind);
+    assert!(forced.to_string().contains("snapshot"));
+    let missing = process::pin(0x7FFF_FFF0, Source::Auto, denied()).err().unwrap();
+    assert_eq!(missing.kind(), ErrorKind::NotFound);
+    child.wait().unwrap();
+}
+
+#[test]
+fn numbers_that_only_resemble_a_pid_are_refused() {
+    let pid = std::process::id();
+    Windows.check_pid(pid).unwrap();
+    // SAFETY: the call takes no pointers.
+    for number in [pid + 1, pid + 3, unsafe { GetCurrentThreadId() }] {
+        let error = Windows.check_pid(number).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        assert!(error.to_string().contains(&format!(" {pid};")), "{error}");
+    }
+    assert_eq!(Windows.check_pid(u32::MAX).unwrap_err().kind(), ErrorKind::InvalidInput);
+    assert_eq!(Windows.open(pid + 1, Source::Auto).err().unwrap().kind(), ErrorKind::NotFound);
+}
+
+#[test]
+fn the_table_knows_a_childs_parent_arguments_and_limit() {
+    let (mut child, used) = idle_helper();
+    let mut table = Windows.table(Source::Auto).unwrap();
+    let Sight::Seen(entry) = table.inspect(child.id()).unwrap() else { panic!("not listed") };
+    assert_eq!(entry.parent, std::process::id());
+    assert_near(entry.own.total, used);
+    assert!(table.age(&entry).unwrap() >= BURN / 2);
+    assert!(table.command_line(child.id()).unwrap().ends_with("::helper a \"b"));
+    assert!(Windows.watch_exit(entry.id).is_some());
+    assert!(Windows.watch_exit(ProcessId { start: entry.id.start + 1, ..entry.id }).is_none());
+
+    let threads = Windows.threads(child.id()).unwrap();
+    let busiest = threads.iter().max_by_key(|thread| thread.running).unwrap();
+    assert!(busiest.running > used / 2);
+    assert_eq!(Windows.thread_name(std::process::id(), busiest.tid), None);
+
+    // SAFETY: `child` keeps the handle open.
+    assert_ne!(unsafe { SetProcessAffinityMask(child.as_raw_handle(), 1) }, 0);
+    assert_eq!(Windows.limits().survey(&[child.id()]).affinity, Some(1));
+    child.wait().unwrap();
+}
+
+#[test]
+fn a_thread_has_its_name() {
+    // SAFETY: the call takes no pointers.
+    let own_name =
+        || Windows.thread_name(std::process::id(), unsafe { GetCurrentThreadId() }.into());
+    let thread = std::thread::Builder::new().name("wörker".to_owned()).spawn(own_name).unwrap();
+    assert_eq!(thread.join().unwrap().as_deref(), Some("wörker"));
+}
+
+#[test]
+fn every_processor_group_is_counted() {
+    assert_eq!(Windows.cpus(), limits::group_sizes().iter().sum::<u32>());
+}
+
+#[test]
+fn a_wait_ends_at_its_deadline_at_any_of_200_handles_or_at_a_stop() {
+    // SAFETY: both pointers may be null, and the handle is new.
+    let event = |_| unsafe { handle::own(CreateEventW(null(), 1, 0, null())) }.unwrap();
+    let events: Vec<OwnedHandle> = (0..200).map(event).collect();
+    let exits: Vec<_> = events.iter().map(|it| ExitHandle(it.as_raw_handle() as usize)).collect();
+    let mut waiter = Windows.waiter().unwrap();
+    let deadline = Windows.now() + ms(50);
+    assert_eq!(waiter.wait(deadline, &exits).unwrap(), Wake::Deadline);
+    assert!(Windows.now() >= deadline);
+
+    let patience = Windows.now() + ms(60_000);
+    for index in [199, 64, 63, 62, 0] {
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                std::thread::sleep(ms(10));
+                // SAFETY: the event is open.
+                unsafe { SetEvent(events[index].as_raw_handle()) };
+            });
+            assert_eq!(waiter.wait(patience, &exits).unwrap(), Wake::Exit(index));
+        });
+        // SAFETY: the event is open.
+        unsafe { ResetEvent(events[index].as_raw_handle()) };
+    }
+    assert!(Windows.now() < patience);
+
+    waiter.stop_on_signals().unwrap();
+    assert_eq!(console::on_event(windows_sys::Win32::System::Console::CTRL_C_EVENT), 1);
+    assert_eq!(waiter.wait(patience, &exits).unwrap(), Wake::Stopped);
+    assert_eq!(waiter.wait(Duration::ZERO, &[]).unwrap(), Wake::Stopped);
+}
+
+#[test]
+fn a_launched_command_is_in_its_job_and_outlives_it() {
+    let (input, keep_alive) = std::io::pipe().unwrap();
+    let Launch { child, account } =
+        Windows.launch(helper_command().stdin(input).stdout(Stdio::null()), false).unwrap();
+    let mut account = account.unwrap();
+    assert!(account.members().unwrap().contains(&child.pid()));
+    assert_eq!(account.total().unwrap().is_none(), is_wine());
+    drop(account);
+    assert!(child.collect(child.pid()).is_none());
+    drop(keep_alive);
+    assert_eq!(child.wait().unwrap().code(), Some(STILL_ACTIVE));
+    let cpu = child.collect(child.pid()).unwrap().cpu;
+    assert_eq!(cpu.map(|cpu| cpu.total() >= BURN), (!is_wine()).then_some(true));
+}
