@@ -10,12 +10,23 @@ const SPARKLINE_COLUMNS: usize = 60;
 /// The summary as lines of text. `outline` is [`crate::summary::Summarizer::outline`], or empty for
 /// no sparkline; `unicode` is [`text::unicode_ok`].
 pub fn render(summary: &Summary, outline: &[Option<f64>], unicode: bool) -> String {
+    render_with(summary, Vec::new(), outline, unicode)
+}
+
+/// [`render`] with more facts, as labels and printable values.
+pub fn render_with(
+    summary: &Summary,
+    notes: Vec<(&'static str, String)>,
+    outline: &[Option<f64>],
+    unicode: bool,
+) -> String {
     let mut out = printable(&summary.target).into_owned();
     if let Some(code) = summary.exit_code {
         out += &format!(" (exit status {code})");
     }
     out.push('\n');
     let mut facts = facts(summary);
+    facts.extend(notes);
     if outline.len() >= 4 {
         // Against one core at least, so that an idle target does not look busy.
         facts.push((

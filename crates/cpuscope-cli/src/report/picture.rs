@@ -1,0 +1,94 @@
+//! The files that `-o` names.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::chart::Chart;
+use super::collect::{Scale, Track};
+use super::{html, png, svg};
+use crate::failure::Failure;
+use crate::text::printable;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Html,
+    Svg,
+    Png,
+}
+
+impl Kind {
+    fn of(path: &Path) -> Option<Kind> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "html" | "htm" => Some(Kind::Html),
+            "svg" => Some(Kind::Svg),
+            "png" => Some(Kind::Png),
+            _ => None,
+        }
+    }
+
+    pub fn render(self, tracks: &[Track], scale: Scale) -> Result<Vec<u8>> {
+        if tracks.iter().all(|track| track.timeline.steps.is_empty()) {
+            bail!("there are summaries but no readings to draw: record with --record FILE");
+        }
+        let still = || svg::render(&Chart::new(tracks, scale, Some(svg::STEPS_ACROSS)));
+        match self {
+            Kind::Html => Ok(html::render(tracks, &Chart::new(tracks, scale, None))?.into_bytes()),
+            Kind::Svg => Ok(still().into_bytes()),
+            Kind::Png => png::render(&still()),
+        }
+    }
+}
+
+/// A path that is known to take a picture. What it holds is untouched until the picture is ready.
+#[derive(Debug)]
+pub struct Picture {
+    path: PathBuf,
+    kind: Kind,
+}
+
+impl Picture {
+    /// Tries the path, so that a bad one fails before a long read.
+    pub fn prepare(path: &Path, inputs: &[PathBuf]) -> Result<Picture> {
+        let name = name_of(path);
+        let Some(kind) = Kind::of(path) else {
+            bail!(Failure::usage(format!(
+                "cannot tell what to draw in {name}: end it in .html, .svg or .png, or use --format for data"
+            )));
+        };
+        if let Ok(real) = path.canonicalize()
+            && inputs
+                .iter()
+                .any(|input| input.canonicalize().is_ok_and(|input| input == real))
+        {
+            bail!(Failure::usage(format!(
+                "{name} is one of the recordings: choose another file for -o"
+            )));
+        }
+        let tried = match path.symlink_metadata() {
+            Ok(_) => File::options()
+                .append(true)
+                .create(true)
+                .open(path)
+                .map(drop),
+            Err(_) => File::create_new(path)
+                .map(drop)
+                .and_then(|()| fs::remove_file(path)),
+        };
+        tried.with_context(|| format!("cannot write {name}"))?;
+        Ok(Picture {
+            path: path.to_owned(),
+            kind,
+        })
+    }
+
+    pub fn write(&self, tracks: &[Track], scale: Scale) -> Result<()> {
+        let write = || anyhow::Ok(fs::write(&self.path, self.kind.render(tracks, scale)?)?);
+        write().with_context(|| format!("cannot write {}", name_of(&self.path)))
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    printable(&path.to_string_lossy()).into_owned()
+}
