@@ -20,10 +20,7 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(status: u8, message: impl Into<String>) -> Failure {
-        Failure {
-            status,
-            message: message.into(),
-        }
+        Failure { status, message: message.into() }
     }
 
     pub fn usage(message: impl Into<String>) -> Failure {
@@ -48,10 +45,7 @@ pub fn status_of(error: &anyhow::Error) -> u8 {
     if let Some(failure) = error.downcast_ref::<Failure>() {
         return failure.status;
     }
-    match error
-        .downcast_ref::<std::io::Error>()
-        .map(std::io::Error::kind)
-    {
+    match error.downcast_ref::<std::io::Error>().map(std::io::Error::kind) {
         Some(std::io::ErrorKind::PermissionDenied) => DENIED,
         _ => FAILED,
     }
@@ -64,10 +58,7 @@ mod tests {
 
     #[test]
     fn status_survives_context() {
-        assert_eq!(
-            status_of(&Error::new(Failure::usage("no")).context("outer")),
-            2
-        );
+        assert_eq!(status_of(&Error::new(Failure::usage("no")).context("outer")), 2);
         let denied = std::io::Error::from(std::io::ErrorKind::PermissionDenied);
         assert_eq!(status_of(&Error::new(denied).context("outer")), 4);
         assert_eq!(status_of(&anyhow!("other")), 1);

@@ -64,10 +64,7 @@ pub struct Reading {
     #[serde(serialize_with = "thousandths")]
     pub limit_cores: Option<f64>,
     /// The tightest CPU quota above the target.
-    #[serde(
-        serialize_with = "thousandths",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(serialize_with = "thousandths", skip_serializing_if = "Option::is_none")]
     pub quota_cores: Option<f64>,
     #[serde(serialize_with = "seconds")]
     pub uncertainty_s: Option<f64>,
@@ -163,10 +160,7 @@ pub struct Summary {
     #[serde(serialize_with = "thousandths")]
     pub peak_percent_of_core: f64,
     /// The end of the window that set the peak.
-    #[serde(
-        serialize_with = "optional_micros",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(serialize_with = "optional_micros", skip_serializing_if = "Option::is_none")]
     pub peak_time: Option<Timestamp>,
     pub peak_rss_bytes: Option<u64>,
     pub complete: bool,
@@ -180,10 +174,7 @@ pub struct Summary {
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub throttled_s: Option<f64>,
     /// The quota, if every reading that had one had the same.
-    #[serde(
-        serialize_with = "thousandths",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(serialize_with = "thousandths", skip_serializing_if = "Option::is_none")]
     pub quota_cores: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<Vec<Row>>,
@@ -233,10 +224,7 @@ pub fn tidy_rows(rows: &mut Vec<Row>) {
     }
     let unnamed = rows.iter().filter(|row| row.name.is_none()).count();
     let mut room = (MAX_ROWS - 1).saturating_sub(unnamed);
-    let mut others = Row {
-        name: Some(OTHERS.to_owned()),
-        ..Row::default()
-    };
+    let mut others = Row { name: Some(OTHERS.to_owned()), ..Row::default() };
     rows.retain(|row| {
         if row.name.is_none() {
             return true;
@@ -279,11 +267,7 @@ pub fn round_thousandths(value: f64) -> f64 {
 fn round(value: f64, steps: f64) -> f64 {
     let scaled = value * steps;
     // Adding zero turns -0 into 0.
-    if scaled.is_finite() {
-        scaled.round() / steps + 0.0
-    } else {
-        value
-    }
+    if scaled.is_finite() { scaled.round() / steps + 0.0 } else { value }
 }
 
 fn seconds<S: Serializer>(
@@ -346,10 +330,7 @@ mod tests {
                 ..Row::default()
             })
             .collect();
-        rows.push(Row {
-            cpu_s: 0.5,
-            ..Row::default()
-        });
+        rows.push(Row { cpu_s: 0.5, ..Row::default() });
         tidy_rows(&mut rows);
         assert_eq!(rows.len(), MAX_ROWS);
         assert_eq!(rows.iter().map(|row| row.cpu_s).sum::<f64>(), 44850.5);

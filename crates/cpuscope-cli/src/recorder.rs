@@ -35,11 +35,7 @@ impl Recorder {
             .open(path)
             .with_context(cannot)?;
         // Windows has no metadata for some devices, such as NUL.
-        let length = file
-            .metadata()
-            .ok()
-            .filter(|about| about.is_file())
-            .map(|about| about.len());
+        let length = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
         // Not on Windows, where a lock would also keep `report` from reading the file.
         if cfg!(unix)
             && length.is_some()
@@ -56,12 +52,7 @@ impl Recorder {
                 format!("{name} is not empty: choose another file, or add --force to overwrite it");
             return Err(Failure::usage(message).into());
         }
-        Ok(Recorder {
-            sink: JsonSink::new(file),
-            name,
-            must_empty,
-            failed: None,
-        })
+        Ok(Recorder { sink: JsonSink::new(file), name, must_empty, failed: None })
     }
 
     fn write(&mut self, line: &Line) -> io::Result<()> {
@@ -114,10 +105,7 @@ mod tests {
         let mut recorder = Recorder::create(&path, true).unwrap();
         assert_eq!(std::fs::read_to_string(&path).unwrap(), old);
         recorder.line(&line()).unwrap();
-        assert_eq!(
-            serde_json::from_slice::<Line>(&std::fs::read(&path).unwrap()).unwrap(),
-            line()
-        );
+        assert_eq!(serde_json::from_slice::<Line>(&std::fs::read(&path).unwrap()).unwrap(), line());
     }
 
     #[cfg(unix)]
@@ -132,15 +120,9 @@ mod tests {
     #[cfg(target_os = "linux")]
     #[test]
     fn a_full_disk_names_the_file() {
-        let error = Recorder::create(Path::new("/dev/full"), false)
-            .unwrap()
-            .line(&line())
-            .unwrap_err();
+        let error =
+            Recorder::create(Path::new("/dev/full"), false).unwrap().line(&line()).unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::StorageFull);
-        assert!(
-            error
-                .to_string()
-                .starts_with("cannot record to /dev/full: ")
-        );
+        assert!(error.to_string().starts_with("cannot record to /dev/full: "));
     }
 }

@@ -58,9 +58,7 @@ enum Format {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     if args.files.iter().filter(|path| is_stdin(path)).count() > 1 {
-        bail!(Failure::usage(
-            "standard input can be read only once: give `-` once"
-        ));
+        bail!(Failure::usage("standard input can be read only once: give `-` once"));
     }
     let prepare = |path: &PathBuf| Picture::prepare(path, &args.files);
     let pictures: Vec<Picture> = args.output.iter().map(prepare).collect::<Result<_>>()?;
@@ -98,9 +96,7 @@ fn read_file(
         false => text::printable(&path.to_string_lossy()).into_owned(),
     };
     let cannot = || format!("cannot report on {name}");
-    let mut reader = open(path, show_progress)
-        .and_then(Reader::new)
-        .with_context(cannot)?;
+    let mut reader = open(path, show_progress).and_then(Reader::new).with_context(cannot)?;
     let mut is_empty = true;
     while let Some(line) = reader.next_line().with_context(cannot)? {
         is_empty = false;
@@ -124,9 +120,7 @@ fn read_file(
     if is_empty {
         bail!("{}: it is empty", cannot());
     }
-    collector.as_mut().map_or(Ok(()), |collector| {
-        collector.end_file(&name).with_context(cannot)
-    })
+    collector.as_mut().map_or(Ok(()), |collector| collector.end_file(&name).with_context(cannot))
 }
 
 fn open(path: &Path, show_progress: bool) -> Result<Box<dyn Read>> {
@@ -134,19 +128,13 @@ fn open(path: &Path, show_progress: bool) -> Result<Box<dyn Read>> {
         (Box::new(io::stdin().lock()), None)
     } else {
         if path.is_dir() {
-            bail!(Failure::usage(
-                "it is a directory: name the recordings in it"
-            ));
+            bail!(Failure::usage("it is a directory: name the recordings in it"));
         }
         let file = File::open(path)?;
         let size = file.metadata().ok().map(|about| about.len());
         (Box::new(file), size)
     };
-    Ok(if show_progress {
-        Box::new(Progress::new(source, size, io::stderr()))
-    } else {
-        source
-    })
+    Ok(if show_progress { Box::new(Progress::new(source, size, io::stderr())) } else { source })
 }
 
 fn print_summaries(tracks: &[Track], format: Format) -> io::Result<()> {
@@ -155,9 +143,7 @@ fn print_summaries(tracks: &[Track], format: Format) -> io::Result<()> {
         Format::Text => out.write_all(report::text::render(tracks, text::unicode_ok()).as_bytes()),
         Format::Json => {
             let mut sink = JsonSink::new(out);
-            tracks
-                .iter()
-                .try_for_each(|track| sink.line(&Line::Summary(track.summary.clone())))
+            tracks.iter().try_for_each(|track| sink.line(&Line::Summary(track.summary.clone())))
         }
         Format::Csv => Ok(()),
     }
@@ -167,9 +153,7 @@ fn print_summaries(tracks: &[Track], format: Format) -> io::Result<()> {
 fn reader_is_there(written: io::Result<()>) -> Result<bool> {
     match written {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
-        written => written
-            .map(|()| true)
-            .context("cannot write to standard output"),
+        written => written.map(|()| true).context("cannot write to standard output"),
     }
 }
 

@@ -55,15 +55,8 @@ pub struct CsvSink<W: Write> {
 
 impl<W: Write> CsvSink<W> {
     pub fn new(out: W) -> CsvSink<W> {
-        let out = csv::WriterBuilder::new()
-            .buffer_capacity(BUFFER_BYTES)
-            .from_writer(out);
-        CsvSink {
-            out,
-            has_header: false,
-            record: csv::ByteRecord::new(),
-            cell: String::new(),
-        }
+        let out = csv::WriterBuilder::new().buffer_capacity(BUFFER_BYTES).from_writer(out);
+        CsvSink { out, has_header: false, record: csv::ByteRecord::new(), cell: String::new() }
     }
 
     /// Takes a line without flushing it: for converting a file, where nobody waits for each line.
@@ -94,11 +87,7 @@ impl<W: Write> CsvSink<W> {
         for seconds in [Some(r.window_s), Some(r.cpu_s), r.user_s, r.system_s] {
             self.value(seconds.map(round_seconds));
         }
-        let percents = [
-            Some(r.percent_of_core),
-            r.percent_of_machine,
-            r.percent_of_limit,
-        ];
+        let percents = [Some(r.percent_of_core), r.percent_of_machine, r.percent_of_limit];
         for number in percents.into_iter().chain([r.limit_cores, r.quota_cores]) {
             self.value(number.map(round_thousandths));
         }
@@ -200,10 +189,7 @@ mod tests {
         let cells: Vec<_> = text.lines().nth(1).unwrap().split(',').collect();
         assert_eq!(cells.len(), COLUMNS.len());
         for (column, cell) in COLUMNS.iter().zip(cells) {
-            let expected = json
-                .get(column)
-                .map(|value| value.to_string())
-                .unwrap_or_default();
+            let expected = json.get(column).map(|value| value.to_string()).unwrap_or_default();
             assert_eq!(cell, expected.trim_matches('"'), "{column}");
         }
     }
@@ -217,10 +203,7 @@ mod tests {
             ..Row::default()
         };
         let reading = Reading::new(jiff::Timestamp::UNIX_EPOCH, "-t", 1.0, 1e-7);
-        let text = csv_of(Reading {
-            by: Some(vec![row]),
-            ..reading
-        });
+        let text = csv_of(Reading { by: Some(vec![row]), ..reading });
         assert_eq!(
             text.lines().nth(2).unwrap(),
             r#"1970-01-01T00:00:00.000000Z,'-t,,,,,,,,,,,,,,,,,,,,,"'=1+1;'@a,""b\n",0.0000001,1,,"#

@@ -17,10 +17,7 @@ pub struct JsonSink<W> {
 
 impl<W: Write> JsonSink<W> {
     pub fn new(out: W) -> JsonSink<W> {
-        JsonSink {
-            out,
-            buffer: Vec::new(),
-        }
+        JsonSink { out, buffer: Vec::new() }
     }
 
     pub fn get_ref(&self) -> &W {
@@ -31,10 +28,7 @@ impl<W: Write> JsonSink<W> {
 impl<W: Write> Sink for JsonSink<W> {
     fn line(&mut self, line: &Line) -> io::Result<()> {
         self.buffer.clear();
-        line.serialize(&mut serde_json::Serializer::with_formatter(
-            &mut self.buffer,
-            AsciiOnly,
-        ))?;
+        line.serialize(&mut serde_json::Serializer::with_formatter(&mut self.buffer, AsciiOnly))?;
         self.buffer.push(b'\n');
         self.out.write_all(&self.buffer)?;
         self.out.flush()
@@ -94,15 +88,9 @@ mod tests {
         ));
         let mut sink = JsonSink::new(Writes(Vec::new()));
         sink.line(&line).unwrap();
-        let [written] = &sink.out.0[..] else {
-            panic!("several writes")
-        };
+        let [written] = &sink.out.0[..] else { panic!("several writes") };
         assert!(
-            written
-                .strip_suffix(b"\n")
-                .unwrap()
-                .iter()
-                .all(|byte| (0x20..0x7f).contains(byte))
+            written.strip_suffix(b"\n").unwrap().iter().all(|byte| (0x20..0x7f).contains(byte))
         );
         assert_eq!(serde_json::from_slice::<Line>(written).unwrap(), line);
     }

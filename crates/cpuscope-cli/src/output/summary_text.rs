@@ -29,10 +29,7 @@ pub fn render_with(
     facts.extend(notes);
     if outline.len() >= 4 {
         // Against one core at least, so that an idle target does not look busy.
-        facts.push((
-            "shape",
-            text::sparkline(outline, SPARKLINE_COLUMNS, 100.0, unicode),
-        ));
+        facts.push(("shape", text::sparkline(outline, SPARKLINE_COLUMNS, 100.0, unicode)));
     }
     for (label, value) in facts {
         out += &format!("  {label:<11} {value}\n");
@@ -47,53 +44,28 @@ pub fn render_with(
 /// Labels and printable values for everything but the rows. What is unknown is left out.
 pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
     let rate = |percent: f64| {
-        format!(
-            "{} cores ({})",
-            text::cores(percent / 100.0),
-            text::percent(percent)
-        )
+        format!("{} cores ({})", text::cores(percent / 100.0), text::percent(percent))
     };
     let at_least = if s.complete { "" } else { "at least " };
     let mut cpu = format!("{at_least}{}", text::seconds(s.cpu_s));
     if let Some((user, system)) = s.user_s.zip(s.system_s) {
-        cpu += &format!(
-            " (user {}, system {})",
-            text::seconds(user),
-            text::seconds(system)
-        );
+        cpu += &format!(" (user {}, system {})", text::seconds(user), text::seconds(system));
     }
     let plural = if s.readings == 1 { "" } else { "s" };
-    let wall = format!(
-        "{} ({} reading{plural})",
-        text::seconds(s.duration_s),
-        text::count(s.readings)
-    );
-    let mut facts = vec![
-        ("wall time", wall),
-        ("CPU time", cpu),
-        ("mean", rate(s.mean_percent_of_core)),
-    ];
+    let wall =
+        format!("{} ({} reading{plural})", text::seconds(s.duration_s), text::count(s.readings));
+    let mut facts =
+        vec![("wall time", wall), ("CPU time", cpu), ("mean", rate(s.mean_percent_of_core))];
     if s.readings > 1 {
-        let when = s
-            .peak_time
-            .map(|time| time.strftime(" at %F %T UTC").to_string());
+        let when = s.peak_time.map(|time| time.strftime(" at %F %T UTC").to_string());
         facts.push(("median", rate(s.p50_percent_of_core)));
         facts.push(("p95", rate(s.p95_percent_of_core)));
-        facts.push((
-            "peak",
-            rate(s.peak_percent_of_core) + &when.unwrap_or_default(),
-        ));
+        facts.push(("peak", rate(s.peak_percent_of_core) + &when.unwrap_or_default()));
     }
-    facts.extend(
-        s.peak_rss_bytes
-            .map(|bytes| ("peak memory", text::bytes(bytes))),
-    );
+    facts.extend(s.peak_rss_bytes.map(|bytes| ("peak memory", text::bytes(bytes))));
     facts.extend(Why::of_summary(s).sentence().map(|why| ("why", why)));
     if !s.complete {
-        let reason = s
-            .incomplete_reason
-            .as_deref()
-            .unwrap_or("some CPU time was not seen");
+        let reason = s.incomplete_reason.as_deref().unwrap_or("some CPU time was not seen");
         facts.push(("incomplete", printable(reason).into_owned()));
     }
     facts
@@ -122,14 +94,9 @@ pub fn row_name(row: &Row, columns: usize) -> String {
 fn table(rows: &[Row], total_s: f64) -> String {
     let kind = row_kind(rows);
     let cells = |name: String, cpu_s: f64, count: Option<u32>| {
-        let share = if total_s > 0.0 {
-            text::percent(100.0 * cpu_s / total_s)
-        } else {
-            String::new()
-        };
-        let count = count
-            .filter(|_| kind == "program")
-            .map(|count| text::count(count.into()));
+        let share =
+            if total_s > 0.0 { text::percent(100.0 * cpu_s / total_s) } else { String::new() };
+        let count = count.filter(|_| kind == "program").map(|count| text::count(count.into()));
         [name, text::seconds(cpu_s), share, count.unwrap_or_default()]
     };
     let count_heading = if kind == "program" { "count" } else { "" };
@@ -148,17 +115,10 @@ fn table(rows: &[Row], total_s: f64) -> String {
         let or_more = if hides_others { "+" } else { "" };
         lines.push(cells(format!("({hidden}{or_more} more)"), hidden_s, None));
     }
-    let columns = lines
-        .iter()
-        .map(|line| text::width(&line[0]))
-        .max()
-        .unwrap_or(0);
+    let columns = lines.iter().map(|line| text::width(&line[0])).max().unwrap_or(0);
     let layout = |[name, cpu, share, count]: &[String; 4]| {
         let (name, cpu) = (pad_right(name, columns), pad_left(cpu, 9));
-        format!("  {name} {cpu} {share:>7} {count:>7}")
-            .trim_end()
-            .to_owned()
-            + "\n"
+        format!("  {name} {cpu} {share:>7} {count:>7}").trim_end().to_owned() + "\n"
     };
     lines.iter().map(layout).collect()
 }
@@ -194,9 +154,6 @@ mod tests {
   cc1               12.0 s   80.0%   1,200
   (unattributed)    3.00 s   20.0%
 ";
-        assert_eq!(
-            render(&summary, &[0.0, 200.0, 200.0, 0.0].map(Some), false),
-            expected
-        );
+        assert_eq!(render(&summary, &[0.0, 200.0, 200.0, 0.0].map(Some), false), expected);
     }
 }

@@ -14,39 +14,25 @@ impl Axis {
 
     pub fn memory(highest_kib: f64) -> Axis {
         let units = [(" GiB", 1024.0 * 1024.0), (" MiB", 1024.0)];
-        let (unit, kib) = units
-            .into_iter()
-            .find(|unit| highest_kib >= unit.1)
-            .unwrap_or((" KiB", 1.0));
-        Axis::covering(highest_kib.max(1.0) / kib, 3.0, kib, unit)
+        let (unit, kib) =
+            units.into_iter().find(|unit| highest_kib >= unit.1).unwrap_or((" KiB", 1.0));
+        Axis::covering(highest_kib.max(1.0) / kib, 4.0, kib, unit)
     }
 
     pub fn time(span_s: f64) -> Axis {
-        const CLOCK_STEPS: [u32; 15] = [
-            5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200,
-        ];
+        const CLOCK_STEPS: [u32; 15] =
+            [5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
         let least = span_s / 10.0;
-        let step = match CLOCK_STEPS
-            .into_iter()
-            .map(f64::from)
-            .find(|&step| step >= least)
-        {
+        let step = match CLOCK_STEPS.into_iter().map(f64::from).find(|&step| step >= least) {
             _ if least <= 2.0 => round_step(least),
             Some(step) => step,
             None => round_step(least / 86400.0).ceil() * 86400.0,
         };
         let label = |at_s: f64| {
-            if span_s < 120.0 {
-                format!("{} s", plain(at_s))
-            } else {
-                clock(at_s as u64)
-            }
+            if span_s < 120.0 { format!("{} s", plain(at_s)) } else { clock(at_s as u64) }
         };
         let ticks = (0..=(span_s / step + 1e-9) as u32).map(|n| f64::from(n) * step);
-        Axis {
-            top: span_s,
-            ticks: ticks.map(|at_s| (at_s, label(at_s))).collect(),
-        }
+        Axis { top: span_s, ticks: ticks.map(|at_s| (at_s, label(at_s))).collect() }
     }
 
     /// Ends a little above `highest`, so that a reading of 201% does not double the axis.
@@ -56,9 +42,7 @@ impl Axis {
         let ticks = (0..=(top / step) as u32).map(|n| f64::from(n) * step);
         Axis {
             top: top * factor,
-            ticks: ticks
-                .map(|at| (at * factor, format!("{}{unit}", plain(at))))
-                .collect(),
+            ticks: ticks.map(|at| (at * factor, format!("{}{unit}", plain(at)))).collect(),
         }
     }
 }
@@ -85,16 +69,9 @@ fn clock(seconds: u64) -> String {
         (seconds / 60 % 60, 'm'),
         (seconds % 60, 's'),
     ];
-    let parts: Vec<String> = parts
-        .iter()
-        .filter(|part| part.0 > 0)
-        .map(|(n, unit)| format!("{n}{unit}"))
-        .collect();
-    if parts.is_empty() {
-        "0".to_owned()
-    } else {
-        parts.join(" ")
-    }
+    let parts: Vec<String> =
+        parts.iter().filter(|part| part.0 > 0).map(|(n, unit)| format!("{n}{unit}")).collect();
+    if parts.is_empty() { "0".to_owned() } else { parts.join(" ") }
 }
 
 #[cfg(test)]
@@ -102,25 +79,15 @@ mod tests {
     use super::*;
 
     fn labels(axis: Axis) -> String {
-        axis.ticks
-            .into_iter()
-            .map(|tick| tick.1)
-            .collect::<Vec<_>>()
-            .join(", ")
+        axis.ticks.into_iter().map(|tick| tick.1).collect::<Vec<_>>().join(", ")
     }
 
     #[test]
     fn ticks_are_round() {
         assert_eq!(labels(Axis::percent(201.0)), "0%, 50%, 100%, 150%, 200%");
         assert_eq!(labels(Axis::percent(0.0)), "0%, 0.2%, 0.4%, 0.6%, 0.8%, 1%");
-        assert_eq!(
-            labels(Axis::memory(1.2 * 1024.0 * 1024.0)),
-            "0 GiB, 0.5 GiB, 1 GiB"
-        );
-        assert_eq!(
-            labels(Axis::time(0.25)),
-            "0 s, 0.05 s, 0.1 s, 0.15 s, 0.2 s, 0.25 s"
-        );
+        assert_eq!(labels(Axis::memory(1.2 * 1024.0 * 1024.0)), "0 GiB, 0.5 GiB, 1 GiB");
+        assert_eq!(labels(Axis::time(0.25)), "0 s, 0.05 s, 0.1 s, 0.15 s, 0.2 s, 0.25 s");
         assert_eq!(labels(Axis::time(160.0)), "0, 30s, 1m, 1m 30s, 2m, 2m 30s");
         assert_eq!(labels(Axis::time(5.5 * 86400.0)), "0, 1d, 2d, 3d, 4d, 5d");
     }

@@ -11,9 +11,8 @@ use crate::record::{EventKind, OTHERS, Row, Summary, UNATTRIBUTED};
 use crate::text::{self, printable, truncate};
 
 /// These hold up on both a light and a dark background.
-const COLORS: [&str; 8] = [
-    "#3b82c4", "#f0923b", "#45a776", "#dc5f66", "#9673d3", "#4fc0cc", "#dfbd45", "#dd8ac0",
-];
+const COLORS: [&str; 8] =
+    ["#3b82c4", "#f0923b", "#45a776", "#dc5f66", "#9673d3", "#4fc0cc", "#dfbd45", "#dd8ac0"];
 const OTHERS_COLOR: &str = "#7f8b9b";
 const UNATTRIBUTED_COLOR: &str = "#b7bfca";
 
@@ -23,6 +22,8 @@ pub struct Chart {
     pub subtitle: String,
     pub y_label: &'static str,
     pub span_s: f64,
+    /// Whether limits differ between series, and are therefore drawn in their colours.
+    pub own_limits: bool,
     /// What the picture leaves out.
     pub notes: Vec<String>,
     pub series: Vec<Series>,
@@ -89,9 +90,7 @@ impl Chart {
         let shown = drawn(tracks);
         let end_of = |track: &&Track| {
             let marks = track.timeline.marks.iter().map(|mark| mark.0);
-            marks
-                .chain(track.timeline.steps.last().map(|step| step.end_s))
-                .fold(0.0, f64::max)
+            marks.chain(track.timeline.steps.last().map(|step| step.end_s)).fold(0.0, f64::max)
         };
         let span_s = shown.iter().map(end_of).fold(1e-3, f64::max);
         let mut notes = Vec::new();
@@ -109,16 +108,14 @@ impl Chart {
                 timeline.widen_steps(span_s / across as f64);
             }
             notes.extend(caveats(track, &label));
-            let stacks = if shown.len() == 1 {
-                stacks(&track.summary, &timeline.steps)
-            } else {
-                Vec::new()
-            };
-            series.push(Series {
-                stacks,
-                ..Series::new(track, &timeline, label, color)
-            });
+            let stacks =
+                if shown.len() == 1 { stacks(&track.summary, &timeline.steps) } else { Vec::new() };
+            series.push(Series { stacks, ..Series::new(track, &timeline, label, color) });
         }
+        drop_far_limits(&mut series);
+        let mut limits = series.iter().flat_map(|series| series.limit.iter().flatten());
+        let first_limit = limits.next();
+        let own_limits = series.len() > 1 && limits.any(|limit| Some(limit) != first_limit);
         let y_label = match scale {
             Scale::Core => "CPU, % of one core",
             Scale::Machine => "CPU, % of the machine",
@@ -129,6 +126,7 @@ impl Chart {
             subtitle: subtitle(&shown),
             y_label,
             span_s,
+            own_limits,
             notes,
             series,
         }
@@ -144,16 +142,10 @@ impl Series {
             EventKind::Restarted => "restarted",
             EventKind::Gap | EventKind::Unknown => "gap",
         };
-        let Summary {
-            cpu_s, duration_s, ..
-        } = track.summary;
+        let Summary { cpu_s, duration_s, .. } = track.summary;
         Series {
             label,
-            detail: format!(
-                "{} of CPU in {}",
-                text::seconds(cpu_s),
-                text::seconds(duration_s)
-            ),
+            detail: format!("{} of CPU in {}", text::seconds(cpu_s), text::seconds(duration_s)),
             color,
             origin_ms: track
                 .origin
@@ -164,10 +156,7 @@ impl Series {
             measured: column(|step| short_seconds(step.measured_s).max(1e-5)),
             mean: column(|step| short_percent(step.mean())),
             peak: column(|step| short_percent(step.peak())),
-            limit: steps
-                .iter()
-                .map(|step| step.limit.map(short_percent))
-                .collect(),
+            limit: steps.iter().map(|step| step.limit.map(short_percent)).collect(),
             rss_kib: steps
                 .iter()
                 .map(|step| step.rss_bytes.map(|bytes| bytes.div_ceil(1024)))
@@ -179,6 +168,14 @@ impl Series {
                 .collect(),
             stacks: Vec::new(),
         }
+    }
+}
+
+/// A limit far above the curves would only flatten them.
+fn drop_far_limits(series: &mut [Series]) {
+    let highest = series.iter().flat_map(|series| &series.peak).copied().fold(0.0, f64::max);
+    for limit in series.iter_mut().flat_map(|series| &mut series.limit) {
+        limit.take_if(|limit| *limit > 1.5 * highest);
     }
 }
 
@@ -205,10 +202,7 @@ fn stacks(summary: &Summary, steps: &[Step]) -> Vec<Stack> {
     let mut stacks = Vec::new();
     if let Some(rows) = summary.by.as_deref().filter(|rows| !rows.is_empty()) {
         let amount_of = |ids: &[RowId], step: &Step| {
-            step.rows
-                .iter()
-                .filter(|row| ids.contains(&row.0))
-                .fold(0.0, |sum, row| sum + row.1)
+            step.rows.iter().filter(|row| ids.contains(&row.0)).fold(0.0, |sum, row| sum + row.1)
         };
         let (mut layers, mut ids, mut others_s, mut unattributed_s) =
             (Vec::new(), Vec::new(), 0.0, 0.0);
@@ -230,25 +224,16 @@ fn stacks(summary: &Summary, steps: &[Step]) -> Vec<Stack> {
             layers.push(layer(OTHERS, others_s, OTHERS_COLOR, &rest));
         }
         if unattributed_s > 0.0 {
-            layers.push(layer(
-                UNATTRIBUTED,
-                unattributed_s,
-                UNATTRIBUTED_COLOR,
-                &|step| step.unattributed,
-            ));
+            layers.push(layer(UNATTRIBUTED, unattributed_s, UNATTRIBUTED_COLOR, &|step| {
+                step.unattributed
+            }));
         }
-        stacks.push(Stack {
-            name: row_kind(rows),
-            layers,
-        });
+        stacks.push(Stack { name: row_kind(rows), layers });
     }
     if let Some((user_s, system_s)) = summary.user_s.zip(summary.system_s) {
         let user = layer("user", user_s, COLORS[0], &|step| step.cpu - step.system);
         let system = layer("system", system_s, COLORS[1], &|step| step.system);
-        stacks.push(Stack {
-            name: "user and system",
-            layers: vec![user, system],
-        });
+        stacks.push(Stack { name: "user and system", layers: vec![user, system] });
     }
     if stacks.is_empty() {
         stacks.push(Stack {
@@ -263,12 +248,8 @@ fn caveats(track: &Track, label: &str) -> Vec<String> {
     let (summary, timeline) = (&track.summary, &track.timeline);
     let mut notes = Vec::new();
     if !summary.complete {
-        let reason = printable(
-            summary
-                .incomplete_reason
-                .as_deref()
-                .unwrap_or("some CPU time was not seen"),
-        );
+        let reason =
+            printable(summary.incomplete_reason.as_deref().unwrap_or("some CPU time was not seen"));
         notes.push(format!(
             "{label} is incomplete: {}.",
             truncate(&reason, 200).trim_end_matches('.')
@@ -294,53 +275,33 @@ fn title(tracks: &[&Track]) -> String {
             targets.push(target);
         }
     }
-    format!(
-        "CPU use of {}",
-        truncate(&printable(&targets.join(", ")), 120)
-    )
+    format!("CPU use of {}", truncate(&printable(&targets.join(", ")), 120))
 }
 
 fn subtitle(tracks: &[&Track]) -> String {
     let [Track { summary: s, .. }] = tracks else {
-        return match tracks
-            .iter()
-            .all(|track| track.file_index == tracks[0].file_index)
-        {
+        return match tracks.iter().all(|track| track.file_index == tracks[0].file_index) {
             true => format!("{} targets in {}", tracks.len(), tracks[0].file),
             false => "Each recording is drawn from its own start".to_owned(),
         };
     };
     let at_least = if s.complete { "" } else { "at least " };
     let mut parts = vec![
-        format!(
-            "{at_least}{} of CPU in {}",
-            text::seconds(s.cpu_s),
-            text::seconds(s.duration_s)
-        ),
+        format!("{at_least}{} of CPU in {}", text::seconds(s.cpu_s), text::seconds(s.duration_s)),
         format!("mean {} cores", text::cores(s.mean_percent_of_core / 100.0)),
         format!("p95 {}", text::cores(s.p95_percent_of_core / 100.0)),
         format!("peak {}", text::cores(s.peak_percent_of_core / 100.0)),
     ];
-    parts.extend(
-        s.peak_rss_bytes
-            .map(|bytes| format!("peak memory {}", text::bytes(bytes))),
-    );
+    parts.extend(s.peak_rss_bytes.map(|bytes| format!("peak memory {}", text::bytes(bytes))));
     parts.extend(s.exit_code.map(|code| format!("exit status {code}")));
     parts.join(" · ")
 }
 
 /// Text as HTML or XML, safe between tags and in a quoted attribute.
 pub fn escape(text: &str) -> String {
-    let replacements = [
-        ('&', "&amp;"),
-        ('<', "&lt;"),
-        ('>', "&gt;"),
-        ('"', "&quot;"),
-        ('\'', "&#39;"),
-    ];
+    let replacements =
+        [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
     replacements
         .iter()
-        .fold(printable(text).into_owned(), |text, (from, to)| {
-            text.replace(*from, to)
-        })
+        .fold(printable(text).into_owned(), |text, (from, to)| text.replace(*from, to))
 }

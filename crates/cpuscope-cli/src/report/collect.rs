@@ -62,17 +62,10 @@ impl Track {
             ));
         }
         if let Some(origin) = self.origin {
-            let machine = self
-                .machine
-                .as_ref()
-                .map(|machine| format!(" on {machine}"));
+            let machine = self.machine.as_ref().map(|machine| format!(" on {machine}"));
             notes.push((
                 "recorded",
-                format!(
-                    "{}{}",
-                    origin.strftime("%F %T UTC"),
-                    machine.unwrap_or_default()
-                ),
+                format!("{}{}", origin.strftime("%F %T UTC"), machine.unwrap_or_default()),
             ));
         }
         notes
@@ -113,20 +106,14 @@ struct Target {
 
 impl Collector {
     pub fn new(scale: Option<Scale>) -> Collector {
-        Collector {
-            scale,
-            tracks: Vec::new(),
-            files: 0,
-            file: File::default(),
-        }
+        Collector { scale, tracks: Vec::new(), files: 0, file: File::default() }
     }
 
     pub fn add(&mut self, line: Line) -> Result<()> {
         match line {
             Line::Start(start) => {
-                let cpus = start
-                    .cpus
-                    .map(|n| format!(", {n} CPU{}", if n == 1 { "" } else { "s" }));
+                let cpus =
+                    start.cpus.map(|n| format!(", {n} CPU{}", if n == 1 { "" } else { "s" }));
                 self.file.machine = Some(format!(
                     "{}{}",
                     truncate(&printable(&start.os), 20),
@@ -160,31 +147,20 @@ impl Collector {
         let ratio = |percent: Option<f64>| percent.map(|percent| reading.percent_of_core / percent);
         let cores = match self.scale {
             None | Some(Scale::Core) => Some(1.0),
-            Some(Scale::Machine) => self
-                .file
-                .cpus
-                .map(f64::from)
-                .or(ratio(reading.percent_of_machine)),
+            Some(Scale::Machine) => {
+                self.file.cpus.map(f64::from).or(ratio(reading.percent_of_machine))
+            }
             Some(Scale::Limit) => reading.limit_cores.or(ratio(reading.percent_of_limit)),
         };
-        target.cores = cores
-            .filter(|cores| (1e-3..1e6).contains(cores))
-            .or(target.cores);
+        target.cores = cores.filter(|cores| (1e-3..1e6).contains(cores)).or(target.cores);
         // Nothing is 0% on every scale.
         let Some(cores) = target.cores.or((reading.cpu_s == 0.0).then_some(1.0)) else {
-            bail!(Failure::usage(
-                "its readings do not have that scale: use --scale core"
-            ));
+            bail!(Failure::usage("its readings do not have that scale: use --scale core"));
         };
         if self.scale.is_none() {
             reading.by = None;
         }
-        target.timeline.add(
-            &reading,
-            at_s,
-            cores,
-            target.summarizer.is_partial(&reading),
-        );
+        target.timeline.add(&reading, at_s, cores, target.summarizer.is_partial(&reading));
         target.timeline.limit_steps(steps);
         Ok(())
     }
@@ -231,14 +207,8 @@ impl Collector {
         // There is now less room for each of the others.
         let steps = self.steps_per_track();
         let finished = self.tracks.iter_mut().map(|track| &mut track.timeline);
-        let open = self
-            .file
-            .targets
-            .iter_mut()
-            .map(|target| &mut target.timeline);
-        finished
-            .chain(open)
-            .for_each(|timeline| timeline.limit_steps(steps));
+        let open = self.file.targets.iter_mut().map(|target| &mut target.timeline);
+        finished.chain(open).for_each(|timeline| timeline.limit_steps(steps));
         Ok(index)
     }
 
@@ -302,46 +272,27 @@ fn carry_over(summary: &mut Summary, stated: Summary) {
     summary.peak_rss_bytes = summary.peak_rss_bytes.max(stated.peak_rss_bytes);
     if !stated.complete {
         summary.complete = false;
-        summary.incomplete_reason = stated
-            .incomplete_reason
-            .or(summary.incomplete_reason.take());
+        summary.incomplete_reason = stated.incomplete_reason.or(summary.incomplete_reason.take());
     }
 }
 
 fn shorten_names(target: &mut String, rows: Option<&mut [Row]>) {
-    let names = rows
-        .into_iter()
-        .flatten()
-        .filter_map(|row| row.name.as_mut());
-    for name in names
-        .chain([target])
-        .filter(|name| name.len() > MAX_NAME_BYTES)
-    {
-        *name = format!(
-            "{}..",
-            &name[..name.floor_char_boundary(MAX_NAME_BYTES - 2)]
-        );
+    let names = rows.into_iter().flatten().filter_map(|row| row.name.as_mut());
+    for name in names.chain([target]).filter(|name| name.len() > MAX_NAME_BYTES) {
+        *name = format!("{}..", &name[..name.floor_char_boundary(MAX_NAME_BYTES - 2)]);
     }
 }
 
 /// The shortest printable label that tells each track from the others.
 pub fn labels(tracks: &[&Track], columns: usize) -> Vec<String> {
-    let one_file = tracks
-        .iter()
-        .all(|track| track.file_index == tracks[0].file_index);
-    let one_each = tracks
-        .windows(2)
-        .all(|pair| pair[0].file_index != pair[1].file_index);
+    let one_file = tracks.iter().all(|track| track.file_index == tracks[0].file_index);
+    let one_each = tracks.windows(2).all(|pair| pair[0].file_index != pair[1].file_index);
     let label = |track: &&Track| {
         let target = printable(&track.summary.target);
         match (one_file, one_each) {
             (true, _) => truncate(&target, columns).into_owned(),
             (_, true) => tail(&track.file, columns),
-            _ => format!(
-                "{}: {}",
-                tail(&track.file, columns / 2),
-                truncate(&target, columns / 2)
-            ),
+            _ => format!("{}: {}", tail(&track.file, columns / 2), truncate(&target, columns / 2)),
         }
     };
     let plain: Vec<String> = tracks.iter().map(label).collect();

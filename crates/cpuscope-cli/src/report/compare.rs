@@ -39,12 +39,8 @@ pub struct Cell {
 
 /// One comparison of everything, unless several files have several targets: then like goes with like.
 pub fn comparisons(tracks: &[&Track]) -> Vec<Comparison> {
-    let one_file = tracks
-        .iter()
-        .all(|track| track.file_index == tracks[0].file_index);
-    let one_each = tracks
-        .windows(2)
-        .all(|pair| pair[0].file_index != pair[1].file_index);
+    let one_file = tracks.iter().all(|track| track.file_index == tracks[0].file_index);
+    let one_each = tracks.windows(2).all(|pair| pair[0].file_index != pair[1].file_index);
     let mut groups: Vec<Vec<usize>> = Vec::new();
     for (index, track) in tracks.iter().enumerate() {
         let fits = |group: &&mut Vec<usize>| {
@@ -55,47 +51,27 @@ pub fn comparisons(tracks: &[&Track]) -> Vec<Comparison> {
             None => groups.push(vec![index]),
         }
     }
-    groups
-        .into_iter()
-        .filter(|group| group.len() > 1)
-        .map(|group| compare(tracks, group))
-        .collect()
+    groups.into_iter().filter(|group| group.len() > 1).map(|group| compare(tracks, group)).collect()
 }
 
 fn compare(tracks: &[&Track], mut members: Vec<usize>) -> Comparison {
     let mut notes = Vec::new();
     if members.len() > MAX_COLUMNS {
-        notes.push(format!(
-            "Only the first {MAX_COLUMNS} of {} are compared.",
-            members.len()
-        ));
+        notes.push(format!("Only the first {MAX_COLUMNS} of {} are compared.", members.len()));
         members.truncate(MAX_COLUMNS);
     }
     let all_labels = labels(tracks, 32);
-    let labels: Vec<String> = members
-        .iter()
-        .map(|&index| all_labels[index].clone())
-        .collect();
-    let summaries: Vec<&Summary> = members
-        .iter()
-        .map(|&index| &tracks[index].summary)
-        .collect();
+    let labels: Vec<String> = members.iter().map(|&index| all_labels[index].clone()).collect();
+    let summaries: Vec<&Summary> = members.iter().map(|&index| &tracks[index].summary).collect();
     for (summary, label) in summaries.iter().zip(&labels) {
         if !summary.complete {
-            notes.push(format!(
-                "{label} is incomplete: its CPU figures are lower bounds."
-            ));
+            notes.push(format!("{label} is incomplete: its CPU figures are lower bounds."));
         }
         if !summary.waiting_complete {
-            notes.push(format!(
-                "The waiting and throttled times of {label} are lower bounds."
-            ));
+            notes.push(format!("The waiting and throttled times of {label} are lower bounds."));
         }
     }
-    let row_kind = summaries
-        .iter()
-        .find_map(|s| s.by.as_deref())
-        .map_or("program", row_kind);
+    let row_kind = summaries.iter().find_map(|s| s.by.as_deref()).map_or("program", row_kind);
     Comparison {
         members,
         labels,
@@ -129,10 +105,7 @@ fn totals(summaries: &[&Summary]) -> Vec<Difference> {
     ];
     let row = |(label, value, format): Measure| {
         let values: Vec<Option<f64>> = summaries.iter().map(|summary| value(summary)).collect();
-        values
-            .iter()
-            .any(Option::is_some)
-            .then(|| difference(label, &values, format))
+        values.iter().any(Option::is_some).then(|| difference(label, &values, format))
     };
     measures.into_iter().filter_map(row).collect()
 }
@@ -140,56 +113,34 @@ fn totals(summaries: &[&Summary]) -> Vec<Difference> {
 /// Rows are matched by name alone, since ids differ from run to run. Those that changed most come first.
 fn rows(summaries: &[&Summary]) -> Vec<Difference> {
     // A name that is absent used no time, unless there are no rows or it may be among "(others)".
-    let if_absent = |s: &&Summary| {
-        s.by.as_ref()
-            .filter(|rows| !rows.iter().any(Row::is_others))
-            .map(|_| 0.0)
-    };
+    let if_absent =
+        |s: &&Summary| s.by.as_ref().filter(|rows| !rows.iter().any(Row::is_others)).map(|_| 0.0);
     let absent: Vec<Option<f64>> = summaries.iter().map(if_absent).collect();
     let mut times: HashMap<Option<&str>, Vec<Option<f64>>> = HashMap::new();
     for (column, summary) in summaries.iter().enumerate() {
         for row in summary.by.iter().flatten() {
-            let values = times
-                .entry(row.name.as_deref())
-                .or_insert_with(|| absent.clone());
+            let values = times.entry(row.name.as_deref()).or_insert_with(|| absent.clone());
             *values[column].get_or_insert(0.0) += row.cpu_s;
         }
     }
     let spread = |values: &[Option<f64>]| {
         let each = || values.iter().map(|value| value.unwrap_or(0.0));
-        (
-            each().fold(0.0, f64::max) - each().fold(f64::MAX, f64::min),
-            each().sum::<f64>(),
-        )
+        (each().fold(0.0, f64::max) - each().fold(f64::MAX, f64::min), each().sum::<f64>())
     };
     let mut times: Vec<_> = times.into_iter().collect();
     times.sort_by(|(a_name, a), (b_name, b)| {
         let (a, b) = (spread(a), spread(b));
-        b.0.total_cmp(&a.0)
-            .then(b.1.total_cmp(&a.1))
-            .then(a_name.cmp(b_name))
+        b.0.total_cmp(&a.0).then(b.1.total_cmp(&a.1)).then(a_name.cmp(b_name))
     });
     let rest = times.split_off(times.len().min(MAX_NAMES));
     let row = |(name, values): &(Option<&str>, Vec<Option<f64>>)| {
-        difference(
-            &truncate(&printable(name.unwrap_or(UNATTRIBUTED)), 32),
-            values,
-            text::seconds,
-        )
+        difference(&truncate(&printable(name.unwrap_or(UNATTRIBUTED)), 32), values, text::seconds)
     };
     let mut rows: Vec<Difference> = times.iter().map(row).collect();
     if !rest.is_empty() {
-        let sum = |column: usize| {
-            rest.iter()
-                .filter_map(|row| row.1[column])
-                .reduce(|a, b| a + b)
-        };
+        let sum = |column: usize| rest.iter().filter_map(|row| row.1[column]).reduce(|a, b| a + b);
         let values: Vec<Option<f64>> = (0..summaries.len()).map(sum).collect();
-        rows.push(difference(
-            &format!("({} more)", rest.len()),
-            &values,
-            text::seconds,
-        ));
+        rows.push(difference(&format!("({} more)", rest.len()), &values, text::seconds));
     }
     rows
 }
@@ -212,8 +163,5 @@ fn difference(label: &str, values: &[Option<f64>], format: Format) -> Difference
         value: value.map_or_else(|| UNKNOWN.to_owned(), format),
         change: (column > 0).then(|| change(value)),
     };
-    Difference {
-        label: label.to_owned(),
-        cells: values.iter().enumerate().map(cell).collect(),
-    }
+    Difference { label: label.to_owned(), cells: values.iter().enumerate().map(cell).collect() }
 }

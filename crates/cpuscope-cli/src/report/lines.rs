@@ -35,22 +35,13 @@ impl<'a> Lines<'a> {
         };
         let source = Cursor::new(head).chain(source);
         let source: Box<dyn Read> = match unit {
-            Some(unit) => Box::new(Utf16 {
-                source,
-                unit,
-                raw: Vec::new(),
-                text: Cursor::default(),
-            }),
+            Some(unit) => {
+                Box::new(Utf16 { source, unit, raw: Vec::new(), text: Cursor::default() })
+            }
             None => Box::new(source),
         };
         let source = BufReader::with_capacity(BUFFER_BYTES, source);
-        Ok(Lines {
-            source,
-            line: Vec::new(),
-            number: 0,
-            after_cr: false,
-            ended: false,
-        })
+        Ok(Lines { source, line: Vec::new(), number: 0, after_cr: false, ended: false })
     }
 
     /// Moves to the next line that is not blank.
@@ -67,10 +58,7 @@ impl<'a> Lines<'a> {
 
     /// The current line, trimmed. Files joined end to end may have a BOM on any line.
     pub fn line(&self) -> &[u8] {
-        self.line
-            .strip_prefix(BOM)
-            .unwrap_or(&self.line)
-            .trim_ascii()
+        self.line.strip_prefix(BOM).unwrap_or(&self.line).trim_ascii()
     }
 
     /// The number of the current line, as an editor counts.
@@ -126,14 +114,8 @@ impl<R: Read> Read for Utf16<R> {
                 return Ok(0);
             }
             self.raw.extend_from_slice(&chunk[..length]);
-            let mut units: Vec<u16> = self
-                .raw
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(self.unit)
-                .collect();
+            let mut units: Vec<u16> =
+                self.raw.as_chunks().0.iter().copied().map(self.unit).collect();
             units.pop_if(|unit| (0xd800..0xdc00).contains(unit));
             self.raw.drain(..units.len() * 2);
             self.text = Cursor::new(String::from_utf16_lossy(&units).into_bytes());
@@ -160,10 +142,7 @@ mod tests {
         let mut lines = Lines::new(source).unwrap();
         let mut found = Vec::new();
         while lines.advance().unwrap().is_some() {
-            found.push((
-                lines.number(),
-                String::from_utf8(lines.line().to_vec()).unwrap(),
-            ));
+            found.push((lines.number(), String::from_utf8(lines.line().to_vec()).unwrap()));
         }
         found
     }
@@ -172,11 +151,7 @@ mod tests {
     fn characters_and_line_ends_may_be_split_between_reads() {
         let text = "\u{feff}a🦀\r\n\r\nb\rc";
         let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-        let expected = [
-            (1, "a🦀".to_owned()),
-            (3, "b".to_owned()),
-            (4, "c".to_owned()),
-        ];
+        let expected = [(1, "a🦀".to_owned()), (3, "b".to_owned()), (4, "c".to_owned())];
         assert_eq!(all(Trickle(text.as_bytes(), false)), expected);
         assert_eq!(all(Trickle(&utf16, false)), expected);
     }

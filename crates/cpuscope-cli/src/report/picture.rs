@@ -58,29 +58,18 @@ impl Picture {
             )));
         };
         if let Ok(real) = path.canonicalize()
-            && inputs
-                .iter()
-                .any(|input| input.canonicalize().is_ok_and(|input| input == real))
+            && inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real))
         {
             bail!(Failure::usage(format!(
                 "{name} is one of the recordings: choose another file for -o"
             )));
         }
         let tried = match path.symlink_metadata() {
-            Ok(_) => File::options()
-                .append(true)
-                .create(true)
-                .open(path)
-                .map(drop),
-            Err(_) => File::create_new(path)
-                .map(drop)
-                .and_then(|()| fs::remove_file(path)),
+            Ok(_) => File::options().append(true).create(true).open(path).map(drop),
+            Err(_) => File::create_new(path).map(drop).and_then(|()| fs::remove_file(path)),
         };
         tried.with_context(|| format!("cannot write {name}"))?;
-        Ok(Picture {
-            path: path.to_owned(),
-            kind,
-        })
+        Ok(Picture { path: path.to_owned(), kind })
     }
 
     pub fn write(&self, tracks: &[Track], scale: Scale) -> Result<()> {

@@ -9,22 +9,13 @@ const ZOOM: f32 = 2.0;
 const BUILT_IN: FontKey = FontKey(u64::MAX);
 
 pub fn render(svg: &str) -> Result<Vec<u8>> {
-    let fonts = Fonts {
-        installed: FontdbResolver::system(),
-    };
-    let resolvers = usvg::Resolvers {
-        font: &fonts,
-        ..usvg::Resolvers::default()
-    };
+    let fonts = Fonts { installed: FontdbResolver::system() };
+    let resolvers = usvg::Resolvers { font: &fonts, ..usvg::Resolvers::default() };
     let tree = usvg::Tree::from_data(svg.as_bytes(), &usvg::Options::default(), &resolvers)?;
     let (width, height) = (tree.size().width() * ZOOM, tree.size().height() * ZOOM);
     let mut pixmap =
         Pixmap::new(width as u32, height as u32).context("the picture is too large")?;
-    resvg::render(
-        &tree,
-        Transform::from_scale(ZOOM, ZOOM),
-        &mut pixmap.as_mut(),
-    );
+    resvg::render(&tree, Transform::from_scale(ZOOM, ZOOM), &mut pixmap.as_mut());
     Ok(pixmap.encode_png()?)
 }
 
@@ -40,11 +31,7 @@ impl FontResolver for Fonts {
     }
 
     fn select_fallback(&self, c: char, font: &Font, tried: &[FontKey]) -> Option<FontKey> {
-        let tried: Vec<FontKey> = tried
-            .iter()
-            .copied()
-            .filter(|&key| key != BUILT_IN)
-            .collect();
+        let tried: Vec<FontKey> = tried.iter().copied().filter(|&key| key != BUILT_IN).collect();
         self.installed.select_fallback(c, font, &tried)
     }
 

@@ -21,23 +21,13 @@ pub struct Progress<R, W: Write> {
 impl<R, W: Write> Progress<R, W> {
     pub fn new(source: R, total_bytes: Option<u64>, terminal: W) -> Progress<R, W> {
         let next_draw = Instant::now() + QUIET_FOR;
-        Progress {
-            source,
-            terminal,
-            total_bytes,
-            read_bytes: 0,
-            next_draw,
-            drawn_columns: 0,
-        }
+        Progress { source, terminal, total_bytes, read_bytes: 0, next_draw, drawn_columns: 0 }
     }
 
     fn draw(&mut self) {
         let read = text::bytes(self.read_bytes);
         // A file that is still being written outgrows its first size.
-        let line = match self
-            .total_bytes
-            .filter(|&total| total >= self.read_bytes.max(1))
-        {
+        let line = match self.total_bytes.filter(|&total| total >= self.read_bytes.max(1)) {
             Some(total) => format!(
                 "reading: {read} of {} ({}%)",
                 text::bytes(total),
@@ -47,9 +37,7 @@ impl<R, W: Write> Progress<R, W> {
         };
         self.drawn_columns = self.drawn_columns.max(line.len());
         // Progress that cannot be shown is no reason to stop.
-        let _ = self
-            .terminal
-            .write_all(format!("\r{line:<0$}", self.drawn_columns).as_bytes());
+        let _ = self.terminal.write_all(format!("\r{line:<0$}", self.drawn_columns).as_bytes());
     }
 }
 

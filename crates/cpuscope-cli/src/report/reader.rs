@@ -12,16 +12,18 @@ use crate::text::{printable, truncate};
 
 /// A file with this many lines of unknown types before a known one is some other JSON Lines.
 const MAX_LEADING_UNKNOWN: u64 = 100;
-/// No real time or percentage comes near this, and sums of such numbers stay finite.
-const MAX_NUMBER: f64 = 1e12;
-/// What `2>&1` and `nohup` mix into a recording.
-const MESSAGE_PREFIXES: [&[u8]; 2] = [b"cpuscope: ", b"nohup: "];
+/// Every real time or percentage is zero or within these, which keeps sums and ratios finite.
+const NUMBERS: std::ops::RangeInclusive<f64> = 1e-30..=1e12;
+/// What `2>&1` and `nohup` mix into a recording, and what people add to one.
+const MESSAGE_PREFIXES: [&[u8]; 4] = [b"cpuscope: ", b"nohup: ", b"#", b"```"];
 
 pub struct Reader<'a> {
     lines: Lines<'a>,
     recognised: bool,
     unknown: u64,
     first_message: Option<u64>,
+    /// A line with all the keys of a reading, but another type.
+    first_mistyped: Option<u64>,
     torn: Option<u64>,
 }
 
@@ -40,6 +42,7 @@ impl<'a> Reader<'a> {
             recognised: false,
             unknown: 0,
             first_message: None,
+            first_mistyped: None,
             torn: None,
         })
     }
@@ -54,19 +57,18 @@ impl<'a> Reader<'a> {
                 }
                 return Err(another_kind(text));
             }
-            if MESSAGE_PREFIXES
-                .iter()
-                .any(|prefix| text.starts_with(prefix))
-            {
-                self.first_message.get_or_insert(number);
-                continue;
-            }
-            match parse(text) {
+            let is_message = MESSAGE_PREFIXES.iter().any(|prefix| text.starts_with(prefix));
+            match if is_message { Ok(None) } else { parse(text) } {
                 Ok(Some(line)) => {
                     self.recognised = true;
                     return Ok(Some(line));
                 }
                 Ok(None) => {
+                    if is_message {
+                        self.first_message.get_or_insert(number);
+                    } else if serde_json::from_slice::<Reading>(text).is_ok() {
+                        self.first_mistyped.get_or_insert(number);
+                    }
                     self.unknown += 1;
                     if !self.recognised && self.unknown > MAX_LEADING_UNKNOWN {
                         return Err(another_kind(text));
@@ -85,11 +87,13 @@ impl<'a> Reader<'a> {
     pub fn warnings(&self) -> Vec<String> {
         let messages = self
             .first_message
-            .map(|n| format!("skipped messages among the data, first on line {n}"));
-        let torn = self
-            .torn
-            .map(|n| format!("skipped line {n}, the last, because it is unfinished"));
-        messages.into_iter().chain(torn).collect()
+            .map(|n| format!("skipped messages or comments among the data, first on line {n}"));
+        let torn =
+            self.torn.map(|n| format!("skipped line {n}, the last, because it is unfinished"));
+        let mistyped = self
+            .first_mistyped
+            .map(|n| format!("skipped readings whose type is not \"reading\", first on line {n}"));
+        [messages, mistyped, torn].into_iter().flatten().collect()
     }
 
     fn forgive_if_torn(&mut self, fault: Fault, ending: Ending) -> Result<()> {
@@ -114,10 +118,7 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         let reason = printable(&reason);
-        bail!(
-            "line {number} is damaged ({}): mend or delete that line",
-            truncate(&reason, 160)
-        )
+        bail!("line {number} is damaged ({}): mend or delete that line", truncate(&reason, 160))
     }
 }
 
@@ -154,10 +155,7 @@ fn parse(bytes: &[u8]) -> Result<Option<Line>, Fault> {
     // Nearly every line starts so. Going straight to the struct parses it once, where the tagged
     // enum would first copy it into a tree.
     let head = if text.starts_with(r#"{"type":"reading","#) {
-        Head {
-            kind: "reading".into(),
-            version: None,
-        }
+        Head { kind: "reading".into(), version: None }
     } else {
         from_json(text)?
     };
@@ -182,14 +180,14 @@ fn parse(bytes: &[u8]) -> Result<Option<Line>, Fault> {
 
 fn from_json<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Fault> {
     serde_json::from_str(text).map_err(|error| {
-        if error.is_eof() {
+        // A number cut short, such as `0.`, is a syntax error in the last column.
+        let cut_number = error.is_syntax()
+            && error.column() >= text.len()
+            && text.ends_with(['.', '-', '+', 'e', 'E']);
+        if error.is_eof() || cut_number {
             return Fault::Unfinished;
         }
-        Fault::Invalid(
-            error
-                .to_string()
-                .replace(" at line 1 column ", " at column "),
-        )
+        Fault::Invalid(error.to_string().replace(" at line 1 column ", " at column "))
     })
 }
 
@@ -227,14 +225,12 @@ fn check_summary(s: &Summary) -> Result<(), Fault> {
 }
 
 fn check_rows(rows: Option<&[Row]>) -> Result<(), Fault> {
-    rows.unwrap_or_default()
-        .iter()
-        .try_for_each(|row| check([("a row's cpu_s", Some(row.cpu_s))]))
+    rows.unwrap_or_default().iter().try_for_each(|row| check([("a row's cpu_s", Some(row.cpu_s))]))
 }
 
 fn check<const N: usize>(numbers: [(&str, Option<f64>); N]) -> Result<(), Fault> {
     for (key, value) in numbers {
-        if let Some(value) = value.filter(|value| !(0.0..=MAX_NUMBER).contains(value)) {
+        if let Some(value) = value.filter(|value| *value != 0.0 && !NUMBERS.contains(value)) {
             return Err(Fault::Invalid(format!("{key} cannot be {value:?}")));
         }
     }

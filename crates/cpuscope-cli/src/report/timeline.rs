@@ -114,17 +114,9 @@ impl Timeline {
             measured_s: reading.window_s,
             cpu: reading.cpu_s * scale,
             system: reading.system_s.unwrap_or(0.0) * scale,
-            unattributed: if reading.by.is_some() {
-                0.0
-            } else {
-                reading.cpu_s * scale
-            },
+            unattributed: if reading.by.is_some() { 0.0 } else { reading.cpu_s * scale },
             rows: Vec::new(),
-            peak: if partial {
-                0.0
-            } else {
-                reading.percent_of_core / cores
-            },
+            peak: if partial { 0.0 } else { reading.percent_of_core / cores },
             limit: reading.limit_cores.map(|limit| limit * scale),
             rss_bytes: reading.rss_bytes,
         };
@@ -170,8 +162,7 @@ impl Timeline {
         while self.marks.len() > MAX_MARKS {
             self.mark_spacing_s = (2.0 * self.mark_spacing_s).max(0.001);
             self.marks.sort_by(|a, b| a.0.total_cmp(&b.0));
-            self.marks
-                .dedup_by(|next, last| next.0 - last.0 < self.mark_spacing_s);
+            self.marks.dedup_by(|next, last| next.0 - last.0 < self.mark_spacing_s);
         }
         self.events += 1;
     }
@@ -179,16 +170,8 @@ impl Timeline {
     /// Merges steps until there are at most `most`, which must be 4 or more.
     pub fn limit_steps(&mut self, most: usize) {
         while self.steps.len() > most {
-            let covered_s: f64 = self
-                .steps
-                .iter()
-                .map(|step| step.end_s - step.start_s)
-                .sum();
-            self.widen_steps(
-                (2.0 * self.width_s)
-                    .max(2.0 * covered_s / most as f64)
-                    .max(1e-6),
-            );
+            let covered_s: f64 = self.steps.iter().map(|step| step.end_s - step.start_s).sum();
+            self.widen_steps((2.0 * self.width_s).max(2.0 * covered_s / most as f64).max(1e-6));
             self.steps.shrink_to(most + 1);
         }
     }
@@ -211,20 +194,11 @@ mod tests {
     use super::*;
 
     fn reading(window_s: f64, percent: f64) -> Reading {
-        Reading::new(
-            jiff::Timestamp::UNIX_EPOCH,
-            "t",
-            window_s,
-            window_s * percent / 100.0,
-        )
+        Reading::new(jiff::Timestamp::UNIX_EPOCH, "t", window_s, window_s * percent / 100.0)
     }
 
     fn extents(timeline: &Timeline) -> Vec<(f64, f64)> {
-        timeline
-            .steps
-            .iter()
-            .map(|step| (step.start_s, step.end_s))
-            .collect()
+        timeline.steps.iter().map(|step| (step.start_s, step.end_s)).collect()
     }
 
     #[test]
@@ -232,32 +206,16 @@ mod tests {
         let mut timeline = Timeline::default();
         for n in 1..=100_000 {
             let at_s = f64::from(n) + if n > 50_000 { 1e5 } else { 0.0 };
-            timeline.add(
-                &reading(1.0, if n == 777 { 400.0 } else { 25.0 }),
-                at_s,
-                1.0,
-                false,
-            );
+            timeline.add(&reading(1.0, if n == 777 { 400.0 } else { 25.0 }), at_s, 1.0, false);
             timeline.limit_steps(100);
         }
         assert!((45..=100).contains(&timeline.steps.len()));
-        let spikes: Vec<_> = timeline
-            .steps
-            .iter()
-            .filter(|step| step.peak() > 25.0)
-            .collect();
+        let spikes: Vec<_> = timeline.steps.iter().filter(|step| step.peak() > 25.0).collect();
         assert_eq!((spikes.len(), spikes[0].peak()), (1, 400.0));
         assert!((spikes[0].start_s..spikes[0].end_s).contains(&776.5));
+        assert_eq!(timeline.steps.iter().map(|step| step.cpu).sum::<f64>(), 2_500_375.0);
         assert_eq!(
-            timeline.steps.iter().map(|step| step.cpu).sum::<f64>(),
-            2_500_375.0
-        );
-        assert_eq!(
-            timeline
-                .steps
-                .windows(2)
-                .filter(|pair| pair[1].start_s > pair[0].end_s)
-                .count(),
+            timeline.steps.windows(2).filter(|pair| pair[1].start_s > pair[0].end_s).count(),
             1
         );
         assert_eq!((timeline.holes, timeline.holes_s), (1, 1e5));
@@ -269,10 +227,7 @@ mod tests {
         for at_s in [1.0, 2.0, -3597.0, -3596.0] {
             timeline.add(&reading(1.0, 50.0), at_s, 1.0, false);
         }
-        assert_eq!(
-            extents(&timeline),
-            [(0.0, 1.0), (1.0, 2.0), (2.0, 3.0), (3.0, 4.0)]
-        );
+        assert_eq!(extents(&timeline), [(0.0, 1.0), (1.0, 2.0), (2.0, 3.0), (3.0, 4.0)]);
     }
 
     #[test]
@@ -291,10 +246,6 @@ mod tests {
         (1000..10_000).for_each(|n| timeline.mark(f64::from(n), EventKind::Restarted));
         assert!(timeline.marks.len() <= MAX_MARKS);
         assert_eq!(timeline.marks[0], (0.0, EventKind::Gap));
-        assert!(
-            timeline.marks[1..]
-                .windows(2)
-                .all(|pair| pair[1].0 - pair[0].0 < 200.0)
-        );
+        assert!(timeline.marks[1..].windows(2).all(|pair| pair[1].0 - pair[0].0 < 200.0));
     }
 }

@@ -40,10 +40,7 @@ pub struct Summarizer {
 impl Summarizer {
     /// `interval_s` is the interval that was asked for, if it is known.
     pub fn new(interval_s: Option<f64>) -> Summarizer {
-        Summarizer {
-            interval_s,
-            ..Summarizer::default()
-        }
+        Summarizer { interval_s, ..Summarizer::default() }
     }
 
     /// Changes the interval for the readings still to come.
@@ -55,8 +52,7 @@ impl Summarizer {
     /// timing noise, so it counts in the totals, but in the peak and percentiles only if no full
     /// reading exists.
     pub fn is_partial(&self, reading: &Reading) -> bool {
-        self.interval_s
-            .is_some_and(|interval| reading.window_s < interval / 2.0)
+        self.interval_s.is_some_and(|interval| reading.window_s < interval / 2.0)
     }
 
     pub fn add(&mut self, reading: &Reading) {
@@ -73,10 +69,7 @@ impl Summarizer {
         self.throttled.add(reading.throttled_s, busy);
         self.waiting_incomplete |= !reading.waiting_complete;
         if let Some(quota) = reading.quota_cores {
-            self.quota_changed |= self
-                .quota_cores
-                .replace(quota)
-                .is_some_and(|old| old != quota);
+            self.quota_changed |= self.quota_cores.replace(quota).is_some_and(|old| old != quota);
         }
         if self.is_partial(reading) {
             self.partial.add(reading);
@@ -87,8 +80,7 @@ impl Summarizer {
         if !reading.complete {
             self.incomplete = true;
             if self.incomplete_reason.is_none() {
-                self.incomplete_reason
-                    .clone_from(&reading.incomplete_reason);
+                self.incomplete_reason.clone_from(&reading.incomplete_reason);
             }
         }
         self.rows.add(reading);
@@ -135,11 +127,7 @@ impl Summarizer {
     }
 
     fn rates(&self) -> &Rates {
-        if self.full.peak.is_some() {
-            &self.full
-        } else {
-            &self.partial
-        }
+        if self.full.peak.is_some() { &self.full } else { &self.partial }
     }
 }
 

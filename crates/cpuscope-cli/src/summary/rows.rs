@@ -108,10 +108,7 @@ impl RowTotals {
             count: add_known(self.others.count(), self.evicted_count),
             ..Row::default()
         };
-        let unattributed = Row {
-            cpu_s: self.unattributed_s,
-            ..Row::default()
-        };
+        let unattributed = Row { cpu_s: self.unattributed_s, ..Row::default() };
         let mut rows: Vec<Row> = named.chain([others, unattributed]).collect();
         tidy_rows(&mut rows);
         Some(rows)

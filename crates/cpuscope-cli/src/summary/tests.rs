@@ -11,20 +11,12 @@ fn reading(second: i64, window_s: f64, percent: f64) -> Reading {
 
 fn summarize(readings: impl IntoIterator<Item = Reading>) -> Summary {
     let mut summarizer = Summarizer::new(Some(1.0));
-    readings
-        .into_iter()
-        .for_each(|reading| summarizer.add(&reading));
+    readings.into_iter().for_each(|reading| summarizer.add(&reading));
     summarizer.summary().unwrap()
 }
 
 fn row(name: &str, cpu_s: f64, count: u32, started: Option<u32>) -> Row {
-    Row {
-        name: Some(name.into()),
-        cpu_s,
-        count: Some(count),
-        started,
-        ..Row::default()
-    }
+    Row { name: Some(name.into()), cpu_s, count: Some(count), started, ..Row::default() }
 }
 
 #[test]
@@ -34,24 +26,11 @@ fn nothing_measured_is_no_summary() {
 
 #[test]
 fn mean_and_percentiles_are_weighted_by_time() {
-    let s = summarize([
-        reading(1, 1.0, 100.0),
-        reading(2, 1.0, 200.0),
-        reading(10, 8.0, 10.0),
-    ]);
+    let s = summarize([reading(1, 1.0, 100.0), reading(2, 1.0, 200.0), reading(10, 8.0, 10.0)]);
     assert!((s.mean_percent_of_core - 38.0).abs() < 1e-9);
-    assert_eq!(
-        (s.p50_percent_of_core, s.p95_percent_of_core),
-        (10.0, 200.0)
-    );
-    assert_eq!(
-        (s.peak_percent_of_core, s.peak_time.unwrap().as_second()),
-        (200.0, 2)
-    );
-    assert_eq!(
-        (s.readings, s.duration_s, s.user_s, s.by),
-        (3, 10.0, None, None)
-    );
+    assert_eq!((s.p50_percent_of_core, s.p95_percent_of_core), (10.0, 200.0));
+    assert_eq!((s.peak_percent_of_core, s.peak_time.unwrap().as_second()), (200.0, 2));
+    assert_eq!((s.readings, s.duration_s, s.user_s, s.by), (3, 10.0, None, None));
 }
 
 #[test]
@@ -66,90 +45,45 @@ fn long_recordings_stay_within_the_stated_error() {
 
 #[test]
 fn a_partial_reading_sets_the_peak_only_alone() {
-    let s = summarize([
-        reading(1, 1.0, 50.0),
-        reading(2, 1.0, 10.0),
-        reading(3, 0.01, 400.0),
-    ]);
-    assert_eq!(
-        (s.peak_percent_of_core, s.p95_percent_of_core),
-        (50.0, 50.0)
-    );
+    let s = summarize([reading(1, 1.0, 50.0), reading(2, 1.0, 10.0), reading(3, 0.01, 400.0)]);
+    assert_eq!((s.peak_percent_of_core, s.p95_percent_of_core), (50.0, 50.0));
     assert!((s.cpu_s - 0.64).abs() < 1e-9);
-    assert_eq!(
-        summarize([reading(1, 0.01, 400.0)]).peak_percent_of_core,
-        400.0
-    );
+    assert_eq!(summarize([reading(1, 0.01, 400.0)]).peak_percent_of_core, 400.0);
 }
 
 #[test]
 fn the_peak_is_never_below_the_mean() {
     let s = summarize([reading(1, 1.0, 0.0), reading(2, 0.25, 100.0)]);
-    assert_eq!(
-        (s.mean_percent_of_core, s.peak_percent_of_core, s.peak_time),
-        (20.0, 20.0, None)
-    );
+    assert_eq!((s.mean_percent_of_core, s.peak_percent_of_core, s.peak_time), (20.0, 20.0, None));
 }
 
 #[test]
 fn a_value_missing_from_some_readings_is_not_passed_off_as_a_total() {
-    let known = Reading {
-        user_s: Some(0.5),
-        waiting_s: Some(0.25),
-        ..reading(1, 1.0, 50.0)
-    };
-    let unknown = Reading {
-        complete: false,
-        incomplete_reason: Some("why".into()),
-        ..reading(2, 1.0, 50.0)
-    };
+    let known = Reading { user_s: Some(0.5), waiting_s: Some(0.25), ..reading(1, 1.0, 50.0) };
+    let unknown =
+        Reading { complete: false, incomplete_reason: Some("why".into()), ..reading(2, 1.0, 50.0) };
     let s = summarize([known, unknown]);
-    assert_eq!(
-        (s.user_s, s.waiting_s, s.waiting_complete),
-        (None, Some(0.25), false)
-    );
-    assert_eq!(
-        (s.complete, s.incomplete_reason.as_deref()),
-        (false, Some("why"))
-    );
+    assert_eq!((s.user_s, s.waiting_s, s.waiting_complete), (None, Some(0.25), false));
+    assert_eq!((s.complete, s.incomplete_reason.as_deref()), (false, Some("why")));
 }
 
 #[test]
 fn counts_add_starts_or_take_the_largest() {
-    let with = |rows| Reading {
-        by: Some(rows),
-        ..reading(1, 1.0, 100.0)
-    };
+    let with = |rows| Reading { by: Some(rows), ..reading(1, 1.0, 100.0) };
     let s = summarize([
         with(vec![row("cc", 0.75, 3, Some(3)), row("ld", 0.25, 2, None)]),
         with(vec![row("cc", 0.75, 4, Some(2)), row("ld", 0.25, 1, None)]),
         reading(3, 1.0, 25.0),
     ]);
-    let unattributed = Row {
-        cpu_s: 0.25,
-        ..Row::default()
-    };
-    assert_eq!(
-        s.by.unwrap(),
-        [
-            row("cc", 1.5, 5, None),
-            row("ld", 0.5, 2, None),
-            unattributed
-        ]
-    );
+    let unattributed = Row { cpu_s: 0.25, ..Row::default() };
+    assert_eq!(s.by.unwrap(), [row("cc", 1.5, 5, None), row("ld", 0.5, 2, None), unattributed]);
 }
 
 #[test]
 fn endless_distinct_rows_still_sum_to_the_total() {
     let s = summarize((0..20_000).map(|n| {
-        let brief = Row {
-            pid: Some(n),
-            ..row("sh", 0.75, 1, None)
-        };
-        Reading {
-            by: Some(vec![brief, row("make", 0.25, 1, None)]),
-            ..reading(1, 1.0, 100.0)
-        }
+        let brief = Row { pid: Some(n), ..row("sh", 0.75, 1, None) };
+        Reading { by: Some(vec![brief, row("make", 0.25, 1, None)]), ..reading(1, 1.0, 100.0) }
     }));
     let rows = s.by.unwrap();
     assert_eq!(rows.len(), MAX_ROWS);

@@ -72,10 +72,7 @@ mod tests {
 
     #[test]
     fn controls_are_spelled_out() {
-        assert_eq!(
-            printable("a\x1b[2J\n\u{9b}\u{202e}é"),
-            r"a\x1b[2J\n\u{9b}\u{202e}é"
-        );
+        assert_eq!(printable("a\x1b[2J\n\u{9b}\u{202e}é"), r"a\x1b[2J\n\u{9b}\u{202e}é");
     }
 
     #[test]

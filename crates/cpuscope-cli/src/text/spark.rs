@@ -22,28 +22,14 @@ pub fn sparkline(values: &[Option<f64>], columns: usize, top: f64, unicode: bool
 
 /// Whether the locale, or on Windows the terminal, can show UTF-8 graphics.
 pub fn unicode_ok() -> bool {
-    unicode_ok_in(cfg!(windows), |name| {
-        std::env::var(name).ok().filter(|value| !value.is_empty())
-    })
+    unicode_ok_in(cfg!(windows), |name| std::env::var(name).ok().filter(|value| !value.is_empty()))
 }
 
 fn unicode_ok_in(windows: bool, variable: impl Fn(&str) -> Option<String>) -> bool {
-    match ["LC_ALL", "LC_CTYPE", "LANG"]
-        .into_iter()
-        .find_map(&variable)
-    {
-        Some(locale) => locale
-            .to_ascii_lowercase()
-            .replace('-', "")
-            .contains("utf8"),
+    match ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(&variable) {
+        Some(locale) => locale.to_ascii_lowercase().replace('-', "").contains("utf8"),
         // The fonts of the classic console lack most block characters; newer terminals say who they are.
-        None => {
-            windows
-                && ["WT_SESSION", "TERM_PROGRAM"]
-                    .into_iter()
-                    .find_map(&variable)
-                    .is_some()
-        }
+        None => windows && ["WT_SESSION", "TERM_PROGRAM"].into_iter().find_map(&variable).is_some(),
     }
 }
 
@@ -64,9 +50,7 @@ mod tests {
     #[test]
     fn the_first_locale_variable_decides() {
         let with = |windows, set: &[(&str, &str)]| {
-            unicode_ok_in(windows, |name| {
-                set.iter().find(|v| v.0 == name).map(|v| v.1.to_owned())
-            })
+            unicode_ok_in(windows, |name| set.iter().find(|v| v.0 == name).map(|v| v.1.to_owned()))
         };
         assert!(with(false, &[("LANG", "en_GB.UTF-8")]));
         assert!(!with(false, &[("LANG", "C.utf8"), ("LC_ALL", "C")]));

@@ -34,20 +34,12 @@ pub fn bytes(value: u64) -> String {
 
 /// `0.0%`, `<0.1%`, `37.5%`, `200.0%`.
 pub fn percent(value: f64) -> String {
-    if value > 0.0 && value < 0.05 {
-        "<0.1%".to_owned()
-    } else {
-        format!("{value:.1}%")
-    }
+    if value > 0.0 && value < 0.05 { "<0.1%".to_owned() } else { format!("{value:.1}%") }
 }
 
 /// A number of cores, without a unit: `0.00`, `<0.01`, `1.87`.
 pub fn cores(value: f64) -> String {
-    if value > 0.0 && value < 0.005 {
-        "<0.01".to_owned()
-    } else {
-        format!("{value:.2}")
-    }
+    if value > 0.0 && value < 0.005 { "<0.01".to_owned() } else { format!("{value:.2}") }
 }
 
 /// `1,234,567`.
@@ -69,21 +61,12 @@ mod tests {
 
     #[test]
     fn rounding_carries_into_the_next_unit() {
-        let shown = [
-            0.0, 1e-9, 0.00085, 0.0123, 0.9999, 59.99, 125.0, 3599.9, 2e5,
-        ]
-        .map(seconds);
+        let shown = [0.0, 1e-9, 0.00085, 0.0123, 0.9999, 59.99, 125.0, 3599.9, 2e5].map(seconds);
         assert_eq!(
             shown,
-            [
-                "0 s", "<1 us", "850 us", "12.3 ms", "1.00 s", "1m 00s", "2m 05s", "1h 00m",
-                "2d 08h"
-            ]
+            ["0 s", "<1 us", "850 us", "12.3 ms", "1.00 s", "1m 00s", "2m 05s", "1h 00m", "2d 08h"]
         );
-        assert_eq!(
-            [512, 1536, (1 << 20) - 1].map(bytes),
-            ["512 B", "1.50 KiB", "1.00 MiB"]
-        );
+        assert_eq!([512, 1536, (1 << 20) - 1].map(bytes), ["512 B", "1.50 KiB", "1.00 MiB"]);
         assert_eq!([0.0, 0.01, 37.46].map(percent), ["0.0%", "<0.1%", "37.5%"]);
         assert_eq!(count(1_002_003), "1,002,003");
     }

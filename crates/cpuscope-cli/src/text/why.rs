@@ -44,27 +44,19 @@ impl Why {
     /// if that is more.
     pub fn share(&self, thread_s: f64) -> f64 {
         let wanted_s = self.cpu_s + self.waiting_s.unwrap_or(0.0) + self.throttled_s.unwrap_or(0.0);
-        if thread_s > 0.0 {
-            100.0 * thread_s / self.window_s.max(wanted_s)
-        } else {
-            0.0
-        }
+        if thread_s > 0.0 { 100.0 * thread_s / self.window_s.max(wanted_s) } else { 0.0 }
     }
 
     /// `None` if neither time is known.
     pub fn sentence(&self) -> Option<String> {
         self.waiting_s.or(self.throttled_s)?;
-        let notable = |time: Option<f64>| {
-            time.map(|s| self.share(s))
-                .filter(|&share| share >= NOTABLE)
-        };
+        let notable =
+            |time: Option<f64>| time.map(|s| self.share(s)).filter(|&share| share >= NOTABLE);
         let at_least = if self.complete { "" } else { "at least " };
         let waiting = notable(self.waiting_s)
             .map(|share| format!("waiting for a CPU {at_least}{share:.0}% of the time"));
         let throttled = notable(self.throttled_s).map(|share| {
-            let quota = self
-                .quota_cores
-                .map(|cores| format!("{}-", round_thousandths(cores)));
+            let quota = self.quota_cores.map(|cores| format!("{}-", round_thousandths(cores)));
             let quota = quota.unwrap_or_default();
             format!("at its {quota}CPU quota, throttled {at_least}{share:.0}% of the time")
         });
@@ -82,11 +74,7 @@ impl Why {
             (_, None, Some(_)) => "not waiting for a CPU",
             _ => "not held back",
         };
-        if self.complete {
-            claim.to_owned()
-        } else {
-            format!("{claim}, as far as was seen")
-        }
+        if self.complete { claim.to_owned() } else { format!("{claim}, as far as was seen") }
     }
 }
 
@@ -96,14 +84,7 @@ mod tests {
 
     fn why(cpu_s: f64, waiting_s: Option<f64>, throttled_s: Option<f64>) -> Why {
         let quota_cores = throttled_s.map(|_| 0.2);
-        Why {
-            window_s: 1.0,
-            cpu_s,
-            waiting_s,
-            throttled_s,
-            quota_cores,
-            complete: true,
-        }
+        Why { window_s: 1.0, cpu_s, waiting_s, throttled_s, quota_cores, complete: true }
     }
 
     #[test]
@@ -113,15 +94,9 @@ mod tests {
             say(why(0.2, Some(0.01), Some(0.79))),
             "at its 0.2-CPU quota, throttled 79% of the time"
         );
+        assert_eq!(say(why(2.0, Some(2.0), None)), "waiting for a CPU 50% of the time");
         assert_eq!(
-            say(why(2.0, Some(2.0), None)),
-            "waiting for a CPU 50% of the time"
-        );
-        assert_eq!(
-            say(Why {
-                complete: false,
-                ..why(0.1, Some(0.3), None)
-            }),
+            say(Why { complete: false, ..why(0.1, Some(0.3), None) }),
             "waiting for a CPU at least 30% of the time"
         );
         assert_eq!(say(why(0.1, Some(0.01), Some(0.0))), "not held back");

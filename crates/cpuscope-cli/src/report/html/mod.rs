@@ -23,10 +23,8 @@ const MAX_ROWS_OF_SEVERAL: usize = 50;
 pub fn render(tracks: &[Track], chart: &Chart) -> Result<String> {
     let shown = drawn(tracks);
     let notes = paragraphs(&chart.notes);
-    let differences: String = comparisons(&shown)
-        .iter()
-        .map(|comparison| differences(comparison, chart))
-        .collect();
+    let differences: String =
+        comparisons(&shown).iter().map(|comparison| differences(comparison, chart)).collect();
     let summaries: String = shown
         .iter()
         .zip(&chart.series)
@@ -71,27 +69,16 @@ pub fn render(tracks: &[Track], chart: &Chart) -> Result<String> {
 }
 
 fn paragraphs(notes: &[String]) -> String {
-    notes
-        .iter()
-        .map(|note| format!("<p class=\"note\">{}</p>\n", escape(note)))
-        .collect()
+    notes.iter().map(|note| format!("<p class=\"note\">{}</p>\n", escape(note))).collect()
 }
 
 fn swatch(color: Option<&str>) -> String {
-    format!(
-        "<i class=\"swatch\" style=\"background:{}\"></i>",
-        color.unwrap_or("none")
-    )
+    format!("<i class=\"swatch\" style=\"background:{}\"></i>", color.unwrap_or("none"))
 }
 
 fn summary(track: &Track, series: &Series, alone: bool) -> String {
     let mut facts = facts(&track.summary);
-    facts.extend(
-        track
-            .summary
-            .exit_code
-            .map(|code| ("exit status", code.to_string())),
-    );
+    facts.extend(track.summary.exit_code.map(|code| ("exit status", code.to_string())));
     facts.extend(track.notes());
     facts.push(("file", track.file.clone()));
     let fact = |(label, value): &(&str, String)| {
@@ -106,9 +93,7 @@ fn summary(track: &Track, series: &Series, alone: bool) -> String {
         false => swatch(Some(series.color)) + &escape(&series.label),
     };
     let rows = track.summary.by.as_deref().filter(|rows| !rows.is_empty());
-    let rows = rows
-        .map(|rows| who(rows, track.summary.cpu_s, alone))
-        .unwrap_or_default();
+    let rows = rows.map(|rows| who(rows, track.summary.cpu_s, alone)).unwrap_or_default();
     format!(
         "<section class=\"summary\">\n<div><h2>{heading}</h2>\n<table class=\"facts\">\n{facts}</table></div>\n\
          {rows}</section>\n"
@@ -121,22 +106,11 @@ fn who(rows: &[Row], total_s: f64, alone: bool) -> String {
     if !alone && rows.len() > MAX_ROWS_OF_SEVERAL {
         let rest = rows.split_off(MAX_ROWS_OF_SEVERAL);
         let cpu_s = rest.iter().map(|row| row.cpu_s).sum();
-        rows.push(Row {
-            name: Some("(the rest)".to_owned()),
-            cpu_s,
-            ..Row::default()
-        });
+        rows.push(Row { name: Some("(the rest)".to_owned()), cpu_s, ..Row::default() });
     }
     let line = |(row, color): (&Row, Option<&str>)| {
-        let share = if total_s > 0.0 {
-            100.0 * row.cpu_s / total_s
-        } else {
-            100.0
-        };
-        let count = row
-            .count
-            .filter(|_| kind == "program")
-            .map(|count| text::count(count.into()));
+        let share = if total_s > 0.0 { 100.0 * row.cpu_s / total_s } else { 100.0 };
+        let count = row.count.filter(|_| kind == "program").map(|count| text::count(count.into()));
         format!(
             "<tr><th scope=\"row\">{}{}</th><td>{}</td><td>{}</td>\
              <td class=\"bar\"><i style=\"width:{:.1}%\"></i></td><td>{}</td></tr>\n",
@@ -172,11 +146,7 @@ fn differences(comparison: &Comparison, chart: &Chart) -> String {
         let column = |(column, &member): (usize, &usize)| {
             let series = &chart.series[member];
             let change = if column > 0 { "<td>change</td>" } else { "" };
-            format!(
-                "<td>{}{}</td>{change}",
-                swatch(Some(series.color)),
-                escape(&series.label)
-            )
+            format!("<td>{}{}</td>{change}", swatch(Some(series.color)), escape(&series.label))
         };
         let columns: String = comparison.members.iter().enumerate().map(column).collect();
         format!("<tr class=\"head\"><th>{first}</th>{columns}</tr>\n")

@@ -45,8 +45,6 @@ function swatch(color) {
 }
 
 const highestPeak = chart.series.flatMap(series => series.peak).reduce((a, b) => Math.max(a, b), 0);
-/** A limit far above the curve would only flatten it. @param {?number} limit */
-const nearLimit = limit => (limit !== null && limit <= 1.5 * highestPeak ? limit : null);
 
 /** From back to front. A layer is filled down to zero, and covered by those below it. */
 function cpuCurves() {
@@ -60,12 +58,15 @@ function cpuCurves() {
     curves.push(...shown.map(({ layer }, place) => area(0, top(place + 1), layer.color)).reverse());
   } else {
     for (const { series, index } of shownSeries()) {
-      curves.push({ index, value: step => step.peak, style: { width: 0 }, fillToNext: `${series.color}33` });
+      curves.push({ index, value: step => step.peak, style: { width: 0 }, fillToNext: `${series.color}48` });
       curves.push({ index, value: step => step.mean, style: { stroke: series.color, width: 1.5 } });
     }
   }
-  const dashed = { stroke: themeColor("limit"), width: 1.25, dash: [6 * uPlot.pxRatio, 4 * uPlot.pxRatio] };
-  return [...curves, ...shownSeries().map(({ index }) => ({ index, value: step => nearLimit(step.limit), style: dashed }))];
+  for (const { series, index } of shownSeries()) {
+    const stroke = chart.own_limits ? series.color : themeColor("limit");
+    curves.push({ index, value: step => step.limit, style: { stroke, width: 1.25, dash: [6 * uPlot.pxRatio, 4 * uPlot.pxRatio] } });
+  }
+  return curves;
 }
 
 function memoryCurves() {
@@ -77,7 +78,7 @@ function memoryCurves() {
 
 /** @param {HTMLElement} parent @param {object[]} curves @param {{height: number, yAxis: object, isTop: boolean, isBottom: boolean}} layout */
 function makePanel(parent, curves, { height, yAxis, isTop, isBottom }) {
-  const axis = { stroke: themeColor("muted"), font: FONT, labelFont: FONT, ticks: { show: false } };
+  const axis = { stroke: themeColor("muted"), font: FONT, labelFont: FONT, gap: 8, ticks: { show: false } };
   const grid = { stroke: themeColor("grid"), width: 1 };
   const timeLabels = (_, ticks, _axis, _space, step) => ticks.map(at => (isBottom ? timeText(at, step) : ""));
   const plot = new uPlot({
@@ -94,8 +95,8 @@ function makePanel(parent, curves, { height, yAxis, isTop, isBottom }) {
       y: { range: (_, _low, high) => [0, Math.max(high ?? 0, 1) * 1.06] },
     },
     axes: [
-      { ...axis, grid, incrs: TIME_STEPS, space: 100, values: timeLabels, size: isBottom ? 28 : 10 },
-      { ...axis, grid, size: 66, labelSize: 18, ...yAxis },
+      { ...axis, grid, incrs: TIME_STEPS, space: 84, values: timeLabels, size: isBottom ? 28 : 10 },
+      { ...axis, grid, size: 70, labelSize: 18, ...yAxis },
     ],
     series: [{}, ...curves.map(curve => ({ points: { show: false }, ...curve.style }))],
     bands: curves.flatMap((curve, i) => (curve.fillToNext ? [{ series: [i + 1, i + 2], fill: curve.fillToNext }] : [])),
@@ -185,7 +186,7 @@ function show(from, to) {
   const length = Math.min(chart.span_s, Math.max(to - from, 2 * shortestStep, chart.span_s / 1e6));
   view.from = Math.max(0, Math.min((from + to - length) / 2, chart.span_s - length));
   view.to = view.from + length;
-  const width = length * PIXELS_PER_STEP / Math.max(100, byId("cpu").clientWidth - 108);
+  const width = length * PIXELS_PER_STEP / Math.max(100, byId("cpu").clientWidth - 112);
   view.steps = chart.series.map(series => stepsInView(series, layers(), view.from, view.to, width));
   for (const { plot, curves } of view.panels) {
     plot.setData(staircases(curves.map(({ index, value }) => ({ steps: view.steps[index], value }))));
@@ -227,8 +228,8 @@ function fillLegend() {
     return button;
   };
   const keys = [element("span", { id: "peak-key" }, swatch(alone ? "var(--peak)" : "#7f8b9b55"), "highest reading")];
-  if (chart.series.some(series => series.limit.some(limit => nearLimit(limit) !== null))) {
-    keys.push(element("span", {}, element("i", { className: "swatch dashed" }), "limit"));
+  if (chart.series.some(series => series.limit.some(limit => limit !== null))) {
+    keys.push(element("span", {}, element("i", { className: chart.own_limits ? "swatch dashed own" : "swatch dashed" }), "limit"));
   }
   byId("legend").replaceChildren(...(alone ? layers() : chart.series).map(toggle), ...keys);
 }

@@ -1,5 +1,7 @@
 //! A chart as a still picture, with no scripts, styles or links.
 
+mod stairs;
+
 use std::ops::Range;
 
 use super::axis::Axis;
@@ -22,66 +24,30 @@ const INK: &str = "#1f2630";
 const MUTED: &str = "#5f6b7a";
 const GRID: &str = "#e4e8ed";
 const HOLE: &str = "#f0f2f5";
-const PEAK: &str = "#c9dcee";
+const PEAK: &str = "#b4d0ea";
 const LIMIT: &str = "#c2362f";
 
 pub fn render(chart: &Chart) -> String {
-    let mut svg = Svg {
-        body: String::new(),
-        time: Axis::time(chart.span_s),
-    };
-    svg.text(
-        MARGIN,
-        38.0,
-        INK,
-        r#"font-size="19""#,
-        &fit(&chart.title, 19.0),
-    );
-    svg.text(
-        MARGIN,
-        61.0,
-        MUTED,
-        r#"font-size="13""#,
-        &fit(&chart.subtitle, 13.0),
-    );
+    let mut svg = Svg { body: String::new(), time: Axis::time(chart.span_s) };
+    svg.text(MARGIN, 38.0, INK, r#"font-size="19""#, &fit(&chart.title, 19.0));
+    svg.text(MARGIN, 61.0, MUTED, r#"font-size="13""#, &fit(&chart.subtitle, 13.0));
 
-    let highest = chart
-        .series
-        .iter()
-        .flat_map(|series| &series.peak)
-        .copied()
-        .fold(0.0, f64::max);
-    let limits = chart
-        .series
-        .iter()
-        .flat_map(|series| series.limit.iter().flatten().copied());
-    // A limit far above the curve would only flatten it.
-    let limit = limits
-        .filter(|&limit| limit <= 1.5 * highest)
-        .reduce(f64::max);
+    let highest = chart.series.iter().flat_map(|series| &series.peak).copied().fold(0.0, f64::max);
+    let limits = chart.series.iter().flat_map(|series| series.limit.iter().flatten().copied());
+    let limit = limits.reduce(f64::max);
     let legend_end = svg.legend(chart, limit.is_some(), 92.0);
 
     let axis = Axis::percent(highest.max(limit.unwrap_or(0.0)));
-    let cpu = Panel {
-        top: legend_end + 30.0,
-        height: CPU_HEIGHT,
-        axis,
-    };
+    let cpu = Panel { top: legend_end + 30.0, height: CPU_HEIGHT, axis };
     svg.frame(chart, &cpu, chart.y_label);
-    svg.cpu(chart, &cpu, limit);
+    svg.cpu(chart, &cpu);
     let mut bottom = cpu.bottom();
 
-    if let Some(&highest) = chart
-        .series
-        .iter()
-        .flat_map(|series| series.rss_kib.iter().flatten())
-        .max()
+    if let Some(&highest) =
+        chart.series.iter().flat_map(|series| series.rss_kib.iter().flatten()).max()
     {
-        let memory = Panel {
-            top: bottom + 22.0,
-            height: MEMORY_HEIGHT,
-            axis: Axis::memory(highest as f64),
-        };
+        let memory =
+            Panel { top: bottom + 22.0, height: MEMORY_HEIGHT, axis: Axis::memory(highest as f64) };
         svg.frame(chart, &memory, "Memory");
         svg.memory(chart, &memory);
         bottom = memory.bottom();
@@ -119,9 +85,7 @@ fn text_width(text: &str, font_size: f64) -> f64 {
 
 /// The text cut to the width of the picture.
 fn fit(text: &str, font_size: f64) -> String {
-    let cuts = (0..=width(text))
-        .rev()
-        .map(|columns| truncate(text, columns).into_owned());
+    let cuts = (0..=width(text)).rev().map(|columns| truncate(text, columns).into_owned());
     cuts.into_iter()
         .find(|cut| text_width(cut, font_size) <= WIDTH - 2.0 * MARGIN)
         .unwrap_or_default()
@@ -174,21 +138,13 @@ impl Svg {
         let mut entries: Vec<(&str, f64, &str, &str)> = Vec::new();
         for series in &chart.series {
             match series.stacks.first() {
-                Some(stack) => entries.extend(
-                    stack
-                        .layers
-                        .iter()
-                        .map(|l| (l.color, 1.0, &*l.label, &*l.detail)),
-                ),
+                Some(stack) => entries
+                    .extend(stack.layers.iter().map(|l| (l.color, 1.0, &*l.label, &*l.detail))),
                 None => entries.push((series.color, 1.0, &series.label, &series.detail)),
             }
         }
         if chart.series.iter().any(has_hidden_peaks) {
-            let (color, opacity) = if chart.series.len() == 1 {
-                (PEAK, 1.0)
-            } else {
-                (MUTED, 0.2)
-            };
+            let (color, opacity) = if chart.series.len() == 1 { (PEAK, 1.0) } else { (MUTED, 0.2) };
             entries.push((color, opacity, "highest reading", ""));
         }
         if has_limit {
@@ -201,6 +157,7 @@ impl Svg {
                 (x, y) = (MARGIN, y + LINE);
             }
             if color == LIMIT {
+                let color = if chart.own_limits { MUTED } else { LIMIT };
                 self.stroke(
                     &format!("M{x:.1} {}h12", y - 4.5),
                     color,
@@ -223,11 +180,8 @@ impl Svg {
     /// Unmeasured stretches, the grid and the vertical axis.
     fn frame(&mut self, chart: &Chart, panel: &Panel, label: &str) {
         if let [series] = &chart.series[..] {
-            let holes = series
-                .end
-                .iter()
-                .zip(series.start.iter().skip(1))
-                .filter(|(from, to)| to > from);
+            let holes =
+                series.end.iter().zip(series.start.iter().skip(1)).filter(|(from, to)| to > from);
             let shade = |(&from, &to): (&f64, &f64)| {
                 format!(
                     "M{:.1} {}H{:.1}v{}H{0:.1}z",
@@ -249,34 +203,22 @@ impl Svg {
                 if *value == 0.0 { MUTED } else { GRID },
                 "",
             );
-            self.text(
-                LEFT - 8.0,
-                y + 4.0,
-                MUTED,
-                r#"text-anchor="end" font-size="11""#,
-                text,
-            );
+            self.text(LEFT - 8.0, y + 4.0, MUTED, r#"text-anchor="end" font-size="11""#, text);
         }
         let middle = panel.top + panel.height / 2.0;
-        let turned = format!(
-            r#"text-anchor="middle" transform="rotate(-90 {} {middle})""#,
-            MARGIN + 6.0
-        );
+        let turned =
+            format!(r#"text-anchor="middle" transform="rotate(-90 {} {middle})""#, MARGIN + 6.0);
         self.text(MARGIN + 6.0, middle, INK, &turned, label);
     }
 
-    fn cpu(&mut self, chart: &Chart, panel: &Panel, highest_limit: Option<f64>) {
-        for series in chart
-            .series
-            .iter()
-            .filter(|series| has_hidden_peaks(series))
-        {
+    fn cpu(&mut self, chart: &Chart, panel: &Panel) {
+        for series in chart.series.iter().filter(|series| has_hidden_peaks(series)) {
             let peak = |step: usize| Some(series.peak[step]);
             if series.stacks.is_empty() {
                 self.fill(
                     &self.band(series, panel, &peak, &|step| series.mean[step]),
                     series.color,
-                    0.2,
+                    0.28,
                 );
             } else {
                 self.fill(&self.band(series, panel, &peak, &|_| 0.0), PEAK, 1.0);
@@ -285,45 +227,29 @@ impl Svg {
         for series in &chart.series {
             let Some(stack) = series.stacks.first() else {
                 let line = self.line(series, panel, &|step| Some(series.mean[step]));
-                self.stroke(
-                    &line,
-                    series.color,
-                    r#"stroke-width="1.4" stroke-linejoin="round""#,
-                );
+                self.stroke(&line, series.color, r#"stroke-width="1.4" stroke-linejoin="round""#);
                 continue;
             };
             // Each layer is filled down to zero and covered by those below it, which leaves no seams.
             for (index, layer) in stack.layers.iter().enumerate().rev() {
                 let top = |step: usize| {
-                    Some(
-                        stack.layers[..=index]
-                            .iter()
-                            .map(|layer| layer.values[step])
-                            .sum(),
-                    )
+                    Some(stack.layers[..=index].iter().map(|layer| layer.values[step]).sum())
                 };
                 self.fill(&self.band(series, panel, &top, &|_| 0.0), layer.color, 1.0);
             }
         }
-        let Some(highest_limit) = highest_limit else {
-            return;
-        };
-        for series in &chart.series {
-            let line = self.line(series, panel, &|step| {
-                series.limit[step].filter(|&limit| limit <= highest_limit)
-            });
-            self.stroke(&line, LIMIT, r#"stroke-width="1.2" stroke-dasharray="6 4""#);
+        for series in chart.series.iter().filter(|series| series.limit.iter().any(Option::is_some))
+        {
+            let line = self.line(series, panel, &|step| series.limit[step]);
+            let color = if chart.own_limits { series.color } else { LIMIT };
+            self.stroke(&line, color, r#"stroke-width="1.2" stroke-dasharray="6 4""#);
         }
     }
 
     fn memory(&mut self, chart: &Chart, panel: &Panel) {
         for series in &chart.series {
             let kib = |step: usize| series.rss_kib[step].map(|kib| kib as f64);
-            let color = if chart.series.len() == 1 {
-                MUTED
-            } else {
-                series.color
-            };
+            let color = if chart.series.len() == 1 { MUTED } else { series.color };
             if chart.series.len() == 1 {
                 self.fill(&self.band(series, panel, &kib, &|_| 0.0), color, 0.16);
             }
@@ -338,17 +264,8 @@ impl Svg {
     fn marks(&mut self, chart: &Chart, top: f64, bottom: f64) {
         let mut marks: Vec<(f64, &str, &str)> = Vec::new();
         for series in &chart.series {
-            let color = if chart.series.len() == 1 {
-                MUTED
-            } else {
-                series.color
-            };
-            marks.extend(
-                series
-                    .marks
-                    .iter()
-                    .map(|&(at_s, name)| (self.x(at_s), name, color)),
-            );
+            let color = if chart.series.len() == 1 { MUTED } else { series.color };
+            marks.extend(series.marks.iter().map(|&(at_s, name)| (self.x(at_s), name, color)));
         }
         // Where labels collide, a restart says more than the exit before it.
         marks.sort_by_key(|mark| mark.1 == "exited");
@@ -360,17 +277,8 @@ impl Svg {
                 r#"stroke-dasharray="2 3""#,
             );
             let half = text_width(name, 10.0) / 2.0 + 3.0;
-            if taken
-                .iter()
-                .all(|other| other.end < x - half || x + half < other.start)
-            {
-                self.text(
-                    x,
-                    top - 8.0,
-                    color,
-                    r#"text-anchor="middle" font-size="10""#,
-                    name,
-                );
+            if taken.iter().all(|other| other.end < x - half || x + half < other.start) {
+                self.text(x, top - 8.0, color, r#"text-anchor="middle" font-size="10""#, name);
                 taken.push(x - half..x + half);
             }
         }
@@ -380,13 +288,7 @@ impl Svg {
         for (at_s, label) in self.time.ticks.clone() {
             let x = self.x(at_s);
             self.stroke(&format!("M{x:.1} {bottom}v5"), MUTED, "");
-            self.text(
-                x,
-                bottom + 19.0,
-                MUTED,
-                r#"text-anchor="middle" font-size="11""#,
-                &label,
-            );
+            self.text(x, bottom + 19.0, MUTED, r#"text-anchor="middle" font-size="11""#, &label);
         }
         self.text(
             LEFT.midpoint(RIGHT),
@@ -396,84 +298,10 @@ impl Svg {
             "Time since the start",
         );
     }
-
-    /// A staircase that breaks where time or the value is missing.
-    fn line(&self, series: &Series, panel: &Panel, value: Values) -> String {
-        runs(series, value)
-            .into_iter()
-            .map(|run| self.stairs(series, panel, run, value))
-            .collect()
-    }
-
-    /// The area between two staircases.
-    fn band(
-        &self,
-        series: &Series,
-        panel: &Panel,
-        upper: Values,
-        lower: &dyn Fn(usize) -> f64,
-    ) -> String {
-        let mut path = String::new();
-        for run in runs(series, upper) {
-            path += &self.stairs(series, panel, run.clone(), upper);
-            let back = run
-                .rev()
-                .map(|step| (panel.y(lower(step)), self.x(series.start[step])));
-            path += &treads(back);
-            path.push('z');
-        }
-        path
-    }
-
-    fn stairs(&self, series: &Series, panel: &Panel, run: Range<usize>, value: Values) -> String {
-        let y = |step: usize| panel.y(value(step).unwrap_or(0.0));
-        // A lone step stays visible, however short it is.
-        let left = self
-            .x(series.start[run.start])
-            .min(self.x(series.end[run.end - 1]) - 1.0);
-        format!(
-            "M{left:.1} {:.1}{}",
-            y(run.start),
-            treads(run.clone().map(|step| (y(step), self.x(series.end[step]))))
-        )
-    }
-}
-
-/// A step's value, by its index.
-type Values<'a> = &'a dyn Fn(usize) -> Option<f64>;
-
-/// Path commands that go to each height and then along to each `x`.
-fn treads(points: impl Iterator<Item = (f64, f64)>) -> String {
-    let mut points = points.peekable();
-    let mut path = String::new();
-    while let Some((y, x)) = points.next() {
-        if points.peek().is_none_or(|next| next.0 != y) {
-            path += &format!("V{y:.1}H{x:.1}");
-        }
-    }
-    path
-}
-
-/// The stretches of steps that have a value and touch each other.
-fn runs(series: &Series, value: Values) -> Vec<Range<usize>> {
-    let mut runs: Vec<Range<usize>> = Vec::new();
-    for step in (0..series.start.len()).filter(|&step| value(step).is_some()) {
-        match runs.last_mut() {
-            Some(run) if run.end == step && series.end[step - 1] >= series.start[step] => {
-                run.end += 1
-            }
-            _ => runs.push(step..step + 1),
-        }
-    }
-    runs
 }
 
 /// Whether merging has put some reading visibly above its step.
 fn has_hidden_peaks(series: &Series) -> bool {
     let visible = series.peak.iter().copied().fold(0.0, f64::max) / 50.0;
-    series
-        .peak
-        .iter()
-        .zip(&series.mean)
-        .any(|(peak, mean)| peak - mean > visible)
+    series.peak.iter().zip(&series.mean).any(|(peak, mean)| peak - mean > visible)
 }

@@ -1,0 +1,149 @@
+//! Made-up recordings, and the binary to give them to.
+#![allow(dead_code, reason = "each test file uses a part")]
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+pub const HOSTILE: [&str; 5] = [
+    "</script><script>window.pwned=1</script>",
+    "<img src=x onerror=window.pwned=1>",
+    "<!--<script>]]>&amp;\"'",
+    "\u{1b}[2J\u{9b}\u{202e}\u{ffff}\n日本",
+    "=1+1",
+];
+
+pub fn time(seconds: f64) -> String {
+    let micros = 1_767_225_600_000_000 + (seconds * 1e6).round() as i64;
+    format!("{:.6}", jiff::Timestamp::from_microsecond(micros).unwrap())
+}
+
+pub fn start() -> Value {
+    json!({"type": "start", "version": 1, "time": time(0.0), "os": "linux", "cpus": 4,
+           "interval_s": 1.0, "targets": ["app"]})
+}
+
+/// The one-second reading that ends at `second`.
+pub fn reading(second: u32, percent: f64) -> Value {
+    json!({"type": "reading", "time": time(second.into()), "target": "app", "pid": 7, "name": "app",
+           "processes": 1, "window_s": 1.0, "cpu_s": percent / 100.0, "user_s": percent * 0.0075,
+           "system_s": percent * 0.0025, "percent_of_core": percent, "percent_of_machine": percent / 4.0,
+           "percent_of_limit": null, "uncertainty_s": 0.001, "rss_bytes": 50 << 20, "source": "clock",
+           "complete": true})
+}
+
+pub fn with(mut line: Value, changes: Value) -> Value {
+    line.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    line
+}
+
+/// A reading made of these programs' CPU seconds.
+pub fn reading_by(second: u32, rows: &[(&str, f64)]) -> Value {
+    let by: Vec<_> = rows
+        .iter()
+        .map(|(name, cpu_s)| json!({"name": name, "cpu_s": cpu_s, "count": 1}))
+        .collect();
+    with(reading(second, rows.iter().map(|row| row.1 * 100.0).sum()), json!({"by": by}))
+}
+
+pub fn event(second: f64, kind: &str) -> Value {
+    json!({"type": "event", "time": time(second), "target": "app", "event": kind})
+}
+
+/// A start line, then these.
+pub fn recording(lines: impl IntoIterator<Item = Value>) -> String {
+    [start()].into_iter().chain(lines).map(|line| format!("{line}\n")).collect()
+}
+
+/// Hostile text in every place that takes text.
+pub fn hostile_recording() -> String {
+    let all = HOSTILE.concat();
+    let texts = json!({"target": all, "name": all, "source": all, "complete": false, "incomplete_reason": all});
+    let readings =
+        (1..=4).map(|n| with(reading_by(n, &HOSTILE.map(|name| (name, 0.25))), texts.clone()));
+    recording(readings).replace("linux", "<b>\\u001b")
+}
+
+pub struct Outcome {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!((self.status, self.stderr.as_str()), (0, ""));
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn summaries(self) -> Vec<Value> {
+        self.ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Failed with this status and one line that says this.
+    #[track_caller]
+    pub fn failed(self, status: i32, words: &str) {
+        assert!(self.stderr.contains(words), "{}", self.stderr);
+        assert_eq!(
+            (self.status, self.stderr.lines().count(), self.stdout.as_str()),
+            (status, 1, "")
+        );
+    }
+}
+
+/// A temporary folder to run `cpuscope report` in.
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn with(files: &[(&str, &str)]) -> Folder {
+        let folder = Folder(tempfile::tempdir().unwrap());
+        for (name, text) in files {
+            std::fs::write(folder.path(name), text).unwrap();
+        }
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn command(&self, args: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cpuscope"));
+        command.arg("report").args(args.split(' ')).current_dir(self.0.path()).env("LC_ALL", "C");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn report(&self, args: &str) -> Outcome {
+        self.pipe(args, b"")
+    }
+
+    pub fn pipe(&self, args: &str, input: &[u8]) -> Outcome {
+        let mut child = self.command(args).spawn().unwrap();
+        let mut stdin = child.stdin.take().unwrap();
+        let output = std::thread::scope(|scope| {
+            // A refusal may close the pipe first.
+            scope.spawn(move || stdin.write_all(input).is_ok());
+            child.wait_with_output().unwrap()
+        });
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Outcome {
+            status: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+/// `cpuscope report - --format json`.
+pub fn summarise(input: impl AsRef<[u8]>) -> Outcome {
+    Folder::with(&[]).pipe("- --format json", input.as_ref())
+}
