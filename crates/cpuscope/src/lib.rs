@@ -1,16 +1,72 @@
-//! How much CPU is this process using?
-#![allow(dead_code, unused_imports)]
+//! How much CPU is this process using? Which thread or child used it, and what held it back?
+//!
+//! [`measure`] blocks for one reading:
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! let usage = cpuscope::measure(std::process::id(), Duration::from_millis(50))?;
+//! println!("{:.1}% of a core", usage.percent_of_core());
+//! # Ok::<(), cpuscope::Error>(())
+//! ```
+//!
+//! | to | use |
+//! | --- | --- |
+//! | read a process again and again, without blocking | [`Counter`] |
+//! | include its descendants, break the time down, or ask why it is slow | [`CounterBuilder`] |
+//! | find processes by name, pid file or cgroup | [`Target`] |
+//! | start a command and measure all of it | [`Launcher`] |
+//! | read several targets on one schedule | [`Sampler`] |
+//! | read every process | [`Target::every_process`] |
+//! | learn what works on this machine | [`diagnose`] |
+//!
+//! There is never a false number. What is unknown is `None` or an [`Error`], a total that is
+//! known to miss something [says so](Usage::is_complete), every reading has an
+//! [uncertainty](Usage::uncertainty), and a reused PID is a different process.
+//!
+//! The library starts no threads. It installs no signal handlers and changes no settings of
+//! its host, except in [`Launcher::spawn`] and [`Sampler::stop_on_signals`].
 
+#![warn(missing_docs, missing_debug_implementations)]
+// The stub backend leaves most of what backends use unused.
+#![cfg_attr(not(any(target_os = "linux", target_os = "macos", windows)), allow(dead_code))]
+
+mod builder;
+mod counter;
 mod decode;
 mod doctor;
 mod error;
+mod gauge;
+mod launch;
+mod meter;
 mod model;
 mod options;
+mod pacer;
+mod sampler;
 mod sys;
+mod target;
+mod usage;
+
+#[cfg(test)]
+mod scenarios;
 #[cfg(test)]
 mod testing;
 
+pub use builder::CounterBuilder;
+pub use counter::{Counter, measure};
 pub use doctor::{Check, cpu_count, diagnose};
 pub use error::{Error, ErrorKind};
+pub use launch::{Launched, Launcher};
 pub use model::rows::Row;
 pub use options::{By, Source};
+pub use sampler::{Sampler, Stopper};
+pub use target::Target;
+pub use usage::{Sample, Usage};
+
+use std::time::Duration;
+
+/// A good window for [`measure`]: 750 ms.
+pub const DEFAULT_WINDOW: Duration = Duration::from_millis(750);
+
+/// The time within which [`Counter::usage`] repeats its previous reading: 250 ms.
+pub const DEFAULT_MIN_INTERVAL: Duration = Duration::from_millis(250);

@@ -1,5 +1,13 @@
 //! Bytes and integers to values. Compiled and tested on every OS.
 
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) mod cgroup;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) mod perf_record;
+pub(crate) mod pid_file;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) mod proc_stat;
+pub(crate) mod program;
 #[cfg_attr(not(windows), allow(dead_code))]
 pub(crate) mod windows;
 #[cfg_attr(not(windows), allow(dead_code))]

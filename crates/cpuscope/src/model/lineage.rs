@@ -1,4 +1,195 @@
-//! placeholder
-use std::{sync::Arc, time::Duration};
+//! What a tracer adds to the ledger: names for children that polling never saw, and the time
+//! of those that nobody in the tree is credited with.
+//!
+//! A tracer stops counting before a process has finished exiting, so it sees a little less than
+//! the kernel's accounts do. Totals therefore come from those, and each finished process only
+//! makes a *claim* on the time that the ledger has no name for.
+
+use super::ledger::{Ledger, Settlement};
+use super::rows::Gain;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The longest name that a tracer reports. One of this length may have been cut.
+const LONGEST_NAME: usize = 15;
+
+/// For how many rounds a claim waits for its time, which rounding can hold back.
+const CLAIM_LIFE: u8 = 3;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum TraceEvent {}
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) enum TraceEvent {
+    Fork {
+        pid: u32,
+        parent: u32,
+    },
+    NewThread {
+        pid: u32,
+    },
+    Named {
+        pid: u32,
+        name: Arc<str>,
+    },
+    /// A thread is exiting, while its process is a child of `parent`.
+    Exiting {
+        pid: u32,
+        parent: u32,
+    },
+    /// The last word on a thread.
+    ThreadTime {
+        pid: u32,
+        time: Duration,
+    },
+    Lost,
+}
+
+#[derive(Debug, Default)]
+struct Traced {
+    pid: u32,
+    parent: u32,
+    name: Option<Arc<str>>,
+    /// The whole name, if polling has booked time under one.
+    booked_as: Option<Arc<str>>,
+    threads: u32,
+    time: Duration,
+    /// The part of `time` that polling has counted.
+    polled: Duration,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Lineage {
+    traced: HashMap<u32, Traced>,
+    /// Those with no threads left, children before the parents that waited for them.
+    finished: Vec<u32>,
+    /// Those of them that are gone too, until they are accounted for.
+    gone: Vec<Traced>,
+    claims: VecDeque<(Gain, u8)>,
+    lost: bool,
+}
+
+/// What the processes that finished in a round add to its settlement.
+#[derive(Debug, Default)]
+pub(crate) struct Additions {
+    pub gains: Vec<Gain>,
+    /// Time that is in none of the ledger's accounts.
+    pub recovered: Duration,
+    pub lost_events: bool,
+}
+
+impl Lineage {
+    /// Whether `pid` was born into the tree since tracing began.
+    pub fn knows(&self, pid: u32) -> bool {
+        self.traced.contains_key(&pid)
+    }
+
+    pub fn take_in(&mut self, event: TraceEvent, ledger: &mut Ledger) {
+        match event {
+            TraceEvent::Fork { pid, parent } => {
+                let name = match self.traced.get(&parent) {
+                    Some(parent) => parent.name.clone(),
+                    None => ledger.get(parent).map(|parent| parent.entry.short_name.clone()),
+                };
+                let born = Traced { pid, parent, name, threads: 1, ..Traced::default() };
+                self.gone.extend(self.traced.insert(pid, born));
+            }
+            TraceEvent::NewThread { pid } => self.change(pid, |traced| traced.threads += 1),
+            TraceEvent::Named { pid, name } => self.change(pid, |traced| {
+                (traced.name, traced.booked_as) = (Some(name), None);
+            }),
+            TraceEvent::Exiting { pid, parent } => {
+                self.change(pid, |traced| traced.parent = parent)
+            }
+            TraceEvent::ThreadTime { pid, time } => {
+                let Some(traced) = self.traced.get_mut(&pid) else { return };
+                traced.time = traced.time.saturating_add(time);
+                traced.threads = traced.threads.saturating_sub(1);
+                if traced.threads == 0 {
+                    self.finished.push(pid);
+                    ledger.exited_under(pid, traced.parent);
+                }
+            }
+            TraceEvent::Lost => self.lost = true,
+        }
+    }
+
+    fn change(&mut self, pid: u32, change: impl FnOnce(&mut Traced)) {
+        self.traced.get_mut(&pid).map(change);
+    }
+
+    /// Sets aside the finished processes that no longer exist, and tells their parents' accounts.
+    pub fn find_gone(&mut self, ledger: &mut Ledger, mut exists: impl FnMut(u32) -> bool) {
+        if self.lost {
+            // Their last words may never come.
+            self.finished.extend(self.traced.keys());
+        }
+        for pid in std::mem::take(&mut self.finished) {
+            let listed = ledger.get(pid).is_some_and(|member| !member.is_gone());
+            if listed || exists(pid) {
+                let done = self.traced.get(&pid).is_some_and(|traced| traced.threads == 0);
+                self.finished.extend(done.then_some(pid));
+            } else if let Some(traced) = self.traced.remove(&pid) {
+                ledger.lost_child(traced.parent);
+                self.gone.push(traced);
+            }
+        }
+    }
+
+    /// `reaper` is our own PID, if we wait for the tree's orphans.
+    pub fn account(
+        &mut self,
+        settlement: &Settlement,
+        ledger: &Ledger,
+        reaper: Option<u32>,
+    ) -> Additions {
+        let mut gone = std::mem::take(&mut self.gone);
+        let gone_at: HashMap<u32, usize> = gone.iter().map(|traced| traced.pid).zip(0..).collect();
+        for gain in &settlement.gains {
+            let among_gone = gone_at.get(&gain.pid).map(|&at| &mut gone[at]);
+            if let Some(traced) = self.traced.get_mut(&gain.pid).or(among_gone) {
+                traced.polled += gain.time;
+                traced.booked_as = Some(gain.name.clone());
+            }
+        }
+
+        let mut additions =
+            Additions { lost_events: std::mem::take(&mut self.lost), ..Additions::default() };
+        let mut loses_children = settlement.leavers.clone();
+        for traced in gone.into_iter().rev() {
+            let leaked = match (loses_children.get(&traced.parent), ledger.get(traced.parent)) {
+                (Some(&loses), _) => loses,
+                (None, Some(parent)) => parent.discards_children(),
+                (None, None) => Some(traced.parent) != reaper && !self.knows(traced.parent),
+            };
+            loses_children.entry(traced.pid).or_insert(leaked);
+            let time = traced.time.saturating_sub(traced.polled);
+            let first = traced.booked_as.is_none();
+            let name = traced.booked_as.or(traced.name.map(mark_if_cut));
+            let gain = name.map(|name| Gain { pid: traced.pid, name, time, first });
+            if leaked {
+                additions.recovered += time;
+                additions.gains.extend(gain);
+            } else {
+                self.claims.extend(gain.map(|gain| (gain, CLAIM_LIFE)));
+            }
+        }
+        self.meet_claims(settlement.inherited.total(), &mut additions.gains);
+        additions
+    }
+
+    fn meet_claims(&mut self, mut unnamed: Duration, gains: &mut Vec<Gain>) {
+        self.claims.retain_mut(|(claim, life)| {
+            let time = claim.time.min(unnamed);
+            if !time.is_zero() {
+                gains.push(Gain { time, ..claim.clone() });
+                (unnamed, claim.time, claim.first) = (unnamed - time, claim.time - time, false);
+            }
+            *life -= 1;
+            *life > 0 && !claim.time.is_zero()
+        });
+    }
+}
+
+fn mark_if_cut(name: Arc<str>) -> Arc<str> {
+    if name.len() == LONGEST_NAME { format!("{name}…").into() } else { name }
+}

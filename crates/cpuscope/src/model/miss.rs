@@ -12,6 +12,9 @@ pub(crate) enum Miss {
 }
 
 impl Miss {
+    const ALL: [Miss; 6] =
+        [Miss::Tail, Miss::Stray, Miss::Polling, Miss::LostEvents, Miss::Hidden, Miss::Discarded];
+
     /// The reason and the remedy.
     pub fn explain(self) -> &'static str {
         match self {
@@ -39,5 +42,19 @@ impl Miss {
                  children; allow perf (see `cpuscope doctor`) or measure its cgroup"
             }
         }
+    }
+}
+
+/// How often each miss has happened, so that any two samples can tell what lies between them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Misses([u32; Miss::ALL.len()]);
+
+impl Misses {
+    pub fn note(&mut self, miss: Miss) {
+        self.0[miss as usize] = self.0[miss as usize].wrapping_add(1);
+    }
+
+    pub fn since(&self, earlier: &Misses) -> Option<Miss> {
+        Miss::ALL.into_iter().rfind(|&miss| self.0[miss as usize] != earlier.0[miss as usize])
     }
 }

@@ -10,7 +10,7 @@ pub(crate) mod fake;
 cfg_select! {
     target_os = "linux" => {
         mod linux;
-        mod unsupported;
+        mod unix;
         pub(crate) static NATIVE: &dyn System = &linux::Linux;
     }
     windows => {

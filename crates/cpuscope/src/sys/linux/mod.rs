@@ -1,2 +1,137 @@
 //! Linux.
-pub(super) use super::unsupported::Unsupported as Linux;
+
+mod cgroup;
+mod checks;
+mod clock;
+mod limits;
+mod perf;
+mod proc;
+mod process;
+mod ring;
+mod table;
+mod tracer;
+mod waiter;
+
+use super::unix::child;
+use super::{Account, ExitHandle, ExitWatch, Launch, Limits, Process, System, Table, Tracer, Waiter};
+use crate::error::{Error, Result};
+use crate::model::process::ProcessId;
+use crate::model::schedule::Tick;
+use crate::model::threads::ThreadTimes;
+use crate::{Check, Source};
+use rustix::process::{self as rustix_process, Pid, PidfdFlags};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+/// The kernel's `PID_MAX_LIMIT`. Clock ids made from far larger numbers alias other processes.
+const PID_LIMIT: u32 = 1 << 22;
+
+pub(super) struct Linux;
+
+impl System for Linux {
+    fn now(&self) -> Duration {
+        clock::now()
+    }
+
+    fn time_asleep(&self) -> Duration {
+        clock::time_asleep()
+    }
+
+    fn cpus(&self) -> u32 {
+        clock::cpus()
+    }
+
+    fn tick(&self) -> Option<Tick> {
+        clock::tick()
+    }
+
+    fn check_pid(&self, pid: u32) -> Result<()> {
+        if pid >= PID_LIMIT {
+            return Err(Error::invalid(format!("{pid} is out of range; a PID on Linux is from 1 to {}", PID_LIMIT - 1)));
+        }
+        match proc::thread_group(pid) {
+            Some(owner) if owner != pid => Err(Error::invalid(format!(
+                "{pid} is a thread of process {owner}; measure {owner}, with --by thread to see its threads"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn open(&self, pid: u32, source: Source) -> Result<Box<dyn Process>> {
+        process::open(pid, source)
+    }
+
+    fn table(&self, source: Source) -> Result<Box<dyn Table>> {
+        Ok(Box::new(table::ProcTable::new(source)?))
+    }
+
+    fn watch_exit(&self, process: ProcessId) -> Option<Box<dyn ExitWatch>> {
+        Some(Box::new(pidfd(process.pid).ok()?))
+    }
+
+    fn waiter(&self) -> Result<Box<dyn Waiter>> {
+        Ok(Box::new(waiter::PollWaiter::new()))
+    }
+
+    fn threads(&self, pid: u32) -> Option<Vec<ThreadTimes>> {
+        proc::threads(pid)
+    }
+
+    fn thread_name(&self, pid: u32, tid: u64) -> Option<String> {
+        proc::thread_name(pid, tid)
+    }
+
+    fn limits(&self) -> Box<dyn Limits> {
+        Box::new(limits::CpuLimits::default())
+    }
+
+    fn cgroup(&self, path: &Path) -> Result<(Box<dyn Account>, Box<dyn Limits>)> {
+        let cgroup = cgroup::Cgroup::open(path)?;
+        let limits = limits::CpuLimits::under(cgroup.quota_directory());
+        Ok((Box::new(cgroup), Box::new(limits)))
+    }
+
+    fn tracer(&self) -> Result<Box<dyn Tracer>> {
+        Ok(Box::new(tracer::PerfTracer::default()))
+    }
+
+    fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {
+        child::launch(command, relay_signals, Subreaper::new().map(|guard| Box::new(guard) as _))
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        checks::all()
+    }
+}
+
+fn pidfd(pid: u32) -> rustix::io::Result<OwnedFd> {
+    let pid = Pid::from_raw(pid as i32).ok_or(rustix::io::Errno::SRCH)?;
+    rustix_process::pidfd_open(pid, PidfdFlags::empty())
+}
+
+impl ExitWatch for OwnedFd {
+    fn handle(&self) -> ExitHandle {
+        ExitHandle(self.as_raw_fd() as usize)
+    }
+}
+
+/// Makes the orphans among our descendants our children, until it is dropped.
+struct Subreaper {
+    before: Option<Pid>,
+}
+
+impl Subreaper {
+    fn new() -> Option<Subreaper> {
+        let before = rustix_process::child_subreaper().ok()?;
+        rustix_process::set_child_subreaper(Some(rustix_process::getpid())).ok()?;
+        Some(Subreaper { before })
+    }
+}
+
+impl Drop for Subreaper {
+    fn drop(&mut self) {
+        let _ = rustix_process::set_child_subreaper(self.before);
+    }
+}

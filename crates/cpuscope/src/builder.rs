@@ -1,0 +1,91 @@
+//! Choosing what a counter measures, and how.
+
+use crate::error::Result;
+use crate::gauge::Gauge;
+use crate::meter::{self, Host};
+use crate::options::Options;
+use crate::{By, Counter, DEFAULT_MIN_INTERVAL, Source, Target};
+use std::time::Duration;
+
+/// The options of a [`Counter`]. Get one from [`Counter::builder`] or [`Target::counter`].
+///
+/// ```
+/// use cpuscope::{By, Counter};
+///
+/// let counter = Counter::builder(std::process::id()).tree(true).by(By::Program).build()?;
+/// # Ok::<(), cpuscope::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct CounterBuilder {
+    target: Target,
+    options: Options,
+    min_interval: Duration,
+    tag: u64,
+}
+
+impl CounterBuilder {
+    pub(crate) fn new(target: Target) -> CounterBuilder {
+        let options = Options::default();
+        CounterBuilder { target, options, min_interval: DEFAULT_MIN_INTERVAL, tag: 0 }
+    }
+
+    /// The time within which [`Counter::usage`] repeats its previous reading. Zero is allowed.
+    pub fn min_interval(mut self, min_interval: Duration) -> Self {
+        self.min_interval = min_interval;
+        self
+    }
+
+    /// Includes all descendants: short-lived, reaped and orphaned ones too. The target then
+    /// lasts until the last of them exits.
+    pub fn tree(mut self, tree: bool) -> Self {
+        self.options.tree = tree;
+        self
+    }
+
+    /// Looks for a name, command line, pid file or cgroup again as processes come and go.
+    ///
+    /// The counter then builds even if nothing matches, and never ends: while nothing matches,
+    /// a reading fails with `NotFound`, and a later one may succeed. A PID cannot come back, so
+    /// this changes nothing for one.
+    pub fn follow(mut self, follow: bool) -> Self {
+        self.options.follow = follow;
+        self
+    }
+
+    /// Breaks each reading down into [rows](crate::Usage::rows).
+    pub fn by(mut self, by: By) -> Self {
+        self.options.by = by;
+        self
+    }
+
+    /// Adds the time spent [waiting](crate::Usage::waiting_time) and
+    /// [throttled](crate::Usage::throttled_time). It costs a read of every thread.
+    pub fn why(mut self, why: bool) -> Self {
+        self.options.why = why;
+        self
+    }
+
+    /// Forces a source. A tree with any source but `Auto` also does without perf events.
+    pub fn source(mut self, source: Source) -> Self {
+        self.options.source = source;
+        self
+    }
+
+    /// Sets the caller's own value: see [`Counter::tag`].
+    pub fn tag(mut self, tag: u64) -> Self {
+        self.tag = tag;
+        self
+    }
+
+    /// Finds the target, pins its identity and takes the baseline.
+    pub fn build(self) -> Result<Counter> {
+        self.build_on(Host::native())
+    }
+
+    pub(crate) fn build_on(self, host: &Host) -> Result<Counter> {
+        let (meter, warnings) = meter::open(host, &self.target, self.options)?;
+        let gauge = Gauge::new(host.system, meter, self.target, self.options)?;
+        Ok(Counter::assemble(gauge, warnings, self.min_interval, self.tag))
+    }
+}

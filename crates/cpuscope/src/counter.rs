@@ -1,0 +1,212 @@
+//! The one-shot reading and the reusable counter.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::gauge::Gauge;
+use crate::pacer::{Pacer, check_interval};
+use crate::{CounterBuilder, Sample, Source, Target, Usage};
+use std::time::Duration;
+use std::{fmt, slice};
+
+/// Blocks for `window` and returns the usage of process `pid` during it.
+///
+/// Fails with `Exited` if the process ends meanwhile. On Linux the window starts and ends just
+/// after a scheduler tick, so it can be a few milliseconds longer than asked.
+///
+/// ```no_run
+/// let usage = cpuscope::measure(1234, cpuscope::DEFAULT_WINDOW)?;
+/// println!("{:.1}% of a core", usage.percent_of_core());
+/// # Ok::<(), cpuscope::Error>(())
+/// ```
+pub fn measure(pid: u32, window: Duration) -> Result<Usage> {
+    check_interval(window)?;
+    Counter::new(pid)?.measure(window)
+}
+
+/// Reads one target again and again. Each reading covers the time since the one before.
+///
+/// Counters are independent of each other, and dropping one releases all that it holds. When
+/// the target exits, a counter gives the last partial reading once if the OS still has the
+/// totals, and fails with `Exited` from then on.
+///
+/// ```
+/// let mut counter = cpuscope::Counter::new(std::process::id())?;
+/// // In your own loop, as often as you like:
+/// match counter.usage()? {
+///     Some(usage) => println!("{:.1}%", usage.percent_of_core()),
+///     None => println!("not yet"),
+/// }
+/// # Ok::<(), cpuscope::Error>(())
+/// ```
+pub struct Counter {
+    pub(crate) gauge: Gauge,
+    /// Made by the first blocking call.
+    pacer: Option<Pacer>,
+    /// The latest fresh reading, or why there was none.
+    latest: Result<Option<Usage>>,
+    warnings: Vec<String>,
+    min_interval: Duration,
+    tag: u64,
+}
+
+impl Counter {
+    /// Pins the identity of process `pid` and takes the baseline.
+    pub fn new(pid: u32) -> Result<Counter> {
+        Counter::builder(pid).build()
+    }
+
+    /// Starts to build a counter of process `pid`. For other targets see [`Target`].
+    pub fn builder(pid: u32) -> CounterBuilder {
+        Target::pid(pid).counter()
+    }
+
+    pub(crate) fn assemble(
+        gauge: Gauge,
+        warnings: Vec<String>,
+        min_interval: Duration,
+        tag: u64,
+    ) -> Counter {
+        Counter { gauge, pacer: None, latest: Ok(None), warnings, min_interval, tag }
+    }
+
+    /// The usage since the last fresh reading. Never blocks.
+    ///
+    /// Called again within the minimum interval, it repeats that reading and leaves the
+    /// baseline alone; `None` if there is none yet.
+    pub fn usage(&mut self) -> Result<Option<Usage>> {
+        let moment = self.gauge.unaligned();
+        let waited = moment.round.saturating_sub(self.gauge.baseline().at);
+        let due = waited >= self.min_interval || self.gauge.has_ended();
+        if due && let Some(fresh) = self.gauge.reading(moment).transpose() {
+            self.latest = fresh.map(Some);
+            self.forget_deadlines();
+        }
+        self.latest.clone()
+    }
+
+    /// Blocks until the next deadline, or until the target exits, and returns the usage since
+    /// the last fresh reading.
+    ///
+    /// Deadlines are whole intervals apart, so the time that you spend between calls does not
+    /// make them drift. The minimum interval does not apply, but `interval` must be at least
+    /// 1 ms.
+    ///
+    /// ```
+    /// # let mut counter = cpuscope::Counter::new(std::process::id())?;
+    /// for _ in 0..3 {
+    ///     let usage = counter.next_usage(std::time::Duration::from_millis(20))?;
+    ///     println!("{:.1}%", usage.percent_of_core());
+    /// }
+    /// # Ok::<(), cpuscope::Error>(())
+    /// ```
+    pub fn next_usage(&mut self, interval: Duration) -> Result<Usage> {
+        loop {
+            if let Some(usage) = self.next_usage_timeout(interval, Duration::MAX)? {
+                return Ok(usage);
+            }
+        }
+    }
+
+    /// Like [`next_usage`](Counter::next_usage), but returns `None` after `timeout`. The
+    /// deadline stays, so a caller can do other work and then go on waiting.
+    pub fn next_usage_timeout(
+        &mut self,
+        interval: Duration,
+        timeout: Duration,
+    ) -> Result<Option<Usage>> {
+        check_interval(interval)?;
+        let (origin, give_up) =
+            (self.gauge.baseline().at, self.gauge.system.now().saturating_add(timeout));
+        let (pacer, gauges) = self.pacer()?;
+        if pacer.schedule.interval != interval {
+            pacer.start_from(origin, interval, gauges);
+        }
+        let Some((_, fresh)) = pacer.next(gauges, |_| true, give_up)?.pop() else {
+            return Ok(None);
+        };
+        self.latest = fresh.map(Some);
+        self.latest.clone()
+    }
+
+    /// Takes a new baseline at the best moment, which is at most a few scheduler ticks away,
+    /// and starts deadlines `interval` apart from it. The next reading is then as exact at its
+    /// start as at its end.
+    pub fn reset(&mut self, interval: Duration) -> Result<()> {
+        check_interval(interval)?;
+        (self.gauge.from_launch, self.latest) = (false, Ok(None));
+        let (pacer, gauges) = self.pacer()?;
+        pacer.start_afresh(interval, gauges)
+    }
+
+    /// Blocks for `window` and returns the usage during it alone: [`measure`] for any target.
+    pub fn measure(&mut self, window: Duration) -> Result<Usage> {
+        self.reset(window)?;
+        let usage = self.next_usage(window)?;
+        if usage.is_final() {
+            let message = format!("{} before the window was over", self.gauge.exited());
+            return Err(Error::new(ErrorKind::Exited, message));
+        }
+        Ok(usage)
+    }
+
+    /// The cumulative times, always fresh. Leaves the baseline alone, and for one process
+    /// allocates nothing.
+    pub fn sample(&mut self) -> Result<Sample> {
+        self.gauge.sample(self.gauge.unaligned())
+    }
+
+    /// The caller's own value, which the library never interprets. Zero unless set.
+    pub fn tag(&self) -> u64 {
+        self.tag
+    }
+
+    /// Sets the caller's own value.
+    pub fn set_tag(&mut self, tag: u64) {
+        self.tag = tag;
+    }
+
+    /// What the counter measures.
+    pub fn target(&self) -> &Target {
+        &self.gauge.target
+    }
+
+    /// The target's [name](Usage::name) as last seen.
+    pub fn name(&self) -> Option<&str> {
+        self.gauge.name.as_deref()
+    }
+
+    /// The source in use. Never `Auto`.
+    pub fn source(&self) -> Source {
+        self.gauge.baseline().totals.source
+    }
+
+    /// What a user should be told once: that a pid file looks stale, or how to get names for
+    /// short-lived children. For people: the wording may change.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn pacer(&mut self) -> Result<(&mut Pacer, &mut [Gauge])> {
+        let pacer = match self.pacer.take() {
+            Some(pacer) => pacer,
+            None => Pacer::new(self.gauge.system)?,
+        };
+        Ok((self.pacer.insert(pacer), slice::from_mut(&mut self.gauge)))
+    }
+
+    /// Makes the next blocking call count its deadline from the new baseline.
+    fn forget_deadlines(&mut self) {
+        if let Some(pacer) = &mut self.pacer {
+            pacer.schedule.interval = Duration::ZERO;
+        }
+    }
+}
+
+impl fmt::Debug for Counter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Counter")
+            .field("target", self.target())
+            .field("source", &self.source())
+            .field("tag", &self.tag)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,76 @@
+//! Pid files, however they were saved.
+
+/// The PID on the first line that is not blank. An error completes the words "the file …".
+pub(crate) fn parse(bytes: &[u8]) -> Result<u32, String> {
+    let text = decode(bytes);
+    let blank = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}' | '\u{200b}' | '\x1a');
+    let mut lines = text.split(['\n', '\r']).map(|line| line.trim_matches(blank));
+    let line =
+        lines.find(|line| !line.is_empty()).ok_or("is empty; is its program still starting?")?;
+    let is_number = line.bytes().all(|byte| byte.is_ascii_digit());
+    match line.parse() {
+        Ok(pid @ 1..) if is_number => Ok(pid),
+        _ => {
+            let start: String = line.chars().take(40).collect();
+            Err(format!(
+                "starts with {start:?}, which is not a PID; its first line must be the number alone"
+            ))
+        }
+    }
+}
+
+/// PowerShell writes UTF-16, with or without a byte order mark.
+fn decode(bytes: &[u8]) -> String {
+    let unit: fn([u8; 2]) -> u16 = match bytes {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
+        _ => return String::from_utf8_lossy(bytes).into_owned(),
+    };
+    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+    String::from_utf16_lossy(&units)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::seeded;
+    use proptest::prelude::*;
+
+    #[test]
+    fn what_is_not_clearly_a_pid_is_refused_with_the_cause() {
+        for (bytes, cause) in [
+            (&b""[..], "is empty"),
+            (b" \r\n", "is empty"),
+            (b"0\n", "\"0\""),
+            (b"-1\n", "\"-1\""),
+            (b"+7\n", "\"+7\""),
+            (b"12 34\n", "\"12 34\""),
+            (b"1,234\n", "\"1,234\""),
+            (b"99999999999\n", "\"99999999999\""),
+            (b"\x1b[31m", "\\u{1b}[31m"),
+        ] {
+            let error = parse(bytes).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(512))]
+
+        #[test]
+        fn every_way_of_saving_gives_the_pid(
+            pid in 1u32..,
+            before in "(\u{feff})?(\r?\n)?[ \t]{0,4}",
+            after in "[ \t]{0,2}(\r|\r?\n(/var/lib/data\n5432\n)?)?",
+            encoding in 0..3,
+        ) {
+            let text = format!("{before}{pid}{after}");
+            let bytes: Vec<u8> = match encoding {
+                0 => text.into_bytes(),
+                1 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+                _ => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            };
+            prop_assert_eq!(parse(&bytes), Ok(pid));
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The files of `/proc/PID`.
+
+use crate::model::cpu_time::{CpuTime, Times};
+use crate::model::process::{Entry, ProcessId};
+use std::time::Duration;
+
+const SIGCHLD_BIT: u64 = 1 << 16;
+
+/// The units that a `stat` file counts in.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Units {
+    pub ticks_per_second: u64,
+    pub page_bytes: u64,
+}
+
+impl Units {
+    pub fn duration(self, ticks: u64) -> Duration {
+        let rate = self.ticks_per_second.clamp(1, 1_000_000_000);
+        Duration::new(ticks / rate, (ticks % rate * 1_000_000_000 / rate) as u32)
+    }
+}
+
+/// A `stat` file. Parsing one allocates nothing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stat<'a> {
+    pub name: &'a [u8],
+    state: u8,
+    /// By their numbers in proc(5). Negative and missing values are zero.
+    fields: [u64; 34],
+    units: Units,
+}
+
+impl<'a> Stat<'a> {
+    pub fn parse(bytes: &'a [u8], units: Units) -> Option<Stat<'a>> {
+        // The name may hold anything, parentheses too, but nothing after it can.
+        let open = bytes.iter().position(|&byte| byte == b'(')?;
+        let close = bytes.iter().rposition(|&byte| byte == b')')?;
+        let name = bytes.get(open + 1..close)?;
+        let mut words = words(&bytes[close + 1..]);
+        let state = *words.next()?.first()?;
+        let mut fields = [0; 34];
+        let mut last = 0;
+        for (number, word) in (4..fields.len()).zip(words) {
+            fields[number] = if word.starts_with(b"-") { 0 } else { number_in(word)? };
+            last = number;
+        }
+        (last >= 24).then_some(Stat { name, state, fields, units })
+    }
+
+    fn cpu(&self, first_field: usize) -> CpuTime {
+        let part = |offset: usize| self.units.duration(self.fields[first_field + offset]);
+        CpuTime { user: part(0), system: part(1) }
+    }
+
+    pub fn own(&self) -> CpuTime {
+        self.cpu(14)
+    }
+
+    pub fn threads(&self) -> u32 {
+        self.fields[20].try_into().unwrap_or(u32::MAX)
+    }
+
+    /// A process whose main thread alone has exited also shows as a zombie.
+    pub fn has_exited(&self) -> bool {
+        self.is_being_reaped() || (self.state == b'Z' && self.threads() <= 1)
+    }
+
+    /// Its parent may already have been credited with its time.
+    pub fn is_being_reaped(&self) -> bool {
+        matches!(self.state, b'X' | b'x')
+    }
+
+    /// Unknown once the main thread has exited, since the file then shows no memory at all.
+    pub fn rss_bytes(&self) -> Option<u64> {
+        let is_kernel_thread = self.fields[9] & 0x0020_0000 != 0;
+        (self.fields[23] != 0 || is_kernel_thread)
+            .then(|| self.fields[24].saturating_mul(self.units.page_bytes))
+    }
+
+    /// Where its stack begins, which `exec` chooses anew. Zero to those who may not trace it.
+    pub fn image(&self) -> u64 {
+        self.fields[28]
+    }
+
+    pub fn entry(&self, pid: u32) -> Entry {
+        let id = |number: usize| self.fields[number].try_into().unwrap_or(0);
+        Entry {
+            id: ProcessId { pid, start: self.fields[22] },
+            parent: id(4),
+            group: id(5),
+            session: id(6),
+            short_name: String::from_utf8_lossy(self.name).into(),
+            image: self.image(),
+            own: Times::exact(self.own()),
+            reaped: self.cpu(16),
+            // Even the briefest child takes a page fault.
+            reap_mark: self.fields[11].wrapping_add(self.fields[16]).wrapping_add(self.fields[17]),
+            discards_children: self.fields[33] & SIGCHLD_BIT != 0,
+            exited: self.has_exited(),
+            threads: self.threads(),
+            rss_bytes: self.rss_bytes(),
+        }
+    }
+}
+
+/// A thread's running and waiting time, from its `schedstat` file.
+pub(crate) fn schedstat(bytes: &[u8]) -> Option<(Duration, Duration)> {
+    let mut numbers = words(bytes).map(number_in);
+    let (running, waiting, slices) = (numbers.next()??, numbers.next()??, numbers.next()??);
+    // A kernel with the file but the statistics switched off prints zeros.
+    (running != 0 || slices != 0)
+        .then(|| (Duration::from_nanos(running), Duration::from_nanos(waiting)))
+}
+
+/// The process that a thread belongs to, from its `status` file.
+pub(crate) fn thread_group(status: &[u8]) -> Option<u32> {
+    let line = status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"Tgid:"))?;
+    number_in(line.trim_ascii())?.try_into().ok()
+}
+
+/// The arguments in a `cmdline` file.
+pub(crate) fn arguments(bytes: &[u8]) -> Vec<String> {
+    // A process that has set its title pads it with NULs.
+    let end = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    let arguments = bytes[..end].split(|&byte| byte == 0).filter(|_| end > 0);
+    arguments.map(|argument| String::from_utf8_lossy(argument).into_owned()).collect()
+}
+
+fn words(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+}
+
+pub(crate) fn number_in(word: &[u8]) -> Option<u64> {
+    let digit = |sum: u64, byte: &u8| {
+        sum.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into())
+    };
+    word.iter().try_fold(0, digit).filter(|_| !word.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{cpu, ms, seeded};
+    use proptest::prelude::*;
+
+    const UNITS: Units = Units { ticks_per_second: 100, page_bytes: 4096 };
+
+    fn stat(name: &[u8], state: char, user: u64, threads: u32) -> Vec<u8> {
+        let tail = format!(
+            ") {state} 7 8 9 0 -1 4194304 100 55 0 0 {user} 25 300 40 20 0 {threads} 0 123456 \
+             1000000 250 18446744073709551615 1 1 999 0 0 0 0 65536 0 0 0 0 17 1 0 0 0 0 0\n"
+        );
+        [b"42 (", name, tail.as_bytes()].concat()
+    }
+
+    #[test]
+    fn every_field_comes_from_its_place() {
+        let entry = Stat::parse(&stat(b"a) R 1 (b", 'S', 150, 3), UNITS).unwrap().entry(42);
+        assert_eq!(
+            (&*entry.short_name, entry.parent, entry.group, entry.session),
+            ("a) R 1 (b", 7, 8, 9)
+        );
+        assert_eq!((entry.own.split(), entry.reaped), (cpu(1500, 250), cpu(3000, 400)));
+        assert_eq!((entry.id.start, entry.threads, entry.image), (123456, 3, 999));
+        assert_eq!(
+            (entry.rss_bytes, entry.discards_children, entry.exited),
+            (Some(1_024_000), true, false)
+        );
+    }
+
+    #[test]
+    fn a_zombie_main_thread_with_a_live_worker_has_not_exited() {
+        assert!(!Stat::parse(&stat(b"x", 'Z', 1, 2), UNITS).unwrap().has_exited());
+        assert!(Stat::parse(&stat(b"x", 'Z', 1, 1), UNITS).unwrap().has_exited());
+    }
+
+    #[test]
+    fn a_file_cut_short_is_refused() {
+        assert!(Stat::parse(&stat(b"x", 'S', 1, 1)[..50], UNITS).is_none());
+    }
+
+    #[test]
+    fn the_small_files() {
+        assert_eq!(schedstat(b"5000000 2000000 7\n"), Some((ms(5), ms(2))));
+        assert_eq!(schedstat(b"0 0 0\n"), None);
+        assert_eq!(thread_group(b"Name:\tTgid: 1\nTgid:\t77\nPid:\t78\n"), Some(77));
+        assert_eq!(arguments(b"sh\0\0-c\0\0\0"), ["sh", "", "-c"]);
+        assert!(arguments(b"").is_empty());
+    }
+
+    proptest! {
+        #![proptest_config(seeded(512))]
+
+        #[test]
+        fn no_name_disturbs_the_numbers(name: Vec<u8>, user in 0u64..1 << 50) {
+            let bytes = stat(&name, 'R', user, 1);
+            let stat = Stat::parse(&bytes, UNITS).unwrap();
+            prop_assert_eq!((stat.name, stat.own()), (&name[..], cpu(user * 10, 250)));
+        }
+
+        #[test]
+        fn damage_after_the_times_never_changes_them(at in 90usize..150, byte in 0u8..b'(') {
+            let mut bytes = stat(b"name", 'R', 150, 1);
+            bytes[at] = byte;
+            prop_assert!(Stat::parse(&bytes, UNITS).is_none_or(|stat| stat.entry(42).own.split() == cpu(1500, 250)));
+        }
+    }
+}

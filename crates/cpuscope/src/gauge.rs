@@ -1,0 +1,209 @@
+//! A meter with a baseline: what turns cumulative totals into readings.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::meter::{Detail, Meter, State, Totals};
+use crate::model::formula::Update;
+use crate::model::schedule::Tick;
+use crate::options::Options;
+use crate::sys::{ExitHandle, System};
+use crate::target::Kind;
+use crate::{Sample, Target, Usage};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+/// CPUs can go offline, but asking costs more than a sample does.
+const CPU_COUNT_LIFE: Duration = Duration::from_secs(10);
+
+/// When a sample is being taken.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Moment {
+    /// When this round of samples began. Counters share what they learn within a round.
+    pub round: Duration,
+    /// The tick that we have just woken after, if we chose the moment.
+    pub tick: Option<Tick>,
+}
+
+pub(crate) struct Gauge {
+    pub system: &'static dyn System,
+    pub target: Target,
+    pub name: Option<Arc<str>>,
+    /// The baseline is the start of a command and must not be moved before the first reading.
+    pub from_launch: bool,
+    meter: Box<dyn Meter>,
+    follows: bool,
+    baseline: Sample,
+    last_read: Duration,
+    cpus_counted: Duration,
+    /// The sample that found the target ended, until it has been made into a reading.
+    ending: Option<Sample>,
+    /// Set once the target has ended for good.
+    over: bool,
+}
+
+impl Gauge {
+    pub fn new(
+        system: &'static dyn System,
+        mut meter: Box<dyn Meter>,
+        target: Target,
+        options: Options,
+    ) -> Result<Gauge> {
+        let start = system.now();
+        let totals = meter.read(start)?;
+        let mut gauge = Gauge::starting_at(system, meter, target, totals, start);
+        gauge.follows = options.follow && !matches!(gauge.target.0, Kind::Pid(_));
+        gauge.baseline.lag += system.now().saturating_sub(start);
+        gauge.name = gauge.meter.describe(Duration::ZERO).name;
+        match (totals.state, &gauge.target.0) {
+            (State::Ended, Kind::Pid(pid)) => Err(Error::zombie(*pid)),
+            (State::Ended, _) if !gauge.follows => Err(gauge.exited()),
+            _ => Ok(gauge),
+        }
+    }
+
+    /// A gauge whose baseline is `totals`, as they were `at`.
+    pub fn starting_at(
+        system: &'static dyn System,
+        meter: Box<dyn Meter>,
+        target: Target,
+        totals: Totals,
+        at: Duration,
+    ) -> Gauge {
+        static COUNTERS: AtomicU64 = AtomicU64::new(0);
+        let baseline = Sample {
+            counter: COUNTERS.fetch_add(1, Ordering::Relaxed),
+            totals,
+            lag: totals.precision.lag,
+            at,
+            time_asleep: system.time_asleep(),
+            cpus: system.cpus(),
+            time: SystemTime::now(),
+        };
+        Gauge {
+            system,
+            target,
+            name: None,
+            from_launch: false,
+            meter,
+            follows: false,
+            baseline,
+            last_read: at,
+            cpus_counted: at,
+            ending: None,
+            over: false,
+        }
+    }
+
+    pub fn unaligned(&self) -> Moment {
+        Moment { round: self.system.now(), tick: None }
+    }
+
+    pub fn baseline(&self) -> &Sample {
+        &self.baseline
+    }
+
+    /// Whether there will be no more readings.
+    pub fn is_spent(&self) -> bool {
+        self.over && self.ending.is_none()
+    }
+
+    /// Whether the target has ended, though its last reading may not have been taken yet.
+    pub fn has_ended(&self) -> bool {
+        self.over || self.ending.is_some()
+    }
+
+    pub fn gains_from_alignment(&self) -> bool {
+        self.baseline.totals.precision.update == Update::AtTick
+    }
+
+    pub fn exit_handle(&self) -> Option<ExitHandle> {
+        self.meter.exit_handle()
+    }
+
+    pub fn notice_exit(&mut self) {
+        self.meter.notice_exit();
+    }
+
+    /// When the meter next needs a look between readings, and how often it does.
+    pub fn next_look(&self) -> Option<(Duration, Duration)> {
+        self.meter.look_every().map(|period| (self.last_read + period, period))
+    }
+
+    pub fn exited(&self) -> Error {
+        match &self.target.0 {
+            Kind::Pid(pid) => Error::exited(*pid),
+            _ => Error::new(ErrorKind::Exited, format!("{} has exited", self.target)),
+        }
+    }
+
+    pub fn sample(&mut self, moment: Moment) -> Result<Sample> {
+        if self.over {
+            return Err(self.exited());
+        }
+        let start = self.system.now();
+        self.last_read = start;
+        let totals = self.meter.read(moment.round).inspect_err(|error| {
+            self.over = error.kind() == ErrorKind::Exited;
+        })?;
+        let end = self.system.now();
+        let lag = match moment.tick {
+            Some(tick) if totals.precision.update == Update::AtTick => {
+                tick.lag(start, end) + totals.precision.lag.saturating_sub(tick.period)
+            }
+            _ => totals.precision.lag + end.saturating_sub(start),
+        };
+        if end.saturating_sub(self.cpus_counted) > CPU_COUNT_LIFE {
+            (self.baseline.cpus, self.cpus_counted) = (self.system.cpus(), end);
+        }
+        let (time_asleep, time) = (self.system.time_asleep(), SystemTime::now());
+        let mut sample = Sample { totals, lag, at: start, time_asleep, time, ..self.baseline };
+        if totals.state == State::Ended {
+            // A coarse clock may not have moved, and the last reading must not be lost to that.
+            sample.at = sample.at.max(self.baseline.at + Duration::from_nanos(1));
+            self.over = !self.follows;
+            self.ending = Some(sample.clone());
+        }
+        Ok(sample)
+    }
+
+    /// Moves the baseline to now without making a reading.
+    pub fn rebase(&mut self, moment: Moment) -> Result<()> {
+        if self.has_ended() {
+            return Ok(());
+        }
+        let sample = self.sample(moment)?;
+        if self.ending.is_none() {
+            self.meter.describe(Duration::ZERO);
+            self.baseline = sample;
+        }
+        Ok(())
+    }
+
+    /// The reading since the baseline, which it replaces. `None` if the clock has not moved.
+    pub fn reading(&mut self, moment: Moment) -> Result<Option<Usage>> {
+        let sample = match &self.ending {
+            Some(ending) => ending.clone(),
+            None => self.sample(moment)?,
+        };
+        self.ending = None;
+        let Some(mut usage) = Usage::between(&self.baseline, &sample) else { return Ok(None) };
+        let absent = sample.totals.state == State::Absent;
+        (self.baseline, self.from_launch) = (sample, false);
+        let detail = self.meter.describe(usage.cpu_time());
+        if absent {
+            let message = format!("nothing matches {} at the moment", self.target);
+            return Err(Error::new(ErrorKind::NotFound, message));
+        }
+        self.attach(&mut usage, detail);
+        Ok(Some(usage))
+    }
+
+    fn attach(&mut self, usage: &mut Usage, detail: Detail) {
+        if let Some(delays) = detail.delays {
+            let cpus = detail.limit.affinity.unwrap_or(usage.cpus);
+            usage.held_back = delays.explain(usage.cpu_time(), usage.elapsed, cpus);
+        }
+        self.name.clone_from(&detail.name);
+        usage.detail = detail;
+    }
+}

@@ -1,0 +1,131 @@
+//! Starting a command in order to measure all of it.
+
+use crate::error::Result;
+use crate::gauge::Gauge;
+use crate::meter::{Host, LaunchPlan};
+use crate::options::Options;
+use crate::sys::Child;
+use crate::{By, Counter, DEFAULT_MIN_INTERVAL, Source, Target};
+use std::fmt;
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+
+/// Starts a command and measures its tree from the first instruction to its exit.
+///
+/// ```no_run
+/// use cpuscope::{By, Launcher};
+/// use std::{process::Command, time::Duration};
+///
+/// let (mut counter, command) = Launcher::new().by(By::Program).spawn(&mut Command::new("make"))?;
+/// let mut total = Duration::ZERO;
+/// while let Ok(usage) = counter.next_usage(Duration::from_millis(100)) {
+///     total += usage.cpu_time();
+/// }
+/// println!("{} after {total:?} of CPU", command.wait()?);
+/// # Ok::<(), cpuscope::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Launcher {
+    options: Options,
+    wait_all: bool,
+    relay_signals: bool,
+}
+
+impl Launcher {
+    /// A launcher with no breakdown, whose counter ends when the command does.
+    pub fn new() -> Launcher {
+        Launcher::default()
+    }
+
+    /// As [`CounterBuilder::by`](crate::CounterBuilder::by).
+    pub fn by(mut self, by: By) -> Self {
+        self.options.by = by;
+        self
+    }
+
+    /// As [`CounterBuilder::why`](crate::CounterBuilder::why).
+    pub fn why(mut self, why: bool) -> Self {
+        self.options.why = why;
+        self
+    }
+
+    /// As [`CounterBuilder::source`](crate::CounterBuilder::source).
+    pub fn source(mut self, source: Source) -> Self {
+        self.options.source = source;
+        self
+    }
+
+    /// Goes on measuring until whatever the command left running has exited too.
+    pub fn wait_all(mut self, wait_all: bool) -> Self {
+        self.wait_all = wait_all;
+        self
+    }
+
+    /// Stands in for the command: this process survives Ctrl-C, which the terminal gives to the
+    /// command too, and passes on SIGTERM, SIGHUP, SIGUSR1 and SIGUSR2. This installs signal
+    /// handlers, until the counter and the [`Launched`] are dropped.
+    pub fn relay_signals(mut self, relay_signals: bool) -> Self {
+        self.relay_signals = relay_signals;
+        self
+    }
+
+    /// Starts `command`, and returns the counter of its tree and a handle on the command.
+    ///
+    /// On Linux this process becomes a subreaper until both are dropped, so that orphans come
+    /// to it. Any other child that it starts meanwhile is taken for such an orphan, and is
+    /// measured and waited for: launch one command at a time, and nothing beside it. On Windows
+    /// the command runs in a job object.
+    ///
+    /// Fails with `NotFound` if there is no such program, and with `PermissionDenied` if it
+    /// cannot be executed. After any failure the command has not run.
+    pub fn spawn(&self, command: &mut Command) -> Result<(Counter, Launched)> {
+        self.spawn_on(Host::native(), command)
+    }
+
+    pub(crate) fn spawn_on(
+        &self,
+        host: &Host,
+        command: &mut Command,
+    ) -> Result<(Counter, Launched)> {
+        let plan = LaunchPlan::new(host, Options { tree: true, ..self.options })?;
+        let start = host.system.now();
+        let launch = host.system.launch(command, self.relay_signals)?;
+        let child = Arc::clone(&launch.child);
+        let (meter, zero, warnings) = plan.adopt(launch, command, self.wait_all);
+        let mut gauge =
+            Gauge::starting_at(host.system, meter, Target::pid(child.pid()), zero, start);
+        gauge.from_launch = true;
+        Ok((Counter::assemble(gauge, warnings, DEFAULT_MIN_INTERVAL, 0), Launched { child }))
+    }
+}
+
+/// A command started by a [`Launcher`]. Dropping it leaves the command running.
+pub struct Launched {
+    child: Arc<dyn Child>,
+}
+
+impl Launched {
+    /// The PID of the command.
+    pub fn pid(&self) -> u32 {
+        self.child.pid()
+    }
+
+    /// Blocks until the command has exited, and returns its status. It can be called again.
+    pub fn wait(&self) -> Result<ExitStatus> {
+        self.child.wait()
+    }
+
+    /// Once the command has exited: the most resident memory that it, or one descendant that it
+    /// waited for, ever held. This catches peaks that fall between readings.
+    pub fn peak_rss_bytes(&self) -> Option<u64> {
+        self.child.status()?;
+        self.child.collect(self.pid())?.peak_rss_bytes
+    }
+}
+
+impl fmt::Debug for Launched {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launched").field("pid", &self.pid()).finish_non_exhaustive()
+    }
+}

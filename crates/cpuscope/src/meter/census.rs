@@ -1,0 +1,221 @@
+//! Every process on the host, kept up to date cheaply and shared by all the counters that
+//! need to find processes.
+
+use crate::Source;
+use crate::error::Result;
+use crate::model::process::{Entry, Glance, Names, Sight};
+use crate::sys::{NATIVE, System, Table};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+/// A full listing catches what probing new PIDs cannot, such as their wrapping right round.
+const LIST_EVERY: Duration = Duration::from_secs(10);
+
+/// An OS, with the censuses that counters on it share.
+pub(crate) struct Host {
+    pub system: &'static dyn System,
+    censuses: Mutex<Vec<(Source, Weak<Mutex<Census>>)>>,
+}
+
+impl Host {
+    pub const fn new(system: &'static dyn System) -> Host {
+        Host { system, censuses: Mutex::new(Vec::new()) }
+    }
+
+    pub fn native() -> &'static Host {
+        static HOST: Host = Host::new(NATIVE);
+        &HOST
+    }
+
+    pub(super) fn census(&self, source: Source) -> Result<SharedCensus> {
+        let mut all = self.censuses.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|(_, census)| census.strong_count() > 0);
+        let existing =
+            all.iter().filter(|(of, _)| *of == source).find_map(|(_, census)| census.upgrade());
+        if let Some(census) = existing {
+            return Ok(SharedCensus(census));
+        }
+        let census = Arc::new(Mutex::new(Census::new(self.system, self.system.table(source)?)));
+        all.push((source, Arc::downgrade(&census)));
+        Ok(SharedCensus(census))
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct SharedCensus(Arc<Mutex<Census>>);
+
+impl SharedCensus {
+    pub fn lock(&self) -> MutexGuard<'_, Census> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// How much of the census a counter needs to be fresh.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Depth {
+    /// New processes. The cost does not grow with the number of old ones.
+    Births,
+    /// Exits and changes of program too, at a glance for each process.
+    Changes,
+}
+
+/// The refresh at which things happened to a process.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stamps {
+    pub born: u64,
+    pub renamed: u64,
+    pub ran: u64,
+}
+
+pub(super) struct Known {
+    pub entry: Entry,
+    pub stamps: Stamps,
+    names: Option<Names>,
+    command_line: Option<Option<Arc<str>>>,
+}
+
+pub(super) struct Census {
+    pub table: Box<dyn Table>,
+    system: &'static dyn System,
+    known: HashMap<u32, Known>,
+    generation: u64,
+    /// The latest of each kind of stamp.
+    latest: Stamps,
+    refreshed: Option<(Duration, Depth)>,
+    listed: Option<Duration>,
+}
+
+impl Census {
+    fn new(system: &'static dyn System, table: Box<dyn Table>) -> Census {
+        let latest = Stamps { born: 0, renamed: 0, ran: 0 };
+        Census {
+            table,
+            system,
+            known: HashMap::new(),
+            generation: 0,
+            latest,
+            refreshed: None,
+            listed: None,
+        }
+    }
+
+    /// Counts refreshes. A counter remembers it, to ask later for what is new.
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub fn get(&self, pid: u32) -> Option<&Known> {
+        self.known.get(&pid)
+    }
+
+    /// The processes whose `stamp` is later than `generation`, oldest first.
+    pub fn since(&self, generation: u64, stamp: fn(&Stamps) -> u64) -> Vec<u32> {
+        if stamp(&self.latest) <= generation {
+            return Vec::new();
+        }
+        let later = self.known.values().filter(|known| stamp(&known.stamps) > generation);
+        let mut ids: Vec<_> =
+            later.map(|known| (known.entry.id.start, known.entry.id.pid)).collect();
+        ids.sort_unstable();
+        ids.into_iter().map(|(_, pid)| pid).collect()
+    }
+
+    pub fn names(&mut self, pid: u32) -> Option<Names> {
+        let known = self.known.get_mut(&pid)?;
+        Some(known.names.get_or_insert_with(|| self.table.names(&known.entry)).clone())
+    }
+
+    pub fn command_line(&mut self, pid: u32) -> Option<Arc<str>> {
+        let known = self.known.get_mut(&pid)?;
+        known
+            .command_line
+            .get_or_insert_with(|| self.table.command_line(pid).map(Arc::from))
+            .clone()
+    }
+
+    /// Brings the census up to date, unless another counter has done so since `round` began.
+    pub fn refresh(&mut self, depth: Depth, round: Option<Duration>) -> Result<()> {
+        self.table.refresh()?;
+        if self.refreshed.zip(round).is_some_and(|((at, done), round)| at > round && done >= depth)
+        {
+            return Ok(());
+        }
+        let now = self.system.now();
+        self.generation += 1;
+        // If this refresh fails, the next one lists everything, so that no birth is lost.
+        let listed = self.listed.take().filter(|&at| now.saturating_sub(at) < LIST_EVERY);
+        match self.table.new_pids().filter(|_| listed.is_some()) {
+            Some(new) => {
+                let old: Vec<u32> = match depth {
+                    Depth::Births => Vec::new(),
+                    Depth::Changes => {
+                        self.known.keys().copied().filter(|pid| !new.contains(pid)).collect()
+                    }
+                };
+                new.chain(old).try_for_each(|pid| self.visit(pid, false))?;
+                (self.listed, self.refreshed) = (listed, Some((now, depth)));
+            }
+            None => {
+                let pids = self.table.pids()?;
+                let present: HashSet<u32> = pids.iter().copied().collect();
+                self.known.retain(|pid, _| present.contains(pid));
+                pids.into_iter().try_for_each(|pid| self.visit(pid, false))?;
+                (self.listed, self.refreshed) = (Some(now), Some((now, Depth::Changes)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the new parents of processes that were orphaned in their sleep.
+    pub fn recheck_orphans(&mut self) -> Result<()> {
+        let orphaned = |known: &&Known| {
+            known.entry.parent != 0 && !self.known.contains_key(&known.entry.parent)
+        };
+        let orphans: Vec<u32> =
+            self.known.values().filter(orphaned).map(|known| known.entry.id.pid).collect();
+        orphans.into_iter().try_for_each(|pid| self.visit(pid, true))
+    }
+
+    /// Takes a full look at `pid` now.
+    pub fn look_up(&mut self, pid: u32) -> Result<Option<&Known>> {
+        self.visit(pid, true)?;
+        Ok(self.get(pid))
+    }
+
+    fn visit(&mut self, pid: u32, in_full: bool) -> Result<()> {
+        let before = self.known.get(&pid).map(|known| Glance::Time(known.entry.own.total));
+        let sight = match self.table.glance(pid) {
+            glance if Some(glance) == before && !in_full => return Ok(()),
+            Glance::Gone => Sight::Gone,
+            _ if pid == 0 => Sight::Gone,
+            _ => self.table.inspect(pid)?,
+        };
+        let Sight::Seen(entry) = sight else {
+            self.known.remove(&pid);
+            return Ok(());
+        };
+        let now = self.generation;
+        match self.known.get_mut(&pid).filter(|known| known.entry.id == entry.id) {
+            Some(known) => {
+                if (&entry.short_name, entry.image) != (&known.entry.short_name, known.entry.image)
+                {
+                    (known.names, known.stamps.renamed, self.latest.renamed) = (None, now, now);
+                    (known.command_line, known.stamps.ran, self.latest.ran) = (None, now, now);
+                } else if entry.own.total != known.entry.own.total {
+                    // A process can rewrite its arguments whenever it runs.
+                    (known.command_line, known.stamps.ran, self.latest.ran) = (None, now, now);
+                }
+                known.entry = entry;
+            }
+            None => {
+                self.latest = Stamps { born: now, renamed: now, ran: now };
+                self.known.insert(
+                    pid,
+                    Known { entry, stamps: self.latest, names: None, command_line: None },
+                );
+            }
+        }
+        Ok(())
+    }
+}

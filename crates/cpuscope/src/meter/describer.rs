@@ -1,0 +1,140 @@
+//! The detail that any meter can add to a reading: rows, delays and the limit.
+
+use super::Detail;
+use crate::By;
+use crate::model::process::ProcessId;
+use crate::model::rows::{Gain, RowBook};
+use crate::model::threads::{ThreadBook, ThreadTimes};
+use crate::model::why::{Delays, Limit};
+use crate::options::Options;
+use crate::sys::{Limits, System};
+use std::time::Duration;
+
+/// Limits seldom change, and finding them costs more than all the rest of a reading.
+const LIMIT_LIFE_WHILE_BUSY: Duration = Duration::from_secs(2);
+const LIMIT_LIFE_WHILE_IDLE: Duration = Duration::from_secs(30);
+
+pub(super) struct Describer {
+    system: &'static dyn System,
+    by: By,
+    why: bool,
+    rows: RowBook,
+    threads: ThreadBook,
+    queues: ThreadBook,
+    delays: Delays,
+    limits: Box<dyn Limits>,
+    limit: Limit,
+    surveyed: Option<Duration>,
+}
+
+impl Describer {
+    pub fn new(system: &'static dyn System, options: Options) -> Describer {
+        Describer {
+            system,
+            by: options.by,
+            why: options.why,
+            rows: RowBook::default(),
+            threads: ThreadBook::default(),
+            queues: ThreadBook::default(),
+            delays: Delays::default(),
+            limits: system.limits(),
+            limit: Limit::default(),
+            surveyed: None,
+        }
+    }
+
+    pub fn use_limits(&mut self, limits: Box<dyn Limits>) {
+        (self.limits, self.surveyed) = (limits, None);
+    }
+
+    /// Makes the next reading find the limit anew.
+    pub fn forget_limit(&mut self) {
+        self.surveyed = None;
+    }
+
+    pub fn wants_names(&self) -> bool {
+        matches!(self.by, By::Process | By::Program)
+    }
+
+    pub fn wants_threads(&self) -> bool {
+        self.by == By::Thread || self.why
+    }
+
+    pub fn has_visited(&self, process: ProcessId) -> bool {
+        self.threads.knows(process) || self.queues.knows(process)
+    }
+
+    pub fn book(&mut self, gain: Gain) {
+        match self.by {
+            By::Process => self.rows.add_process(gain),
+            By::Program => self.rows.add_program(gain),
+            By::None | By::Thread => {}
+        }
+    }
+
+    /// Reads the threads of `process`. The first visit only takes a baseline, unless all that
+    /// the process has done since its birth counts.
+    pub fn visit(&mut self, process: ProcessId, from_birth: bool) {
+        let pid = process.pid;
+        let advance = |book: &mut ThreadBook, threads: Option<Vec<ThreadTimes>>| {
+            let mut threads = threads?;
+            let counts = from_birth || book.knows(process);
+            book.advance(process, &mut threads);
+            if !counts {
+                for thread in &mut threads {
+                    (thread.running, thread.waiting) =
+                        (Duration::ZERO, thread.waiting.map(|_| Duration::ZERO));
+                }
+            }
+            Some(threads)
+        };
+        let mut threads = Vec::new();
+        if self.by == By::Thread {
+            threads = advance(&mut self.threads, self.system.threads(pid)).unwrap_or_default();
+            for thread in threads.iter().filter(|thread| !thread.running.is_zero()) {
+                let name = self.system.thread_name(pid, thread.tid).filter(|name| !name.is_empty());
+                let name = name.unwrap_or_else(|| format!("thread {}", thread.tid)).into();
+                self.rows
+                    .add_thread(thread.tid, Gain { pid, name, time: thread.running, first: false });
+            }
+        }
+        if self.why {
+            if threads.iter().all(|thread| thread.waiting.is_none()) {
+                threads =
+                    advance(&mut self.queues, self.system.queue_times(pid)).unwrap_or_default();
+            }
+            for (running, waiting) in threads.iter().filter_map(|t| Some((t.running, t.waiting?))) {
+                self.delays.seen += running;
+                *self.delays.queued.get_or_insert_default() += waiting;
+            }
+        }
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(ProcessId) -> bool) {
+        self.threads.retain(&keep);
+        self.queues.retain(&keep);
+    }
+
+    /// Ends a stretch in which `cpu` was used. `pids` gives live processes to find the limit of.
+    pub fn finish(&mut self, cpu: Duration, pids: impl FnOnce() -> Vec<u32>) -> Detail {
+        let now = self.system.now();
+        let life = if cpu.is_zero() { LIMIT_LIFE_WHILE_IDLE } else { LIMIT_LIFE_WHILE_BUSY };
+        if self.surveyed.is_none_or(|at| now.saturating_sub(at) >= life) {
+            let limit = self.limits.survey(&pids());
+            // A process that has just gone still had its limit during the window.
+            if limit.affinity.is_some() || self.limit.affinity.is_none() {
+                (self.limit, self.surveyed) = (limit, Some(now));
+            }
+        }
+        let delays = self.why.then(|| {
+            let next =
+                Delays { queued: self.delays.queued.map(|_| Duration::ZERO), ..Delays::default() };
+            Delays {
+                group_throttled: self.limits.throttled(),
+                ..std::mem::replace(&mut self.delays, next)
+            }
+        });
+        let rows = if self.by == By::None { Vec::new() } else { self.rows.take(cpu) };
+        Detail { limit: self.limit, delays, rows, ..Detail::default() }
+    }
+}

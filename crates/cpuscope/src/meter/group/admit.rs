@@ -1,0 +1,133 @@
+//! Who joins a group, and from when their time counts.
+
+use super::Group;
+use crate::error::Result;
+use crate::meter::census::{Census, Known};
+use crate::meter::kin::descends;
+use crate::meter::launched::Running;
+use crate::model::ledger::{Member, Since};
+use crate::model::process::ProcessId;
+use std::time::Duration;
+
+/// A process may match only some time after its birth, once it has loaded its program or
+/// written its pid file. Up to this much of what it used until then counts, late.
+const MOST_COUNTED_LATE: Duration = Duration::from_secs(2);
+
+impl Group {
+    /// Admits new roots and descendants. Returns the newborn processes that stay outside.
+    pub(super) fn admit(&mut self, census: &mut Census) -> Result<Vec<u32>> {
+        let before = self.ledger.members().len();
+        let new_roots = self.admit_roots(census)?;
+        if !self.options.tree || self.is_every() || self.account.is_some() {
+            return Ok(Vec::new());
+        }
+        // A new root may have had descendants for a long time.
+        let mut outsiders =
+            census.since(if new_roots { 0 } else { self.seen }, |stamps| stamps.born);
+        outsiders.retain(|&pid| census.get(pid).is_some_and(|known| !self.holds(known)));
+        let reaper = self.command.as_ref().and_then(Running::reaper);
+        loop {
+            let count = outsiders.len();
+            outsiders.retain(|&pid| {
+                let Some(known) = census.get(pid) else { return false };
+                let belongs = descends(&known.entry, &self.ledger, census)
+                    || Some(known.entry.parent) == reaper
+                    || self.traces(known);
+                if belongs {
+                    self.enrol(known, false);
+                }
+                !belongs
+            });
+            if outsiders.len() == count {
+                break;
+            }
+        }
+        if new_roots && self.began.is_some() {
+            let ids: Vec<ProcessId> =
+                self.ledger.members().iter().skip(before).map(Member::id).collect();
+            if let Some(tracing) = &mut self.tracing {
+                // Without a tracer these are polled, and readings say what that can miss.
+                let _ = tracing.attach(&mut self.ledger, ids);
+            }
+        }
+        outsiders.retain(|&pid| {
+            self.began.is_some()
+                && census.get(pid).is_some_and(|known| known.stamps.born > self.seen)
+        });
+        Ok(outsiders)
+    }
+
+    /// Returns whether any root is new to the ledger.
+    fn admit_roots(&mut self, census: &mut Census) -> Result<bool> {
+        let verdicts = self.selector.judge(census, self.seen)?;
+        let dismissed = |member: &Member| match verdicts.replaces {
+            true => member.root && !verdicts.chosen.contains(&member.id().pid),
+            false => verdicts.dismissed.contains(&member.id().pid),
+        };
+        if self.options.tree {
+            let members = self.ledger.members_mut().iter_mut();
+            members
+                .filter(|member| verdicts.replaces && dismissed(member))
+                .for_each(|member| member.root = false);
+        } else if verdicts.replaces
+            || verdicts.dismissed.iter().any(|&pid| self.ledger.get(pid).is_some())
+        {
+            self.ledger.retain(|member| !dismissed(member));
+        }
+        if verdicts.chosen.is_empty() {
+            return Ok(false);
+        }
+
+        let survives = |member: &Member| {
+            let now = census.get(member.id().pid).map(|known| &known.entry);
+            member.root
+                && member.is_alive()
+                && now.is_some_and(|now| now.id == member.id() && !now.exited)
+        };
+        if !self.ledger.members().iter().any(survives) {
+            self.totals.restarts += u32::from(std::mem::replace(&mut self.had_root, true));
+            self.describer.forget_limit();
+        }
+        let mut any_new = false;
+        for known in verdicts.chosen.iter().filter_map(|&pid| census.get(pid)) {
+            match self.ledger.position(known.entry.id) {
+                Some(at) => self.ledger.members_mut()[at].root = true,
+                None => {
+                    // One born into the tree brings no descendants that the tree does not find.
+                    any_new |=
+                        self.began.is_none() || !descends(&known.entry, &self.ledger, census);
+                    self.enrol(known, true);
+                    if self.options.tree && !self.is_every() {
+                        self.strays.note_root(&known.entry, census);
+                    }
+                }
+            }
+        }
+        Ok(any_new)
+    }
+
+    fn holds(&self, known: &Known) -> bool {
+        let member = self.ledger.get(known.entry.id.pid);
+        member.is_some_and(|member| member.provisional || member.id() == known.entry.id)
+    }
+
+    fn traces(&self, known: &Known) -> bool {
+        self.tracing.as_ref().is_some_and(|tracing| tracing.lineage.knows(known.entry.id.pid))
+    }
+
+    fn enrol(&mut self, known: &Known, root: bool) {
+        let used = known.entry.own.total + known.entry.reaped.total();
+        let since = match self.began {
+            Some(_) if known.stamps.born > self.seen => Since::Birth,
+            Some(began) if known.stamps.born > began && used <= MOST_COUNTED_LATE => {
+                self.totals.doubt += used;
+                Since::Birth
+            }
+            _ => Since::Now,
+        };
+        let mut member = Member::new(known.entry.clone(), since);
+        let traced = self.traces(known);
+        (member.root, member.traced, member.traces_children) = (root, traced, traced);
+        self.ledger.admit(member);
+    }
+}

@@ -1,0 +1,368 @@
+//! The meter of several processes: a tree, a set of matches, a cgroup or a launched command.
+
+mod account;
+mod admit;
+mod update;
+
+use super::census::{Depth, SharedCensus};
+use super::describer::Describer;
+use super::kin::Strays;
+use super::launched::Running;
+use super::outside_parent::OutsideParent;
+use super::roots::Selector;
+use super::tracing::Tracing;
+use super::{Detail, EXIT_POLL, Host, Meter, State, Totals, check_pid, listing};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::ledger::{Ledger, Member, Spent};
+use crate::model::process::{ProcessId, Sight};
+use crate::options::Options;
+use crate::sys::{Account, ExitHandle, ExitWatch, System, Tracer};
+use crate::target::Kind;
+use crate::{Source, Target};
+use account::Accounted;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Orphans of a launched command stay zombies until we look.
+const LOOK_WHILE_LAUNCHED: Duration = Duration::from_millis(100);
+/// A tracer's buffers must be emptied before they fill.
+const LOOK_WHILE_TRACING_BUSY: Duration = Duration::from_millis(250);
+const LOOK_WHILE_TRACING_IDLE: Duration = Duration::from_secs(1);
+
+/// The limit is that of this many members, the busy ones first.
+const MOST_SURVEYED: usize = 64;
+
+pub(super) struct Group {
+    system: &'static dyn System,
+    options: Options,
+    census: SharedCensus,
+    /// The generations of the census at the baseline, and at the latest look.
+    began: Option<u64>,
+    seen: u64,
+    selector: Selector,
+    ledger: Ledger,
+    reaped_step: Option<Duration>,
+    totals: Totals,
+    last_scan: Duration,
+    had_root: bool,
+    /// The PID and name of the first root, which outlive it.
+    label: (Option<u32>, Option<Arc<str>>),
+    describer: Describer,
+    account: Option<Accounted>,
+    command: Option<Running>,
+    tracing: Option<Tracing>,
+    strays: Strays,
+    outside_parent: Option<OutsideParent>,
+    /// The member whose exit wakes us, and the handle on it unless that has fired or failed.
+    watched: Option<(ProcessId, Option<Box<dyn ExitWatch>>)>,
+}
+
+pub(super) fn open(
+    host: &Host,
+    target: &Target,
+    mut options: Options,
+) -> Result<(Box<dyn Meter>, Vec<String>)> {
+    let mut account = None;
+    let selector = match &target.0 {
+        Kind::Pid(pid) => {
+            check_pid(host.system, *pid)?;
+            options.follow = false;
+            Selector::Pid(*pid)
+        }
+        Kind::Name(name) => Selector::Name(name.clone()),
+        Kind::CommandLine(_, matches) => Selector::CommandLine(matches.clone()),
+        Kind::PidFile(path) => Selector::PidFile(path.clone(), None),
+        Kind::Every => {
+            (options.tree, options.follow) = (true, true);
+            Selector::Every
+        }
+        Kind::Cgroup(path) => {
+            (options.tree, options.source) = (false, Source::Auto);
+            account = Some(Accounted::cgroup(path));
+            Selector::Done
+        }
+    };
+    let mut group = Group::new(host, selector, options)?;
+    group.account = account;
+    group.take_baseline()?;
+    if group.totals.state != State::Running && !options.follow {
+        return Err(group.no_match(target));
+    }
+    let warnings = if group.is_every() { Vec::new() } else { group.trace_members() };
+    Ok((Box::new(group), warnings))
+}
+
+impl Group {
+    pub fn new(host: &Host, selector: Selector, options: Options) -> Result<Group> {
+        let census = host.census(options.source)?;
+        let (source, precision, reaped_step) = {
+            let table = &census.lock().table;
+            (table.source(), table.precision(), table.reaped_step().filter(|_| options.tree))
+        };
+        Ok(Group {
+            system: host.system,
+            options,
+            census,
+            began: None,
+            seen: 0,
+            selector,
+            ledger: Ledger::new(reaped_step),
+            reaped_step,
+            totals: Totals { source, precision, state: State::Absent, ..Totals::default() },
+            last_scan: host.system.now(),
+            had_root: false,
+            label: (None, None),
+            describer: Describer::new(host.system, options),
+            account: None,
+            command: None,
+            tracing: None,
+            strays: Strays::default(),
+            outside_parent: None,
+            watched: None,
+        })
+    }
+
+    /// Learns of all processes that exist now, so that later ones are known to be new.
+    pub fn take_census(&mut self) -> Result<()> {
+        let mut census = self.census.lock();
+        census.refresh(Depth::Births, None)?;
+        (self.began, self.seen) = (Some(census.generation()), census.generation());
+        Ok(())
+    }
+
+    fn take_baseline(&mut self) -> Result<()> {
+        let shared = self.census.clone();
+        let mut census = shared.lock();
+        census.refresh(Depth::Changes, None)?;
+        census.recheck_orphans()?;
+        self.update(&mut census)?;
+        self.began = Some(self.seen);
+        if let Selector::Pid(pid) = self.selector
+            && let Some(root) = self.ledger.get(pid).filter(|_| self.reaped_step.is_some())
+        {
+            let parent = census.look_up(root.entry.parent)?;
+            self.outside_parent =
+                parent.map(|parent| OutsideParent::new(pid, parent.entry.clone()));
+        }
+        if !self.options.follow {
+            self.selector = Selector::Done;
+        }
+        self.conclude();
+        Ok(())
+    }
+
+    /// Starts tracing if a tree can and may have it. Returns what the user should be told if not.
+    pub fn start_tracing(
+        &mut self,
+        attach: impl FnOnce(&mut dyn Tracer) -> Result<()>,
+    ) -> Vec<String> {
+        if self.reaped_step.is_none() || self.options.source != Source::Auto {
+            return Vec::new();
+        }
+        let tracer =
+            self.system.tracer().and_then(|mut tracer| attach(&mut *tracer).map(|()| tracer));
+        match tracer {
+            Ok(tracer) => {
+                self.tracing = Some(Tracing::new(tracer));
+                Vec::new()
+            }
+            Err(error) => self.naming_warning(&error),
+        }
+    }
+
+    fn trace_members(&mut self) -> Vec<String> {
+        let warnings = self.start_tracing(|_| Ok(()));
+        let ids = self.ledger.members().iter().map(Member::id).collect();
+        match self.tracing.as_mut().map(|tracing| tracing.attach(&mut self.ledger, ids)) {
+            Some(Err(error)) => {
+                self.tracing = None;
+                self.naming_warning(&error)
+            }
+            _ => warnings,
+        }
+    }
+
+    fn naming_warning(&self, error: &Error) -> Vec<String> {
+        let warning = format!(
+            "children that live for less than an interval are counted but not named: {error}"
+        );
+        self.describer.wants_names().then_some(warning).into_iter().collect()
+    }
+
+    pub fn is_traced(&self) -> bool {
+        self.tracing.is_some()
+    }
+
+    /// Makes a command that has just started the root. Returns the totals at its birth.
+    pub fn take_command(
+        &mut self,
+        root: Member,
+        command: Running,
+        job: Option<Box<dyn Account>>,
+    ) -> Totals {
+        self.label = (Some(root.id().pid), Some(root.entry.short_name.clone()));
+        self.ledger.admit(root);
+        (self.command, self.account) = (Some(command), job.map(Accounted::job));
+        self.totals.state = State::Running;
+        self.watch_a_member();
+        self.totals
+    }
+
+    fn is_every(&self) -> bool {
+        matches!(self.selector, Selector::Every)
+    }
+
+    fn no_match(&self, target: &Target) -> Error {
+        let not_found =
+            |what| Error::new(ErrorKind::NotFound, format!("no process {what} {target}"));
+        match &target.0 {
+            Kind::Pid(pid) => match self.census.lock().table.inspect(*pid) {
+                Ok(Sight::Seen(_)) => Error::zombie(*pid),
+                Ok(Sight::Gone) => Error::no_process(*pid),
+                Ok(Sight::Hidden) => Error::new(
+                    ErrorKind::PermissionDenied,
+                    format!(
+                        "process {pid} is hidden from this user, so its tree is too; run as its user, or measure it alone"
+                    ),
+                ),
+                Err(error) => error,
+            },
+            Kind::Name(_) => not_found("is named"),
+            _ => not_found("matches"),
+        }
+    }
+
+    /// Works out the state and the counts after an update.
+    fn conclude(&mut self) {
+        let alive = || self.ledger.members().iter().filter(|member| member.is_alive());
+        self.totals.processes = alive().count() as u32;
+        self.totals.threads =
+            alive().fold(0, |sum, member| member.entry.threads.max(1).saturating_add(sum));
+        let present = match (&self.command, &self.account) {
+            (Some(command), _) => {
+                let unclosed = self.ledger.members().iter().any(|member| member.provisional);
+                unclosed
+                    || !command.has_exited()
+                    || (command.awaits_the_rest() && self.totals.processes > 0)
+            }
+            (None, Some(account)) => account.is_open(),
+            (None, None) => self.totals.processes > 0,
+        };
+        self.totals.state = match self.totals.state {
+            _ if present => State::Running,
+            State::Running => State::Ended,
+            State::Ended | State::Absent if self.options.follow => State::Absent,
+            State::Ended | State::Absent => State::Ended,
+        };
+        self.watch_a_member();
+    }
+
+    /// The group cannot end before any one of its members does, so one handle is enough.
+    fn watch_a_member(&mut self) {
+        let endless = self.is_every() || (self.account.is_some() && self.command.is_none());
+        let mut alive = self.ledger.members().iter().filter(|member| member.is_alive() && !endless);
+        let first = alive
+            .clone()
+            .find(|member| member.provisional)
+            .or_else(|| alive.next())
+            .map(Member::id);
+        if first != self.watched.as_ref().map(|(id, _)| *id) {
+            self.watched = first.map(|id| (id, self.system.watch_exit(id)));
+        }
+    }
+
+    fn relabel(&mut self) {
+        let mut roots = self
+            .ledger
+            .members()
+            .iter()
+            .enumerate()
+            .filter(|(_, member)| member.root && member.is_alive());
+        if let Some((at, first)) = roots.next() {
+            let pid = roots.next().is_none().then_some(first.id().pid);
+            self.label = (pid, Some(self.ledger.name(at, &mut *self.census.lock().table)));
+        }
+    }
+}
+
+impl Meter for Group {
+    fn read(&mut self, round: Duration) -> Result<Totals> {
+        let shared = self.census.clone();
+        let mut census = shared.lock();
+        if self.options.tree || self.options.follow || self.account.is_some() {
+            census.refresh(self.selector.depth(), Some(round))?;
+        } else {
+            census.table.refresh()?;
+        }
+        let mut churned = self.update(&mut census)?;
+        // The last member may have forked, and then exited, after the census.
+        for _ in 0..8 {
+            if !(churned && self.options.tree) || self.ledger.members().iter().any(Member::is_alive)
+            {
+                break;
+            }
+            census.refresh(self.selector.depth(), None)?;
+            churned = self.update(&mut census)?;
+        }
+        self.conclude();
+        Ok(self.totals)
+    }
+
+    fn describe(&mut self, cpu: Duration) -> Detail {
+        let mut listing = Vec::new();
+        if self.is_every() {
+            listing =
+                listing::list(&mut self.ledger, &mut *self.census.lock().table, self.reaped_step);
+        } else {
+            self.relabel();
+        }
+        let (mut busy, mut rss_bytes) = (Vec::new(), Some(0));
+        for member in self.ledger.members_mut() {
+            let moved = std::mem::take(&mut member.unreported) != Spent::default();
+            if member.is_alive() {
+                busy.extend((moved && busy.len() < MOST_SURVEYED).then_some(member.id().pid));
+                rss_bytes = rss_bytes.zip(member.entry.rss_bytes).map(|(sum, rss)| sum + rss);
+            }
+            if self.describer.wants_threads() && (moved || !self.describer.has_visited(member.id()))
+            {
+                self.describer.visit(member.id(), member.from_birth);
+            }
+        }
+        self.describer.retain(|id| self.ledger.position(id).is_some());
+        let alive = self.ledger.members().iter().filter(|member| member.is_alive());
+        let surveyed =
+            busy.into_iter().chain(alive.map(|member| member.id().pid)).take(MOST_SURVEYED);
+        let detail = self.describer.finish(cpu, || surveyed.collect());
+        let (pid, name) = self.label.clone();
+        Detail {
+            pid,
+            name,
+            rss_bytes: rss_bytes.filter(|_| self.totals.processes > 0),
+            listing,
+            ..detail
+        }
+    }
+
+    fn exit_handle(&self) -> Option<ExitHandle> {
+        Some(self.watched.as_ref()?.1.as_ref()?.handle())
+    }
+
+    fn notice_exit(&mut self) {
+        if let Some((id, handle)) = &mut self.watched {
+            *handle = None;
+            self.ledger.doubt(id.pid);
+        }
+    }
+
+    fn look_every(&self) -> Option<Duration> {
+        let unwatched =
+            self.watched.as_ref().map_or(self.command.is_some(), |(_, handle)| handle.is_none());
+        match &self.tracing {
+            _ if unwatched => Some(EXIT_POLL),
+            _ if self.command.is_some() => Some(LOOK_WHILE_LAUNCHED),
+            Some(tracing) if tracing.busy => Some(LOOK_WHILE_TRACING_BUSY),
+            Some(_) if self.totals.processes > 0 => Some(LOOK_WHILE_TRACING_IDLE),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! One round of a group: admit, scan until the accounts agree, and add up.
+
+use super::Group;
+use crate::error::Result;
+use crate::meter::census::Census;
+use crate::meter::launched::Running;
+use crate::model::cpu_time::CpuTime;
+use crate::model::ledger::Settlement;
+use crate::model::miss::Miss;
+use crate::model::process::{Glance, Inspect, Sight};
+
+/// A tree that never holds still is settled as it is, and its debts wait for the next round.
+const MOST_SCANS: usize = 3;
+
+impl Group {
+    /// Returns whether a process ended or was reaped.
+    pub(super) fn update(&mut self, census: &mut Census) -> Result<bool> {
+        if let Some(tracing) = &mut self.tracing {
+            tracing.busy = false;
+            tracing.drain(&mut self.ledger);
+        }
+        let accounted = self.read_account(census)?;
+        self.totals.cpu += accounted.unwrap_or_default();
+        let outsiders = self.admit(census)?;
+        self.seen = census.generation();
+        self.scan(&mut *census.table)?;
+
+        let naming = self.describer.wants_names().then_some(&mut *census.table as &mut dyn Inspect);
+        let mut settlement = self.ledger.settle(naming);
+        self.add_traced(&mut settlement);
+        let used = settlement.own + settlement.inherited;
+        if accounted.is_none() {
+            self.totals.cpu += used;
+            self.totals.doubt += settlement.doubt;
+            let polled = self.account.as_ref().is_some_and(|account| account.is_open())
+                || (self.options.tree && self.reaped_step.is_none());
+            let polling =
+                (polled && (settlement.churned || !used.is_zero())).then_some(Miss::Polling);
+            let stray = self.may_have_strays()
+                && self.strays.review(&outsiders, settlement.churned, &self.ledger, census);
+            if let Some(miss) = settlement.miss.max(polling).max(stray.then_some(Miss::Stray)) {
+                self.totals.misses.note(miss);
+            }
+        }
+        settlement.gains.into_iter().for_each(|gain| self.describer.book(gain));
+        Ok(settlement.churned)
+    }
+
+    fn scan(&mut self, view: &mut dyn Inspect) -> Result<()> {
+        let now = self.system.now();
+        if let Some(outside) = &mut self.outside_parent {
+            outside.watch(view)?;
+        }
+        for scan in 1..=MOST_SCANS {
+            self.ledger.scan(view)?;
+            // A closed account needs another scan, to find the children that went into it.
+            if let Some(command) = self.command.as_ref().filter(|_| scan < MOST_SCANS) {
+                command.collect(&mut self.ledger);
+            }
+            if let Some((outside, step)) = self.outside_parent.as_ref().zip(self.reaped_step)
+                && self.ledger.counted_of_vanished(outside.root()).is_some()
+            {
+                let most = now.saturating_sub(self.last_scan).saturating_mul(self.system.cpus());
+                self.totals.doubt += outside.recover(&mut self.ledger, view, step, most)?;
+            }
+            if let Some(tracing) = self.tracing.as_mut().filter(|_| scan < MOST_SCANS) {
+                tracing.drain(&mut self.ledger);
+                tracing.lineage.find_gone(&mut self.ledger, |pid| match view.glance(pid) {
+                    Glance::Unknown => !matches!(view.inspect(pid), Ok(Sight::Gone)),
+                    glance => glance != Glance::Gone,
+                });
+            }
+            self.ledger.pass_on_debts();
+            if !self.ledger.needs_scan() {
+                break;
+            }
+        }
+        self.last_scan = now;
+        if self
+            .outside_parent
+            .as_ref()
+            .is_some_and(|outside| self.ledger.get(outside.root()).is_none())
+        {
+            self.outside_parent = None;
+        }
+        Ok(())
+    }
+
+    /// Adds the names, and any time, that only the tracer knows.
+    fn add_traced(&mut self, settlement: &mut Settlement) {
+        let Some(tracing) = &mut self.tracing else { return };
+        let reaper = self.command.as_ref().and_then(Running::reaper);
+        let additions = tracing.lineage.account(settlement, &self.ledger, reaper);
+        // The tracer does not tell user from system time, and misses the end of each exit.
+        let weights = self.totals.cpu + settlement.own;
+        settlement.inherited += CpuTime::split(additions.recovered, weights);
+        settlement.doubt += additions.recovered / 8;
+        settlement.gains.extend(additions.gains);
+        let discards = self.ledger.members().iter().any(|member| member.discards_children());
+        if additions.lost_events && (discards || reaper.is_none()) {
+            settlement.miss = settlement.miss.max(Some(Miss::LostEvents));
+        }
+    }
+
+    /// Whether a process can leave the tree without our learning of it.
+    fn may_have_strays(&self) -> bool {
+        let adopts = self.command.as_ref().is_some_and(|command| command.reaper().is_some());
+        let all_traced = || {
+            self.ledger.members().iter().all(|member| member.traces_children || !member.is_alive())
+        };
+        self.reaped_step.is_some() && !adopts && !self.is_every() && !all_traced()
+    }
+}

@@ -1,0 +1,98 @@
+//! The meter of a command that we launch.
+
+use super::group::Group;
+use super::roots::Selector;
+use super::{Host, Meter, Totals};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::ledger::{Ledger, Member, Since};
+use crate::model::process::{Entry, ProcessId};
+use crate::options::Options;
+use crate::sys::{Child, Launch};
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+/// A meter that is ready for a command. All that can fail is done before the command starts.
+pub(crate) struct LaunchPlan {
+    group: Group,
+    warnings: Vec<String>,
+}
+
+impl LaunchPlan {
+    pub fn new(host: &Host, options: Options) -> Result<LaunchPlan> {
+        let prepare = || {
+            let mut group = Group::new(host, Selector::Done, options)?;
+            group.take_census()?;
+            let warnings = group.start_tracing(|tracer| tracer.attach_to_caller());
+            Ok(LaunchPlan { group, warnings })
+        };
+        // These two kinds are kept for what is wrong with the command itself.
+        prepare().map_err(|error: Error| match error.kind() {
+            ErrorKind::NotFound | ErrorKind::PermissionDenied => {
+                Error::new(ErrorKind::Other, error.to_string())
+            }
+            _ => error,
+        })
+    }
+
+    /// Returns the meter, its totals at the command's birth, and warnings.
+    pub fn adopt(
+        self,
+        launch: Launch,
+        command: &Command,
+        wait_all: bool,
+    ) -> (Box<dyn Meter>, Totals, Vec<String>) {
+        let LaunchPlan { mut group, warnings } = self;
+        let program = Path::new(command.get_program());
+        let short_name =
+            program.file_name().unwrap_or(program.as_os_str()).to_string_lossy().into();
+        let id = ProcessId { pid: launch.child.pid(), start: 0 };
+        let entry = Entry { id, parent: std::process::id(), short_name, ..Entry::default() };
+        let mut root = Member::new(entry, Since::Birth);
+        let traced = group.is_traced();
+        (root.root, root.provisional, root.traced, root.traces_children) =
+            (true, true, traced, traced);
+        let totals =
+            group.take_command(root, Running { child: launch.child, wait_all }, launch.account);
+        (Box::new(group), totals, warnings)
+    }
+}
+
+pub(super) struct Running {
+    pub child: Arc<dyn Child>,
+    wait_all: bool,
+}
+
+impl Running {
+    /// Our own PID, if the command's orphans come to us.
+    pub fn reaper(&self) -> Option<u32> {
+        self.child.adopts_orphans().then(std::process::id)
+    }
+
+    /// Waits for the command and its orphans where they have exited, and closes their accounts.
+    pub fn collect(&self, ledger: &mut Ledger) {
+        let ours = |member: &&Member| {
+            let orphan = !member.is_gone() && Some(member.entry.parent) == self.reaper();
+            (member.provisional && !member.is_closed())
+                || (orphan && (member.entry.exited || member.is_hidden()))
+        };
+        let pids: Vec<u32> =
+            ledger.members().iter().filter(ours).map(|member| member.id().pid).collect();
+        for pid in pids {
+            match self.child.collect(pid).map(|remains| remains.cpu) {
+                Some(Some(total)) => ledger.close(pid, total),
+                Some(None) => ledger.vanish(pid),
+                None => {}
+            }
+        }
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.child.status().is_some() || self.child.collect(self.child.pid()).is_some()
+    }
+
+    /// Whether to go on after the command itself has exited.
+    pub fn awaits_the_rest(&self) -> bool {
+        self.wait_all && !self.child.interrupted()
+    }
+}

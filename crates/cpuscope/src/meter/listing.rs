@@ -1,0 +1,76 @@
+//! The readings of each process within a reading of them all.
+
+use crate::model::cpu_time::CpuTime;
+use crate::model::ledger::Ledger;
+use crate::model::miss::Miss;
+use crate::model::process::Inspect;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// One process, alone or with its descendants.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Share {
+    pub cpu: CpuTime,
+    pub doubt: Duration,
+    pub miss: Option<Miss>,
+    pub rss_bytes: Option<u64>,
+    pub threads: u32,
+    pub processes: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Listed {
+    pub pid: u32,
+    pub name: Arc<str>,
+    pub alone: Share,
+    pub tree: Share,
+}
+
+/// What each live member has spent since it was last reported.
+pub(super) fn list(
+    ledger: &mut Ledger,
+    view: &mut dyn Inspect,
+    reaped_step: Option<Duration>,
+) -> Vec<Listed> {
+    let mut all = Vec::with_capacity(ledger.members().len());
+    for at in 0..ledger.members().len() {
+        let name = ledger.name(at, view);
+        let member = &ledger.members()[at];
+        let (entry, spent) = (&member.entry, member.unreported);
+        let processes = member.is_alive().into();
+        let alone = Share {
+            cpu: spent.own,
+            rss_bytes: entry.rss_bytes,
+            threads: entry.threads,
+            processes,
+            ..Share::default()
+        };
+        let miss = match reaped_step {
+            _ if spent.own.is_zero() => None,
+            None => Some(Miss::Polling),
+            Some(_) => member.discards_children().then_some(Miss::Discarded),
+        };
+        let doubt = reaped_step
+            .filter(|_| !spent.own.is_zero() && entry.reap_mark != 0)
+            .unwrap_or_default();
+        let tree = Share { cpu: spent.own + spent.inherited, doubt, miss, ..alone };
+        all.push(Listed { pid: entry.id.pid, name, alone, tree });
+    }
+    // Descendants come after their ancestors, so each subtree is whole before it is added.
+    for (at, member) in ledger.members().iter().enumerate().rev() {
+        if let Some(parent) =
+            member.heir().and_then(|heir| ledger.position(heir)).filter(|&parent| parent < at)
+        {
+            let below = all[at].tree;
+            let tree = &mut all[parent].tree;
+            tree.cpu += below.cpu;
+            tree.doubt += below.doubt;
+            tree.miss = tree.miss.max(below.miss);
+            tree.rss_bytes = tree.rss_bytes.map(|rss| rss + below.rss_bytes.unwrap_or_default());
+            tree.threads = tree.threads.saturating_add(below.threads);
+            tree.processes += below.processes;
+        }
+    }
+    all.retain(|listed| listed.alone.processes > 0);
+    all
+}

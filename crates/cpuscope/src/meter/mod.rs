@@ -1,0 +1,115 @@
+//! Meters: each kind of target's way to its cumulative totals. They join `sys` to `model`.
+
+mod census;
+mod describer;
+mod group;
+mod kin;
+mod launched;
+mod listing;
+mod outside_parent;
+mod roots;
+mod single;
+mod tracing;
+
+pub(crate) use census::Host;
+pub(crate) use launched::LaunchPlan;
+pub(crate) use listing::{Listed, Share};
+
+use crate::error::{Error, Result};
+use crate::model::cpu_time::CpuTime;
+use crate::model::formula::Precision;
+use crate::model::miss::Misses;
+use crate::model::why::{Delays, Limit};
+use crate::options::Options;
+use crate::sys::{ExitHandle, System};
+use crate::target::Kind;
+use crate::{Row, Source, Target};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How often to look for the exit of a process that gives no notice of it.
+const EXIT_POLL: Duration = Duration::from_millis(50);
+
+pub(crate) trait Meter: Send + Sync {
+    /// The totals now. `round` is when the caller began to read all its meters.
+    fn read(&mut self, round: Duration) -> Result<Totals>;
+
+    /// The detail of the stretch since the last call, in which `cpu` was used.
+    fn describe(&mut self, cpu: Duration) -> Detail;
+
+    /// Becomes ready when the target may have ended.
+    fn exit_handle(&self) -> Option<ExitHandle>;
+
+    /// Tells the meter that its handle became ready.
+    fn notice_exit(&mut self) {}
+
+    /// How often the meter needs reading for its own sake, whatever the interval.
+    fn look_every(&self) -> Option<Duration>;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum State {
+    #[default]
+    Running,
+    /// It was there at the previous read, and these are its last totals.
+    Ended,
+    /// Nothing matches.
+    Absent,
+}
+
+/// Everything here is cumulative or current, so that any two can be compared.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Totals {
+    pub cpu: CpuTime,
+    pub source: Source,
+    pub precision: Precision,
+    /// Uncertainty that belongs to events, such as a reap, rather than to a read.
+    pub doubt: Duration,
+    pub misses: Misses,
+    pub restarts: u32,
+    pub processes: u32,
+    /// The most threads that there can be.
+    pub threads: u32,
+    pub state: State,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Detail {
+    pub pid: Option<u32>,
+    pub name: Option<Arc<str>>,
+    pub rss_bytes: Option<u64>,
+    pub limit: Limit,
+    pub delays: Option<Delays>,
+    pub rows: Vec<Row>,
+    pub listing: Vec<Listed>,
+}
+
+/// The meter for `target`, and what its user should be warned of.
+pub(crate) fn open(
+    host: &Host,
+    target: &Target,
+    options: Options,
+) -> Result<(Box<dyn Meter>, Vec<String>)> {
+    match &target.0 {
+        Kind::Pid(pid) if !options.tree => {
+            Ok((single::open(host.system, *pid, options)?, Vec::new()))
+        }
+        Kind::PidFile(path) if !options.follow => {
+            let file = roots::PidFile::read(path)?;
+            let (meter, mut warnings) = open(host, &Target::pid(file.pid), options)
+                .map_err(|error| file.blame(path, &error))?;
+            warnings.extend(file.staleness_warning(host.system, path));
+            Ok((meter, warnings))
+        }
+        _ => group::open(host, target, options),
+    }
+}
+
+fn check_pid(system: &dyn System, pid: u32) -> Result<()> {
+    if pid == 0 {
+        return Err(Error::invalid(
+            "0 is not the PID of a process; `cpuscope top` lists those running",
+        ));
+    }
+    system.check_pid(pid)
+}

@@ -1,0 +1,170 @@
+//! Finding the processes that a target names.
+
+use super::census::{Census, Depth, Stamps};
+use crate::Source;
+use crate::decode::pid_file;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::process::{Entry, Sight};
+use crate::sys::{System, Table};
+use crate::target::Predicate;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+/// A process may write its pid file a moment before, say, it forks for the last time.
+const PID_FILE_SLACK: Duration = Duration::from_secs(5);
+
+pub(super) enum Selector {
+    /// No more roots will come.
+    Done,
+    Pid(u32),
+    Name(String),
+    CommandLine(Predicate),
+    /// With the contents that were last acted on.
+    PidFile(PathBuf, Option<PidFile>),
+    Every,
+}
+
+/// Changes to the roots.
+#[derive(Default)]
+pub(super) struct Verdicts {
+    pub chosen: Vec<u32>,
+    /// Processes that no longer match, if they ever did.
+    pub dismissed: Vec<u32>,
+    /// The chosen process takes the place of all earlier roots.
+    pub replaces: bool,
+}
+
+impl Selector {
+    pub fn depth(&self) -> Depth {
+        match self {
+            Selector::Name(_) | Selector::CommandLine(_) => Depth::Changes,
+            _ => Depth::Births,
+        }
+    }
+
+    /// Judges what has changed in `census` since `generation`.
+    pub fn judge(&mut self, census: &mut Census, generation: u64) -> Result<Verdicts> {
+        let mut verdicts = Verdicts::default();
+        match self {
+            Selector::Done => {}
+            Selector::Pid(pid) => verdicts.chosen.extend(census.look_up(*pid)?.map(|_| *pid)),
+            Selector::Every => verdicts.chosen = census.since(generation, |stamps| stamps.born),
+            Selector::Name(wanted) => {
+                let wanted = census.table.comparable_name(wanted);
+                verdicts = sift(
+                    census,
+                    generation,
+                    |stamps| stamps.renamed,
+                    |census, pid| {
+                        let names = census.names(pid).unwrap_or_default();
+                        let mut all =
+                            names.aliases.iter().map(String::as_str).chain([&*names.shown]);
+                        all.any(|name| census.table.comparable_name(name) == wanted)
+                    },
+                );
+            }
+            Selector::CommandLine(matches) => {
+                verdicts = sift(
+                    census,
+                    generation,
+                    |stamps| stamps.ran,
+                    |census, pid| {
+                        census
+                            .command_line(pid)
+                            .is_some_and(|line| !line.is_empty() && matches.0(&line))
+                    },
+                );
+            }
+            Selector::PidFile(path, acted_on) => {
+                // A file that is missing or half written is normal during a restart.
+                let Some(file) = PidFile::read(path).ok().filter(|file| Some(*file) != *acted_on)
+                else {
+                    return Ok(verdicts);
+                };
+                let entry = census.look_up(file.pid)?.map(|known| known.entry.clone());
+                *acted_on = Some(file);
+                if entry.is_some_and(|entry| {
+                    !entry.exited && !file.predates(&mut *census.table, &entry)
+                }) {
+                    (verdicts.chosen, verdicts.replaces) = (vec![file.pid], true);
+                }
+            }
+        }
+        Ok(verdicts)
+    }
+}
+
+fn sift(
+    census: &mut Census,
+    generation: u64,
+    stamp: fn(&Stamps) -> u64,
+    mut matches: impl FnMut(&mut Census, u32) -> bool,
+) -> Verdicts {
+    let mut pids = census.since(generation, stamp);
+    pids.retain(|&pid| {
+        pid != std::process::id() && census.get(pid).is_some_and(|known| !known.entry.exited)
+    });
+    let (chosen, dismissed) = pids.into_iter().partition(|&pid| matches(census, pid));
+    Verdicts { chosen, dismissed, replaces: false }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct PidFile {
+    pub pid: u32,
+    written: Option<SystemTime>,
+}
+
+impl PidFile {
+    pub fn read(path: &Path) -> Result<PidFile> {
+        let shown = path.display();
+        let mut bytes = Vec::new();
+        let file = File::open(path)
+            .and_then(|file| (&file).take(4096).read_to_end(&mut bytes).map(|_| file));
+        let file = file.map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => Error::new(
+                ErrorKind::NotFound,
+                format!("pid file {shown} does not exist; check the path, or use --follow to wait for it"),
+            ),
+            io::ErrorKind::IsADirectory => Error::invalid(format!("{shown} is a directory, not a pid file")),
+            _ => Error::os(format_args!("read pid file {shown}"), cause),
+        })?;
+        let pid = pid_file::parse(&bytes)
+            .map_err(|fault| Error::invalid(format!("pid file {shown} {fault}")))?;
+        Ok(PidFile { pid, written: file.metadata().and_then(|about| about.modified()).ok() })
+    }
+
+    /// Restates an error about the PID as one about the file.
+    pub fn blame(self, path: &Path, error: &Error) -> Error {
+        let (path, pid) = (path.display(), self.pid);
+        let message = match error.kind() {
+            ErrorKind::NotFound | ErrorKind::Exited => format!(
+                "pid file {path} is stale: process {pid} is not running; use --follow to wait for a new one"
+            ),
+            _ => format!("pid file {path}: {error}"),
+        };
+        Error::new(error.kind(), message).with_os_code(error.raw_os_error())
+    }
+
+    pub fn staleness_warning(self, system: &dyn System, path: &Path) -> Option<String> {
+        let mut table = system.table(Source::Auto).ok()?;
+        table.refresh().ok()?;
+        let Ok(Sight::Seen(entry)) = table.inspect(self.pid) else { return None };
+        self.predates(&mut *table, &entry).then(|| {
+            format!(
+                "pid file {} may be stale: process {} started well after it was written, and may have reused the PID",
+                path.display(),
+                self.pid
+            )
+        })
+    }
+
+    /// Whether the file was written well before the process that it names began.
+    fn predates(self, table: &mut dyn Table, entry: &Entry) -> bool {
+        let file_age = self.written.and_then(|written| written.elapsed().ok());
+        file_age
+            .zip(table.age(entry))
+            .is_some_and(|(file, process)| file > process + PID_FILE_SLACK)
+    }
+}

@@ -1,0 +1,54 @@
+//! Joins a tracer to a tree.
+
+use crate::error::{ErrorKind, Result};
+use crate::model::ledger::Ledger;
+use crate::model::lineage::Lineage;
+use crate::model::process::ProcessId;
+use crate::sys::Tracer;
+use std::collections::HashSet;
+
+/// Attaching costs descriptors and locked memory, so a big tree gets it only where it counts.
+const MOST_ATTACHED_AT_ONCE: usize = 32;
+
+pub(super) struct Tracing {
+    tracer: Box<dyn Tracer>,
+    pub lineage: Lineage,
+    /// Events came in the latest round.
+    pub busy: bool,
+}
+
+impl Tracing {
+    pub fn new(tracer: Box<dyn Tracer>) -> Tracing {
+        Tracing { tracer, lineage: Lineage::default(), busy: false }
+    }
+
+    /// Attaches to members that were there before tracing began: roots first, then parents.
+    /// Fails if not even the first can be traced.
+    pub fn attach(&mut self, ledger: &mut Ledger, mut ids: Vec<ProcessId>) -> Result<()> {
+        let parents: HashSet<u32> =
+            ledger.members().iter().map(|member| member.entry.parent).collect();
+        ids.retain(|id| {
+            ledger.get(id.pid).is_some_and(|member| member.is_alive() && !member.traces_children)
+        });
+        ids.sort_by_key(|id| {
+            (ledger.get(id.pid).is_some_and(|member| !member.root), !parents.contains(&id.pid))
+        });
+        for (attached, id) in ids.into_iter().take(MOST_ATTACHED_AT_ONCE).enumerate() {
+            match (self.tracer.attach(id.pid), ledger.get_mut(id.pid)) {
+                (Ok(()), Some(member)) => member.traces_children = true,
+                (Err(error), _) if attached == 0 && error.kind() != ErrorKind::Exited => {
+                    return Err(error);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub fn drain(&mut self, ledger: &mut Ledger) {
+        for event in self.tracer.drain() {
+            self.busy = true;
+            self.lineage.take_in(event, ledger);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The sampling loop: sleeps until a deadline or an exit, then takes the readings that are due.
+
+use crate::Usage;
+use crate::error::{Error, ErrorKind, Result};
+use crate::gauge::{Gauge, Moment};
+use crate::model::schedule::Schedule;
+use crate::sys::{ExitHandle, System, Waiter, Wake};
+use std::time::Duration;
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
+
+/// A reading or a failure, with the index of its gauge.
+pub(crate) type Outcome = (usize, Result<Usage>);
+
+pub(crate) fn check_interval(interval: Duration) -> Result<()> {
+    if interval < SHORTEST_INTERVAL {
+        let message = format!("{interval:?} is too short to measure over; use 1ms or more");
+        return Err(Error::invalid(message));
+    }
+    Ok(())
+}
+
+pub(crate) struct Pacer {
+    pub schedule: Schedule,
+    pub waiter: Box<dyn Waiter>,
+    system: &'static dyn System,
+    /// The handles being waited on and the gauge of each, kept to save allocations.
+    handles: Vec<ExitHandle>,
+    owners: Vec<usize>,
+}
+
+impl Pacer {
+    pub fn new(system: &'static dyn System) -> Result<Pacer> {
+        let schedule = Schedule::new(system.now(), Duration::MAX, None);
+        let waiter = system.waiter()?;
+        Ok(Pacer { schedule, waiter, system, handles: Vec::new(), owners: Vec::new() })
+    }
+
+    /// Starts deadlines that count from `origin`.
+    pub fn start_from(&mut self, origin: Duration, interval: Duration, gauges: &[Gauge]) {
+        let aligned = gauges.iter().any(Gauge::gains_from_alignment);
+        self.schedule =
+            Schedule::new(origin, interval, aligned.then(|| self.system.tick()).flatten());
+    }
+
+    /// Waits for the next good moment to read, takes new baselines then, and starts the
+    /// deadlines from it. A gauge that fails here fails again when it is read.
+    pub fn start_afresh(&mut self, interval: Duration, gauges: &mut [Gauge]) -> Result<()> {
+        self.start_from(Duration::ZERO, interval, gauges);
+        let (now, tick) = (self.system.now(), self.schedule.tick());
+        let origin = tick.map_or(now, |tick| tick.read_time(now));
+        self.waiter.wait(origin, &[])?;
+        let moment = Moment { round: self.system.now(), tick };
+        for gauge in gauges.iter_mut().filter(|gauge| !gauge.from_launch) {
+            let _ = gauge.rebase(moment);
+        }
+        // Whole ticks from an aligned origin are aligned too, so windows are as long as asked.
+        let late = tick.is_none_or(|tick| moment.round > origin + tick.period);
+        self.schedule = Schedule::new(if late { moment.round } else { origin }, interval, tick);
+        Ok(())
+    }
+
+    /// Blocks until there is something to tell of the gauges that are `wanted`. Returns nothing
+    /// if it is stopped, or if `give_up` comes first.
+    pub fn next(
+        &mut self,
+        gauges: &mut [Gauge],
+        wanted: impl Fn(usize) -> bool,
+        give_up: Duration,
+    ) -> Result<Vec<Outcome>> {
+        loop {
+            let ended = read(gauges, self.now(), |index, gauge| wanted(index) && gauge.has_ended());
+            if !ended.is_empty() {
+                return Ok(ended);
+            }
+            let deadline = self.schedule.deadline();
+            let until = self.prepare_wait(gauges, &wanted, deadline).min(give_up);
+            let wake = self.waiter.wait(until, &self.handles)?;
+            let moment = self.now();
+            if let Wake::Exit(slot) = wake {
+                gauges[self.owners[slot]].notice_exit();
+            }
+            let failures = match wake {
+                Wake::Stopped => return Ok(Vec::new()),
+                _ if moment.round >= deadline => {
+                    self.schedule.serve(moment.round);
+                    let moment = Moment { tick: self.schedule.tick(), ..moment };
+                    read(gauges, moment, |index, _| wanted(index))
+                }
+                Wake::Exit(slot) => look(gauges, moment, |index, _| index == self.owners[slot]),
+                Wake::Deadline => look(gauges, moment, |index, gauge| {
+                    wanted(index) && gauge.next_look().is_some_and(|(at, _)| at <= moment.round)
+                }),
+            };
+            if !failures.is_empty() || moment.round >= give_up || self.schedule.is_over() {
+                return Ok(failures);
+            }
+        }
+    }
+
+    fn now(&self) -> Moment {
+        Moment { round: self.system.now(), tick: None }
+    }
+
+    /// Gathers the exit handles, and returns when to wake at the latest.
+    fn prepare_wait(
+        &mut self,
+        gauges: &[Gauge],
+        wanted: impl Fn(usize) -> bool,
+        deadline: Duration,
+    ) -> Duration {
+        self.handles.clear();
+        self.owners.clear();
+        let mut until = deadline;
+        for (index, gauge) in gauges.iter().enumerate().filter(|&(index, _)| wanted(index)) {
+            if let Some(handle) = gauge.exit_handle() {
+                self.handles.push(handle);
+                self.owners.push(index);
+            }
+            // A look just before a reading would be wasted.
+            if let Some((at, _)) =
+                gauge.next_look().filter(|&(at, period)| at + period / 2 < deadline)
+            {
+                until = until.min(at);
+            }
+        }
+        until
+    }
+}
+
+fn chosen(
+    gauges: &mut [Gauge],
+    choose: impl Fn(usize, &Gauge) -> bool,
+) -> impl Iterator<Item = (usize, &mut Gauge)> {
+    gauges.iter_mut().enumerate().filter(move |(index, gauge)| choose(*index, gauge))
+}
+
+fn read(
+    gauges: &mut [Gauge],
+    moment: Moment,
+    choose: impl Fn(usize, &Gauge) -> bool,
+) -> Vec<Outcome> {
+    chosen(gauges, choose)
+        .filter_map(|(index, gauge)| Some((index, gauge.reading(moment).transpose()?)))
+        .collect()
+}
+
+/// Samples between readings, to find exits and short-lived children. Returns the failures.
+fn look(
+    gauges: &mut [Gauge],
+    moment: Moment,
+    choose: impl Fn(usize, &Gauge) -> bool,
+) -> Vec<Outcome> {
+    chosen(gauges, choose)
+        .filter_map(|(index, gauge)| Some((index, gauge.sample(moment).err()?)))
+        .filter(|(_, error)| error.kind() != ErrorKind::Exited)
+        .map(|(index, error)| (index, Err(error)))
+        .collect()
+}

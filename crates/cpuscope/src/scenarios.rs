@@ -1,0 +1,1 @@
+//! The public types on the fake backend.

@@ -1,0 +1,110 @@
+//! Reading `/proc`.
+
+use crate::decode::proc_stat::{self, Stat, Units};
+use crate::decode::program;
+use crate::model::process::Names;
+use crate::model::threads::ThreadTimes;
+use rustix::fs::{Mode, OFlags, RawDir};
+use rustix::io::Errno;
+use std::fs;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::OnceLock;
+
+/// The kernel cuts a process's name to this many bytes.
+const LONGEST_NAME: usize = 15;
+
+/// Room for all the fields of a `stat` file that we use.
+pub(super) type Buffer = [u8; 1024];
+
+pub(super) fn units() -> Units {
+    Units { ticks_per_second: rustix::param::clock_ticks_per_second(), page_bytes: rustix::param::page_size() as u64 }
+}
+
+/// Whether `/proc` is there and numbers processes as our system calls do. One that was mounted
+/// for another PID namespace would describe strangers.
+pub(super) fn is_ours() -> bool {
+    static OURS: OnceLock<bool> = OnceLock::new();
+    *OURS.get_or_init(|| {
+        fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == std::process::id().to_string().as_str())
+    })
+}
+
+pub(super) fn open(path: &str) -> Result<OwnedFd, Errno> {
+    if !is_ours() {
+        return Err(Errno::NOENT);
+    }
+    rustix::io::retry_on_intr(|| rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()))
+}
+
+/// The present contents of a small file that is already open.
+pub(super) fn reread(file: impl AsFd, buffer: &mut Buffer) -> Result<&[u8], Errno> {
+    let length = rustix::io::retry_on_intr(|| rustix::io::pread(&file, &mut buffer[..], 0))?;
+    Ok(&buffer[..length])
+}
+
+pub(super) fn read<'a>(path: &str, buffer: &'a mut Buffer) -> Result<&'a [u8], Errno> {
+    reread(open(path)?, buffer)
+}
+
+pub(super) fn stat(file: impl AsFd, buffer: &mut Buffer) -> Result<Stat<'_>, Errno> {
+    Stat::parse(reread(file, buffer)?, units()).ok_or(Errno::BADMSG)
+}
+
+/// The entries of a directory that are numbers.
+pub(super) fn numbered(directory: &str) -> Result<Vec<u32>, Errno> {
+    let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
+    let mut entries = RawDir::new(open(directory)?, &mut buffer);
+    let mut numbers = Vec::new();
+    while let Some(entry) = entries.next() {
+        numbers.extend(proc_stat::number_in(entry?.file_name().to_bytes()).map(|number| number as u32));
+    }
+    Ok(numbers)
+}
+
+pub(super) fn tids(pid: u32) -> Result<Vec<u32>, Errno> {
+    numbered(&format!("/proc/{pid}/task"))
+}
+
+pub(super) fn thread_group(tid: u32) -> Option<u32> {
+    proc_stat::thread_group(read(&format!("/proc/{tid}/status"), &mut [0; _]).ok()?)
+}
+
+pub(super) fn arguments(pid: u32) -> Option<Vec<String>> {
+    Some(proc_stat::arguments(&fs::read(format!("/proc/{pid}/cmdline")).ok()?))
+}
+
+pub(super) fn names(pid: u32, short: &str) -> Names {
+    let executable = fs::read_link(format!("/proc/{pid}/exe")).ok();
+    let executable = executable.as_ref().map(|path| path.to_string_lossy());
+    program::names(short, LONGEST_NAME, executable.as_deref(), &arguments(pid).unwrap_or_default())
+}
+
+pub(super) fn cgroups(pid: u32) -> Option<String> {
+    fs::read_to_string(format!("/proc/{pid}/cgroup")).ok().filter(|_| is_ours())
+}
+
+pub(super) fn threads(pid: u32) -> Option<Vec<ThreadTimes>> {
+    let buffer = &mut [0; _];
+    let mut threads = Vec::new();
+    for tid in tids(pid).ok()? {
+        let measured = read(&format!("/proc/{pid}/task/{tid}/schedstat"), buffer).map(proc_stat::schedstat);
+        let (running, waiting) = match measured {
+            Ok(Some((running, waiting))) => (running, Some(waiting)),
+            _ => match open(&format!("/proc/{pid}/task/{tid}/stat")).and_then(|file| stat(file, buffer)) {
+                Ok(stat) => (stat.own().total(), None),
+                Err(Errno::NOENT | Errno::SRCH) => continue,
+                // Left out now, it would be taken for new later, with all its life in one window.
+                Err(_) => return None,
+            },
+        };
+        threads.push(ThreadTimes { tid: tid.into(), running, waiting });
+    }
+    Some(threads)
+}
+
+pub(super) fn thread_name(pid: u32, tid: u64) -> Option<String> {
+    let buffer = &mut [0; _];
+    let name = read(&format!("/proc/{pid}/task/{tid}/comm"), buffer).ok()?;
+    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+}

@@ -1,0 +1,80 @@
+//! Sleeping until a deadline, an exit or a stop.
+
+use super::clock;
+use crate::error::{Error, Result};
+use crate::sys::unix::stop::StopPipe;
+use crate::sys::{ExitHandle, Waiter, Wake};
+use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Keeps every timeout within a 32-bit `time_t`.
+const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
+
+pub(super) struct PollWaiter {
+    /// The timeout of `poll` may be late by a thousandth of its length, which would miss the
+    /// moment after the tick. A timer is not.
+    timer: Option<OwnedFd>,
+    stop: Option<StopPipe>,
+    polled: Vec<libc::pollfd>,
+}
+
+impl PollWaiter {
+    pub fn new() -> PollWaiter {
+        let timer = rustix::time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC).ok();
+        PollWaiter { timer, stop: None, polled: Vec::new() }
+    }
+
+    fn stop_pipe(&mut self) -> Result<&mut StopPipe> {
+        let pipe = self.stop.take().map_or_else(StopPipe::new, Ok)?;
+        Ok(self.stop.insert(pipe))
+    }
+
+    fn set_timer(&self, at: Duration) -> Option<i32> {
+        let setting = Itimerspec { it_interval: Timespec::default(), it_value: at.try_into().ok()? };
+        let timer = self.timer.as_ref()?;
+        rustix::time::timerfd_settime(timer, TimerfdTimerFlags::ABSTIME, &setting).ok()?;
+        Some(timer.as_raw_fd())
+    }
+}
+
+impl Waiter for PollWaiter {
+    fn wait(&mut self, until: Duration, exits: &[ExitHandle]) -> Result<Wake> {
+        loop {
+            let now = clock::now();
+            let left = until.saturating_sub(now).min(LONGEST_SLEEP);
+            let timer = if left.is_zero() { None } else { self.set_timer(now + left) };
+            let timeout = if timer.is_some() { -1 } else { left.as_micros().div_ceil(1000) as i32 };
+            let stop = self.stop.as_ref().map(|pipe| pipe.reader().as_raw_fd());
+            // `poll` passes over a negative descriptor.
+            let ours = [stop, timer].map(|fd| fd.unwrap_or(-1));
+            let fds = ours.into_iter().chain(exits.iter().map(|handle| handle.0 as i32));
+            self.polled.clear();
+            self.polled.extend(fds.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }));
+            // SAFETY: the pointer and the length are those of a live vector.
+            if unsafe { libc::poll(self.polled.as_mut_ptr(), self.polled.len() as _, timeout) } < 0 {
+                match io::Error::last_os_error() {
+                    cause if cause.kind() == io::ErrorKind::Interrupted => continue,
+                    cause => return Err(Error::os("wait for the next reading", cause)),
+                }
+            }
+            if self.polled[0].revents != 0 {
+                return Ok(Wake::Stopped);
+            } else if let Some(slot) = self.polled[2..].iter().position(|polled| polled.revents != 0) {
+                return Ok(Wake::Exit(slot));
+            } else if clock::now() >= until {
+                return Ok(Wake::Deadline);
+            }
+        }
+    }
+
+    fn stopper(&mut self) -> Result<Arc<dyn Fn() + Send + Sync>> {
+        Ok(self.stop_pipe()?.stopper())
+    }
+
+    fn stop_on_signals(&mut self) -> Result<()> {
+        self.stop_pipe()?.stop_on_signals()
+    }
+}

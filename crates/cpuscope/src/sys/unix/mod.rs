@@ -1,0 +1,5 @@
+//! What Linux and macOS share.
+
+pub(super) mod child;
+mod signals;
+pub(super) mod stop;

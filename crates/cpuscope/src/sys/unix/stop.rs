@@ -1,0 +1,93 @@
+//! A pipe that becomes readable, and stays so, when a wait should stop.
+
+use super::signals::{Dispositions, keeping_errno};
+use crate::error::{Error, Result};
+use std::io::{PipeReader, PipeWriter, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
+
+const NOBODY: i32 = -1;
+const SIGNALLED: i32 = -2;
+
+/// The descriptor that the signal handler writes to.
+static LISTENER: AtomicI32 = AtomicI32::new(NOBODY);
+
+struct Ends {
+    /// Stoppers keep it open, so that a late stop raises no SIGPIPE.
+    reader: PipeReader,
+    writer: PipeWriter,
+    stopped: AtomicBool,
+}
+
+pub(crate) struct StopPipe {
+    ends: Arc<Ends>,
+    handlers: Option<Dispositions>,
+}
+
+impl StopPipe {
+    pub fn new() -> Result<StopPipe> {
+        let (reader, writer) = std::io::pipe().map_err(|cause| Error::os("create a pipe", cause))?;
+        Ok(StopPipe { ends: Arc::new(Ends { reader, writer, stopped: false.into() }), handlers: None })
+    }
+
+    pub fn reader(&self) -> BorrowedFd<'_> {
+        self.ends.reader.as_fd()
+    }
+
+    pub fn stopper(&self) -> Arc<dyn Fn() + Send + Sync> {
+        let ends = Arc::clone(&self.ends);
+        Arc::new(move || {
+            if !ends.stopped.swap(true, SeqCst) {
+                // One byte always fits into a pipe that we hold both ends of.
+                let _ = (&ends.writer).write(b"!");
+            }
+        })
+    }
+
+    pub fn stop_on_signals(&mut self) -> Result<()> {
+        if self.handlers.is_some() {
+            return Ok(());
+        }
+        if LISTENER.compare_exchange(NOBODY, self.ends.writer.as_raw_fd(), SeqCst, SeqCst).is_err() {
+            return Err(Error::invalid("another sampler already stops on signals"));
+        }
+        let handlers = self.handlers.insert(Dispositions::default());
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            handlers.handle(signal, on_signal);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for StopPipe {
+    fn drop(&mut self) {
+        if self.handlers.take().is_some() {
+            LISTENER.store(NOBODY, SeqCst);
+        }
+    }
+}
+
+/// Stops the wait. A program that is stuck elsewhere, say on a full pipe, must still be able to
+/// die, so a signal that comes a second or more after the first has its usual effect. One that
+/// comes sooner is taken for the same request, as `timeout` sends two.
+extern "C" fn on_signal(signal: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    static FIRST: AtomicI32 = AtomicI32::new(0);
+    // SAFETY: `time`, `write`, `signal` and `raise` are async-signal-safe. The descriptor stays
+    // open for as long as this handler is installed.
+    keeping_errno(|| unsafe {
+        let now = libc::time(std::ptr::null_mut()) as i32;
+        match LISTENER.swap(SIGNALLED, SeqCst) {
+            NOBODY => LISTENER.store(NOBODY, SeqCst),
+            SIGNALLED if now.wrapping_sub(FIRST.load(SeqCst)) > 1 => {
+                libc::signal(signal, libc::SIG_DFL);
+                libc::raise(signal);
+            }
+            SIGNALLED => {}
+            writer => {
+                FIRST.store(now, SeqCst);
+                libc::write(writer, b"!".as_ptr().cast(), 1);
+            }
+        }
+    });
+}

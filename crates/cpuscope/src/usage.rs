@@ -1,0 +1,312 @@
+//! Samples, and the readings made from two of them.
+
+use crate::error::{Error, Result};
+use crate::meter::{Detail, Listed, Share, State, Totals};
+use crate::model::cpu_time::CpuTime;
+use crate::model::formula::{Precision, percent, uncertainty};
+use crate::model::miss::Miss;
+use crate::model::why::HeldBack;
+use crate::{Row, Source};
+use std::time::{Duration, SystemTime};
+
+/// Less than this between the clock that sleeps and the one that does not is jitter.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(100);
+
+/// The cumulative CPU time of a target at one instant.
+///
+/// ```
+/// let mut counter = cpuscope::Counter::new(std::process::id())?;
+/// let before = counter.sample()?;
+/// std::thread::sleep(std::time::Duration::from_millis(50));
+/// let usage = counter.sample()?.usage_since(&before)?;
+/// println!("that took {:?} of CPU", usage.cpu_time());
+/// # Ok::<(), cpuscope::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Sample {
+    pub(crate) counter: u64,
+    pub(crate) totals: Totals,
+    /// How stale each running thread's time can be.
+    pub(crate) lag: Duration,
+    /// The monotonic clock.
+    pub(crate) at: Duration,
+    pub(crate) time_asleep: Duration,
+    pub(crate) cpus: u32,
+    pub(crate) time: SystemTime,
+}
+
+impl Sample {
+    /// User plus system time. For one process or a cgroup it counts from that one's start; for
+    /// a tree or a set of matches, from the creation of the counter. It never falls.
+    pub fn cpu_time(&self) -> Duration {
+        self.totals.cpu.total()
+    }
+
+    /// The part of [`cpu_time`](Sample::cpu_time) spent in user mode.
+    pub fn user_time(&self) -> Duration {
+        self.totals.cpu.user
+    }
+
+    /// The part of [`cpu_time`](Sample::cpu_time) spent in the kernel.
+    pub fn system_time(&self) -> Duration {
+        self.totals.cpu.system
+    }
+
+    /// The wall clock when the sample was taken. It is a label: no rate is worked out from it.
+    pub fn time(&self) -> SystemTime {
+        self.time
+    }
+
+    /// Whether the target has ended, so that these are its last totals.
+    pub fn is_final(&self) -> bool {
+        self.totals.state == State::Ended
+    }
+
+    /// The reading between `earlier` and this sample. It has no name, memory, limit or rows.
+    ///
+    /// Fails with `InvalidInput` unless `earlier` is an earlier sample of the same counter.
+    pub fn usage_since(&self, earlier: &Sample) -> Result<Usage> {
+        if self.counter != earlier.counter {
+            return Err(Error::invalid("the two samples come from different counters"));
+        }
+        Usage::between(earlier, self)
+            .ok_or_else(|| Error::invalid("no time has passed from the earlier sample to this one"))
+    }
+}
+
+/// A reading: the CPU time that a target used between two samples.
+///
+/// ```
+/// # let usage = cpuscope::measure(std::process::id(), std::time::Duration::from_millis(20))?;
+/// println!(
+///     "{:.1}% ± {:.1} of a core, {:.1}% of the machine",
+///     usage.percent_of_core(),
+///     usage.percent_of_core_for(usage.uncertainty()),
+///     usage.percent_of_machine(),
+/// );
+/// # Ok::<(), cpuscope::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Usage {
+    pub(crate) cpu: CpuTime,
+    pub(crate) elapsed: Duration,
+    precision: Precision,
+    lag: Duration,
+    /// The most threads that there can have been.
+    threads: u32,
+    doubt: Duration,
+    pub(crate) cpus: u32,
+    pub(crate) time: SystemTime,
+    pub(crate) source: Source,
+    pub(crate) miss: Option<Miss>,
+    pub(crate) is_final: bool,
+    pub(crate) is_restart: bool,
+    pub(crate) has_gap: bool,
+    pub(crate) processes: u32,
+    pub(crate) detail: Detail,
+    pub(crate) held_back: HeldBack,
+}
+
+impl Usage {
+    /// `None` unless time has passed, so no reading ever divides by zero.
+    pub(crate) fn between(start: &Sample, end: &Sample) -> Option<Usage> {
+        let elapsed = end.at.checked_sub(start.at).filter(|elapsed| !elapsed.is_zero())?;
+        let (before, after) = (&start.totals, &end.totals);
+        Some(Usage {
+            cpu: after.cpu.since(before.cpu),
+            elapsed,
+            precision: after.precision,
+            lag: start.lag.max(end.lag),
+            threads: before.threads.max(after.threads),
+            doubt: after.doubt.saturating_sub(before.doubt),
+            cpus: end.cpus,
+            time: end.time,
+            source: after.source,
+            miss: after.misses.since(&before.misses),
+            is_final: after.state == State::Ended,
+            is_restart: after.restarts != before.restarts,
+            has_gap: end.time_asleep.saturating_sub(start.time_asleep) >= SHORTEST_SLEEP,
+            processes: after.processes,
+            detail: Detail::default(),
+            held_back: HeldBack::default(),
+        })
+    }
+
+    /// 100 is one busy logical CPU. It is never capped. This is what `top` shows.
+    pub fn percent_of_core(&self) -> f64 {
+        self.percent_of_core_for(self.cpu_time())
+    }
+
+    /// 100 is every logical CPU busy. This is what Task Manager shows.
+    pub fn percent_of_machine(&self) -> f64 {
+        percent(self.cpu_time(), self.elapsed, self.cpus.into())
+    }
+
+    /// 100 is all that the target may use: see [`limit_cores`](Usage::limit_cores).
+    pub fn percent_of_limit(&self) -> Option<f64> {
+        Some(percent(self.cpu_time(), self.elapsed, self.limit_cores()?))
+    }
+
+    /// Any time within this reading, such as its system time or a row's, as percent of core.
+    pub fn percent_of_core_for(&self, time: Duration) -> f64 {
+        percent(time, self.elapsed, 1.0)
+    }
+
+    /// User plus system time.
+    pub fn cpu_time(&self) -> Duration {
+        self.cpu.total()
+    }
+
+    /// The part spent in user mode. Most kernels sample the split, so it is coarser than the sum.
+    pub fn user_time(&self) -> Duration {
+        self.cpu.user
+    }
+
+    /// The part spent in the kernel.
+    pub fn system_time(&self) -> Duration {
+        self.cpu.system
+    }
+
+    /// The window as measured, less any time that the machine slept. Never zero.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+
+    /// How far [`cpu_time`](Usage::cpu_time) may be from the truth, either way. It follows from
+    /// the source, the threads that can have been running, and whether the samples were taken
+    /// just after a scheduler tick.
+    pub fn uncertainty(&self) -> Duration {
+        let busy = self.cpu_time().div_duration_f64(self.elapsed).round() as u32;
+        let most_running = self.threads.max(busy).min(self.cpus);
+        uncertainty(self.precision, self.lag, most_running, self.cpu_time(), self.elapsed)
+            .saturating_add(self.doubt)
+    }
+
+    /// The wall clock at the end of the window.
+    pub fn time(&self) -> SystemTime {
+        self.time
+    }
+
+    /// Where the total came from.
+    pub fn source(&self) -> Source {
+        self.source
+    }
+
+    /// False if the total is known to miss, or may well miss, some of the target's time.
+    pub fn is_complete(&self) -> bool {
+        self.miss.is_none()
+    }
+
+    /// Why the total is not complete, and the remedy. For people: the wording may change.
+    pub fn incomplete_reason(&self) -> Option<&str> {
+        self.miss.map(Miss::explain)
+    }
+
+    /// Whether the target ended within this window.
+    pub fn is_final(&self) -> bool {
+        self.is_final
+    }
+
+    /// Whether a followed target came back, as new processes, within this window.
+    pub fn is_restart(&self) -> bool {
+        self.is_restart
+    }
+
+    /// Whether the machine slept during this window.
+    pub fn has_gap(&self) -> bool {
+        self.has_gap
+    }
+
+    /// The PID of the process, or of the root of the tree. `None` if several processes match.
+    pub fn pid(&self) -> Option<u32> {
+        self.detail.pid
+    }
+
+    /// The name of the process, of the root, or of the first match. The process chose it, so
+    /// escape it before you show it.
+    pub fn name(&self) -> Option<&str> {
+        self.detail.name.as_deref()
+    }
+
+    /// How many live processes the target had at the end of the window.
+    pub fn processes(&self) -> u32 {
+        self.processes
+    }
+
+    /// Resident memory, summed over those processes. Pages that they share count once for each.
+    pub fn rss_bytes(&self) -> Option<u64> {
+        self.detail.rss_bytes
+    }
+
+    /// The CPUs that the target may use: the smallest of its affinity and every quota above it.
+    pub fn limit_cores(&self) -> Option<f64> {
+        self.detail.limit.cpus()
+    }
+
+    /// The tightest cgroup quota above the target, in CPUs, if there is one.
+    pub fn quota_cores(&self) -> Option<f64> {
+        self.detail.limit.quota
+    }
+
+    /// With [`why`](crate::CounterBuilder::why): time spent waiting for a CPU, summed over
+    /// threads. Time throttled is not part of it.
+    pub fn waiting_time(&self) -> Option<Duration> {
+        self.held_back.waiting
+    }
+
+    /// False if [`waiting_time`](Usage::waiting_time) is only a lower bound, because threads
+    /// came and went unseen.
+    pub fn is_waiting_complete(&self) -> bool {
+        !self.held_back.partial
+    }
+
+    /// With [`why`](crate::CounterBuilder::why): time held back by a quota, summed over threads.
+    pub fn throttled_time(&self) -> Option<Duration> {
+        self.held_back.throttled
+    }
+
+    /// With [`by`](crate::CounterBuilder::by): who used the time, largest first. The rows add
+    /// up to [`cpu_time`](Usage::cpu_time).
+    pub fn rows(&self) -> &[Row] {
+        &self.detail.rows
+    }
+
+    /// In a reading of [every process](crate::Target::every_process), the reading of each live
+    /// one, in no particular order. These have no limit, delays or rows.
+    ///
+    /// ```
+    /// let mut all = cpuscope::Target::every_process().counter().build()?;
+    /// let usage = all.measure(std::time::Duration::from_millis(50))?;
+    /// if let Some(busiest) = usage.each_process().max_by_key(|usage| usage.cpu_time()) {
+    ///     println!("{:?} uses {:.1}%", busiest.name(), busiest.percent_of_core());
+    /// }
+    /// # Ok::<(), cpuscope::Error>(())
+    /// ```
+    pub fn each_process(&self) -> impl Iterator<Item = Usage> + '_ {
+        self.detail.listing.iter().map(|listed| self.part(listed, listed.alone))
+    }
+
+    /// Like [`each_process`](Usage::each_process), but each with its present descendants and
+    /// the children that they reaped. An orphan counts for its new parent.
+    pub fn each_tree(&self) -> impl Iterator<Item = Usage> + '_ {
+        self.detail.listing.iter().map(|listed| self.part(listed, listed.tree))
+    }
+
+    fn part(&self, listed: &Listed, share: Share) -> Usage {
+        let Share { cpu, doubt, miss, rss_bytes, threads, processes } = share;
+        let (pid, name) = (Some(listed.pid), Some(listed.name.clone()));
+        let detail = Detail { pid, name, rss_bytes, ..Detail::default() };
+        let held_back = HeldBack::default();
+        Usage {
+            cpu,
+            doubt,
+            miss,
+            threads,
+            processes,
+            detail,
+            held_back,
+            is_restart: false,
+            ..*self
+        }
+    }
+}
