@@ -24,7 +24,7 @@ pub(super) fn all() -> Vec<Check> {
         Check::of_source(Source::Cycles, Duration::from_nanos(1), cycles),
         job(),
         Check::missing(
-            "tree",
+            "trees",
             "Windows credits no parent with its children's time, so `--tree` polls and can miss \
              short-lived processes; start the command with `cpuscope run` where jobs work",
         ),

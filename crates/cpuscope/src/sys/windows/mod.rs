@@ -57,7 +57,7 @@ impl System for Windows {
     }
 
     fn watch_exit(&self, process: ProcessId) -> Option<Box<dyn ExitWatch>> {
-        Some(Box::new(ProcessHandle::open_exactly(process)?))
+        Some(Box::new(ProcessHandle::open(process.pid).ok()?))
     }
 
     fn waiter(&self) -> Result<Box<dyn Waiter>> {

@@ -2,7 +2,8 @@
 
 use super::handle::{ProcessHandle, export, own, succeeded};
 use super::wine::is_wine;
-use crate::decode::windows::{comparable_name, file_name, split_command_line};
+use crate::decode::program::script_name;
+use crate::decode::windows::{file_name, split_command_line};
 use crate::model::process::Names;
 use std::ffi::c_void;
 use std::mem::offset_of;
@@ -24,8 +25,19 @@ use windows_sys::Win32::System::Threading::{
 const LONGEST: usize = 1 << 15;
 
 /// The names of the process `pid`, whose executable file is called `program`.
-pub(super) fn of_program(_pid: u32, program: &str) -> Names {
-    Names { shown: program.into(), aliases: Vec::new() }
+pub(super) fn of_program(pid: u32, program: &str) -> Names {
+    match script(pid, program) {
+        Some(script) => Names { shown: script.into(), aliases: vec![program.to_owned()] },
+        None => Names { shown: program.into(), aliases: Vec::new() },
+    }
+}
+
+fn script(pid: u32, program: &str) -> Option<String> {
+    // Only an interpreter's command line is worth fetching, and any would run this one.
+    script_name(&[program, "a", "-jar", "b"].map(String::from))?;
+    let mut arguments = arguments(pid)?;
+    *arguments.first_mut()? = program.to_owned();
+    script_name(&arguments).map(String::from)
 }
 
 /// The name to show.

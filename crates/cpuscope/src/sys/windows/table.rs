@@ -23,6 +23,8 @@ struct Known {
     entry: Entry,
     /// Keeps its final times readable, and its PID from naming a false parent.
     handle: Option<ProcessHandle>,
+    /// It does not change, and under Wine reading it stops the process for a moment.
+    command_line: Option<String>,
     /// When the snapshot first lacked it.
     departed: Option<Duration>,
 }
@@ -75,7 +77,12 @@ impl Inspect for SnapshotTable {
             let short_name = record.name().unwrap_or_default().into();
             let useful = reader != Reader::Snapshot || !is_wine();
             let handle = useful.then(|| ProcessHandle::open_exactly(id)).flatten();
-            Known { entry: Entry { id, short_name, ..Entry::default() }, handle, departed: None }
+            Known {
+                entry: Entry { id, short_name, ..Entry::default() },
+                handle,
+                command_line: None,
+                departed: None,
+            }
         });
         entry.own = match &handle {
             _ if reader == Reader::Snapshot => Times::exact(record.cpu()),
@@ -85,8 +92,8 @@ impl Inspect for SnapshotTable {
         entry.parent = record.parent(find(record.creator()));
         entry.threads = record.thread_count();
         entry.rss_bytes = record.working_set();
-        // Having no threads is not proof: "Secure System" never has any.
-        entry.exited = entry.threads == 0 && handle.as_ref().is_some_and(ProcessHandle::has_ended);
+        // Having no threads would not be proof: "Secure System" never has any.
+        entry.exited = handle.as_ref().is_some_and(ProcessHandle::has_ended);
         Ok(Sight::Seen(entry.clone()))
     }
 
@@ -131,7 +138,10 @@ impl Table for SnapshotTable {
     }
 
     fn command_line(&mut self, pid: u32) -> Option<String> {
-        names::arguments(pid).map(|arguments| arguments.join(" "))
+        let read = || names::arguments(pid).map(|arguments| arguments.join(" "));
+        let Some(known) = self.known.get_mut(&pid) else { return read() };
+        known.command_line = known.command_line.take().or_else(read);
+        known.command_line.clone()
     }
 
     fn age(&mut self, entry: &Entry) -> Option<Duration> {

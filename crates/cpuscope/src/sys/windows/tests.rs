@@ -120,8 +120,10 @@ fn the_table_knows_a_childs_parent_arguments_and_limit() {
     assert_near(entry.own.total, used);
     assert!(table.age(&entry).unwrap() >= BURN / 2);
     assert!(table.command_line(child.id()).unwrap().ends_with("::helper a \"b"));
-    assert!(Windows.watch_exit(entry.id).is_some());
-    assert!(Windows.watch_exit(ProcessId { start: entry.id.start + 1, ..entry.id }).is_none());
+    assert!(ProcessHandle::open_exactly(entry.id).is_some());
+    assert!(
+        ProcessHandle::open_exactly(ProcessId { start: entry.id.start + 1, ..entry.id }).is_none()
+    );
 
     let threads = Windows.threads(child.id()).unwrap();
     let busiest = threads.iter().max_by_key(|thread| thread.running).unwrap();
