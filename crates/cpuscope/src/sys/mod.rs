@@ -13,6 +13,11 @@ cfg_select! {
         mod unix;
         pub(crate) static NATIVE: &dyn System = &linux::Linux;
     }
+    target_os = "macos" => {
+        mod macos;
+        mod unix;
+        pub(crate) static NATIVE: &dyn System = &macos::MacOs;
+    }
     windows => {
         mod windows;
         pub(crate) static NATIVE: &dyn System = &windows::Windows;

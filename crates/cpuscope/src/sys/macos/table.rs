@@ -1,0 +1,84 @@
+//! The table of all processes.
+
+use super::process::PRECISION;
+use super::{calls, names, tick_rate};
+use crate::Source;
+use crate::decode::macos::TickRate;
+use crate::error::{Error, Result};
+use crate::model::formula::Precision;
+use crate::model::process::{Entry, Glance, Inspect, Names, Sight};
+use crate::sys::Table;
+use std::time::{Duration, SystemTime};
+
+pub(super) struct RusageTable {
+    rate: TickRate,
+}
+
+impl RusageTable {
+    pub fn new(source: Source) -> Result<RusageTable> {
+        Ok(RusageTable { rate: tick_rate(source)? })
+    }
+}
+
+impl Inspect for RusageTable {
+    fn glance(&mut self, pid: u32) -> Glance {
+        match calls::rusage(pid) {
+            Ok(usage) => usage.glance(self.rate),
+            Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => Glance::Gone,
+            Err(_) => Glance::Unknown,
+        }
+    }
+
+    fn inspect(&mut self, pid: u32) -> Result<Sight> {
+        let look = calls::rusage(pid)
+            .and_then(|usage| Ok(calls::kinfo(pid)?.map(|kinfo| usage.entry(&kinfo, self.rate))));
+        match look {
+            Ok(Some(entry)) => Ok(Sight::Seen(Entry {
+                session: calls::session(pid).unwrap_or_default(),
+                threads: calls::thread_count(pid).unwrap_or_default(),
+                ..entry
+            })),
+            Ok(None) => Ok(Sight::Gone),
+            Err(cause) => match cause.raw_os_error() {
+                Some(libc::ESRCH) => Ok(Sight::Gone),
+                Some(libc::EPERM | libc::EACCES) => Ok(Sight::Hidden),
+                _ => Err(Error::os(format_args!("read process {pid}"), cause)),
+            },
+        }
+    }
+
+    fn names(&mut self, entry: &Entry) -> Names {
+        names(entry.id.pid, &entry.short_name)
+    }
+}
+
+impl Table for RusageTable {
+    fn source(&self) -> Source {
+        Source::Rusage
+    }
+
+    fn precision(&self) -> Precision {
+        PRECISION
+    }
+
+    /// Children are credited in the same ticks as a process's own time: only rounding is lost.
+    fn reaped_step(&self) -> Option<Duration> {
+        Some(Duration::from_micros(1))
+    }
+
+    fn pids(&mut self) -> Result<Vec<u32>> {
+        let mut pids = calls::pids().map_err(|cause| Error::os("list processes", cause))?;
+        // The kernel is listed as 0, which the rest of the library takes for no process.
+        pids.retain(|&pid| pid != 0);
+        Ok(pids)
+    }
+
+    fn command_line(&mut self, pid: u32) -> Option<String> {
+        calls::arguments(pid).map(|arguments| arguments.join(" "))
+    }
+
+    fn age(&mut self, entry: &Entry) -> Option<Duration> {
+        let started = calls::kinfo(entry.id.pid).ok()??.started;
+        SystemTime::UNIX_EPOCH.checked_add(started)?.elapsed().ok()
+    }
+}
