@@ -27,9 +27,6 @@ use crate::{Row, Source, Target};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How often to look for the exit of a process that gives no notice of it.
-const EXIT_POLL: Duration = Duration::from_millis(50);
-
 pub(crate) trait Meter: Send + Sync {
     /// The totals now. `round` is when the caller began to read all its meters.
     fn read(&mut self, round: Duration) -> Result<Totals>;

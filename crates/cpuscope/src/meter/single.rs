@@ -1,7 +1,7 @@
 //! The meter of one process.
 
 use super::describer::Describer;
-use super::{Detail, EXIT_POLL, Meter, State, Totals, check_pid};
+use super::{Detail, Meter, State, Totals, check_pid};
 use crate::error::Result;
 use crate::model::cpu_time::Times;
 use crate::model::process::ProcessId;
@@ -19,6 +19,7 @@ struct Single {
     /// It has used CPU since it was last described.
     moved: bool,
     booked: bool,
+    exit_poll: Duration,
     describer: Describer,
 }
 
@@ -38,6 +39,7 @@ pub(super) fn open(
         description: Description::default(),
         moved: true,
         booked: false,
+        exit_poll: system.exit_poll(),
         describer: Describer::new(system, options),
     }))
 }
@@ -82,6 +84,6 @@ impl Meter for Single {
     }
 
     fn look_every(&self) -> Option<Duration> {
-        self.exit_handle().is_none().then_some(EXIT_POLL)
+        self.exit_handle().is_none().then_some(self.exit_poll)
     }
 }

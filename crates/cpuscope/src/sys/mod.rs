@@ -73,6 +73,11 @@ pub(crate) trait System: Send + Sync {
     /// process again afterwards, so a PID that was reused just now does no harm.
     fn watch_exit(&self, process: ProcessId) -> Option<Box<dyn ExitWatch>>;
 
+    /// How often to look for the exit of a process that gives no notice of it.
+    fn exit_poll(&self) -> Duration {
+        Duration::from_millis(50)
+    }
+
     fn waiter(&self) -> Result<Box<dyn Waiter>>;
 
     /// The cumulative times of the live threads of `pid`. `None` if they cannot be read.

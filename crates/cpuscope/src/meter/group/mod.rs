@@ -11,7 +11,7 @@ use super::launched::Running;
 use super::outside_parent::OutsideParent;
 use super::roots::Selector;
 use super::tracing::Tracing;
-use super::{Detail, EXIT_POLL, Host, Meter, State, Totals, check_pid, listing};
+use super::{Detail, Host, Meter, State, Totals, check_pid, listing};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::ledger::{Ledger, Member, Spent};
 use crate::model::process::{ProcessId, Sight};
@@ -358,7 +358,7 @@ impl Meter for Group {
         let unwatched =
             self.watched.as_ref().map_or(self.command.is_some(), |(_, handle)| handle.is_none());
         match &self.tracing {
-            _ if unwatched => Some(EXIT_POLL),
+            _ if unwatched => Some(self.system.exit_poll()),
             _ if self.command.is_some() => Some(LOOK_WHILE_LAUNCHED),
             Some(tracing) if tracing.busy => Some(LOOK_WHILE_TRACING_BUSY),
             Some(_) if self.totals.processes > 0 => Some(LOOK_WHILE_TRACING_IDLE),

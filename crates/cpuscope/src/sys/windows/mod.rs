@@ -60,6 +60,11 @@ impl System for Windows {
         Some(Box::new(ProcessHandle::open(process.pid).ok()?))
     }
 
+    /// Each look at a process that we may not open lists every thread on the machine.
+    fn exit_poll(&self) -> Duration {
+        Duration::from_millis(500)
+    }
+
     fn waiter(&self) -> Result<Box<dyn Waiter>> {
         Ok(Box::new(waiter::TimerWaiter::new()?))
     }
