@@ -74,7 +74,11 @@ extern "C" fn relay(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_v
     keeping_errno(|| unsafe {
         // The terminal signals the whole group, the command included. So does whoever signals
         // a job, and a job is what we are if we lead our group, unless we are a container's init.
-        let from_a_process = (*info).si_pid() != 0 || (*info).si_code <= 0;
+        let from_a_process = match cfg!(target_os = "macos") {
+            // Nothing there marks the terminal's signals, but only its foreground gets them.
+            true => (0..3).all(|fd| libc::tcgetpgrp(fd) != libc::getpgrp()),
+            false => (*info).si_pid() != 0 || (*info).si_code <= 0,
+        };
         let leads_a_job = libc::getpgrp() == libc::getpid() && libc::getpid() != 1;
         let already_has_it = matches!(signal, libc::SIGINT | libc::SIGQUIT) && (!from_a_process || leads_a_job);
         match RELAY_TO.load(SeqCst) {
