@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use cpuscope::ErrorKind;
+
 /// Any failure without a status of its own.
 pub const FAILED: u8 = 1;
 /// Bad usage or a bad value.
@@ -10,6 +12,12 @@ pub const USAGE: u8 = 2;
 pub const NO_TARGET: u8 = 3;
 /// Permission denied.
 pub const DENIED: u8 = 4;
+/// `wait` timed out, or `run` exceeded a budget.
+pub const TIMED_OUT: u8 = 124;
+/// Where the status is otherwise a command's: we failed, it cannot be executed, it was not found.
+pub const OURS_FAILED: u8 = 125;
+pub const CANNOT_EXECUTE: u8 = 126;
+pub const COMMAND_NOT_FOUND: u8 = 127;
 
 /// A message with an exit status, carried inside an [`anyhow::Error`].
 #[derive(Debug)]
@@ -21,6 +29,10 @@ pub struct Failure {
 impl Failure {
     pub fn new(status: u8, message: impl Into<String>) -> Failure {
         Failure { status, message: message.into() }
+    }
+
+    pub fn status(&self) -> u8 {
+        self.status
     }
 
     pub fn usage(message: impl Into<String>) -> Failure {
@@ -40,10 +52,28 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
+pub fn status_for(kind: ErrorKind) -> u8 {
+    match kind {
+        ErrorKind::InvalidInput => USAGE,
+        ErrorKind::NotFound | ErrorKind::Exited => NO_TARGET,
+        ErrorKind::PermissionDenied => DENIED,
+        _ => FAILED,
+    }
+}
+
+/// Whoever was reading our output has had enough, which is a normal end.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let cause = error.downcast_ref::<std::io::Error>();
+    cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
 /// The exit status for an error, however much context was added to it.
 pub fn status_of(error: &anyhow::Error) -> u8 {
     if let Some(failure) = error.downcast_ref::<Failure>() {
         return failure.status;
+    }
+    if let Some(error) = error.downcast_ref::<cpuscope::Error>() {
+        return status_for(error.kind());
     }
     match error.downcast_ref::<std::io::Error>().map(std::io::Error::kind) {
         Some(std::io::ErrorKind::PermissionDenied) => DENIED,

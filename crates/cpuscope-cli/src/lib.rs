@@ -4,12 +4,18 @@
 //! Programs should use the `cpuscope` crate.
 #![doc(hidden)]
 
+pub mod args;
+pub mod budget;
+pub mod child;
+pub mod cli;
 pub mod commands;
 pub mod failure;
+pub mod messages;
 pub mod output;
 pub mod record;
 pub mod recorder;
 pub mod report;
+pub mod session;
 pub mod sink;
 pub mod summary;
 pub mod text;

@@ -88,6 +88,11 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// Seconds within this reading, such as its system time or a row's, as percent of core.
+    pub fn percent_of_core_for(&self, seconds: f64) -> f64 {
+        100.0 * seconds / self.window_s
+    }
+
     /// A complete reading with nothing known but its CPU time. `window_s` must be positive.
     pub fn new(time: Timestamp, target: impl Into<String>, window_s: f64, cpu_s: f64) -> Reading {
         Reading {

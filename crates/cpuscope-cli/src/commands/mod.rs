@@ -1,3 +1,8 @@
 //! The subcommands, one to a file.
 
+pub mod completions;
+pub mod doctor;
+pub mod get;
 pub mod report;
+pub mod run;
+pub mod watch;

@@ -128,17 +128,9 @@ impl<W: Write> CsvSink<W> {
         self.record.push_field(self.cell.as_bytes());
     }
 
-    /// Puts an apostrophe before whatever a spreadsheet would take for a formula: at the start,
-    /// and after a semicolon, where spreadsheets in much of the world begin a new cell.
     fn text(&mut self, text: Option<&str>) {
         self.cell.clear();
-        for part in printable(text.unwrap_or_default()).split_inclusive(';') {
-            let bare = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
-            if bare.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
-                self.cell.push('\'');
-            }
-            self.cell.push_str(part);
-        }
+        push_as_text(text.unwrap_or_default(), &mut self.cell);
         self.record.push_field(self.cell.as_bytes());
     }
 
@@ -163,6 +155,18 @@ impl<W: Write> Sink for CsvSink<W> {
     fn line(&mut self, line: &Line) -> io::Result<()> {
         self.buffer(line)?;
         self.flush()
+    }
+}
+
+/// Puts an apostrophe before whatever a spreadsheet would take for a formula: at the start, and
+/// after a semicolon, where spreadsheets in much of the world begin a new cell.
+pub(super) fn push_as_text(text: &str, cell: &mut String) {
+    for part in printable(text).split_inclusive(';') {
+        let bare = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+        if bare.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+            cell.push('\'');
+        }
+        cell.push_str(part);
     }
 }
 

@@ -2,4 +2,8 @@
 
 pub mod csv;
 pub mod json;
+pub mod raw;
+pub mod summary_csv;
+pub mod summary_line;
 pub mod summary_text;
+pub mod table;

@@ -1,0 +1,155 @@
+//! Options that several commands share.
+
+mod targets;
+pub mod values;
+
+pub use targets::{Named, Targets};
+
+use std::io;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use cpuscope::{By, CounterBuilder, Source, Target};
+
+use crate::output::csv::CsvSink;
+use crate::output::json::JsonSink;
+use crate::output::raw::RawSink;
+use crate::output::table::{Layout, TableSink};
+use crate::record::Reading;
+use crate::recorder::Recorder;
+use crate::sink::Sink;
+
+/// What is 100%.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Scale {
+    /// One busy logical CPU, as in top
+    #[default]
+    Core,
+    /// Every logical CPU, as in Task Manager
+    Machine,
+    /// All that the target may use, by its affinity and quotas
+    Limit,
+}
+
+impl Scale {
+    pub fn percent(self, reading: &Reading) -> Option<f64> {
+        match self {
+            Scale::Core => Some(reading.percent_of_core),
+            Scale::Machine => reading.percent_of_machine,
+            Scale::Limit => reading.percent_of_limit,
+        }
+    }
+
+    /// Completes the words "37% of …".
+    pub fn whole(self) -> &'static str {
+        match self {
+            Scale::Core => "a core",
+            Scale::Machine => "the machine",
+            Scale::Limit => "the limit",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// For people
+    #[default]
+    Text,
+    /// A bare number per line
+    Raw,
+    /// A header, then a row per line
+    Csv,
+    /// JSON Lines
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// What to print
+    #[arg(long, value_enum)]
+    pub format: Option<Format>,
+
+    /// What is 100% in raw output, graphs and thresholds
+    #[arg(long, value_enum, default_value_t)]
+    pub scale: Scale,
+}
+
+impl Output {
+    /// The sink that prints readings to stdout.
+    pub fn sink(self, layout: Layout) -> Box<dyn Sink + Send> {
+        match self.format.unwrap_or_default() {
+            Format::Text => {
+                let layout = Layout { limit: layout.limit || self.scale == Scale::Limit, ..layout };
+                Box::new(TableSink::new(anstream::stdout(), layout))
+            }
+            Format::Raw => Box::new(RawSink::new(io::stdout(), self.scale)),
+            Format::Csv => Box::new(CsvSink::new(io::stdout())),
+            Format::Json => Box::new(JsonSink::new(io::stdout())),
+        }
+    }
+}
+
+/// How much of a target to measure.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Targets")]
+pub struct Reach {
+    /// Include descendants: short-lived, reaped and orphaned ones too
+    #[arg(long)]
+    pub tree: bool,
+
+    /// Wait for a target that is not running, and pick up new matches and restarts
+    #[arg(long)]
+    pub follow: bool,
+}
+
+/// What to find out, and from where.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Detail")]
+pub struct Detail {
+    /// Show who used the time
+    #[arg(long, value_name = "WHAT", value_parser = by_parser())]
+    pub by: Option<By>,
+
+    /// Add the time spent waiting for a CPU and throttled by a quota
+    #[arg(long)]
+    pub why: bool,
+
+    /// Force a source of CPU time; `cpuscope doctor` lists them
+    #[arg(long, value_name = "NAME", default_value_t)]
+    pub source: Source,
+}
+
+fn by_parser() -> impl TypedValueParser<Value = By> {
+    PossibleValuesParser::new([By::Thread, By::Process, By::Program, By::None].map(By::name))
+        .try_map(|name| name.parse())
+}
+
+impl Detail {
+    pub fn builder(self, target: &Target, reach: Reach) -> CounterBuilder {
+        let builder = target.clone().counter().tree(reach.tree).follow(reach.follow);
+        builder.by(self.by.unwrap_or_default()).why(self.why).source(self.source)
+    }
+
+    pub fn has_rows(self) -> bool {
+        self.by.is_some_and(|by| by != By::None)
+    }
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Record {
+    /// Write every reading to FILE as JSON Lines, for `cpuscope report`
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+
+    /// Overwrite the file of --record if it is not empty
+    #[arg(long, requires = "record")]
+    pub force: bool,
+}
+
+impl Record {
+    pub fn open(&self) -> anyhow::Result<Option<Recorder>> {
+        self.record.as_deref().map(|path| Recorder::create(path, self.force)).transpose()
+    }
+}

@@ -1,0 +1,83 @@
+//! Commands that we start for the user: made as if we were not there, with a shell's statuses.
+
+use std::ffi::OsString;
+use std::process::{Command, ExitStatus};
+
+use cpuscope::ErrorKind;
+
+use crate::failure::{CANNOT_EXECUTE, COMMAND_NOT_FOUND, Failure, OURS_FAILED};
+
+/// The command that `words` name. No shell reads them.
+pub fn command(words: &[OsString]) -> Result<Command, Failure> {
+    let (program, arguments) =
+        words.split_first().ok_or_else(|| Failure::usage("no command; give one after `--`"))?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    inherited::restore_in(&mut command);
+    Ok(command)
+}
+
+pub fn failure_to_launch(error: &cpuscope::Error) -> Failure {
+    let status = match error.kind() {
+        ErrorKind::NotFound => COMMAND_NOT_FOUND,
+        ErrorKind::PermissionDenied => CANNOT_EXECUTE,
+        _ => OURS_FAILED,
+    };
+    Failure::new(status, error.to_string())
+}
+
+/// The exit code, or 128 + N for signal N.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal;
+    }
+    status.code().unwrap_or(OURS_FAILED.into())
+}
+
+/// Before `main`, Rust ignores SIGPIPE and opens `/dev/null` on closed standard descriptors.
+/// What we were really given can be seen only before that.
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+#[allow(unsafe_code)]
+mod inherited {
+    use std::os::unix::process::CommandExt;
+    use std::process::Command;
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    static IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
+    static CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
+
+    #[used]
+    #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+    #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func"))]
+    static BEFORE_MAIN: extern "C" fn() = look;
+
+    extern "C" fn look() {
+        // SAFETY: both calls only ask, and all zeros is a valid `sigaction`.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
+            IGNORED_SIGPIPE.store(action.sa_sigaction == libc::SIG_IGN, Relaxed);
+            (0..)
+                .zip(&CLOSED)
+                .for_each(|(fd, closed)| closed.store(libc::fcntl(fd, libc::F_GETFD) < 0, Relaxed));
+        }
+    }
+
+    pub fn restore_in(command: &mut Command) {
+        // SAFETY: `signal` and `close` are async-signal-safe, as code between fork and exec must be.
+        unsafe {
+            command.pre_exec(|| {
+                if IGNORED_SIGPIPE.load(Relaxed) {
+                    libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+                }
+                (0..)
+                    .zip(&CLOSED)
+                    .filter(|(_, closed)| closed.load(Relaxed))
+                    .for_each(|(fd, _)| _ = libc::close(fd));
+                Ok(())
+            })
+        };
+    }
+}

@@ -1,0 +1,27 @@
+//! `cpuscope completions`: a completion script for a shell.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+const EXAMPLES: &str = "\
+Example:
+  cpuscope completions bash > ~/.local/share/bash-completion/completions/cpuscope";
+
+/// Print a completion script for a shell
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The shell to complete for
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    // The generator panics if a write fails, so it does not write to stdout itself.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::cli::Cli::command(), "cpuscope", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,25 @@
+//! What is said on stderr.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use crate::text::printable;
+
+/// One line, in which nothing can steer the terminal. A closed stderr is no reason to stop.
+pub fn say(message: impl Display) {
+    let line = format!("cpuscope: {}\n", printable(&format!("{message:#}")));
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// Says each message only the first time.
+#[derive(Debug, Default)]
+pub struct Once(Vec<String>);
+
+impl Once {
+    pub fn say(&mut self, message: String) {
+        if !self.0.contains(&message) {
+            say(&message);
+            self.0.push(message);
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! A summary in one line.
+
+use crate::record::Summary;
+use crate::text::{self, Why};
+
+/// `name` is the process's, which is shown beside a PID.
+pub fn render(summary: &Summary, name: Option<&str>) -> String {
+    let is_pid = summary.target.bytes().all(|byte| byte.is_ascii_digit());
+    let name = name.filter(|_| is_pid).map(|name| format!(" ({name})")).unwrap_or_default();
+    let why = Why::of_summary(summary).sentence().map(|why| format!("; {why}")).unwrap_or_default();
+    format!(
+        "{}{name}: {}{} of CPU in {}; mean {} of a core, p95 {}, peak {}{why}",
+        summary.target,
+        if summary.complete { "" } else { "at least " },
+        text::seconds(summary.cpu_s),
+        text::seconds(summary.duration_s),
+        text::percent(summary.mean_percent_of_core),
+        text::percent(summary.p95_percent_of_core),
+        text::percent(summary.peak_percent_of_core),
+    )
+}

@@ -1,0 +1,217 @@
+//! Readings as an aligned table, for people.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use jiff::tz::TimeZone;
+
+use crate::messages::Once;
+use crate::output::summary_text::row_name;
+use crate::record::{Event, EventKind, Line, Reading, Row};
+use crate::session::Opened;
+use crate::sink::Sink;
+use crate::text::{self, Why, pad_right, printable};
+
+const HEADER: Style = Style::new().bold();
+const QUIET: Style = Style::new().dimmed();
+const ROWS_SHOWN: usize = 10;
+const WIDEST_NAME: usize = 40;
+
+/// Which columns there are. They are fixed before the first row, so that all rows line up.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    pub time: bool,
+    pub processes: bool,
+    pub limit: bool,
+    pub name_columns: usize,
+    /// The targets that are shown by their label rather than by their process's name.
+    pub labelled: Vec<String>,
+}
+
+impl Layout {
+    pub fn of(opened: &Opened, reach: crate::args::Reach, detail: crate::args::Detail) -> Layout {
+        let labelled: Vec<String> = opened
+            .targets
+            .iter()
+            .filter(|named| !named.is_one_process())
+            .map(|named| named.label.clone())
+            .collect();
+        let names = opened
+            .counters
+            .iter()
+            .filter_map(cpuscope::Counter::name)
+            .chain(labelled.iter().map(String::as_str));
+        let widest = names.map(|name| text::width(&printable(name))).max().unwrap_or(0);
+        let name_columns = widest.max(if detail.has_rows() { 28 } else { 15 }).min(WIDEST_NAME);
+        Layout {
+            time: false,
+            processes: reach.tree || !labelled.is_empty(),
+            limit: detail.why,
+            name_columns,
+            labelled,
+        }
+    }
+}
+
+/// Writes styles, which the writer is expected to strip where they are not wanted.
+#[derive(Debug)]
+pub struct TableSink<W> {
+    out: W,
+    layout: Layout,
+    zone: TimeZone,
+    has_header: bool,
+    caveats: Once,
+    text: String,
+}
+
+impl<W: Write> TableSink<W> {
+    pub fn new(out: W, layout: Layout) -> TableSink<W> {
+        let zone = if layout.time { TimeZone::system() } else { TimeZone::UTC };
+        TableSink {
+            out,
+            layout,
+            zone,
+            has_header: false,
+            caveats: Once::default(),
+            text: String::new(),
+        }
+    }
+
+    fn clock(&self, time: jiff::Timestamp) -> String {
+        if self.layout.time {
+            format!("{:.3}  ", self.zone.to_datetime(time).time())
+        } else {
+            String::new()
+        }
+    }
+
+    /// The blank before the name column.
+    fn indent(&self) -> usize {
+        if self.layout.time { 23 } else { 9 }
+    }
+
+    fn header(&mut self) -> std::fmt::Result {
+        let time = if self.layout.time { "TIME          " } else { "" };
+        let name = pad_right("NAME", self.layout.name_columns);
+        write!(self.text, "{HEADER}{time}    PID  {name}     CORE    +/-  MACHINE")?;
+        self.text += if self.layout.limit { "   LIMIT" } else { "" };
+        self.text += "     USER   SYSTEM     MEMORY";
+        self.text += if self.layout.processes { "  PROCESSES" } else { "" };
+        writeln!(self.text, "{HEADER:#}")
+    }
+
+    fn reading(&mut self, r: &Reading) -> std::fmt::Result {
+        if !std::mem::replace(&mut self.has_header, true) {
+            self.header()?;
+        }
+        let known = |value: Option<String>| value.unwrap_or_else(|| "-".into());
+        let of_core = |seconds: Option<f64>| {
+            known(seconds.map(|seconds| text::percent(r.percent_of_core_for(seconds))))
+        };
+        let name = r
+            .name
+            .as_deref()
+            .filter(|_| !self.layout.labelled.contains(&r.target))
+            .unwrap_or(&r.target);
+        let name = pad_right(&printable(name), self.layout.name_columns);
+        let core =
+            format!("{}{}", if r.complete { "" } else { ">" }, text::percent(r.percent_of_core));
+        // Rounded up, since a bound of 0.0 would claim too much.
+        let doubt = known(
+            r.uncertainty_s
+                .map(|s| format!("{:.1}", (r.percent_of_core_for(s) * 10.0).ceil() / 10.0)),
+        );
+        let (clock, pid, load) =
+            (self.clock(r.time), known(r.pid.map(|pid| pid.to_string())), load_style(r));
+        write!(
+            self.text,
+            "{clock}{pid:>7}  {name} {load}{core:>8}{load:#} {QUIET}{doubt:>6}{QUIET:#}"
+        )?;
+        write!(self.text, " {:>8}", known(r.percent_of_machine.map(text::percent)))?;
+        if self.layout.limit {
+            write!(self.text, " {:>7}", known(r.percent_of_limit.map(text::percent)))?;
+        }
+        write!(
+            self.text,
+            " {:>8} {:>8} {:>10}",
+            of_core(r.user_s),
+            of_core(r.system_s),
+            known(r.rss_bytes.map(text::bytes))
+        )?;
+        if self.layout.processes {
+            write!(
+                self.text,
+                " {:>10}",
+                known(r.processes.map(|count| text::count(count.into())))
+            )?;
+        }
+        self.text.push('\n');
+        self.rows(r, r.by.as_deref().unwrap_or_default())?;
+        match Why::of_reading(r).sentence() {
+            Some(why) => writeln!(
+                self.text,
+                "{:1$}{2:.0}% of a core: {why}",
+                "",
+                self.indent() + 2,
+                r.percent_of_core
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn rows(&mut self, reading: &Reading, rows: &[Row]) -> std::fmt::Result {
+        let (shown, rest) = rows.split_at(rows.len().min(ROWS_SHOWN));
+        let columns = self.layout.name_columns.saturating_sub(2);
+        let named = shown.iter().map(|row| {
+            let several = row.count.filter(|&count| count > 1).map(|count| format!(" x{count}"));
+            (row_name(row, columns.saturating_sub(10)) + &several.unwrap_or_default(), row.cpu_s)
+        });
+        let more = (!rest.is_empty())
+            .then(|| (format!("({} more)", rest.len()), rest.iter().map(|row| row.cpu_s).sum()));
+        for (name, cpu_s) in named.chain(more) {
+            let (indent, percent) =
+                (self.indent() + 2, text::percent(reading.percent_of_core_for(cpu_s)));
+            writeln!(self.text, "{:indent$}{} {percent:>8}", "", pad_right(&name, columns))?;
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, event: &Event) -> std::fmt::Result {
+        let what = match event.event {
+            EventKind::Exited => "exited",
+            EventKind::Restarted => "restarted",
+            EventKind::Gap => "was not measured while the machine slept",
+            EventKind::Unknown => return Ok(()),
+        };
+        let clock = self.clock(event.time);
+        writeln!(self.text, "{clock}{QUIET}{} {what}{QUIET:#}", printable(&event.target))
+    }
+}
+
+fn load_style(reading: &Reading) -> Style {
+    let colour = match (reading.percent_of_limit, reading.percent_of_core) {
+        (Some(90.0..), _) => AnsiColor::Red,
+        (_, 90.0..) => AnsiColor::Yellow,
+        _ => AnsiColor::Green,
+    };
+    colour.on_default().bold()
+}
+
+impl<W: Write> Sink for TableSink<W> {
+    fn line(&mut self, line: &Line) -> io::Result<()> {
+        self.text.clear();
+        match line {
+            Line::Reading(reading) => self.reading(reading),
+            Line::Event(event) => self.event(event),
+            Line::Start(_) | Line::Summary(_) => return Ok(()),
+        }
+        .map_err(io::Error::other)?;
+        self.out.write_all(self.text.as_bytes())?;
+        self.out.flush()?;
+        if let Line::Reading(Reading { incomplete_reason: Some(reason), .. }) = line {
+            self.caveats.say(format!("\">\" marks a total that may miss something: {reason}"));
+        }
+        Ok(())
+    }
+}
