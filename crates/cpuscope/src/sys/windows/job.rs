@@ -43,7 +43,7 @@ impl Job {
             let class = JobObjectExtendedLimitInformation;
             SetInformationJobObject(handle.as_raw_handle(), class, buffer, size)
         })?;
-        Ok(Job { handle, room: 64 })
+        Ok(Job { handle, room: 4 })
     }
 
     pub fn admit(&self, child: &std::process::Child) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! The backend against real processes: copies of this test program that run `helper`.
+//! The backend against real processes.
 
 use super::wine::{is_wine, times_are_true};
 use super::*;
@@ -6,40 +6,23 @@ use crate::ErrorKind;
 use crate::model::process::Sight;
 use crate::sys::{ExitHandle, Life, Wake};
 use crate::testing::ms;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Write};
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 use std::ptr::null;
 use windows_sys::Win32::System::Threading::{
     CreateEventW, GetCurrentThreadId, ResetEvent, SetEvent, SetProcessAffinityMask,
 };
+use workload::{Load, Program, Report};
 
 const BURN: Duration = ms(300);
 const STILL_ACTIVE: i32 = 259;
 
-/// Uses `BURN` of CPU, prints its total, and exits with 259 when its input ends.
-#[test]
-#[ignore = "needs to be started by another test"]
-fn helper() {
-    let us = ProcessHandle::open(std::process::id()).unwrap();
-    while us.cpu().unwrap().total() < BURN {}
-    println!("\nused {}", us.cpu().unwrap().total().as_millis());
-    std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
-    std::process::exit(STILL_ACTIVE);
-}
-
-fn helper_command() -> Command {
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--ignored", "--nocapture", "--exact", "sys::windows::tests::helper", "a \"b"]);
-    command
-}
-
-/// A helper that has gone idle, and the CPU time that it says it has used.
-fn idle_helper() -> (Child, Duration) {
-    let mut child = helper_command().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
-    let used = lines.find_map(|line| line.unwrap().strip_prefix("used ")?.parse().ok());
-    (child, ms(used.unwrap()))
+/// A load that has gone idle, and the CPU time that it says it has used.
+fn idle_load() -> (Load, Duration) {
+    let mut load = Load::start();
+    let used = load.run("burn 300").cpu;
+    (load, used)
 }
 
 fn assert_near(seen: Duration, truth: Duration) {
@@ -48,17 +31,17 @@ fn assert_near(seen: Duration, truth: Duration) {
 
 #[test]
 fn each_source_reads_the_targets_own_time_or_is_refused() {
-    let (mut child, used) = idle_helper();
+    let (mut load, used) = idle_load();
     let mut processes = Vec::new();
     for source in [Source::Auto, Source::Snapshot, Source::Times] {
         if source == Source::Times && is_wine() && std::env::var_os("CROSS_WINE_STOCK").is_some() {
             assert_eq!(
-                Windows.open(child.id(), source).err().unwrap().kind(),
+                Windows.open(load.pid(), source).err().unwrap().kind(),
                 ErrorKind::Unsupported
             );
             continue;
         }
-        let mut process = Windows.open(child.id(), source).unwrap();
+        let mut process = Windows.open(load.pid(), source).unwrap();
         let (times, life) = process.read().unwrap();
         assert_near(times.total, used);
         assert_eq!(life, Life::Running);
@@ -67,7 +50,8 @@ fn each_source_reads_the_targets_own_time_or_is_refused() {
         assert!(description.rss_bytes.unwrap() > 100_000);
         processes.push(process);
     }
-    assert_eq!(child.wait().unwrap().code(), Some(STILL_ACTIVE));
+    load.send("exit 259");
+    assert_eq!(load.finish().code(), Some(STILL_ACTIVE));
     for mut process in processes {
         let exit = [process.exit_handle().unwrap()];
         assert_eq!(Windows.waiter().unwrap().wait(Duration::MAX, &exit).unwrap(), Wake::Exit(0));
@@ -82,19 +66,19 @@ fn each_source_reads_the_targets_own_time_or_is_refused() {
 
 #[test]
 fn a_process_that_may_not_be_opened_is_read_from_the_snapshot() {
-    let (mut child, used) = idle_helper();
+    let (mut load, used) = idle_load();
     let denied = || Err(std::io::Error::from_raw_os_error(5));
-    let mut process = process::pin(child.id(), Source::Auto, denied()).unwrap();
+    let mut process = process::pin(load.pid(), Source::Auto, denied()).unwrap();
     assert_eq!((process.source(), process.exit_handle()), (Source::Snapshot, None));
     assert_near(process.read().unwrap().0.total, used);
 
-    let forced = process::pin(child.id(), Source::Times, denied()).err().unwrap();
+    let forced = process::pin(load.pid(), Source::Times, denied()).err().unwrap();
     let kind = if times_are_true() { ErrorKind::PermissionDenied } else { ErrorKind::Unsupported };
     assert_eq!(forced.kind(), kind);
     assert!(forced.to_string().contains("snapshot"));
     let missing = process::pin(0x7FFF_FFF0, Source::Auto, denied()).err().unwrap();
     assert_eq!(missing.kind(), ErrorKind::NotFound);
-    child.wait().unwrap();
+    load.finish();
 }
 
 #[test]
@@ -113,27 +97,27 @@ fn numbers_that_only_resemble_a_pid_are_refused() {
 
 #[test]
 fn the_table_knows_a_childs_parent_arguments_and_limit() {
-    let (mut child, used) = idle_helper();
+    let (mut load, used) = idle_load();
     let mut table = Windows.table(Source::Auto).unwrap();
-    let Sight::Seen(entry) = table.inspect(child.id()).unwrap() else { panic!("not listed") };
+    let Sight::Seen(entry) = table.inspect(load.pid()).unwrap() else { panic!("not listed") };
     assert_eq!(entry.parent, std::process::id());
     assert_near(entry.own.total, used);
     assert!(table.age(&entry).unwrap() >= BURN / 2);
-    assert!(table.command_line(child.id()).unwrap().ends_with("::helper a \"b"));
+    assert!(table.command_line(load.pid()).unwrap().ends_with("--workload obey"));
     assert!(ProcessHandle::open_exactly(entry.id).is_some());
     assert!(
         ProcessHandle::open_exactly(ProcessId { start: entry.id.start + 1, ..entry.id }).is_none()
     );
 
-    let threads = Windows.threads(child.id()).unwrap();
+    let threads = Windows.threads(load.pid()).unwrap();
     let busiest = threads.iter().max_by_key(|thread| thread.running).unwrap();
     assert!(busiest.running > used / 2);
     assert_eq!(Windows.thread_name(std::process::id(), busiest.tid), None);
 
-    // SAFETY: `child` keeps the handle open.
-    assert_ne!(unsafe { SetProcessAffinityMask(child.as_raw_handle(), 1) }, 0);
-    assert_eq!(Windows.limits().survey(&[child.id()]).affinity, Some(1));
-    child.wait().unwrap();
+    // SAFETY: `load` keeps the handle open.
+    assert_ne!(unsafe { SetProcessAffinityMask(load.child().as_raw_handle(), 1) }, 0);
+    assert_eq!(Windows.limits().survey(&[load.pid()]).affinity, Some(1));
+    load.finish();
 }
 
 #[test]
@@ -184,16 +168,40 @@ fn a_wait_ends_at_its_deadline_at_any_of_200_handles_or_at_a_stop() {
 
 #[test]
 fn a_launched_command_is_in_its_job_and_outlives_it() {
-    let (input, keep_alive) = std::io::pipe().unwrap();
-    let Launch { child, account } =
-        Windows.launch(helper_command().stdin(input).stdout(Stdio::null()), false).unwrap();
+    let (input, mut steps) = std::io::pipe().unwrap();
+    let Launch { child, account } = Windows
+        .launch(Program::new().command("burn 300 obey").stdin(input).stdout(Stdio::null()), false)
+        .unwrap();
     let mut account = account.unwrap();
     assert!(account.members().unwrap().contains(&child.pid()));
     assert_eq!(account.total().unwrap().is_none(), is_wine());
     drop(account);
     assert!(child.collect(child.pid()).is_none());
-    drop(keep_alive);
+    steps.write_all(b"exit 259\n").unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(STILL_ACTIVE));
     let cpu = child.collect(child.pid()).unwrap().cpu;
     assert_eq!(cpu.map(|cpu| cpu.total() >= BURN), (!is_wine()).then_some(true));
+}
+
+#[test]
+fn a_job_lists_every_descendant_even_an_orphan() {
+    let (input, _keep_open) = std::io::pipe().unwrap();
+    let (reports, output) = std::io::pipe().unwrap();
+    let steps = "repeat 4 [ child [ report obey ] ] orphan [ report sleep 9000 ] obey";
+    let launch = Windows.launch(Program::new().command(steps).stdin(input).stdout(output), false);
+    let lines = BufReader::new(&reports).lines().map(|line| line.unwrap());
+    let descendants: Vec<Report> = lines.flat_map(Report::all_in).take(5).collect();
+    let members = launch.unwrap().account.unwrap().members().unwrap();
+    assert_eq!(descendants.iter().filter(|it| members.contains(&it.pid)).count(), 5);
+}
+
+#[test]
+fn an_interpreter_goes_by_the_name_of_its_script() {
+    let directory = tempfile::tempdir().unwrap();
+    // The load's step stands where a script would.
+    let load = Load::spawn(Program::named(directory.path(), "Python3").command("obey"));
+    let names = names::of_program(load.pid(), "Python3.exe");
+    assert_eq!((&*names.shown, &names.aliases[..]), ("obey", &["Python3.exe".to_owned()][..]));
+    let mut process = Windows.open(load.pid(), Source::Auto).unwrap();
+    assert_eq!(process.describe().name.as_deref(), Some("obey"));
 }
