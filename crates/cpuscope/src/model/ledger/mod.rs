@@ -179,6 +179,8 @@ impl Ledger {
             match sight {
                 Sight::Seen(entry) if entry.id == id || member.provisional => {
                     member.update(entry);
+                    // Without a fine clock, a fork is too cheap to show in the member's time.
+                    member.round.moved |= glance == Glance::Unknown;
                     self.members[at].heir = self.parent_of(at);
                 }
                 Sight::Hidden if !matches!(glance, Glance::Time(time) if time < known.total) => {
