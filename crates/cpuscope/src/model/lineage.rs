@@ -5,6 +5,7 @@
 //! the kernel's accounts do. Totals therefore come from those, and each finished process only
 //! makes a *claim* on the time that the ledger has no name for.
 
+use super::cpu_time::share;
 use super::ledger::{Ledger, Settlement};
 use super::rows::Gain;
 use std::collections::{HashMap, VecDeque};
@@ -16,6 +17,7 @@ const LONGEST_NAME: usize = 15;
 
 /// For how many rounds a claim waits for its time, which rounding can hold back.
 const CLAIM_LIFE: u8 = 3;
+const MOST_HELD_BACK: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
@@ -177,15 +179,18 @@ impl Lineage {
         additions
     }
 
-    fn meet_claims(&mut self, mut unnamed: Duration, gains: &mut Vec<Gain>) {
+    fn meet_claims(&mut self, unnamed: Duration, gains: &mut Vec<Gain>) {
+        let claimed: Duration = self.claims.iter().map(|(claim, _)| claim.time).sum();
+        // A tracer's clock also runs while a hypervisor has the CPU, and that time never comes.
+        let inflated = !unnamed.is_zero() && claimed > unnamed + MOST_HELD_BACK;
         self.claims.retain_mut(|(claim, life)| {
-            let time = claim.time.min(unnamed);
+            let time = share(claim.time, unnamed, claimed);
             if !time.is_zero() {
                 gains.push(Gain { time, ..claim.clone() });
-                (unnamed, claim.time, claim.first) = (unnamed - time, claim.time - time, false);
+                (claim.time, claim.first) = (claim.time - time, false);
             }
             *life -= 1;
-            *life > 0 && !claim.time.is_zero()
+            *life > 0 && !claim.time.is_zero() && !inflated
         });
     }
 }

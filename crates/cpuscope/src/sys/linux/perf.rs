@@ -59,10 +59,14 @@ pub(super) fn refusal(pid: u32, cause: io::Error) -> Error {
 /// The time of all threads of one process, up to date even while they run.
 pub(super) struct TaskClock {
     events: Vec<OwnedFd>,
-    /// The time that the events have not counted.
-    offset: Duration,
+    /// The latest count, and the total that it stood for.
+    counted: Duration,
+    total: Duration,
+    /// How far ahead of the CPU clock the total was let be, once it has had to be held back.
+    lead: Duration,
     /// How stale the CPU clock can be.
     slack: Duration,
+    cpus: u32,
 }
 
 impl TaskClock {
@@ -70,7 +74,7 @@ impl TaskClock {
         let mut attr = software_event(perf::PERF_COUNT_SW_TASK_CLOCK);
         attr.set_inherit(1);
         attr.set_inherit_thread(1);
-        let offset = clock::cpu_time(pid).map_err(|_| Error::exited(pid))?;
+        let total = clock::cpu_time(pid).map_err(|_| Error::exited(pid))?;
         let tids = proc::tids(pid).map_err(|cause| Error::os(format_args!("list the threads of process {pid}"), cause))?;
         let mut events = Vec::new();
         for tid in tids {
@@ -80,8 +84,9 @@ impl TaskClock {
                 Err(cause) => return Err(refusal(pid, cause)),
             }
         }
-        let slack = clock::precision().lag * clock::cpus().min(events.len() as u32);
-        Ok(TaskClock { events, offset, slack })
+        let cpus = clock::cpus().max(1);
+        let slack = clock::precision().lag * cpus.min(events.len() as u32);
+        Ok(TaskClock { events, counted: Duration::ZERO, total, lead: Duration::ZERO, slack, cpus })
     }
 
     pub fn count(&self) -> io::Result<Duration> {
@@ -93,10 +98,30 @@ impl TaskClock {
     }
 
     /// The total for a `count`. perf misses a little at each wake-up, a thread born while we
-    /// were attaching, and all that follows a setuid `exec`, so it is not let fall behind the
-    /// CPU clock by more than that clock's own staleness.
-    pub fn total(&mut self, count: Duration, cpu_clock: Duration) -> Duration {
-        self.offset = self.offset.max(cpu_clock.saturating_sub(self.slack + count));
-        self.offset + count
+    /// were attaching, and all that follows a setuid `exec`, and it counts the time for which a
+    /// hypervisor took the CPU away. So it is kept as near to the CPU clock, if that can still be
+    /// read, as that clock's own staleness with `threads` allows.
+    pub fn total(
+        &mut self,
+        count: Duration,
+        cpu_clock: Option<Duration>,
+        threads: impl FnOnce() -> u32,
+    ) -> Duration {
+        self.total += count.saturating_sub(std::mem::replace(&mut self.counted, count));
+        let Some(cpu_clock) = cpu_clock else { return self.total };
+        let lag = clock::precision().lag;
+        if self.total > cpu_clock + lag {
+            let lead = lag * threads().clamp(1, self.cpus);
+            if self.total > cpu_clock + lead {
+                (self.total, self.lead) = (cpu_clock + lead, self.lead.max(lead));
+            }
+        }
+        self.total = self.total.max(cpu_clock.saturating_sub(self.slack));
+        self.total
+    }
+
+    /// What a reading can be off by, on a machine that has been seen to take the CPU away.
+    pub fn step(&self) -> Duration {
+        self.lead * 2
     }
 }

@@ -134,7 +134,7 @@ impl Process for Pinned {
         match self.source {
             Source::Procfs => procfs_precision(),
             // Reading interrupts the CPUs that the threads run on, which takes a moment.
-            Source::Perf => Precision { lag: Duration::from_micros(50), step: Duration::ZERO, update: Update::Unknown },
+            Source::Perf => Precision { lag: Duration::from_micros(50), step: self.perf.as_ref().map_or(Duration::ZERO, TaskClock::step), update: Update::Unknown },
             _ => clock::precision(),
         }
     }
@@ -145,12 +145,16 @@ impl Process for Pinned {
         let clocked = self.read_clock(&pidfd);
         self.pidfd = Some(pidfd);
         let (Some(perf), Some(counted)) = (&mut self.perf, counted) else { return clocked };
+        let threads = || {
+            let count = |file| Some(proc::stat(file, &mut [0; _]).ok()?.threads());
+            self.stat.as_ref().and_then(count).unwrap_or(u32::MAX)
+        };
         match (clocked, counted) {
             (_, Err(cause)) => Err(self.failure(cause)),
-            (Ok((times, life)), Ok(counted)) => Ok((Times { total: perf.total(counted, times.total), ..times }, life)),
+            (Ok((times, life)), Ok(counted)) => Ok((Times { total: perf.total(counted, Some(times.total), threads), ..times }, life)),
             // The events keep their counts after the process has gone.
             (Err(error), Ok(counted)) if error.kind() == ErrorKind::Exited => {
-                Ok((Times { total: perf.total(counted, Duration::ZERO), ..self.last }, Life::Ended))
+                Ok((Times { total: perf.total(counted, None, threads), ..self.last }, Life::Ended))
             }
             (Err(error), _) => Err(error),
         }
