@@ -2,11 +2,10 @@
 
 use super::unix::check;
 use libc::{c_ulong, sock_filter};
-use std::ffi::CString;
 use std::{io, mem};
 
 pub(crate) fn name_thread(name: &[u8]) -> io::Result<()> {
-    let name = CString::new(name)?;
+    let name = [name, &[0]].concat();
     // SAFETY: the name ends in a zero and outlives the call.
     check(unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) }).map(drop)
 }

@@ -1,0 +1,166 @@
+//! Tests that need this process to themselves: they count its descriptors and allocations, or make
+//! it a subreaper. They take turns.
+
+#![allow(unsafe_code, reason = "an allocator, and one call to Windows")]
+
+mod support;
+
+use cpuscope::{By, Counter, ErrorKind, Launcher, Target};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use support::*;
+use workload::{Load, Program, Report};
+
+thread_local! {
+    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: every call is passed on to the system's allocator as it came.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        _ = ALLOCATIONS.try_with(|count| count.set(count.get() + 1));
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(unix)]
+fn open_handles() -> usize {
+    std::fs::read_dir("/dev/fd").unwrap().count()
+}
+
+/// Wine does not count handles, so each small number is tried.
+#[cfg(windows)]
+fn open_handles() -> usize {
+    use windows_sys::Win32::Foundation::GetHandleInformation;
+    // SAFETY: the call only looks the number up, and writes one integer.
+    (1..4096_usize).filter(|n| unsafe { GetHandleInformation((n * 4) as _, &mut 0) } != 0).count()
+}
+
+#[test]
+fn sampling_one_process_allocates_nothing() {
+    let _turn = turn();
+    let mut load = Load::start();
+    for source in sources() {
+        let mut counter = Counter::builder(load.pid()).source(source).build().unwrap();
+        let first = counter.sample().unwrap();
+        // The list of all processes has to grow when they do.
+        if counter.source() == cpuscope::Source::Snapshot {
+            continue;
+        }
+        load.run("burn 40");
+        let before = ALLOCATIONS.get();
+        let last = (0..100).map(|_| counter.sample().unwrap()).last().unwrap();
+        assert_eq!(ALLOCATIONS.get(), before, "{source}");
+        assert!(last.cpu_time() > first.cpu_time());
+    }
+    let before = ALLOCATIONS.get();
+    std::hint::black_box(Box::new(0));
+    assert_eq!(ALLOCATIONS.get(), before + 1, "allocations are being counted");
+}
+
+#[test]
+fn dropping_a_counter_releases_every_handle_and_so_does_failing_to_build_one() {
+    let _turn = turn();
+    let (load, mut gone) = (Load::start(), Load::start());
+    gone.finish();
+    let round = || {
+        for source in sources() {
+            for tree in [false, true] {
+                let with = |target: Target| target.counter().source(source).tree(tree).why(true);
+                let mut counter = with(Target::pid(load.pid())).by(By::Thread).build().unwrap();
+                counter.measure(ms(1)).unwrap();
+                with(Target::pid(gone.pid())).build().unwrap_err();
+                with(Target::name(unique("nothing"))).build().unwrap_err();
+            }
+        }
+    };
+    let idle = open_handles();
+    // On Windows the first use of a system library leaves handles of its own.
+    round();
+    let before = if cfg!(windows) { open_handles() } else { idle };
+    (0..3).for_each(|_| round());
+    assert_eq!(open_handles(), before);
+    let _file = tempfile::tempfile().unwrap();
+    assert_eq!(open_handles(), before + 1, "handles are being counted");
+}
+
+/// Launches `steps`, and returns the readings, the exit code and the reports.
+fn launch(launcher: Launcher, steps: &str) -> (Vec<cpuscope::Usage>, Option<i32>, Vec<Report>) {
+    let output = tempfile::NamedTempFile::new().unwrap();
+    let mut command = Program::new().command(steps);
+    let (mut counter, launched) = launcher.spawn(command.stdout(output.reopen().unwrap())).unwrap();
+    let readings = to_the_end(&mut counter, ms(20));
+    assert!(readings.last().unwrap().is_final());
+    assert_eq!(readings[0].pid(), Some(launched.pid()));
+    let status = launched.wait().unwrap();
+    assert_eq!(launched.wait().unwrap(), status);
+    (readings, status.code(), Report::all_in(std::fs::read(output).unwrap()))
+}
+
+#[test]
+fn a_launched_command_is_measured_from_its_start_and_keeps_its_status() {
+    let _turn = turn();
+    for source in sources() {
+        // The sleep lets a source that only polls see the last of it.
+        let steps = "burn 100 report sleep 300 exit 7";
+        let (readings, code, reports) = launch(Launcher::new().source(source), steps);
+        assert_eq!(code, Some(7));
+        let uncertainty = readings.iter().map(|usage| usage.uncertainty()).max().unwrap();
+        Truth::default().and(reports[0]).check_time(total(&readings), uncertainty, &readings);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_launched_tree_is_complete_with_its_churn_and_its_daemon() {
+    let _turn = turn();
+    for source in sources() {
+        let steps = "daemon [ burn 150 report ] repeat 40 [ child [ burn 2 ] wait ] report";
+        let (readings, _, reports) = launch(Launcher::new().source(source).wait_all(true), steps);
+        let least = reports.iter().map(Report::with_children).sum();
+        let truth = Truth { least, most: least + ms(20) };
+        truth.check_time(total(&readings), ms(1), (source, &readings));
+        assert!(readings.iter().all(|usage| usage.is_complete()), "{readings:?}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn launching_leaves_nothing_behind_in_its_host() {
+    let _turn = turn();
+    let before = open_handles();
+    launch(Launcher::new().by(By::Program).relay_signals(true), "child [ burn 1 ] wait");
+    assert_eq!(open_handles(), before);
+    // This process adopts orphans no more.
+    let mut load = Load::start();
+    load.run("orphan [ report sleep 60000 ]");
+    let status = std::fs::read_to_string(format!("/proc/{}/status", load.next_report().pid));
+    assert!(!status.unwrap().contains(&format!("PPid:\t{}\n", std::process::id())));
+}
+
+#[test]
+fn a_command_that_cannot_start_says_why() {
+    let _turn = turn();
+    let spawn = |program: &std::path::Path| Launcher::new().spawn(&mut Command::new(program));
+    fails(spawn("no-such-program".as_ref()), ErrorKind::NotFound, &["no-such-program"]);
+    #[cfg(unix)]
+    fails(spawn(tempfile::NamedTempFile::new().unwrap().path()), ErrorKind::PermissionDenied, &[]);
+}

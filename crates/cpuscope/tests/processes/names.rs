@@ -1,0 +1,172 @@
+//! Names: showing them, finding processes by them, and following those.
+
+use crate::support::*;
+use cpuscope::{By, Counter, ErrorKind, Target};
+use std::time::Duration;
+use workload::{Load, Program};
+
+/// A program with a name of its own, for as long as the directory lasts.
+fn program(stem: &str) -> (String, Program, tempfile::TempDir) {
+    let (name, directory) = (unique(stem), tempfile::tempdir().unwrap());
+    (name.clone(), Program::named(directory.path(), name), directory)
+}
+
+fn start(program: &Program) -> Load {
+    Load::spawn(program.command("obey"))
+}
+
+#[test]
+fn a_long_name_is_shown_and_matched_whole() {
+    let (name, program, _directory) = program("a-name-well-over-fifteen-bytes");
+    let mut load = start(&program);
+    for source in sources() {
+        let builder = Target::name(&name).counter().source(source).by(By::Program);
+        let usage = Bracket::process(&mut load, builder).check(&mut load, "burn 40");
+        assert_eq!(usage.pid(), Some(load.pid()));
+        assert!(usage.name().unwrap().starts_with(&name), "{usage:?}");
+        assert_eq!(time_of(&usage, usage.name()), usage.cpu_time());
+        let alone = Counter::builder(load.pid()).source(source).build().unwrap();
+        assert_eq!(alone.name(), usage.name());
+    }
+    for part in [&name[..15], &name[1..], &name[..name.len() - 1]] {
+        fails(Target::name(part).counter().build(), ErrorKind::NotFound, &[part]);
+    }
+}
+
+#[cfg(windows)]
+#[test]
+fn windows_ignores_case_and_the_extension() {
+    let (name, program, _directory) = program("MixedCase");
+    let load = start(&program);
+    for spelling in [name.to_lowercase(), name.to_uppercase() + ".EXE"] {
+        assert_eq!(read(&mut eager(Target::name(spelling).counter())).pid(), Some(load.pid()));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_script_is_found_and_shown_by_its_own_name() {
+    let (name, directory) = (unique("nightly-backup-of-everything") + ".sh", tempfile::tempdir());
+    let script = directory.as_ref().unwrap().path().join(&name);
+    let ready = "done pid=1 at_ns=0 cpu_ns=0 user_ns=0 system_ns=0";
+    std::fs::write(&script, format!("echo {ready}\nread line\n")).unwrap();
+    let mut command = std::process::Command::new("sh");
+    command.arg(&script);
+    let shell = Load::spawn(command);
+    let usage = read(&mut eager(Target::name(&name).counter()));
+    assert_eq!((usage.pid(), usage.name()), (Some(shell.pid()), Some(&*name)));
+    assert_eq!(Counter::new(shell.pid()).unwrap().name(), Some(&*name));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_name_made_to_break_parsers_is_measured_and_given_as_it_is() {
+    let names: [&[u8]; 6] = [b"a) R 1 (b", b"x\ny) Z 0", b"\xff\xfe(", b") ", b"", b"\x1b[2J\"'"];
+    let mut load = Load::start();
+    for name in names {
+        let step = if name.is_empty() { "%00".into() } else { workload::escape(name) };
+        load.run(&format!("name {step}"));
+        let mut brackets = Vec::new();
+        for source in sources() {
+            let builder = Counter::builder(load.pid()).source(source).by(By::Thread);
+            brackets.push(Bracket::process(&mut load, builder.clone()));
+            brackets.push(Bracket::tree(&mut load, builder));
+        }
+        load.run("burn 40");
+        for bracket in &mut brackets {
+            let usage = bracket.check(&mut load, "");
+            assert_eq!(usage.name(), Some(&*String::from_utf8_lossy(name)));
+            assert!(!usage.is_final() && time_of(&usage, None) < usage.cpu_time(), "{usage:?}");
+        }
+    }
+}
+
+#[test]
+fn all_matches_are_summed_each_once_even_in_a_tree() {
+    let (name, program, _directory) = program("pool");
+    for tree in [false, true] {
+        // A parent, its child that takes the steps, and a third that is no relation.
+        let mut loads = [Load::spawn(program.command("child [ obey ] wait")), start(&program)];
+        let before = loads.each_mut().map(|load| load.report().cpu);
+        let mut counter = eager(Target::name(&name).counter().tree(tree));
+        loads.iter_mut().for_each(|load| _ = load.run("burn 80"));
+        let usage = read(&mut counter);
+        let after = loads.each_mut().map(|load| load.report().cpu);
+        let most = after.iter().sum::<Duration>() - before.iter().sum() + ms(10);
+        Truth { least: ms(160), most }.check(&usage);
+        assert_eq!((usage.pid(), usage.processes()), (None, 3));
+        drop(loads);
+        to_the_end(&mut counter, FOREVER);
+    }
+}
+
+#[test]
+fn a_command_line_is_matched_but_never_the_caller_s() {
+    let marker = unique("marker");
+    let load = Load::spawn(Program::new().command(&format!("obey name {marker}")));
+    let wanted = format!("obey name {marker}");
+    let target = Target::command_line("marked", move |line| line.ends_with(&wanted));
+    assert_eq!(read(&mut eager(target.counter())).pid(), Some(load.pid()));
+
+    let mut everything = eager(Target::command_line("all", |_| true).counter().by(By::Process));
+    let start = workload::Report::own().cpu;
+    while workload::Report::own().cpu < start + ms(40) {}
+    let usage = read(&mut everything);
+    assert!(usage.rows().iter().all(|row| row.pid() != Some(std::process::id())), "{usage:?}");
+}
+
+#[test]
+fn without_follow_later_matches_stay_out_and_the_target_ends() {
+    let (name, program, _directory) = program("fixed");
+    let mut first = start(&program);
+    let mut bracket = Bracket::process(&mut first, Target::name(name).counter());
+    let mut later = start(&program);
+    later.run("burn 80");
+    assert_eq!(bracket.check(&mut first, "").processes(), 1);
+    drop(first);
+    assert!(to_the_end(&mut bracket.counter, FOREVER).iter().all(|usage| usage.is_final()));
+}
+
+#[test]
+fn follow_waits_for_a_target_and_counts_each_restart_from_its_first_cpu_second() {
+    let (name, program, _directory) = program("restarts");
+    for source in sources() {
+        let mut counter = eager(Target::name(&name).counter().source(source).follow(true));
+        for life in 0..2 {
+            fails(try_read(&mut counter), ErrorKind::NotFound, &[&name]);
+            let mut load = start(&program);
+            let least = load.run("burn 80").cpu;
+            let usage = read(&mut counter);
+            Truth { least, most: load.report().cpu }.check(&usage);
+            assert_eq!((usage.pid(), usage.is_restart()), (Some(load.pid()), life > 0));
+            assert!(!read(&mut counter).is_restart());
+            load.finish();
+            assert!(counter.next_usage(FOREVER).unwrap().is_final());
+        }
+    }
+}
+
+#[test]
+fn a_restart_between_two_readings_is_seen() {
+    let (name, program, _directory) = program("swift");
+    let mut old = start(&program);
+    old.run("burn 100");
+    let mut counter = eager(Target::name(name).counter().follow(true));
+    let before = counter.sample().unwrap().cpu_time();
+    old.finish();
+    let mut new = start(&program);
+    let least = new.run("burn 60").cpu;
+    let usage = read(&mut counter);
+    Truth { least, most: new.report().cpu + ms(20) }.check(&usage);
+    assert!(usage.is_restart() && usage.pid() == Some(new.pid()), "{usage:?}");
+    assert!(counter.sample().unwrap().cpu_time() > before, "the total never falls");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn follow_finds_an_old_process_that_takes_the_name() {
+    let (name, mut load) = (unique("late"), Load::start());
+    let mut counter = eager(Target::name(&name).counter().follow(true));
+    load.run(&format!("name {name} burn 20"));
+    assert_eq!(read(&mut counter).pid(), Some(load.pid()));
+}

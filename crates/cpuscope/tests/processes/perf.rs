@@ -1,0 +1,100 @@
+//! What only perf can do. Debian and Ubuntu refuse it to ordinary users.
+
+use crate::support::*;
+use cpuscope::{By, Counter, ErrorKind, Source};
+use workload::Load;
+
+/// The source follows the CPU clock only to within a scheduler tick at each end of a window.
+fn within_a_tick(truth: Truth) -> Truth {
+    Truth { least: truth.least.saturating_sub(ms(20)), most: truth.most + ms(20) }
+}
+
+fn traced(load: &mut Load) -> Bracket {
+    let builder = Counter::builder(load.pid()).by(By::Program);
+    let bracket = Bracket::tree(load, builder);
+    assert_eq!(bracket.counter.warnings(), [""; 0]);
+    bracket
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn the_source_counts_old_new_and_exited_threads_and_no_children() {
+    let mut load = Load::start();
+    load.run("thread old [ obey ] join");
+    let builder = Counter::builder(load.pid()).source(Source::Perf);
+    let mut bracket = Bracket::process(&mut load, builder);
+    for steps in [
+        "burn 100",
+        "sleep 50",
+        "burn-kernel 100",
+        "thread new [ burn 100 ] join",
+        "child [ burn 100 ] wait",
+    ] {
+        load.run(steps);
+        let (usage, truth) = bracket.read(&mut load);
+        within_a_tick(truth).check(&usage);
+        assert_eq!(usage.source(), Source::Perf);
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn the_source_has_the_last_stretch_even_of_a_reaped_process() {
+    let mut load = Load::start();
+    let (before, stolen) = (load.report(), Stolen::from_now());
+    let mut counter = eager(Counter::builder(load.pid()).source(Source::Perf));
+    let most = load.run("burn 100").cpu - before.cpu + ms(10);
+    load.finish();
+    let usage = read(&mut counter);
+    stolen.allow(Truth { least: ms(95), most }).check(&usage);
+    assert!(usage.is_final());
+    fails(counter.usage(), ErrorKind::Exited, &[]);
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn children_that_live_5_ms_are_named_and_counted() {
+    let mut load = Load::start();
+    let steps = "repeat 50 [ child [ name cc burn 5 ] child [ name ld burn 10 ] wait ]";
+    let stolen = Stolen::from_now();
+    let usage = traced(&mut load).check(&mut load, steps);
+    for (name, least) in [("cc", ms(250)), ("ld", ms(500))] {
+        let named = time_of(&usage, Some(name)) + stolen.so_far();
+        assert!(named >= least.mul_f64(0.9), "{:?}", usage.rows());
+        let row = usage.rows().iter().find(|row| row.name() == Some(name)).unwrap();
+        assert_eq!((row.count(), row.started()), (Some(50), Some(50)));
+    }
+    assert!(usage.is_complete(), "{usage:?}");
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn children_that_the_kernel_discards_are_counted() {
+    for disown in ["ignore-sigchld", "no-child-wait"] {
+        let mut load = Load::start();
+        load.run(disown);
+        let (mut bracket, stolen) = (traced(&mut load), Stolen::from_now());
+        load.run("repeat 20 [ child [ burn 10 report ] wait ]");
+        let (usage, truth) = bracket.read(&mut load);
+        let truth = (0..20).fold(truth, |truth, _| truth.and(load.next_report()));
+        assert!(usage.cpu_time() >= truth.least.mul_f64(0.9), "{disown}: {truth:?} {usage:?}");
+        stolen.allow(truth).check(&usage);
+        assert!(usage.is_complete(), "{disown}: {usage:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn a_daemon_is_counted_whether_or_not_it_is_still_there() {
+    for (afterwards, has_left) in [("sleep 2000", false), ("", true)] {
+        let mut load = Load::start();
+        let (mut bracket, stolen) = (traced(&mut load), Stolen::from_now());
+        load.run(&format!("daemon [ name daemon burn 150 report {afterwards} ]"));
+        let daemon = load.next_report();
+        until("it has exited", || !has_left || state(daemon.pid).is_none_or(|state| state == 'Z'));
+        let (usage, truth) = bracket.read(&mut load);
+        stolen.allow(truth.and(daemon)).check(&usage);
+        assert!(time_of(&usage, Some("daemon")) >= ms(120), "{usage:?}");
+        assert!(usage.is_complete(), "{usage:?}");
+    }
+}

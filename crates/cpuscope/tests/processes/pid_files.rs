@@ -1,0 +1,76 @@
+//! Pid files, however they were saved and however stale they are.
+
+use crate::support::*;
+use cpuscope::{ErrorKind, Target};
+use std::fs;
+use std::time::{Duration, SystemTime};
+use workload::Load;
+
+#[test]
+fn an_untidy_file_is_read_if_it_is_clear() {
+    let (load, directory) = (Load::start(), tempfile::tempdir().unwrap());
+    let (pid, path) = (load.pid(), directory.path().join("app.pid"));
+    let utf16 = |text: String| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let contents: [Vec<u8>; 6] = [
+        format!("{pid}").into(),
+        format!("   {pid} \t\r\n").into(),
+        format!("\u{feff}{pid}\n").into(),
+        format!("{pid}\n/var/lib/postgresql\n1700000000\n5432\n").into(),
+        utf16(format!("\u{feff}{pid}\r\n")),
+        utf16(format!("{pid}\r\n")),
+    ];
+    for bytes in contents {
+        fs::write(&path, &bytes).unwrap();
+        let mut counter = eager(Target::pid_file(&path).counter());
+        assert_eq!(read(&mut counter).pid(), Some(pid), "{bytes:?}");
+        assert!(counter.warnings().is_empty(), "{:?}", counter.warnings());
+    }
+}
+
+#[test]
+fn any_other_file_gets_an_error_that_names_it_and_the_cause() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("app.pid");
+    let build = || Target::pid_file(&path).counter().build();
+    fails(build(), ErrorKind::NotFound, &["app.pid", "does not exist"]);
+    for (text, cause) in [("", "empty"), ("0\n", "not a PID"), ("-1", "-1"), ("pid=12", "pid=12")] {
+        fs::write(&path, text).unwrap();
+        fails(build(), ErrorKind::InvalidInput, &["app.pid", cause]);
+    }
+    let mut dead = Load::start();
+    dead.finish();
+    fs::write(&path, dead.pid().to_string()).unwrap();
+    let error = build().unwrap_err();
+    assert!(matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Exited), "{error:?}");
+    assert!(error.to_string().contains("app.pid is stale"), "{error}");
+}
+
+#[test]
+fn a_process_much_younger_than_its_file_is_measured_with_a_warning() {
+    let (load, file) = (Load::start(), tempfile::NamedTempFile::new().unwrap());
+    fs::write(&file, load.pid().to_string()).unwrap();
+    file.as_file().set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
+    let mut counter = eager(Target::pid_file(file.path()).counter());
+    assert_eq!(read(&mut counter).pid(), Some(load.pid()));
+    assert!(matches!(counter.warnings(), [warning] if warning.contains("stale")));
+}
+
+#[test]
+fn follow_moves_to_the_process_that_the_file_names_next() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("app.pid");
+    let mut counter = eager(Target::pid_file(&path).counter().follow(true));
+    fails(try_read(&mut counter), ErrorKind::NotFound, &["app.pid"]);
+    let mut loads = Vec::new();
+    for life in 0..2 {
+        let mut load = Load::start();
+        let least = load.run("burn 80").cpu;
+        fs::write(&path, load.pid().to_string()).unwrap();
+        let usage = read(&mut counter);
+        Truth { least, most: load.report().cpu }.check(&usage);
+        assert_eq!((usage.pid(), usage.processes()), (Some(load.pid()), 1));
+        assert_eq!(usage.is_restart(), life > 0);
+        // The old process runs on, but is no longer the target.
+        loads.push(load);
+    }
+}
