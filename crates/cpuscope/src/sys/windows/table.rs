@@ -92,8 +92,9 @@ impl Inspect for SnapshotTable {
         entry.parent = record.parent(find(record.creator()));
         entry.threads = record.thread_count();
         entry.rss_bytes = record.working_set();
-        // Having no threads would not be proof: "Secure System" never has any.
-        entry.exited = handle.as_ref().is_some_and(ProcessHandle::has_ended);
+        // Having no threads would not be proof: "Secure System" never has any. And an entry
+        // that has exited promises final times, which Wine cannot give.
+        entry.exited = !is_wine() && handle.as_ref().is_some_and(ProcessHandle::has_ended);
         Ok(Sight::Seen(entry.clone()))
     }
 

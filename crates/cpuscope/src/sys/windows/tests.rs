@@ -205,3 +205,30 @@ fn an_interpreter_goes_by_the_name_of_its_script() {
     let mut process = Windows.open(load.pid(), Source::Auto).unwrap();
     assert_eq!(process.describe().name.as_deref(), Some("obey"));
 }
+
+#[test]
+fn a_process_that_is_looked_for_while_it_starts_has_one_identity_and_a_name() {
+    let mut load = Load::start();
+    let mut table = Windows.table(Source::Auto).unwrap();
+    let parent = load.pid();
+    let mut seen = std::collections::HashMap::new();
+    std::thread::scope(|scope| {
+        let starter = scope.spawn(|| load.run("repeat 5 [ child [ sleep 60000 ] ]"));
+        let mut last_round = false;
+        while !std::mem::replace(&mut last_round, starter.is_finished()) {
+            std::thread::sleep(ms(2));
+            table.refresh().unwrap();
+            for pid in table.pids().unwrap() {
+                match table.inspect(pid).unwrap() {
+                    Sight::Seen(entry) if entry.parent == parent => {
+                        seen.insert(entry.id, entry.short_name);
+                    }
+                    _ => {}
+                }
+            }
+        }
+    });
+    seen.retain(|_, name| !name.eq_ignore_ascii_case("conhost.exe"));
+    assert_eq!(seen.len(), 5, "{seen:?}");
+    assert!(seen.values().all(|name| name.starts_with("cpuscope-")), "{seen:?}");
+}
