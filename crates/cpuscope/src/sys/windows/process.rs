@@ -49,6 +49,8 @@ pub(super) fn pin(
     let reader = Reader::new(source)?;
     let cause = match opened {
         Ok(handle) if handle.pid() != pid => return Err(Error::no_process(pid)),
+        // Somebody's handle keeps it from vanishing.
+        Ok(handle) if handle.has_ended() => return Err(Error::zombie(pid)),
         Ok(handle) if reader == Reader::Snapshot => {
             let failed = |cause| Error::os(format_args!("identify process {pid}"), cause);
             let id = ProcessId { pid, start: handle.created().map_err(failed)? };
