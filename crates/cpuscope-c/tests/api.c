@@ -1,0 +1,188 @@
+/* The C interface as a C program meets it, on Linux and Windows. */
+#define _POSIX_C_SOURCE 200809L
+#include <cpuscope.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MS 1000000LL
+#define CHECK(condition) \
+    ((condition) ? (void)0 \
+                 : (fprintf(stderr, "line %d: %s (%s)\n", __LINE__, #condition, cpuscope_last_message()), exit(1)))
+
+#ifdef _WIN32
+#include <process.h>
+#include <windows.h>
+
+/* Windows counts in ticks of 15.6 ms, for user and system time each. */
+#define SLACK (70 * MS)
+typedef HANDLE Child;
+
+static int64_t own_cpu(void) {
+    ULARGE_INTEGER unused, kernel, user;
+    GetProcessTimes(GetCurrentProcess(), (FILETIME *)&unused, (FILETIME *)&unused, (FILETIME *)&kernel,
+                    (FILETIME *)&user);
+    return (int64_t)(kernel.QuadPart + user.QuadPart) * 100;
+}
+static void nap(int ms) { Sleep(ms); }
+static Child start(const char *self) { return (HANDLE)_spawnl(_P_NOWAIT, self, "api", "child", NULL); }
+static uint32_t pid_of(Child child) { return GetProcessId(child); }
+static void reap(Child child) { WaitForSingleObject(child, INFINITE), CloseHandle(child); }
+#else
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SLACK (25 * MS)
+typedef pid_t Child;
+
+static int64_t own_cpu(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return time.tv_sec * 1000 * MS + time.tv_nsec;
+}
+static void nap(int ms) { nanosleep(&(struct timespec){ms / 1000, ms % 1000 * MS}, NULL); }
+static Child start(const char *self) {
+    pid_t child = fork();
+    if (!child) execl(self, "api", "child", (char *)NULL), _exit(127);
+    return child;
+}
+static uint32_t pid_of(Child child) { return (uint32_t)child; }
+static void reap(Child child) { waitpid(child, NULL, 0); }
+#endif
+
+#define CHILD_CPU (400 * MS)
+
+static void spin_until(int64_t cpu) {
+    while (own_cpu() < cpu)
+        for (volatile int i = 0; i < 20000; i++) {}
+}
+
+static cpuscope_counter *open_counter(uint32_t pid, uint32_t flags, uint32_t min_interval_ms) {
+    cpuscope_counter *counter;
+    CHECK(cpuscope_counter_new(pid, flags, min_interval_ms, &counter) == CPUSCOPE_OK);
+    return counter;
+}
+
+static void a_reading_is_the_time_that_was_used(void) {
+    cpuscope_usage usage = {.size = sizeof usage};
+    cpuscope_sample sample = {.size = sizeof sample};
+    int64_t earliest = own_cpu();
+    cpuscope_counter *counter = open_counter(getpid(), 0, 0);
+    spin_until(own_cpu() + 200 * MS);
+    CHECK(cpuscope_counter_usage(counter, &usage) == CPUSCOPE_OK);
+    CHECK((int64_t)usage.cpu_time_ns >= 200 * MS - SLACK);
+    CHECK((int64_t)usage.cpu_time_ns <= own_cpu() - earliest + SLACK);
+    CHECK(usage.cpu_time_ns == usage.user_time_ns + usage.system_time_ns);
+    double error = usage.percent_of_core - 100.0 * usage.cpu_time_ns / usage.elapsed_ns;
+    CHECK(error > -1e-6 && error < 1e-6);
+    CHECK(usage.percent_of_machine > 0 && usage.percent_of_machine <= usage.percent_of_core);
+    CHECK(usage.processes == 1 && usage.is_complete && !usage.is_final);
+
+    earliest = own_cpu();
+    CHECK(cpuscope_counter_sample(counter, &sample) == CPUSCOPE_OK);
+    CHECK((int64_t)sample.cpu_time_ns >= earliest - SLACK && (int64_t)sample.cpu_time_ns <= own_cpu() + SLACK);
+    CHECK(sample.unix_time_ns >= usage.unix_time_ns && !sample.is_final);
+    cpuscope_counter_free(counter);
+
+    CHECK(cpuscope_measure(getpid(), 50, &usage) == CPUSCOPE_OK);
+    CHECK(usage.unix_time_ns >= sample.unix_time_ns + 45 * MS);
+}
+
+static void the_minimum_interval_gives_not_yet_and_then_repeats(void) {
+    cpuscope_usage first = {.size = sizeof first, .percent_of_core = -1}, again = {.size = sizeof again};
+    cpuscope_counter *counter = open_counter(getpid(), 0, 3600000);
+    CHECK(cpuscope_counter_usage(counter, &first) == CPUSCOPE_NOT_YET);
+    CHECK(first.percent_of_core == -1);
+    CHECK(cpuscope_counter_next_usage(counter, 20, &first) == CPUSCOPE_OK);
+    CHECK(!*cpuscope_last_message());
+    CHECK(cpuscope_counter_usage(counter, &again) == CPUSCOPE_OK);
+    CHECK(!memcmp(&first, &again, sizeof first));
+    cpuscope_counter_free(counter);
+}
+
+static void a_tree_has_its_child_and_a_child_ends(const char *self) {
+    cpuscope_usage usage = {.size = sizeof usage};
+    cpuscope_sample sample = {.size = sizeof sample};
+    int64_t earliest = own_cpu();
+    cpuscope_counter *tree = open_counter(getpid(), CPUSCOPE_TREE, 0);
+    Child child = start(self);
+    cpuscope_counter *alone = open_counter(pid_of(child), 0, 0);
+    cpuscope_status status;
+    int64_t tree_cpu = 0;
+    while ((status = cpuscope_counter_next_usage(alone, 100, &usage)) == CPUSCOPE_OK) {
+        CHECK(cpuscope_counter_sample(tree, &sample) == CPUSCOPE_OK);
+        tree_cpu = (int64_t)sample.cpu_time_ns;
+    }
+    CHECK(status == CPUSCOPE_EXITED && strstr(cpuscope_last_message(), "exited"));
+    CHECK(tree_cpu >= CHILD_CPU - SLACK && tree_cpu <= CHILD_CPU + own_cpu() - earliest + 2 * SLACK);
+    reap(child);
+    CHECK(cpuscope_counter_usage(alone, &usage) == CPUSCOPE_EXITED);
+    cpuscope_counter_free(alone);
+    cpuscope_counter_free(tree);
+    CHECK(strstr(cpuscope_last_message(), "exited"));
+}
+
+static void a_tag_keeps_all_its_bits(void) {
+    uint64_t tag = 1;
+    cpuscope_counter *counter = open_counter(getpid(), 0, 0);
+    CHECK(cpuscope_counter_tag(counter, &tag) == CPUSCOPE_OK && tag == 0);
+    CHECK(cpuscope_counter_set_tag(counter, UINT64_MAX - 1) == CPUSCOPE_OK);
+    CHECK(cpuscope_counter_tag(counter, &tag) == CPUSCOPE_OK && tag == UINT64_MAX - 1);
+    cpuscope_counter_free(counter);
+}
+
+static void a_caller_with_a_newer_header_learns_what_was_filled(void) {
+    struct { cpuscope_usage known; uint64_t newer; } usage = {{.size = sizeof usage}, 77};
+    CHECK(cpuscope_measure(getpid(), 20, &usage.known) == CPUSCOPE_OK);
+    CHECK(usage.known.size == sizeof usage.known && usage.newer == 77);
+}
+
+#define REFUSED(call, words) CHECK((call) == CPUSCOPE_INVALID_INPUT && strstr(cpuscope_last_message(), words))
+
+static void mistakes_are_errors(void) {
+    cpuscope_usage usage = {.size = sizeof usage}, unsized = {0};
+    cpuscope_sample sample = {.size = sizeof sample};
+    cpuscope_counter *counter = open_counter(getpid(), 0, 0), *none = counter;
+    uint64_t tag;
+    REFUSED(cpuscope_measure(getpid(), 20, NULL), "`usage`");
+    REFUSED(cpuscope_measure(getpid(), 20, &unsized), "sizeof(cpuscope_usage)");
+    REFUSED(cpuscope_measure(getpid(), 0, &usage), "1ms");
+    REFUSED(cpuscope_measure(0, 20, &usage), "PID");
+    REFUSED(cpuscope_counter_new(getpid(), 0, 0, NULL), "`counter`");
+    REFUSED(cpuscope_counter_new(getpid(), 2, 0, &none), "flags");
+    CHECK(none == NULL);
+    REFUSED(cpuscope_counter_usage(NULL, &usage), "`counter`");
+    REFUSED(cpuscope_counter_usage(counter, NULL), "`usage`");
+    REFUSED(cpuscope_counter_next_usage(NULL, 20, &usage), "`counter`");
+    REFUSED(cpuscope_counter_next_usage(counter, 20, NULL), "`usage`");
+    REFUSED(cpuscope_counter_sample(NULL, &sample), "`counter`");
+    REFUSED(cpuscope_counter_sample(counter, NULL), "`sample`");
+    REFUSED(cpuscope_counter_tag(NULL, &tag), "`counter`");
+    REFUSED(cpuscope_counter_tag(counter, NULL), "`tag`");
+    REFUSED(cpuscope_counter_set_tag(NULL, 1), "`counter`");
+    cpuscope_counter_free(NULL);
+    cpuscope_counter_free(counter);
+
+    CHECK(cpuscope_counter_new(4194300, 0, 0, &none) == CPUSCOPE_NOT_FOUND);
+    CHECK(strstr(cpuscope_last_message(), "4194300"));
+    for (cpuscope_status status = CPUSCOPE_OK; status <= CPUSCOPE_OTHER; status++)
+        CHECK(strcmp(cpuscope_status_message(status), cpuscope_status_message(-1)));
+    CHECK(strchr(cpuscope_version(), '.'));
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1) {
+        spin_until(CHILD_CPU);
+        nap(500); /* Wine forgets the times of a process that has exited. */
+        return 0;
+    }
+    a_reading_is_the_time_that_was_used();
+    the_minimum_interval_gives_not_yet_and_then_repeats();
+    a_tree_has_its_child_and_a_child_ends(argv[0]);
+    a_tag_keeps_all_its_bits();
+    a_caller_with_a_newer_header_learns_what_was_filled();
+    mistakes_are_errors();
+    puts("C interface: ok");
+    return 0;
+}
