@@ -1,0 +1,56 @@
+//! Arguments on their way in, and times and errors on their way out.
+
+use cpuscope::ErrorKind;
+use pyo3::exceptions::PyOverflowError;
+use pyo3::prelude::*;
+use std::time::{Duration, SystemTime};
+
+/// A PID. An integer out of range is a bad value like PID 0, and not an `OverflowError`.
+pub fn pid(object: &Bound<'_, PyAny>) -> PyResult<u32> {
+    object.extract().map_err(|error: PyErr| {
+        if error.is_instance_of::<PyOverflowError>(object.py()) {
+            invalid(format!("{object} is not the PID of a process"))
+        } else {
+            error
+        }
+    })
+}
+
+pub fn duration(argument: &str, seconds: f64) -> PyResult<Duration> {
+    Duration::try_from_secs_f64(seconds).map_err(|_| {
+        invalid(format!("{argument} cannot be {seconds:?}; give seconds, finite and not negative"))
+    })
+}
+
+/// Seconds since 1970, as `time.time()` gives them.
+pub fn timestamp(time: SystemTime) -> f64 {
+    match time.duration_since(SystemTime::UNIX_EPOCH) {
+        Ok(after) => after.as_secs_f64(),
+        Err(before) => -before.duration().as_secs_f64(),
+    }
+}
+
+pub fn invalid(message: String) -> PyErr {
+    exception(ErrorKind::InvalidInput, message, None)
+}
+
+pub fn raised(error: cpuscope::Error) -> PyErr {
+    exception(error.kind(), error.to_string(), error.raw_os_error())
+}
+
+pub fn exception(kind: ErrorKind, message: String, os_code: Option<i32>) -> PyErr {
+    let class = match kind {
+        ErrorKind::NotFound => "NotFoundError",
+        ErrorKind::Exited => "ExitedError",
+        ErrorKind::PermissionDenied => "PermissionDeniedError",
+        ErrorKind::Unsupported => "UnsupportedError",
+        ErrorKind::InvalidInput => "InvalidInputError",
+        _ => "Error",
+    };
+    let made = Python::attach(|py| {
+        let instance = py.import("cpuscope._errors")?.getattr(class)?.call1((message,))?;
+        instance.setattr("raw_os_error", os_code)?;
+        Ok(PyErr::from_value(instance))
+    });
+    made.unwrap_or_else(|failure| failure)
+}
