@@ -167,18 +167,31 @@ impl Census {
         Ok(())
     }
 
-    /// Finds the new parents of processes that were orphaned in their sleep.
-    pub fn recheck_orphans(&mut self) -> Result<()> {
-        let orphaned = |known: &&Known| {
-            known.entry.parent != 0 && !self.known.contains_key(&known.entry.parent)
-        };
-        let orphans: Vec<u32> =
-            self.known.values().filter(orphaned).map(|known| known.entry.id.pid).collect();
-        orphans.into_iter().try_for_each(|pid| self.visit(pid, true))
+    /// Makes sure that the processes born since `generation` have parents that we know. One may
+    /// have been orphaned since we looked at it, or its parent been born after we listed.
+    pub fn confirm_parents(&mut self, mut generation: u64) -> Result<()> {
+        const MOST_PASSES: usize = 4;
+        let mut doubtful = Vec::new();
+        for _ in 0..MOST_PASSES {
+            doubtful.extend(self.since(std::mem::replace(&mut generation, self.generation), |stamps| stamps.born));
+            for pid in std::mem::take(&mut doubtful) {
+                let Some(child) = self.get(pid).map(|known| known.entry.clone()) else { continue };
+                self.generation += 1;
+                self.visit(child.parent, false)?;
+                let parent = self.get(child.parent).map(|parent| parent.entry.id);
+                if child.parent != 0 && parent.is_none_or(|parent| parent.start > child.id.start) {
+                    let moved = self.look_up(pid)?.is_some_and(|now| now.entry.parent != child.parent);
+                    doubtful.extend(moved.then_some(pid));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Takes a full look at `pid` now.
     pub fn look_up(&mut self, pid: u32) -> Result<Option<&Known>> {
+        // Whatever it finds must be news to the counters that have seen this generation.
+        self.generation += 1;
         self.visit(pid, true)?;
         Ok(self.get(pid))
     }

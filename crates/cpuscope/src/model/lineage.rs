@@ -50,6 +50,8 @@ pub(crate) enum TraceEvent {
 struct Traced {
     pid: u32,
     parent: u32,
+    /// Its parent was outside the tree when it exited.
+    orphan: bool,
     name: Option<Arc<str>>,
     /// The whole name, if polling has booked time under one.
     booked_as: Option<Arc<str>>,
@@ -80,9 +82,9 @@ pub(crate) struct Additions {
 }
 
 impl Lineage {
-    /// Whether `pid` was born into the tree since tracing began.
+    /// Whether `pid` is running, and was born into the tree since tracing began.
     pub fn knows(&self, pid: u32) -> bool {
-        self.traced.contains_key(&pid)
+        self.traced.get(&pid).is_some_and(|traced| traced.threads > 0)
     }
 
     pub fn take_in(&mut self, event: TraceEvent, ledger: &mut Ledger) {
@@ -100,7 +102,8 @@ impl Lineage {
                 (traced.name, traced.booked_as) = (Some(name), None);
             }),
             TraceEvent::Exiting { pid, parent } => {
-                self.change(pid, |traced| traced.parent = parent)
+                let orphan = !self.traced.contains_key(&parent) && ledger.get(parent).is_none();
+                self.change(pid, |traced| (traced.parent, traced.orphan) = (parent, orphan));
             }
             TraceEvent::ThreadTime { pid, time } => {
                 let Some(traced) = self.traced.get_mut(&pid) else { return };
@@ -108,7 +111,9 @@ impl Lineage {
                 traced.threads = traced.threads.saturating_sub(1);
                 if traced.threads == 0 {
                     self.finished.push(pid);
-                    ledger.exited_under(pid, traced.parent);
+                    if traced.orphan || ledger.get(traced.parent).is_some() {
+ ledger.exited_under(pid, traced.parent);
+}
                 }
             }
             TraceEvent::Lost => self.lost = true,
@@ -159,9 +164,10 @@ impl Lineage {
         let mut loses_children = settlement.leavers.clone();
         for traced in gone.into_iter().rev() {
             let leaked = match (loses_children.get(&traced.parent), ledger.get(traced.parent)) {
-                (Some(&loses), _) => loses,
+                _ if traced.orphan => Some(traced.parent) != reaper,
+(Some(&loses), _) => loses,
                 (None, Some(parent)) => parent.discards_children(),
-                (None, None) => Some(traced.parent) != reaper && !self.knows(traced.parent),
+                (None, None) => false,
             };
             loses_children.entry(traced.pid).or_insert(leaked);
             let time = traced.time.saturating_sub(traced.polled);

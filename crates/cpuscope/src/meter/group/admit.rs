@@ -16,9 +16,13 @@ const MOST_COUNTED_LATE: Duration = Duration::from_secs(2);
 impl Group {
     /// Admits new roots and descendants. Returns the newborn processes that stay outside.
     pub(super) fn admit(&mut self, census: &mut Census) -> Result<Vec<u32>> {
+        let finds_descendants = self.options.tree && !self.is_every() && self.account.is_none();
+        if finds_descendants {
+            census.confirm_parents(self.seen)?;
+        }
         let before = self.ledger.members().len();
         let new_roots = self.admit_roots(census)?;
-        if !self.options.tree || self.is_every() || self.account.is_some() {
+        if !finds_descendants {
             return Ok(Vec::new());
         }
         // A new root may have had descendants for a long time.

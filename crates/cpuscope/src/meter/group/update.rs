@@ -63,12 +63,9 @@ impl Group {
                 let most = now.saturating_sub(self.last_scan).saturating_mul(self.system.cpus());
                 self.totals.doubt += outside.recover(&mut self.ledger, view, step, most)?;
             }
-            if let Some(tracing) = self.tracing.as_mut().filter(|_| scan < MOST_SCANS) {
+            if let Some(tracing) = &mut self.tracing {
                 tracing.drain(&mut self.ledger);
-                tracing.lineage.find_gone(&mut self.ledger, |pid| match view.glance(pid) {
-                    Glance::Unknown => !matches!(view.inspect(pid), Ok(Sight::Gone)),
-                    glance => glance != Glance::Gone,
-                });
+                tracing.lineage.find_gone(&mut self.ledger, |pid| view.glance(pid) != Glance::Gone && !matches!(view.inspect(pid), Ok(Sight::Gone)));
             }
             self.ledger.pass_on_debts();
             if !self.ledger.needs_scan() {

@@ -10,8 +10,6 @@
 
 mod member;
 mod settle;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use member::{Member, Since, Spent};
 pub(crate) use settle::Settlement;
@@ -106,7 +104,7 @@ impl Ledger {
 
     /// Takes in, from a tracer, who the parent of `pid` was when it exited.
     pub fn exited_under(&mut self, pid: u32, parent: u32) {
-        if let Some(at) = self.holder(pid).filter(|&at| self.members[at].traced) {
+        if let Some(at) = self.holder(pid).filter(|&at| self.members[at].traced && self.members[at].is_alive()) {
             self.members[at].entry.parent = parent;
             self.members[at].heir = self.parent_of(at);
         }
@@ -214,13 +212,14 @@ impl Ledger {
                 continue;
             }
             self.members[at].presence = Presence::Departed;
-            let passes_on = |member: &Member| {
-                member.presence == Presence::Departed && !member.discards_children()
-            };
-            let heir = self.heirs(at).find(|&heir| !passes_on(&self.members[heir]));
+            self.pay(at, at);
+            // If its parent has ended too, it may have been orphaned first and gone to any ancestor.
+            let parent = self.heirs(at).next().filter(|&parent| !self.members[parent].round.ended);
+            let may_reap = |member: &Member| member.presence != Presence::Departed && !member.discards_children();
+            let heir = parent.or_else(|| self.heirs(at).find(|&heir| may_reap(&self.members[heir])));
             let Some(heir) = heir.filter(|_| self.reaped_step.is_some()) else { continue };
             let (counted, step) = (self.members[at].counted(), self.step());
-            if self.members[at].heir == Some(self.members[heir].id()) {
+            if parent.is_some() {
                 self.lost_child(self.members[heir].id().pid);
             }
             let debtor = &mut self.members[heir];

@@ -96,7 +96,9 @@ impl Ledger {
             };
             settlement.miss = settlement.miss.max(miss);
             if member.is_gone() {
-                settlement.leavers.insert(member.id().pid, leaked || member.discards_children());
+                // What it was seen to reap in this round has been counted.
+                let loses = (leaked || member.discards_children()) && !reaped;
+                settlement.leavers.insert(member.id().pid, loses);
             }
             self.members[at].round.leaked = leaked;
         }
@@ -115,7 +117,9 @@ impl Ledger {
                 continue;
             }
             if !member.discards_children() {
-                for heir in self.heirs(at).collect::<Vec<_>>() {
+                // A subreaper that has just ended is no longer among its heirs.
+                let ended = (0..at).filter(|&other| self.members[other].round.ended);
+                for heir in self.heirs(at).chain(ended).collect::<Vec<_>>() {
                     self.pay(at, heir);
                 }
                 if self.members[at].debt.total() <= step {
@@ -127,7 +131,7 @@ impl Ledger {
         }
     }
 
-    fn pay(&mut self, debtor: usize, payer: usize) {
+    pub(super) fn pay(&mut self, debtor: usize, payer: usize) {
         let (debt, growth) = (self.members[debtor].debt, self.members[payer].round.growth);
         if !debt.is_zero() {
             self.members[debtor].debt = debt.less(growth);

@@ -1,1 +1,0 @@
-//! The public types on the fake backend.

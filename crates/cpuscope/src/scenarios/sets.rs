@@ -1,0 +1,87 @@
+use super::{Machine, millis};
+use crate::sys::fake::INIT;
+use crate::testing::{cpu, ms};
+use crate::{ErrorKind, Target};
+
+#[test]
+fn nested_matches_count_once_with_or_without_their_trees() {
+    let machine = Machine::new();
+    let master = machine.world().spawn(INIT, "web", 1);
+    let worker = machine.world().spawn(master, "web", 1);
+    machine.world().spawn(worker, "cgi", 1);
+    machine.world().spawn(INIT, "website", 1);
+    for (tree, expected) in [(false, (600, 2)), (true, (900, 3))] {
+        let mut counter = machine.build(Target::name("web").counter().tree(tree)).unwrap();
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        assert_eq!(((millis(&usage), usage.processes()), usage.pid()), (expected, None));
+    }
+}
+
+#[test]
+fn a_followed_name_is_awaited_and_each_restart_counts_from_its_first_second() {
+    let machine = Machine::new();
+    assert_eq!(
+        machine.build(Target::name("web").counter()).unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
+    let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
+    for life in 0..3 {
+        assert_eq!(
+            machine.read_after(ms(300), &mut counter).unwrap_err().kind(),
+            ErrorKind::NotFound
+        );
+        let pid = machine.world().spawn(INIT, "web", 1);
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        assert_eq!((millis(&usage), usage.is_restart(), usage.pid()), (300, life > 0, Some(pid)));
+        machine.world().exit_and_reap(pid);
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        assert_eq!((usage.is_final(), usage.is_complete()), (true, false));
+    }
+}
+
+#[test]
+fn a_restart_within_one_interval_is_seen_and_a_new_worker_is_not_one() {
+    let machine = Machine::new();
+    let old = machine.world().spawn(INIT, "web", 0);
+    let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
+    let worker = machine.world().fork(old);
+    assert!(!machine.read_after(ms(300), &mut counter).unwrap().is_restart());
+    machine.world().exit_and_reap(worker);
+    machine.world().exit_and_reap(old);
+    machine.world().spawn(INIT, "web", 0);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((usage.is_restart(), usage.is_final()), (true, false));
+}
+
+#[test]
+fn a_process_matches_for_as_long_as_it_runs_the_program() {
+    let machine = Machine::new();
+    let veteran = machine.world().spawn(INIT, "sh", 1);
+    machine.world().burn(veteran, cpu(90_000, 0));
+    machine.world().spawn(INIT, "web", 0);
+    let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
+    machine.world().exec(veteran, "web");
+    assert!(millis(&machine.read_after(ms(300), &mut counter).unwrap()) <= 300);
+    assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 300);
+    machine.world().exec(veteran, "other");
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.processes()), (0, 1));
+}
+
+#[test]
+fn every_process_has_its_own_reading_and_that_of_its_tree() {
+    let machine = Machine::new();
+    let make = machine.world().spawn(INIT, "make", 0);
+    let linker = machine.world().spawn(make, "ld", 1);
+    let mut counter = machine.build(Target::every_process().counter()).unwrap();
+    let unseen = machine.world().fork(make);
+    machine.world().burn(unseen, cpu(50, 0));
+    machine.world().exit_and_reap(unseen);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    let alone: Vec<_> =
+        usage.each_process().map(|usage| (usage.pid().unwrap(), millis(&usage))).collect();
+    let trees: Vec<_> =
+        usage.each_tree().map(|usage| (usage.processes(), millis(&usage))).collect();
+    assert_eq!(alone, [(INIT, 0), (make, 0), (linker, 300)]);
+    assert_eq!(trees, [(3, 350), (2, 350), (1, 300)]);
+}

@@ -1,0 +1,188 @@
+use super::{Machine, millis};
+use crate::model::lineage::TraceEvent;
+use crate::model::miss::Miss;
+use crate::sys::fake::{INIT, World};
+use crate::testing::{cpu, ms};
+use crate::{By, Counter, ErrorKind, Usage};
+
+/// An idle `make`, started by a shell, with whatever `prepare` adds before the counter is built.
+fn tree(prepare: impl FnOnce(&mut World, u32)) -> (Machine, u32, Counter) {
+    let machine = Machine::new();
+    let mut world = machine.world();
+    world.tick = ms(10);
+    let shell = world.spawn(INIT, "sh", 0);
+    let root = world.spawn(shell, "make", 0);
+    prepare(&mut world, root);
+    drop(world);
+    let counter = machine.build(Counter::builder(root).tree(true).by(By::Program)).unwrap();
+    (machine, root, counter)
+}
+
+fn short_children(world: &mut World, parent: u32, count: usize) {
+    for _ in 0..count {
+        let child = world.spawn(parent, "cc", 0);
+        world.burn(child, cpu(5, 0));
+        world.exit_and_reap(child);
+    }
+}
+
+fn row(usage: &Usage, name: Option<&str>) -> (u128, Option<u32>) {
+    let row = usage.rows().iter().find(|row| row.name() == name).unwrap();
+    ((row.cpu_time().as_micros() + 500) / 1000, row.count())
+}
+
+/// A child that leaves a busy grandchild behind, all between two samples.
+fn double_fork(world: &mut World, root: u32) {
+    let middle = world.fork(root);
+    let daemon = world.spawn(middle, "daemon", 1);
+    world.get(daemon).entry.session = daemon;
+    world.exit_and_reap(middle);
+}
+
+#[test]
+fn children_too_short_to_be_seen_are_counted_and_with_a_tracer_named() {
+    for tracing in [false, true] {
+        let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = tracing);
+        short_children(&mut machine.world(), root, 20);
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        assert_eq!((millis(&usage), usage.is_complete()), (100, true));
+        assert_eq!(row(&usage, tracing.then_some("cc")), (100, tracing.then_some(20)));
+        assert_eq!(counter.warnings().len(), usize::from(!tracing));
+    }
+}
+
+#[test]
+fn a_child_from_before_the_baseline_makes_no_spike_when_it_is_reaped() {
+    let mut child = 0;
+    let (machine, _, mut counter) = tree(|world, root| {
+        child = world.spawn(root, "ld", 1);
+        world.burn(child, cpu(60_000, 0));
+    });
+    assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 300);
+    machine.world().pass(ms(120));
+    machine.world().exit_and_reap(child);
+    assert_eq!(millis(&machine.read_after(ms(180), &mut counter).unwrap()), 120);
+    assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 0);
+}
+
+#[test]
+fn an_orphan_stays_a_member_and_its_lost_last_stretch_is_flagged() {
+    let mut orphan = 0;
+    let (machine, root, mut counter) = tree(|world, root| orphan = world.spawn(root, "daemon", 1));
+    machine.world().exit_and_reap(root);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((row(&usage, Some("daemon")).0, usage.is_final()), (300, false));
+    machine.world().pass(ms(100));
+    machine.world().exit_and_reap(orphan);
+    let usage = machine.read_after(ms(200), &mut counter).unwrap();
+    assert_eq!((usage.is_final(), usage.miss), (true, Some(Miss::Tail)));
+    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap_err().kind(), ErrorKind::Exited);
+}
+
+#[test]
+fn a_double_fork_is_counted_if_a_tracer_or_its_session_shows_it_and_else_flagged() {
+    let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
+    double_fork(&mut machine.world(), root);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.miss), (300, None));
+
+    let (machine, root, mut counter) = tree(|world, root| world.get(root).entry.session = root);
+    let middle = machine.world().fork(root);
+    machine.world().spawn(middle, "daemon", 1);
+    machine.world().exit_and_reap(middle);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.miss), (300, None));
+
+    let (machine, root, mut counter) = tree(|_, _| ());
+    double_fork(&mut machine.world(), root);
+    for _ in 0..3 {
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        assert_eq!((millis(&usage), usage.miss), (0, Some(Miss::Stray)));
+    }
+}
+
+#[test]
+fn a_new_sibling_of_the_root_is_neither_counted_nor_suspected() {
+    let (machine, root, mut counter) = tree(|_, _| ());
+    let shell = machine.world().get(root).entry.parent;
+    machine.world().spawn(shell, "other", 1);
+    short_children(&mut machine.world(), root, 2);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.miss), (10, None));
+}
+
+#[test]
+fn discarded_children_are_counted_with_a_tracer_and_flagged_without() {
+    for (tracing, openly) in [(true, true), (true, false), (false, true)] {
+        let (machine, root, mut counter) = tree(|world, root| {
+            world.allows_tracing = tracing;
+            (world.get(root).entry.discards_children, world.get(root).no_child_wait) =
+                (openly, !openly);
+        });
+        short_children(&mut machine.world(), root, 20);
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        let expected = if tracing { (100, None) } else { (0, Some(Miss::Discarded)) };
+        assert_eq!((millis(&usage), usage.miss), expected);
+    }
+}
+
+#[test]
+fn lost_events_and_hidden_members_are_flagged() {
+    let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
+    machine.world().trace.push(TraceEvent::Lost);
+    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, Some(Miss::LostEvents));
+    let child = machine.world().spawn(root, "sudo", 1);
+    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, None);
+    machine.world().get(child).hidden = true;
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.miss), (300, Some(Miss::Hidden)));
+}
+
+#[test]
+fn the_root_s_last_stretch_is_taken_from_its_parent_only_if_that_is_possible() {
+    for (sibling_ms, expected) in [(0, (200, None)), (60_000, (0, Some(Miss::Tail)))] {
+        let (machine, root, mut counter) = tree(|world, root| world.burn(root, cpu(5000, 0)));
+        let shell = machine.world().get(root).entry.parent;
+        let sibling = machine.world().fork(shell);
+        machine.world().burn(sibling, cpu(sibling_ms, 0));
+        machine.world().exit_and_reap(sibling);
+        short_children(&mut machine.world(), root, 40);
+        machine.world().exit_and_reap(root);
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        assert!(millis(&usage).abs_diff(expected.0) <= 1, "{usage:?}");
+        assert_eq!((usage.miss, usage.is_final()), (expected.1, true));
+    }
+}
+
+#[test]
+fn stale_and_cyclic_parents_add_nobody_and_polling_is_flagged() {
+    let (machine, _, mut counter) = tree(|world, root| {
+        world.forgets_children = true;
+        let child = world.spawn(root, "cl", 1);
+        // Both are older than the process that now has the PID of their dead parent.
+        let shell = world.get(root).entry.parent;
+        world.get(shell).cores = 2;
+        (world.get(shell).entry.parent, world.get(INIT).entry.parent) = (child, root);
+    });
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.processes(), usage.miss), (300, 2, Some(Miss::Polling)));
+}
+
+#[test]
+fn a_failed_read_loses_nothing() {
+    let (machine, root, mut counter) = tree(|_, _| ());
+    machine.world().spawn(root, "cc", 1);
+    machine.world().out_of_descriptors = true;
+    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap_err().kind(), ErrorKind::Other);
+    machine.world().out_of_descriptors = false;
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.elapsed()), (600, ms(600)));
+}
+
+#[test]
+fn idle_members_cost_no_full_look() {
+    let (machine, _, mut counter) = tree(|world, root| (0..200).for_each(|_| _ = world.fork(root)));
+    machine.world().full_looks = 0;
+    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().processes(), 201);
+    assert_eq!(machine.world().full_looks, 0);
+}

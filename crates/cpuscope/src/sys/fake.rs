@@ -1,1 +1,0 @@
-//! The scripted backend for tests.

@@ -1,0 +1,241 @@
+//! The scripted backend for tests. Its clock moves only when a test or a waiter moves it.
+
+mod world;
+
+pub(crate) use world::{INIT, Stage, World};
+
+use super::{
+    Description, ExitHandle, ExitWatch, Launch, Life, Limits, Process, System, Table, Tracer,
+    Waiter, Wake,
+};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::cpu_time::Times;
+use crate::model::formula::{Precision, Update};
+use crate::model::lineage::TraceEvent;
+use crate::model::process::{Entry, Glance, Inspect, Names, ProcessId, Sight};
+use crate::model::schedule::Tick;
+use crate::model::threads::ThreadTimes;
+use crate::model::why::Limit;
+use crate::{Check, Source};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+const TICK: Tick = Tick { period: Duration::from_millis(4), phase: Duration::ZERO };
+const PRECISION: Precision =
+    Precision { lag: TICK.period, step: Duration::ZERO, update: Update::AtTick };
+
+#[derive(Clone)]
+pub(crate) struct Fake(Arc<Mutex<World>>);
+
+impl Fake {
+    pub fn new() -> Fake {
+        Fake(Arc::new(Mutex::new(World::new())))
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.0.lock().unwrap()
+    }
+}
+
+impl System for Fake {
+    fn now(&self) -> Duration {
+        self.world().now
+    }
+
+    fn time_asleep(&self) -> Duration {
+        self.world().asleep
+    }
+
+    fn cpus(&self) -> u32 {
+        self.world().cpus
+    }
+
+    fn tick(&self) -> Option<Tick> {
+        Some(TICK)
+    }
+
+    fn check_pid(&self, _: u32) -> Result<()> {
+        Ok(())
+    }
+
+    fn open(&self, pid: u32, _: Source) -> Result<Box<dyn Process>> {
+        match self.world().inspect(pid) {
+            Sight::Seen(entry) => Ok(Box::new((self.clone(), entry.id))),
+            Sight::Hidden => {
+                Err(Error::new(ErrorKind::PermissionDenied, format!("process {pid} is protected")))
+            }
+            Sight::Gone => Err(Error::no_process(pid)),
+        }
+    }
+
+    fn table(&self, _: Source) -> Result<Box<dyn Table>> {
+        Ok(Box::new(self.clone()))
+    }
+
+    fn watch_exit(&self, process: ProcessId) -> Option<Box<dyn ExitWatch>> {
+        Some(Box::new(process))
+    }
+
+    fn waiter(&self) -> Result<Box<dyn Waiter>> {
+        Ok(Box::new(self.clone()))
+    }
+
+    fn threads(&self, _: u32) -> Option<Vec<ThreadTimes>> {
+        None
+    }
+
+    fn thread_name(&self, _: u32, _: u64) -> Option<String> {
+        None
+    }
+
+    fn limits(&self) -> Box<dyn Limits> {
+        Box::new(self.clone())
+    }
+
+    fn tracer(&self) -> Result<Box<dyn Tracer>> {
+        let allowed = self.world().allows_tracing;
+        allowed
+            .then(|| Box::new(self.clone()) as _)
+            .ok_or_else(|| Error::unsupported("tracing is refused"))
+    }
+
+    fn launch(&self, _: &mut std::process::Command, _: bool) -> Result<Launch> {
+        Err(Error::unsupported("commands are tested for real"))
+    }
+
+    fn checks(&self) -> Vec<Check> {
+        Vec::new()
+    }
+}
+
+impl ExitWatch for ProcessId {
+    fn handle(&self) -> ExitHandle {
+        ExitHandle(self.start as usize)
+    }
+}
+
+impl Process for (Fake, ProcessId) {
+    fn source(&self) -> Source {
+        Source::Clock
+    }
+
+    fn precision(&self) -> Precision {
+        PRECISION
+    }
+
+    fn read(&mut self) -> Result<(Times, Life)> {
+        match self.0.world().inspect(self.1.pid) {
+            Sight::Seen(entry) if entry.id == self.1 => {
+                Ok((entry.own, if entry.exited { Life::Ended } else { Life::Running }))
+            }
+            _ => Err(Error::exited(self.1.pid)),
+        }
+    }
+
+    fn describe(&mut self) -> Description {
+        let entry = self.0.world().get(self.1.pid).entry.clone();
+        Description { name: Some(entry.short_name), rss_bytes: None, threads: Some(entry.threads) }
+    }
+
+    fn exit_handle(&self) -> Option<ExitHandle> {
+        Some(self.1.handle())
+    }
+}
+
+impl Inspect for Fake {
+    fn glance(&mut self, pid: u32) -> Glance {
+        self.world().glance(pid)
+    }
+
+    fn inspect(&mut self, pid: u32) -> Result<Sight> {
+        let mut world = self.world();
+        let sight = world.inspect(pid);
+        if world.out_of_descriptors {
+            Err(Error::new(ErrorKind::Other, "out of descriptors"))
+        } else {
+            Ok(sight)
+        }
+    }
+
+    fn names(&mut self, entry: &Entry) -> Names {
+        Names { shown: entry.short_name.clone(), aliases: Vec::new() }
+    }
+}
+
+impl Table for Fake {
+    fn source(&self) -> Source {
+        Source::Clock
+    }
+
+    fn precision(&self) -> Precision {
+        PRECISION
+    }
+
+    fn reaped_step(&self) -> Option<Duration> {
+        let world = self.world();
+        (!world.forgets_children).then_some(world.tick * 2)
+    }
+
+    fn pids(&mut self) -> Result<Vec<u32>> {
+        Ok(self.world().processes.keys().copied().collect())
+    }
+
+    fn command_line(&mut self, _: u32) -> Option<String> {
+        None
+    }
+
+    fn age(&mut self, _: &Entry) -> Option<Duration> {
+        None
+    }
+}
+
+impl Waiter for Fake {
+    fn wait(&mut self, until: Duration, exits: &[ExitHandle]) -> Result<Wake> {
+        let mut world = self.world();
+        loop {
+            let runs = |handle: &ExitHandle| {
+                world
+                    .processes
+                    .values()
+                    .any(|p| p.entry.id.handle() == *handle && p.stage == Stage::Running)
+            };
+            if let Some(slot) = exits.iter().position(|handle| !runs(handle)) {
+                return Ok(Wake::Exit(slot));
+            }
+            let next = world.timeline.pop_front_if(|(at, _)| *at <= until);
+            let pause = next.as_ref().map_or(until, |(at, _)| *at).saturating_sub(world.now);
+            world.pass(pause);
+            let Some((_, action)) = next else { return Ok(Wake::Deadline) };
+            action(&mut world);
+        }
+    }
+
+    fn stopper(&mut self) -> Result<Arc<dyn Fn() + Send + Sync>> {
+        Err(Error::unsupported("stopping is tested for real"))
+    }
+
+    fn stop_on_signals(&mut self) -> Result<()> {
+        self.stopper().map(drop)
+    }
+}
+
+impl Limits for Fake {
+    fn survey(&mut self, _: &[u32]) -> Limit {
+        Limit::default()
+    }
+}
+
+impl Tracer for Fake {
+    fn attach(&mut self, pid: u32) -> Result<()> {
+        self.world().processes.get_mut(&pid).ok_or(Error::exited(pid))?.traces_children = true;
+        Ok(())
+    }
+
+    fn attach_to_caller(&mut self) -> Result<()> {
+        Err(Error::unsupported("commands are tested for real"))
+    }
+
+    fn drain(&mut self) -> Vec<TraceEvent> {
+        std::mem::take(&mut self.world().trace)
+    }
+}

@@ -1,0 +1,231 @@
+//! A small model of a Unix kernel's processes and their accounts.
+
+use crate::model::cpu_time::{CpuTime, Times};
+use crate::model::lineage::TraceEvent;
+use crate::model::process::{Entry, Glance, ProcessId, Sight};
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+pub(crate) const INIT: u32 = 1;
+
+pub(crate) type Action = Box<dyn FnOnce(&mut World) + Send>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stage {
+    #[default]
+    Running,
+    Zombie,
+    /// Its parent has been credited, but it has not been removed yet.
+    HalfReaped,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Proc {
+    pub entry: Entry,
+    pub stage: Stage,
+    /// The CPUs that it keeps busy as time passes.
+    pub cores: u32,
+    pub subreaper: bool,
+    /// Discards its children without showing it, as with `SA_NOCLDWAIT`.
+    pub no_child_wait: bool,
+    pub hidden: bool,
+    /// Its time, and that of its descendants, is added to `World::truth`.
+    pub watched: bool,
+    pub traces_children: bool,
+    traced: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct World {
+    pub now: Duration,
+    pub asleep: Duration,
+    pub cpus: u32,
+    pub processes: BTreeMap<u32, Proc>,
+    pub truth: Duration,
+    /// Reaped times are cut to multiples of this.
+    pub tick: Duration,
+    pub highest_pid: u32,
+    /// PIDs that are not given out even when free.
+    pub reserved: Vec<u32>,
+    /// Like Windows, it credits nobody with the time of children.
+    pub forgets_children: bool,
+    pub allows_tracing: bool,
+    pub out_of_descriptors: bool,
+    pub trace: Vec<TraceEvent>,
+    /// What happens while a waiter sleeps, in order of time.
+    pub timeline: VecDeque<(Duration, Action)>,
+    /// What happens just before each of the next looks at a process.
+    pub mid_scan: VecDeque<Action>,
+    pub full_looks: usize,
+    last_pid: u32,
+    births: u64,
+    jitter: u64,
+}
+
+impl World {
+    pub fn new() -> World {
+        let mut world =
+            World { now: Duration::from_secs(1), cpus: 4, highest_pid: 30_000, ..World::default() };
+        world.fork(0);
+        world
+    }
+
+    pub fn get(&mut self, pid: u32) -> &mut Proc {
+        self.processes.get_mut(&pid).unwrap()
+    }
+
+    pub fn pass(&mut self, time: Duration) {
+        self.now += time;
+        let busy: Vec<_> =
+            self.processes.iter().map(|(&pid, process)| (pid, process.cores)).collect();
+        busy.into_iter().for_each(|(pid, cores)| {
+            self.burn(pid, CpuTime { user: time * cores, ..CpuTime::ZERO })
+        });
+    }
+
+    pub fn burn(&mut self, pid: u32, cpu: CpuTime) {
+        let process = self.get(pid);
+        process.entry.own = Times::exact(process.entry.own.weights + cpu);
+        if process.watched {
+            self.truth += cpu.total();
+        }
+    }
+
+    /// Whatever a process does takes a moment, and no two moments are of the same length.
+    fn stir(&mut self, pid: u32) {
+        self.jitter += 1;
+        self.burn(
+            pid,
+            CpuTime { user: Duration::from_nanos(self.jitter * self.jitter), ..CpuTime::ZERO },
+        );
+    }
+
+    pub fn next_pid_is(&mut self, pid: u32) {
+        self.last_pid = pid - 1;
+    }
+
+    pub fn fork(&mut self, parent: u32) -> u32 {
+        let mut numbers = (self.last_pid + 1..=self.highest_pid).chain(2..);
+        // A number stays taken for as long as a session has it.
+        let is_free = |pid: &u32| {
+            self.processes.iter().all(|(other, p)| other != pid && p.entry.session != *pid)
+        };
+        let pid = numbers.find(|pid| is_free(pid) && !self.reserved.contains(pid)).unwrap();
+        (self.last_pid, self.births) = (pid, self.births + 1);
+        let from = self.processes.get(&parent).cloned().unwrap_or_default();
+        let Entry { session, short_name, .. } = from.entry;
+        let id = ProcessId { pid, start: self.births };
+        let entry = Entry {
+            id,
+            parent,
+            session: session.max(INIT),
+            short_name,
+            threads: 1,
+            ..Entry::default()
+        };
+        let (watched, traced) = (from.watched, from.traces_children);
+        self.processes.insert(
+            pid,
+            Proc { entry, watched, traced, traces_children: traced, ..Proc::default() },
+        );
+        self.trace.extend(traced.then_some(TraceEvent::Fork { pid, parent }));
+        [parent, pid].into_iter().filter(|&pid| pid != 0).for_each(|pid| self.stir(pid));
+        pid
+    }
+
+    pub fn spawn(&mut self, parent: u32, name: &str, cores: u32) -> u32 {
+        let pid = self.fork(parent);
+        self.exec(pid, name);
+        self.get(pid).cores = cores;
+        pid
+    }
+
+    pub fn exec(&mut self, pid: u32, name: &str) {
+        self.stir(pid);
+        self.get(pid).entry.short_name = name.into();
+        if self.get(pid).traced {
+            self.trace.push(TraceEvent::Named { pid, name: name.into() });
+        }
+    }
+
+    pub fn exit(&mut self, pid: u32) {
+        self.stir(pid);
+        self.finish_reaps(pid);
+        let parent = self.get(pid).entry.parent;
+        let mut ancestors =
+            std::iter::successors(Some(parent), |pid| Some(self.processes.get(pid)?.entry.parent));
+        let adopter =
+            ancestors.find(|pid| *pid == INIT || self.processes[pid].subreaper).unwrap_or(INIT);
+        for child in self.processes.values_mut().filter(|child| child.entry.parent == pid) {
+            child.entry.parent = adopter;
+        }
+        let process = self.get(pid);
+        (process.stage, process.entry.exited, process.cores) = (Stage::Zombie, true, 0);
+        if process.traced {
+            let time = process.entry.own.total;
+            self.trace.extend([
+                TraceEvent::Exiting { pid, parent },
+                TraceEvent::ThreadTime { pid, time },
+            ]);
+        }
+        if self.get(parent).entry.discards_children
+            || self.get(parent).no_child_wait
+            || self.forgets_children
+        {
+            self.processes.remove(&pid);
+        }
+    }
+
+    /// The first half of a reap.
+    pub fn credit(&mut self, pid: u32) {
+        let child = self.get(pid);
+        child.stage = Stage::HalfReaped;
+        let (parent, total) = (child.entry.parent, child.entry.own.weights + child.entry.reaped);
+        self.stir(parent);
+        let parent = &mut self.get(parent).entry;
+        (parent.reaped, parent.reap_mark) = (parent.reaped + total, parent.reap_mark + 1);
+    }
+
+    /// The second half.
+    pub fn finish_reaps(&mut self, parent: u32) {
+        self.processes
+            .retain(|_, child| child.stage != Stage::HalfReaped || child.entry.parent != parent);
+    }
+
+    pub fn exit_and_reap(&mut self, pid: u32) {
+        self.exit(pid);
+        if self.processes.contains_key(&pid) {
+            self.credit(pid);
+            self.processes.remove(&pid);
+        }
+    }
+
+    fn before_a_look(&mut self) {
+        if let Some(action) = self.mid_scan.pop_front() {
+            action(self);
+        }
+    }
+
+    pub fn glance(&mut self, pid: u32) -> Glance {
+        self.before_a_look();
+        self.processes
+            .get(&pid)
+            .map_or(Glance::Gone, |process| Glance::Time(process.entry.own.total))
+    }
+
+    pub fn inspect(&mut self, pid: u32) -> Sight {
+        self.before_a_look();
+        self.full_looks += 1;
+        match self.processes.get(&pid).filter(|process| process.stage != Stage::HalfReaped) {
+            None => Sight::Gone,
+            Some(process) if process.hidden => Sight::Hidden,
+            Some(Proc { entry, .. }) => {
+                let tick = self.tick.as_nanos().max(1);
+                let cut = |time: Duration| Duration::from_nanos_u128(time.as_nanos() / tick * tick);
+                let reaped =
+                    CpuTime { user: cut(entry.reaped.user), system: cut(entry.reaped.system) };
+                Sight::Seen(Entry { reaped, ..entry.clone() })
+            }
+        }
+    }
+}
