@@ -173,14 +173,19 @@ impl Census {
         const MOST_PASSES: usize = 4;
         let mut doubtful = Vec::new();
         for _ in 0..MOST_PASSES {
-            doubtful.extend(self.since(std::mem::replace(&mut generation, self.generation), |stamps| stamps.born));
+            doubtful.extend(
+                self.since(std::mem::replace(&mut generation, self.generation), |stamps| {
+                    stamps.born
+                }),
+            );
             for pid in std::mem::take(&mut doubtful) {
                 let Some(child) = self.get(pid).map(|known| known.entry.clone()) else { continue };
                 self.generation += 1;
                 self.visit(child.parent, false)?;
                 let parent = self.get(child.parent).map(|parent| parent.entry.id);
                 if child.parent != 0 && parent.is_none_or(|parent| parent.start > child.id.start) {
-                    let moved = self.look_up(pid)?.is_some_and(|now| now.entry.parent != child.parent);
+                    let moved =
+                        self.look_up(pid)?.is_some_and(|now| now.entry.parent != child.parent);
                     doubtful.extend(moved.then_some(pid));
                 }
             }

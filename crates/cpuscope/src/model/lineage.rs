@@ -112,8 +112,8 @@ impl Lineage {
                 if traced.threads == 0 {
                     self.finished.push(pid);
                     if traced.orphan || ledger.get(traced.parent).is_some() {
- ledger.exited_under(pid, traced.parent);
-}
+                        ledger.exited_under(pid, traced.parent);
+                    }
                 }
             }
             TraceEvent::Lost => self.lost = true,
@@ -165,7 +165,7 @@ impl Lineage {
         for traced in gone.into_iter().rev() {
             let leaked = match (loses_children.get(&traced.parent), ledger.get(traced.parent)) {
                 _ if traced.orphan => Some(traced.parent) != reaper,
-(Some(&loses), _) => loses,
+                (Some(&loses), _) => loses,
                 (None, Some(parent)) => parent.discards_children(),
                 (None, None) => false,
             };

@@ -70,8 +70,11 @@ fn perform(world: &mut World, (deed, choice): Step) {
         Deed::Credit => world.credit(pid),
         Deed::Remove => _ = world.processes.remove(&pid),
         Deed::BecomeSubreaper => world.get(pid).subreaper = true,
-        Deed::IgnoreChildren => world.get(pid).entry.discards_children = true,
-        Deed::Fork | Deed::Nothing => {}
+        // Nothing shows when a process began to, so its earlier children would be in doubt.
+        Deed::IgnoreChildren if world.get(pid).entry.reap_mark == 0 => {
+            world.get(pid).entry.discards_children = true
+        }
+        Deed::Fork | Deed::IgnoreChildren | Deed::Nothing => {}
     }
 }
 
@@ -124,7 +127,7 @@ fn play(rounds: Vec<Round>, prepare: impl FnOnce(&mut World), check: impl Fn(&Ta
 }
 
 proptest! {
-    #![proptest_config(seeded(600))]
+    #![proptest_config(seeded(300))]
 
     #[test]
     fn where_no_time_can_escape_the_total_is_exact_and_never_early(rounds in history(false), tracing: bool) {

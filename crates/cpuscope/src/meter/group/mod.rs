@@ -134,7 +134,7 @@ impl Group {
         let shared = self.census.clone();
         let mut census = shared.lock();
         census.refresh(Depth::Changes, None)?;
-        
+
         self.update(&mut census)?;
         self.began = Some(self.seen);
         if let Selector::Pid(pid) = self.selector

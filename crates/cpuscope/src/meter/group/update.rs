@@ -65,7 +65,10 @@ impl Group {
             }
             if let Some(tracing) = &mut self.tracing {
                 tracing.drain(&mut self.ledger);
-                tracing.lineage.find_gone(&mut self.ledger, |pid| view.glance(pid) != Glance::Gone && !matches!(view.inspect(pid), Ok(Sight::Gone)));
+                tracing.lineage.find_gone(&mut self.ledger, |pid| {
+                    view.glance(pid) != Glance::Gone
+                        && !matches!(view.inspect(pid), Ok(Sight::Gone))
+                });
             }
             self.ledger.pass_on_debts();
             if !self.ledger.needs_scan() {

@@ -104,7 +104,9 @@ impl Ledger {
 
     /// Takes in, from a tracer, who the parent of `pid` was when it exited.
     pub fn exited_under(&mut self, pid: u32, parent: u32) {
-        if let Some(at) = self.holder(pid).filter(|&at| self.members[at].traced && self.members[at].is_alive()) {
+        if let Some(at) =
+            self.holder(pid).filter(|&at| self.members[at].traced && self.members[at].is_alive())
+        {
             self.members[at].entry.parent = parent;
             self.members[at].heir = self.parent_of(at);
         }
@@ -114,7 +116,7 @@ impl Ledger {
     pub fn lost_child(&mut self, pid: u32) {
         if let Some(parent) = self.get_mut(pid).filter(|parent| parent.is_alive()) {
             parent.round.lost_child = true;
-            parent.stale |= !parent.round.reaped && !parent.discards_children();
+            parent.stale |= !parent.round.reaped && !parent.entry.discards_children;
         }
     }
 
@@ -215,8 +217,11 @@ impl Ledger {
             self.pay(at, at);
             // If its parent has ended too, it may have been orphaned first and gone to any ancestor.
             let parent = self.heirs(at).next().filter(|&parent| !self.members[parent].round.ended);
-            let may_reap = |member: &Member| member.presence != Presence::Departed && !member.discards_children();
-            let heir = parent.or_else(|| self.heirs(at).find(|&heir| may_reap(&self.members[heir])));
+            let may_reap = |member: &Member| {
+                member.presence != Presence::Departed && !member.entry.discards_children
+            };
+            let heir =
+                parent.or_else(|| self.heirs(at).find(|&heir| may_reap(&self.members[heir])));
             let Some(heir) = heir.filter(|_| self.reaped_step.is_some()) else { continue };
             let (counted, step) = (self.members[at].counted(), self.step());
             if parent.is_some() {
@@ -225,7 +230,7 @@ impl Ledger {
             let debtor = &mut self.members[heir];
             debtor.debt += counted;
             if debtor.debt.total() > debtor.round.growth.total() + step
-                && !debtor.discards_children()
+                && !debtor.entry.discards_children
             {
                 // The credit is late, or went to a subreaper further up.
                 for doubted in self.heirs(heir).chain([heir]).collect::<Vec<_>>() {
