@@ -53,7 +53,9 @@ def reading_tail(percent: float, rng: random.Random) -> str:
 def write_recording(path: Path, readings: int) -> None:
     """A wave with noise, and one spike that the report must find."""
     rng = random.Random(1)
-    tails = [reading_tail(200 + 150 * math.sin(n / 800) + rng.uniform(-40, 40), rng) for n in range(5027)]
+    tails = [
+        reading_tail(200 + 150 * math.sin(n / 800) + rng.uniform(-40, 40), rng) for n in range(5027)
+    ]
     spike = reading_tail(SPIKE_PERCENT, rng)
     start = {"type": "start", "version": 1, "time": stamp(EPOCH) + "Z", "os": "linux", "cpus": 8,
              "interval_s": 1 / PER_SECOND, "targets": ["make"]}  # fmt: skip
@@ -98,12 +100,18 @@ def python_seconds_per_line(path: Path) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("binary", type=Path, help="a release build of cpuscope")
-    parser.add_argument("--readings", type=int, action="append", help="default: one million and ten million")
+    parser.add_argument(
+        "--readings", type=int, action="append", help="default: one million and ten million"
+    )
     args = parser.parse_args()
 
-    print("| readings | recording | output | time | against `json.loads` alone | peak memory | output size |")
+    print(
+        "| readings | recording | output | time | against `json.loads` alone | peak memory | output size |"
+    )
     print("| ---: | ---: | --- | ---: | ---: | ---: | ---: |")
     for readings in args.readings or [1_000_000, 10_000_000]:
         with tempfile.TemporaryDirectory() as folder:
@@ -113,9 +121,21 @@ def main() -> None:
             for kind in ["summary", "html", "png"]:
                 picture = Path(folder, f"report.{kind}")
                 draw = [] if kind == "summary" else ["-o", str(picture)]
-                cost = measure([str(args.binary.resolve()), "report", str(recording), "--format", "json", *draw])
+                cost = measure(
+                    [
+                        str(args.binary.resolve()),
+                        "report",
+                        str(recording),
+                        "--format",
+                        "json",
+                        *draw,
+                    ]
+                )
                 summary = json.loads(cost.output)
-                if (summary["readings"], summary["peak_percent_of_core"]) != (readings, SPIKE_PERCENT):
+                if (summary["readings"], summary["peak_percent_of_core"]) != (
+                    readings,
+                    SPIKE_PERCENT,
+                ):
                     sys.exit(f"wrong summary: {cost.output}")
                 size = f"{picture.stat().st_size / 1e6:.2f} MB" if draw else ""
                 print(
