@@ -28,6 +28,8 @@ pub enum Cli {
     Watch(commands::watch::Args),
     Run(commands::run::Args),
     Report(commands::report::Args),
+    Wait(commands::wait::Args),
+    Serve(commands::serve::Args),
     Doctor(commands::doctor::Args),
     Completions(commands::completions::Args),
 }
@@ -39,6 +41,8 @@ impl Cli {
             Cli::Watch(args) => commands::watch::run(args),
             Cli::Run(args) => commands::run::run(args),
             Cli::Report(args) => commands::report::run(args),
+            Cli::Wait(args) => commands::wait::run(args),
+            Cli::Serve(args) => commands::serve::run(args),
             Cli::Doctor(args) => commands::doctor::run(args),
             Cli::Completions(args) => commands::completions::run(args),
         }

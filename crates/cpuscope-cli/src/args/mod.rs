@@ -3,7 +3,7 @@
 mod targets;
 pub mod values;
 
-pub use targets::{Named, Targets};
+pub use targets::{Kind, Named, Targets};
 
 use std::io;
 use std::path::PathBuf;

@@ -5,4 +5,6 @@ pub mod doctor;
 pub mod get;
 pub mod report;
 pub mod run;
+pub mod serve;
+pub mod wait;
 pub mod watch;
