@@ -15,8 +15,9 @@ use std::{io, mem};
 
 const RELAYED: [c_int; 6] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
 
-/// The command that signals are passed on to, or 0 before it starts and after it exits.
+/// The command that signals are passed on to, or 0 after it exits.
 static RELAY_TO: AtomicI32 = AtomicI32::new(0);
+const STARTING: i32 = -1;
 /// The latest signal that there was nobody to pass on to.
 static UNDELIVERED: AtomicI32 = AtomicI32::new(0);
 
@@ -47,6 +48,7 @@ pub(crate) fn launch(command: &mut Command, relays: bool, adoption: Option<Box<d
     }
     if relays {
         UNDELIVERED.store(0, SeqCst);
+        RELAY_TO.store(STARTING, SeqCst);
         RELAYED.into_iter().for_each(|signal| dispositions.handle(signal, relay));
     }
     let pid = command.spawn().map_err(|cause| Error::launch(command, cause))?.id();
@@ -82,7 +84,9 @@ extern "C" fn relay(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_v
         let leads_a_job = libc::getpgrp() == libc::getpid() && libc::getpid() != 1;
         let already_has_it = matches!(signal, libc::SIGINT | libc::SIGQUIT) && (!from_a_process || leads_a_job);
         match RELAY_TO.load(SeqCst) {
-            0 => UNDELIVERED.store(signal, SeqCst),
+            // It may be running already, and we have not yet been told its PID.
+            STARTING if already_has_it => {}
+            STARTING | 0 => UNDELIVERED.store(signal, SeqCst),
             _ if already_has_it => {}
             pid => _ = libc::kill(pid, signal),
         }
