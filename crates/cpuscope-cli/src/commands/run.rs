@@ -198,7 +198,13 @@ impl Tally {
         match args.output.format.unwrap_or_default() {
             Format::Json => JsonSink::new(out).line(&Line::Summary(summary.clone())),
             Format::Csv => summary_csv::write(out, summary),
-            Format::Raw => mean.map_or(Ok(()), |mean| writeln!(out, "{}", round_thousandths(mean))),
+            Format::Raw => {
+                // A bare number has no room to say so.
+                if let Some(reason) = &summary.incomplete_reason {
+                    say(format_args!("the command used more than is shown: {reason}"));
+                }
+                mean.map_or(Ok(()), |mean| writeln!(out, "{}", round_thousandths(mean)))
+            }
             Format::Text => {
                 let left = self
                     .last
