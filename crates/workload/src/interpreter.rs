@@ -76,6 +76,7 @@ impl Interpreter {
             Step::IgnoreSigchld => os::disown_children(true)?,
             Step::NoChildWait => os::disown_children(false)?,
             Step::User(id) => os::become_user(*id)?,
+            Step::Private => os::become_private()?,
             Step::Refuse(call) => os::refuse(call)?,
             Step::Exec(command) => os::exec(&command[0], &command[1..])?,
         }

@@ -38,6 +38,7 @@
 //! | `limit MS` | sets how long this process and each later child may live. The default is 2 minutes |
 //! | `ignore-sigchld`, `no-child-wait` | Unix: has the kernel reap children, by `SIG_IGN` or `SA_NOCLDWAIT` |
 //! | `user ID` | Unix, as root: takes that user and group id |
+//! | `private` | Linux: may not be inspected even by its own user, like a setuid program |
 //! | `refuse perf`, `refuse pidfd` | Linux: fails `perf_event_open` or `pidfd_open` from here on, by seccomp |
 //! | `exec COMMAND...` | becomes the command, with no time limit. On Windows, runs it and exits likewise |
 //!

@@ -28,6 +28,7 @@ pub(crate) enum Step {
     IgnoreSigchld,
     NoChildWait,
     User(u32),
+    Private,
     Refuse(String),
     Exec(Vec<OsString>),
 }
@@ -80,6 +81,7 @@ impl Words<'_> {
             "ignore-sigchld" => Step::IgnoreSigchld,
             "no-child-wait" => Step::NoChildWait,
             "user" => Step::User(self.number()?),
+            "private" => Step::Private,
             "refuse" => Step::Refuse(self.word()?),
             "exec" if !self.0.is_empty() => Step::Exec(std::mem::take(&mut self.0).to_vec()),
             other => return Err(format!("{other:?} is not a step; see workload/src/main.rs")),

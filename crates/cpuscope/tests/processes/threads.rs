@@ -45,11 +45,7 @@ fn without_being_asked_there_are_no_rows_and_no_delays() {
 
 #[cfg(target_os = "linux")]
 fn on_one_cpu() -> Load {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let allowed = status.split("Cpus_allowed_list:").nth(1).unwrap().trim_start();
-    let first: String = allowed.chars().take_while(char::is_ascii_digit).collect();
-    let taskset = workload::Program::new().command(&format!("pin {first} obey"));
-    Load::spawn(taskset)
+    Load::spawn(workload::Program::new().command(&format!("{} obey", pin())))
 }
 
 #[cfg(target_os = "linux")]

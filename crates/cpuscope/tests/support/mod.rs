@@ -60,6 +60,13 @@ pub fn state(pid: u32) -> Option<char> {
     String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.chars().next()
 }
 
+/// Linux: the step that keeps a load on the first CPU that this process may use.
+pub fn pin() -> String {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.split("Cpus_allowed_list:").nth(1).unwrap().trim_start();
+    format!("pin {}", allowed.chars().take_while(char::is_ascii_digit).collect::<String>())
+}
+
 /// The least and the most CPU time that can have been used.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Truth {

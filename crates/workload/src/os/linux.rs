@@ -26,6 +26,11 @@ pub(crate) fn exit_thread() -> io::Result<()> {
     Err(io::Error::last_os_error())
 }
 
+pub(crate) fn become_private() -> io::Result<()> {
+    // SAFETY: takes only numbers.
+    check(unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0 as c_ulong) }).map(drop)
+}
+
 /// Fails a call as Debian's kernel (perf) or an old one (pidfd) does.
 pub(crate) fn refuse(call: &str) -> io::Result<()> {
     let (number, errno) = match call {

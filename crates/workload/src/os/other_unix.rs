@@ -22,6 +22,10 @@ pub(crate) fn exit_thread() -> io::Result<()> {
     unsupported("exit-thread")
 }
 
+pub(crate) fn become_private() -> io::Result<()> {
+    unsupported("private")
+}
+
 pub(crate) fn refuse(_call: &str) -> io::Result<()> {
     unsupported("refuse")
 }

@@ -142,6 +142,10 @@ pub(crate) fn become_user(_id: u32) -> io::Result<()> {
     unsupported("user")
 }
 
+pub(crate) fn become_private() -> io::Result<()> {
+    unsupported("private")
+}
+
 pub(crate) fn refuse(_call: &str) -> io::Result<()> {
     unsupported("refuse")
 }

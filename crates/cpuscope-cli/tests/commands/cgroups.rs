@@ -1,0 +1,165 @@
+//! Quotas and `--cgroup`: version 2 on fixture directories, and the machine's own version for real.
+
+use crate::support::*;
+use std::fs;
+use std::path::{Path, PathBuf};
+use workload::Load;
+
+/// Replaces a file in one step, as the kernel seems to.
+fn publish(path: PathBuf, text: &str) {
+    fs::write(path.with_extension("new"), text).unwrap();
+    fs::rename(path.with_extension("new"), path).unwrap();
+}
+
+fn account(directory: &Path, user_ms: u64, system_ms: u64, throttled_ms: u64) {
+    let [usage, user, system, throttled] =
+        [user_ms + system_ms, user_ms, system_ms, throttled_ms].map(|ms| ms * 1000);
+    let text = format!(
+        "usage_usec {usage}\nuser_usec {user}\nsystem_usec {system}\nnr_periods 9\n\
+         nr_throttled 9\nthrottled_usec {throttled}\n"
+    );
+    publish(directory.join("cpu.stat"), &text);
+}
+
+fn fixture(directory: &Path, max: &str, members: &[&Load]) {
+    fs::create_dir_all(directory).unwrap();
+    let pids: String = members.iter().map(|load| format!("{}\n", load.pid())).collect();
+    publish(directory.join("cgroup.procs"), &pids);
+    publish(directory.join("cpu.max"), max);
+    account(directory, 3000, 1000, 500);
+}
+
+fn sum(readings: &[serde_json::Value], key: &str) -> f64 {
+    readings.iter().map(|reading| number(reading, key)).sum()
+}
+
+#[test]
+fn version_2_has_its_own_total_the_members_below_it_and_an_ancestor_s_quota() {
+    let (top, loads) = (tempfile::tempdir().unwrap(), [Load::start(), Load::start()]);
+    let (pod, app) = (top.path().join("pod"), top.path().join("pod/app"));
+    fixture(&pod, "20000 100000\n", &[]);
+    fixture(&app, "150000 100000\n", &[&loads[0]]);
+    fixture(&app.join("worker"), "max 100000\n", &[&loads[1]]);
+    let mut watch = Watch::start(cpuscope("watch --why --interval 200ms --cgroup").arg(&app));
+    account(&app, 3015, 1005, 500);
+    account(&pod, 3015, 1005, 580);
+    let readings = watch.catch_up();
+    for (key, expected) in [("cpu_s", 0.02), ("user_s", 0.015), ("throttled_s", 0.08)] {
+        assert!((sum(&readings, key) - expected).abs() < 1e-5, "{key}: {readings:?}");
+    }
+    for reading in &readings {
+        assert!(reading["source"] == "cgroup" && reading["processes"] == 2, "{reading}");
+        let of_limit = number(reading, "percent_of_core") / 0.2;
+        assert!((number(reading, "percent_of_limit") - of_limit).abs() < 0.01, "{reading}");
+    }
+
+    fs::rename(&app, top.path().join("removed")).unwrap();
+    let lines = watch.finish().exits(0).lines();
+    assert!(lines.iter().any(|line| line["event"] == "exited"), "{lines:?}");
+}
+
+#[test]
+fn a_directory_that_is_no_cgroup_or_whose_account_is_garbled_gives_no_number() {
+    let top = tempfile::tempdir().unwrap();
+    cpuscope("get --cgroup").arg(top.path()).finish().refuses(3, &["no cgroup"]);
+    fixture(top.path(), "max 100000\n", &[]);
+    let mut watch = Watch::start(cpuscope("watch --interval 10ms --cgroup").arg(top.path()));
+    publish(top.path().join("cpu.stat"), "usage_usec lots\n");
+    watch.finish().exits(1).says(&["cannot read cgroup"]);
+}
+
+#[test]
+fn a_cgroup_with_no_account_is_polled_and_says_so() {
+    let (top, mut load) = (tempfile::tempdir().unwrap(), Load::spinning(1));
+    fixture(top.path(), "max 100000\n", &[&load]);
+    publish(top.path().join("cpu.stat"), "nr_periods 0\n");
+    let mut get = cpuscope("get --window 200ms --format json --cgroup");
+    let reading = true_reading(&mut load, 1, || get.arg(top.path()).finish().reading());
+    assert!(reading["complete"] == false && reading["source"] != "cgroup", "{reading}");
+}
+
+/// A new cgroup with a quota of 0.2 CPUs, and a leaf below it with none of its own.
+struct Quota {
+    /// One for each hierarchy: that with the quota comes first.
+    parents: Vec<PathBuf>,
+}
+
+impl Quota {
+    fn create(stem: &str) -> Quota {
+        let (root, name) = (Path::new("/sys/fs/cgroup"), unique(&format!("cpuscope-{stem}")));
+        let version_2 = root.join("cgroup.controllers").exists();
+        let hierarchies = if version_2 { &[""][..] } else { &["cpu", "cpuacct"] };
+        let mut parents: Vec<PathBuf> =
+            hierarchies.iter().map(|h| root.join(h).canonicalize().unwrap().join(&name)).collect();
+        parents.dedup();
+        let quota = Quota { parents };
+        quota.parents.iter().for_each(|parent| fs::create_dir_all(parent.join("leaf")).unwrap());
+        let file = if version_2 { "cpu.max" } else { "cpu.cfs_quota_us" };
+        fs::write(quota.parents[0].join(file), "20000").unwrap();
+        quota
+    }
+
+    fn admit(&self, load: &Load) {
+        for parent in &self.parents {
+            fs::write(parent.join("leaf/cgroup.procs"), load.pid().to_string()).unwrap();
+        }
+    }
+
+    /// The kernel's own figure.
+    fn throttled_s(&self) -> f64 {
+        let stat = fs::read_to_string(self.parents[0].join("cpu.stat")).unwrap();
+        let value = |key| stat.lines().find_map(|line| line.strip_prefix(key)?.parse::<f64>().ok());
+        value("throttled_usec ")
+            .map_or_else(|| value("throttled_time ").unwrap() / 1e9, |us| us / 1e6)
+    }
+}
+
+impl Drop for Quota {
+    fn drop(&mut self) {
+        for parent in &self.parents {
+            _ = fs::remove_dir(parent.join("leaf"));
+            _ = fs::remove_dir(parent);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_real_quota_on_an_ancestor_is_the_limit_and_its_delay_is_throttling_rather_than_waiting() {
+    let quota = Quota::create("quota");
+    let mut load = Load::spawn(workload::Program::new().command(&format!("{} obey", pin())));
+    quota.admit(&load);
+    load.run("thread spinner [ spin 60000 ]");
+    let leaf = quota.parents[0].join("leaf");
+    for target in [format!("{}", load.pid()), format!("--cgroup {}", leaf.display())] {
+        let (before, start) = (quota.throttled_s(), std::time::Instant::now());
+        let mut get = cpuscope_as_nobody(&format!("get {target} --why --window 1s --format json"));
+        let reading = true_reading(&mut load, 1, || get.finish().reading());
+        let of = |key| number(&reading, key);
+        assert!(reading["quota_cores"] == 0.2 && reading["limit_cores"] == 0.2, "{reading}");
+        assert!((of("percent_of_limit") - of("percent_of_core") * 5.0).abs() < 0.01, "{reading}");
+        // The kernel books each stretch when it ends, up to a period late.
+        let most = quota.throttled_s() - before;
+        let least = most - (start.elapsed().as_secs_f64() - of("window_s")) - 0.2;
+        assert!((least..=most + 0.001).contains(&of("throttled_s")), "{most}: {reading}");
+        let accounted = of("cpu_s") + of("waiting_s") + of("throttled_s");
+        assert!((0.6..1.3).contains(&(accounted / of("window_s"))), "{reading}");
+    }
+    let text = cpuscope(&format!("get {} --why --window 1s", load.pid())).finish().exits(0).stdout;
+    assert!(text.contains("at its 0.2-CPU quota, throttled"), "{text}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_real_cgroup_counts_even_the_children_that_the_kernel_discards() {
+    let quota = Quota::create("total");
+    let mut load = Load::start();
+    quota.admit(&load);
+    let name = quota.parents[0].file_name().unwrap().to_str().unwrap();
+    let arguments = format!("watch --cgroup /{name} --interval 50ms");
+    let mut watched = Watched::start(&mut load, &mut cpuscope_after("refuse perf", &arguments));
+    load.run("ignore-sigchld repeat 10 [ child [ burn 10 report ] wait ]");
+    let (readings, truth) = watched.catch_up(&mut load);
+    check_total(&readings, (0..10).fold(truth, |truth, _| truth.and(load.next_report())));
+    assert!(readings.iter().all(|reading| reading["complete"] == true), "{readings:?}");
+}

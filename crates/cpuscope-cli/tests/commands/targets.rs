@@ -1,0 +1,77 @@
+//! Names, patterns and pid files on the command line.
+
+use crate::support::*;
+use std::fs;
+use std::time::{Duration, SystemTime};
+use workload::{Load, Program};
+
+const GET: &str = "get --window 10ms --format json";
+
+#[test]
+fn a_name_sums_its_processes_and_a_near_miss_suggests_it() {
+    let (name, directory) = (unique("a-server-with-a-long-name"), tempfile::tempdir().unwrap());
+    let program = Program::named(directory.path(), &name);
+    let mut loads = [(); 2].map(|()| Load::spawn(program.command("obey")));
+    let mut watch = Watch::start(&mut cpuscope(&format!("watch {name} --interval 20ms")));
+    loads.iter_mut().for_each(|load| _ = load.run("burn 80"));
+    let readings = watch.catch_up();
+    let most = loads.iter_mut().map(|load| load.report().cpu).sum();
+    check_total(&readings, Truth { least: ms(160), most });
+    assert!(readings[0]["pid"].is_null() && readings[0]["processes"] == 2, "{}", readings[0]);
+    assert_eq!(readings[0]["target"], *name);
+
+    let text = cpuscope(&format!("get {name} --window 10ms")).finish().exits(0).stdout;
+    assert!(text.contains("PROCESSES") && text.trim_end().ends_with(" 2"), "{text}");
+    for near in [&name[..15], &name.replace("server", "sevrer")] {
+        cpuscope(&format!("get {near}")).finish().refuses(3, &["did you mean", &name]);
+    }
+}
+
+#[test]
+fn a_pattern_matches_command_lines_but_never_cpuscope_s_own() {
+    let marker = unique("pattern");
+    let get = || cpuscope(&format!("{GET} --match {marker}")).finish();
+    get().refuses(3, &[&marker]);
+    let load = Load::spawn(Program::new().command(&format!("obey name {marker}")));
+    assert_eq!(get().reading()["pid"], load.pid());
+}
+
+#[test]
+fn pid_files_that_are_untidy_old_stale_or_wrong() {
+    let (mut load, directory) = (Load::start(), tempfile::tempdir().unwrap());
+    let path = directory.path().join("my app.pid");
+    let get = || cpuscope(&format!("{GET} --pidfile")).arg(&path).finish();
+    get().refuses(3, &["my app.pid", "--follow"]);
+    fs::write(&path, "soon\n").unwrap();
+    get().refuses(2, &["my app.pid", "not a PID"]);
+
+    let text = format!("\u{feff} {}\r\nmore\r\n", load.pid());
+    fs::write(&path, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    let outcome = get();
+    assert!(outcome.stderr.is_empty(), "{outcome:?}");
+    assert_eq!(outcome.reading()["pid"], load.pid());
+
+    let file = fs::File::options().write(true).open(&path).unwrap();
+    file.set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
+    assert_eq!(get().says(&["may be stale"]).reading()["pid"], load.pid());
+    load.finish();
+    get().refuses(3, &["my app.pid", "is stale"]);
+}
+
+#[test]
+fn follow_waits_for_a_target_and_tells_of_its_exits_and_restarts() {
+    let (name, directory) = (unique("phoenix"), tempfile::tempdir().unwrap());
+    let program = Program::named(directory.path(), &name);
+    let mut watch = Watch::start(&mut cpuscope(&format!("watch {name} --follow --interval 20ms")));
+    for life in 0..2 {
+        let mut load = Load::spawn(program.command("burn 60 obey"));
+        let least = load.run("burn 60").cpu;
+        let readings = watch.catch_up();
+        check_total(&readings, Truth { least, most: load.report().cpu });
+        assert!(readings.iter().all(|reading| reading["pid"] == load.pid()), "{readings:?}");
+        let events: Vec<_> = watch.events.drain(..).map(|line| line["event"].clone()).collect();
+        assert_eq!(events, vec!["restarted"; life]);
+        load.finish();
+        while watch.line()["event"] != "exited" {}
+    }
+}
