@@ -7,11 +7,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
+use crate::args::Scale;
 use crate::failure::Failure;
 use crate::output::csv::CsvSink;
 use crate::output::json::JsonSink;
 use crate::record::Line;
-use crate::report::collect::{Collector, Scale, Track};
+use crate::report::collect::{Collector, Track};
 use crate::report::picture::Picture;
 use crate::report::progress::Progress;
 use crate::report::reader::Reader;

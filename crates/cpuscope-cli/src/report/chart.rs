@@ -4,8 +4,9 @@
 
 use serde::Serialize;
 
-use super::collect::{Scale, Track, labels};
+use super::collect::{Track, labels};
 use super::timeline::{RowId, Step, Timeline};
+use crate::args::Scale;
 use crate::output::summary_text::{row_kind, row_name};
 use crate::record::{EventKind, OTHERS, Row, Summary, UNATTRIBUTED};
 use crate::text::{self, printable, truncate};

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::timeline::Timeline;
+use crate::args::Scale;
 use crate::failure::Failure;
 use crate::record::{Event, EventKind, Line, Reading, Row, Summary, tidy_rows};
 use crate::summary::Summarizer;
@@ -18,17 +19,6 @@ const MAX_STEPS_IN_ALL: usize = 16384;
 const MIN_STEPS: usize = 128;
 /// Longer names are cut, so that memory is bounded whatever the file holds.
 const MAX_NAME_BYTES: usize = 1024;
-
-/// What is 100% on a graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Scale {
-    /// One logical CPU
-    Core,
-    /// Every logical CPU
-    Machine,
-    /// The CPUs that the target may use
-    Limit,
-}
 
 /// All that is kept of one target in one file.
 #[derive(Clone, Debug)]

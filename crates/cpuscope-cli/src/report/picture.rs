@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::chart::Chart;
-use super::collect::{Scale, Track};
+use super::collect::Track;
 use super::{html, png, svg};
+use crate::args::Scale;
 use crate::failure::Failure;
 use crate::text::printable;
 

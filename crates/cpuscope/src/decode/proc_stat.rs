@@ -112,6 +112,13 @@ pub(crate) fn schedstat(bytes: &[u8]) -> Option<(Duration, Duration)> {
         .then(|| (Duration::from_nanos(running), Duration::from_nanos(waiting)))
 }
 
+/// The machine's stolen and busy ticks, from the first line of `/proc/stat`.
+pub(crate) fn stolen_and_busy(bytes: &[u8]) -> Option<(u64, u64)> {
+    let ticks: Vec<u64> = words(bytes).skip(1).take(8).map(number_in).collect::<Option<_>>()?;
+    let [user, nice, system, _idle, _io, interrupts, soft, stolen] = ticks[..] else { return None };
+    Some((stolen, [user, nice, system, interrupts, soft].into_iter().fold(0, u64::saturating_add)))
+}
+
 /// The process that a thread belongs to, from its `status` file.
 pub(crate) fn thread_group(status: &[u8]) -> Option<u32> {
     let line = status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"Tgid:"))?;
@@ -183,6 +190,7 @@ mod tests {
     fn the_small_files() {
         assert_eq!(schedstat(b"5000000 2000000 7\n"), Some((ms(5), ms(2))));
         assert_eq!(schedstat(b"0 0 0\n"), None);
+        assert_eq!(stolen_and_busy(b"cpu  1 2 4 900 800 8 16 5 0 0\ncpu0 1"), Some((5, 31)));
         assert_eq!(thread_group(b"Name:\tTgid: 1\nTgid:\t77\nPid:\t78\n"), Some(77));
         assert_eq!(arguments(b"sh\0\0-c\0\0\0"), ["sh", "", "-c"]);
         assert!(arguments(b"").is_empty());

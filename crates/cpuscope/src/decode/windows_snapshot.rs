@@ -17,7 +17,7 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    const WIDE: Layout = Layout {
+    pub const WIDE: Layout = Layout {
         pointer: 8,
         name_address: 64,
         pid: 80,
@@ -26,7 +26,7 @@ impl Layout {
         tid: 48,
         thread_size: 80,
     };
-    const NARROW: Layout = Layout {
+    pub const NARROW: Layout = Layout {
         pointer: 4,
         name_address: 60,
         pid: 68,

@@ -6,6 +6,7 @@ use crate::model::lineage::Lineage;
 use crate::model::process::ProcessId;
 use crate::sys::Tracer;
 use std::collections::HashSet;
+use std::time::Duration;
 
 /// Attaching costs descriptors and locked memory, so a big tree gets it only where it counts.
 const MOST_ATTACHED_AT_ONCE: usize = 32;
@@ -43,6 +44,13 @@ impl Tracing {
             }
         }
         Ok(())
+    }
+
+    /// How far off `recovered`, time that only the tracer saw, can be. The tracer misses the end
+    /// of each exit, and counts time that a hypervisor took.
+    pub fn doubt(&mut self, recovered: Duration) -> Duration {
+        let stolen = if self.busy { self.tracer.stolen_share() } else { 0.0 };
+        recovered / 8 + recovered.mul_f64(stolen)
     }
 
     pub fn drain(&mut self, ledger: &mut Ledger) {

@@ -247,6 +247,12 @@ pub(crate) trait Tracer: Send + Sync {
 
     /// What has happened since the last call, in order.
     fn drain(&mut self) -> Vec<TraceEvent>;
+
+    /// The part of the machine's busy time since the last call for which a hypervisor had the
+    /// CPUs, from 0 to 1. A tracer's clocks run on through it.
+    fn stolen_share(&mut self) -> f64 {
+        0.0
+    }
 }
 
 pub(crate) struct Launch {

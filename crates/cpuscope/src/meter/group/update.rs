@@ -91,10 +91,10 @@ impl Group {
         let Some(tracing) = &mut self.tracing else { return };
         let reaper = self.command.as_ref().and_then(Running::reaper);
         let additions = tracing.lineage.account(settlement, &self.ledger, reaper);
-        // The tracer does not tell user from system time, and misses the end of each exit.
+        // The tracer does not tell user from system time.
         let weights = self.totals.cpu + settlement.own;
         settlement.inherited += CpuTime::split(additions.recovered, weights);
-        settlement.doubt += additions.recovered / 8;
+        settlement.doubt += tracing.doubt(additions.recovered);
         settlement.gains.extend(additions.gains);
         let discards = self.ledger.members().iter().any(|member| member.discards_children());
         if additions.lost_events && (discards || reaper.is_none()) {

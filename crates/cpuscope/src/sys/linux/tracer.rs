@@ -7,7 +7,7 @@
 use super::perf::{open_event, refusal, software_event};
 use super::ring::Ring;
 use super::{clock, proc};
-use crate::decode::perf_record;
+use crate::decode::{perf_record, proc_stat};
 use crate::error::{Error, Result};
 use crate::model::lineage::TraceEvent;
 use crate::sys::Tracer;
@@ -83,6 +83,8 @@ pub(super) struct PerfTracer {
     attachments: Vec<Attachment>,
     /// Events too recent to be sure that no earlier one is still on its way to another ring.
     held_back: Vec<(u64, TraceEvent)>,
+    /// The machine's stolen and busy ticks when last asked.
+    stolen_and_busy: Option<(u64, u64)>,
 }
 
 fn timed_event(config: u32) -> perf_event_attr {
@@ -96,6 +98,7 @@ fn timed_event(config: u32) -> perf_event_attr {
 impl PerfTracer {
     fn attach_thread(&mut self, tid: u32) -> io::Result<Attachment> {
         if self.by_cpu.is_empty() {
+ self.stolen_share();
             let cpus = clock::online_cpus().unwrap_or_else(|| (0..clock::cpus()).collect());
             let bytes = (1024 * KIB / cpus.len().next_power_of_two()).clamp(32 * KIB, 256 * KIB);
             let buffer = |cpu| Ok((cpu, Buffer::new(0, Some(cpu), bytes)?));
@@ -163,6 +166,13 @@ impl Tracer for PerfTracer {
         let attachment = self.attach_thread(0).map_err(|cause| refusal(std::process::id(), cause))?;
         self.attachments.push(attachment);
         Ok(())
+    }
+
+    fn stolen_share(&mut self) -> f64 {
+        let now = proc::read("/proc/stat", &mut [0; _]).ok().and_then(proc_stat::stolen_and_busy);
+        let Some((before, now)) = std::mem::replace(&mut self.stolen_and_busy, now).zip(now) else { return 0.0 };
+        let (stolen, busy) = (now.0.saturating_sub(before.0), now.1.saturating_sub(before.1));
+        stolen as f64 / busy.saturating_add(stolen).max(1) as f64
     }
 
     fn drain(&mut self) -> Vec<TraceEvent> {
