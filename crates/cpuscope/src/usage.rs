@@ -207,7 +207,9 @@ impl Usage {
         self.is_final
     }
 
-    /// Whether a followed target came back, as new processes, within this window.
+    /// Whether a followed target came back, as new processes, within this window. For one of
+    /// [`each_process`](Usage::each_process): whether it is new, so that an earlier reading with
+    /// its PID was another process's.
     pub fn is_restart(&self) -> bool {
         self.is_restart
     }
@@ -305,7 +307,7 @@ impl Usage {
             processes,
             detail,
             held_back,
-            is_restart: false,
+            is_restart: listed.is_new,
             ..*self
         }
     }

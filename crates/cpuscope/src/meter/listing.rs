@@ -22,6 +22,8 @@ pub(crate) struct Share {
 pub(crate) struct Listed {
     pub pid: u32,
     pub name: Arc<str>,
+    /// It was not in the listing before, though its PID may have been.
+    pub is_new: bool,
     pub alone: Share,
     pub tree: Share,
 }
@@ -35,6 +37,7 @@ pub(super) fn list(
     let mut all = Vec::with_capacity(ledger.members().len());
     for at in 0..ledger.members().len() {
         let name = ledger.name(at, view);
+        let is_new = !std::mem::replace(&mut ledger.members_mut()[at].was_listed, true);
         let member = &ledger.members()[at];
         let (entry, spent) = (&member.entry, member.unreported);
         let processes = member.is_alive().into();
@@ -54,7 +57,7 @@ pub(super) fn list(
             .filter(|_| !spent.own.is_zero() && entry.reap_mark != 0)
             .unwrap_or_default();
         let tree = Share { cpu: spent.own + spent.inherited, doubt, miss, ..alone };
-        all.push(Listed { pid: entry.id.pid, name, alone, tree });
+        all.push(Listed { pid: entry.id.pid, name, is_new, alone, tree });
     }
     // Descendants come after their ancestors, so each subtree is whole before it is added.
     for (at, member) in ledger.members().iter().enumerate().rev() {

@@ -62,6 +62,8 @@ pub(crate) struct Member {
     pub traced: bool,
     /// What it has spent since its owner last took this.
     pub unreported: Spent,
+    /// It has been in a listing of every process.
+    pub was_listed: bool,
     pub(super) name: Option<Arc<str>>,
     /// Time has been booked under `name`.
     pub(super) booked: bool,
