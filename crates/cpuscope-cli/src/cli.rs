@@ -26,6 +26,7 @@ Examples:
 pub enum Cli {
     Get(commands::get::Args),
     Watch(commands::watch::Args),
+    Top(commands::top::Args),
     Run(commands::run::Args),
     Report(commands::report::Args),
     Wait(commands::wait::Args),
@@ -39,6 +40,7 @@ impl Cli {
         match self {
             Cli::Get(args) => commands::get::run(args),
             Cli::Watch(args) => commands::watch::run(args),
+            Cli::Top(args) => commands::top::run(args),
             Cli::Run(args) => commands::run::run(args),
             Cli::Report(args) => commands::report::run(args),
             Cli::Wait(args) => commands::wait::run(args),

@@ -21,3 +21,4 @@ pub mod session;
 pub mod sink;
 pub mod summary;
 pub mod text;
+pub mod tui;

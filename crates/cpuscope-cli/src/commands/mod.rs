@@ -6,5 +6,6 @@ pub mod get;
 pub mod report;
 pub mod run;
 pub mod serve;
+pub mod top;
 pub mod wait;
 pub mod watch;

@@ -15,6 +15,8 @@ use crate::record::Line;
 use crate::session::{Opened, Session, Update};
 use crate::sink::Sink;
 use crate::summary::Summarizer;
+use crate::tui::watch::{LiveView, Round, Shape, Subject};
+use crate::tui::{Events, Screen, worker};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,24 +56,82 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let targets = args.targets.list()?;
     let recorder = args.record.open()?;
-    let opened = Opened::new(&targets, args.reach, args.detail);
+    let draws = args.output.format.is_none() && Screen::is_usable();
+    let Args { reach, interval, mut detail, .. } = args;
+    let subject = draws.then(|| Subject::pin(&targets, reach.follow, detail.source, interval));
+    // A recording holds what was asked for. Without one, the view's detail needs no second session.
+    if draws && recorder.is_none() {
+        detail = Shape::shown(reach.tree, detail.by, detail.why).detail(detail.source);
+    }
+    let opened = Opened::new(&targets, reach, detail);
     let status = opened.complain();
     if opened.counters.is_empty() {
         return Ok(status.into());
     }
-    let layout = Layout { time: true, ..Layout::of(&opened, args.reach, args.detail) };
-    let mut sinks: Vec<Box<dyn Sink + Send>> =
-        recorder.into_iter().map(|recorder| Box::new(recorder) as _).collect();
-    sinks.push(args.output.sink(layout));
+    let layout = Layout { time: true, ..Layout::of(&opened, reach, detail) };
+    let sinks = recorder.into_iter().map(|recorder| Box::new(recorder) as _).collect();
 
-    let mut session = opened.start(args.interval, args.detail)?;
+    let mut session = opened.start(interval, detail)?;
     session.sampler.stop_on_signals()?;
     if let Some(duration) = args.duration {
         session.sampler.stop_after(duration);
     }
     let mut watch = Watch::new(&session, sinks, args.count, status);
-    let outcome = watch.follow(&mut session);
-    watch.finish(outcome)
+    if let Some(subject) = subject
+        && let Some(screen) = Screen::open()
+    {
+        let shape = Shape { tree: reach.tree, by: detail.by.unwrap_or_default(), why: detail.why };
+        return draw(&args, watch, session, (subject, shape), screen);
+    }
+    watch.sinks.push(args.output.sink(layout));
+    let mut waiting = Once::default();
+    let labels = session.start.targets.clone();
+    let outcome = watch.follow(&mut session, |updates| {
+        for (index, update) in updates {
+            match update {
+                Update::Line(_) => {}
+                Update::Absent => waiting.say(format!("waiting for {}", labels[index])),
+                Update::Failed(error) => say(&error),
+            }
+        }
+    });
+    let (messages, outcome) = watch.conclude(outcome);
+    messages.iter().for_each(say);
+    outcome
+}
+
+/// Follows the session on another thread, while this one shows it.
+fn draw(
+    args: &Args,
+    mut watch: Watch,
+    session: Session,
+    (mut subject, shape): (Subject, Shape),
+    screen: Screen,
+) -> Result<ExitCode> {
+    let events = Events::default();
+    let board = subject.adopt(&session);
+    let (feed, worker) = worker::spawn(session, board, events.waker(), move |session, poster| {
+        let mut failures = Vec::new();
+        let outcome = watch.follow(session, |updates| {
+            for (_, update) in &updates {
+                if let Update::Failed(error) = update {
+                    failures.push(error.to_string());
+                }
+            }
+            poster.post(Round::now(updates));
+        });
+        // The recording is finished here, so that it does not wait for a blocked terminal.
+        let (summaries, outcome) = watch.conclude(outcome);
+        ([failures, summaries].concat(), outcome)
+    })?;
+    let scale = args.output.scale;
+    let mut view = LiveView::new(subject, (shape, feed), args.detail, scale, events.waker());
+    view.show_recording(args.record.record.is_some());
+    let shown = events.show(&mut view, screen);
+    drop(view);
+    let ((messages, outcome), _signal_handlers) = worker.join();
+    messages.iter().for_each(say);
+    outcome.and_then(|status| Ok(shown.map(|()| status)?))
 }
 
 /// Passes a session's lines on, and keeps what the summaries need.
@@ -109,15 +169,19 @@ impl Watch {
         self.sinks.iter_mut().try_for_each(|sink| sink.line(line))
     }
 
-    fn follow(&mut self, session: &mut Session) -> Result<()> {
-        let mut waiting = Once::default();
+    /// Each round goes to the sinks, and then to `tell`.
+    fn follow(
+        &mut self,
+        session: &mut Session,
+        mut tell: impl FnMut(Vec<(usize, Update)>),
+    ) -> Result<()> {
         self.write(&Line::Start(session.start.clone()))?;
         while let Some(updates) = session.next_updates()? {
-            for (index, update) in updates {
+            for &(index, ref update) in &updates {
                 let target = &mut self.targets[index];
                 match update {
                     Update::Line(line) => {
-                        if let Line::Reading(reading) = &line {
+                        if let Line::Reading(reading) = line {
                             target.summarizer.add(reading);
                             target.name.clone_from(&reading.name);
                             target.readings += 1;
@@ -125,31 +189,32 @@ impl Watch {
                         if self.count.is_some_and(|count| target.readings >= count) {
                             session.sampler.remove(index);
                         }
-                        self.write(&line)?;
+                        self.write(line)?;
                     }
-                    Update::Absent => waiting.say(format!("waiting for {}", target.label)),
+                    Update::Absent => {}
                     Update::Failed(error) => {
-                        say(&error);
                         self.status = status_for(error.kind());
                         session.sampler.remove(index);
                     }
                 }
             }
+            tell(updates);
         }
         Ok(())
     }
 
-    /// Gives the summaries to every sink that still works, whatever ended the watch.
-    fn finish(mut self, mut outcome: Result<()>) -> Result<ExitCode> {
+    /// Gives the summaries to every sink that still works, whatever ended the watch. Returns
+    /// them as messages too.
+    fn conclude(mut self, mut outcome: Result<()>) -> (Vec<String>, Result<ExitCode>) {
+        let mut messages = Vec::new();
         for target in std::mem::take(&mut self.targets) {
             let Some(summary) = target.summarizer.summary() else {
-                say(format_args!("{}: no readings", target.label));
+                messages.push(format!("{}: no readings", target.label));
                 continue;
             };
-            let line = summary_line::render(&summary, target.name.as_deref());
+            messages.push(summary_line::render(&summary, target.name.as_deref()));
             outcome = outcome.and(self.write(&Line::Summary(summary)).map_err(Into::into));
-            say(line);
         }
-        outcome.map(|()| self.status.into())
+        (messages, outcome.map(|()| self.status.into()))
     }
 }

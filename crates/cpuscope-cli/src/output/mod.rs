@@ -2,6 +2,7 @@
 
 pub mod csv;
 pub mod json;
+pub mod listing;
 pub mod raw;
 pub mod summary_csv;
 pub mod summary_line;

@@ -1,0 +1,113 @@
+//! Every process, with its recent past.
+
+use std::collections::{HashMap, VecDeque};
+
+use cpuscope::Usage;
+
+use crate::tui::worker;
+
+/// The readings in a sparkline, at most.
+pub const KEPT: usize = 60;
+
+/// A process alone, or with its descendants.
+#[derive(Clone, Debug, Default)]
+pub struct Figures {
+    pub percent_of_core: f64,
+    pub percent_of_machine: f64,
+    pub complete: bool,
+    pub rss_bytes: Option<u64>,
+    pub processes: u32,
+    /// Percent of core, oldest first.
+    pub past: VecDeque<f32>,
+}
+
+impl Figures {
+    fn add(&mut self, usage: &Usage) {
+        (self.percent_of_core, self.percent_of_machine) =
+            (usage.percent_of_core(), usage.percent_of_machine());
+        (self.complete, self.rss_bytes, self.processes) =
+            (usage.is_complete(), usage.rss_bytes(), usage.processes());
+        if self.past.len() == KEPT {
+            self.past.pop_front();
+        }
+        self.past.push_back(self.percent_of_core as f32);
+    }
+}
+
+/// Tells a process from a later one with the same PID.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Identity {
+    pub pid: u32,
+    first_round: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub identity: Identity,
+    pub name: String,
+    pub alone: Figures,
+    pub tree: Figures,
+    last_round: u64,
+}
+
+impl Process {
+    pub fn figures(&self, tree: bool) -> &Figures {
+        if tree { &self.tree } else { &self.alone }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Board {
+    pub processes: HashMap<u32, Process>,
+    /// All of them together, those that ended within the interval included.
+    pub total: Figures,
+    pub rounds: u64,
+}
+
+impl Board {
+    pub fn has(&self, identity: Identity) -> bool {
+        self.processes.get(&identity.pid).is_some_and(|process| process.identity == identity)
+    }
+}
+
+impl worker::Board for Board {
+    type News = Usage;
+
+    fn take(&mut self, everyone: Usage) {
+        self.rounds += 1;
+        self.total.add(&everyone);
+        for (alone, tree) in everyone.each_process().zip(everyone.each_tree()) {
+            let Some(pid) = alone.pid() else { continue };
+            let process = self.processes.entry(pid).or_default();
+            if process.last_round == 0 || alone.is_restart() {
+                let identity = Identity { pid, first_round: self.rounds };
+                *process = Process { identity, ..Process::default() };
+            }
+            alone.name().unwrap_or_default().clone_into(&mut process.name);
+            process.alone.add(&alone);
+            process.tree.add(&tree);
+            process.last_round = self.rounds;
+        }
+        self.processes.retain(|_, process| process.last_round == self.rounds);
+    }
+}
+
+#[cfg(test)]
+impl Board {
+    /// Adds a process whose tree uses twice what it does, on a machine with four CPUs.
+    pub fn invent(&mut self, pid: u32, name: &str, past: &[f32]) {
+        let figures = |factor: f32| Figures {
+            percent_of_core: f64::from(past[past.len() - 1] * factor),
+            percent_of_machine: f64::from(past[past.len() - 1] * factor / 4.0),
+            complete: true,
+            rss_bytes: Some(1 << 20),
+            processes: factor as u32,
+            past: past.iter().map(|percent| percent * factor).collect(),
+        };
+        self.rounds += 1;
+        let identity = Identity { pid, first_round: self.rounds };
+        let (alone, tree) = (figures(1.0), figures(2.0));
+        self.processes
+            .insert(pid, Process { identity, name: name.into(), alone, tree, last_round: 1 });
+    }
+}

@@ -1,0 +1,100 @@
+//! The recent past of one target, in bounded memory.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::args::Scale;
+use crate::record::{EventKind, Reading};
+
+/// The intervals that are kept: over two hours at the default.
+pub const KEPT: usize = 16_384;
+
+/// What the graph needs of a reading.
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    percents: [Option<f32>; 3],
+    /// The part of the time that was spent in the kernel.
+    pub system_share: f32,
+}
+
+impl Point {
+    fn of(reading: &Reading) -> Point {
+        let percent = |scale: Scale| scale.percent(reading).map(|percent| percent as f32);
+        let system_s = reading.system_s.filter(|_| reading.cpu_s > 0.0);
+        Point {
+            percents: [Scale::Core, Scale::Machine, Scale::Limit].map(percent),
+            system_share: system_s.map_or(0.0, |system_s| (system_s / reading.cpu_s) as f32),
+        }
+    }
+
+    pub fn percent(&self, scale: Scale) -> Option<f64> {
+        self.percents[scale as usize].map(f64::from)
+    }
+}
+
+/// One interval. It has no point if it was not measured.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Slot {
+    pub point: Option<Point>,
+    pub mark: Option<EventKind>,
+}
+
+/// Slots are numbered from the start of the measurement. Times are in intervals since then.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    slots: VecDeque<Slot>,
+    end: i64,
+    /// When the latest reading ended, and the slot after it.
+    measured_to: (f64, i64),
+}
+
+impl History {
+    pub fn range(&self) -> Range<i64> {
+        self.end - self.slots.len() as i64..self.end
+    }
+
+    pub fn add(&mut self, reading: &Reading, window: Range<f64>) {
+        // Jitter must not open a gap between readings that follow each other.
+        let follows = window.start - self.measured_to.0 < 0.5;
+        let from = if follows { self.measured_to.1 } else { window.start.round() as i64 };
+        let to = (window.end.round() as i64).max(from + 1);
+        self.measured_to = (window.end, to);
+        self.extend_to(to);
+        let point = Some(Point::of(reading));
+        let within = self.positions(from..to);
+        self.slots.range_mut(within).for_each(|slot| slot.point = point);
+    }
+
+    pub fn mark(&mut self, event: EventKind, at: f64) {
+        self.extend_to((at.round() as i64).max(1));
+        if let Some(slot) = self.slots.back_mut() {
+            slot.mark = Some(event);
+        }
+    }
+
+    /// Lets time pass unmeasured.
+    pub fn extend_to(&mut self, end: i64) {
+        for _ in 0..(end - self.end).min(KEPT as i64) {
+            if self.slots.len() == KEPT {
+                self.slots.pop_front();
+            }
+            self.slots.push_back(Slot::default());
+        }
+        self.end = self.end.max(end);
+    }
+
+    /// Several slots as one: the highest point, so that spikes survive, and the last mark.
+    pub fn merged(&self, slots: Range<i64>, scale: Scale) -> Slot {
+        let height = |slot: &Slot| slot.point.and_then(|point| point.percent(scale));
+        self.slots.range(self.positions(slots)).fold(Slot::default(), |merged, slot| Slot {
+            point: if height(slot) > height(&merged) { slot.point } else { merged.point },
+            mark: slot.mark.or(merged.mark),
+        })
+    }
+
+    fn positions(&self, slots: Range<i64>) -> Range<usize> {
+        let kept = self.range();
+        let position = |slot: i64| (slot.clamp(kept.start, kept.end) - kept.start) as usize;
+        position(slots.start)..position(slots.end)
+    }
+}
