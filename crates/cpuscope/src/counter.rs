@@ -76,7 +76,9 @@ impl Counter {
         let moment = self.gauge.unaligned();
         let waited = moment.round.saturating_sub(self.gauge.baseline().at);
         let due = waited >= self.min_interval || self.gauge.has_ended();
-        if due && let Some(fresh) = self.gauge.reading(moment).transpose() {
+        let mut read =
+            || self.gauge.closing_sample(moment).and_then(|sample| self.gauge.reading(sample));
+        if due && let Some(fresh) = read().transpose() {
             self.latest = fresh.map(Some);
             self.forget_deadlines();
         }

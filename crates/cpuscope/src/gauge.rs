@@ -179,12 +179,14 @@ impl Gauge {
         Ok(())
     }
 
-    /// The reading since the baseline, which it replaces. `None` if the clock has not moved.
-    pub fn reading(&mut self, moment: Moment) -> Result<Option<Usage>> {
-        let sample = match &self.ending {
-            Some(ending) => ending.clone(),
-            None => self.sample(moment)?,
-        };
+    /// The sample to end the next reading with.
+    pub fn closing_sample(&mut self, moment: Moment) -> Result<Sample> {
+        self.ending.clone().map_or_else(|| self.sample(moment), Ok)
+    }
+
+    /// The reading from the baseline to `sample`, which replaces it. `None` if the clock has not
+    /// moved.
+    pub fn reading(&mut self, sample: Sample) -> Result<Option<Usage>> {
         self.ending = None;
         let Some(mut usage) = Usage::between(&self.baseline, &sample) else { return Ok(None) };
         let absent = sample.totals.state == State::Absent;

@@ -1,10 +1,10 @@
 //! The sampling loop: sleeps until a deadline or an exit, then takes the readings that are due.
 
-use crate::Usage;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gauge::{Gauge, Moment};
 use crate::model::schedule::Schedule;
 use crate::sys::{ExitHandle, System, Waiter, Wake};
+use crate::{Sample, Usage};
 use std::time::Duration;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -140,9 +140,14 @@ fn read(
     moment: Moment,
     choose: impl Fn(usize, &Gauge) -> bool,
 ) -> Vec<Outcome> {
-    chosen(gauges, choose)
-        .filter_map(|(index, gauge)| Some((index, gauge.reading(moment).transpose()?)))
-        .collect()
+    // Detail takes time, so it waits until all samples have been taken, near the tick.
+    let samples: Vec<_> = chosen(gauges, choose)
+        .map(|(index, gauge)| (index, gauge.closing_sample(moment)))
+        .collect();
+    let finish = |(index, sample): (usize, Result<Sample>)| {
+        Some((index, sample.and_then(|sample| gauges[index].reading(sample)).transpose()?))
+    };
+    samples.into_iter().filter_map(finish).collect()
 }
 
 /// Samples between readings, to find exits and short-lived children. Returns the failures.
