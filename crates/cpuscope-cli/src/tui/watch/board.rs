@@ -40,7 +40,7 @@ impl Series {
 
     fn add(&mut self, reading: Reading, end_s: f64, interval_s: f64) {
         self.summarizer.add(&reading);
-        self.state = State::Running;
+        let follows = std::mem::replace(&mut self.state, State::Running) == State::Running;
         if let Some(limit) = reading.limit_cores {
             self.limit_changed |= self.limit_cores.replace(limit).is_some_and(|old| old != limit);
         }
@@ -49,7 +49,8 @@ impl Series {
         }
         // The rate of a sliver is noise, which the summary's peak leaves out too.
         if !self.summarizer.is_partial(&reading) || self.latest.is_none() {
-            self.history.add(&reading, (end_s - reading.window_s) / interval_s..end_s / interval_s);
+            let window = (end_s - reading.window_s) / interval_s..end_s / interval_s;
+            self.history.add(&reading, window, follows);
             self.latest = Some(reading);
         }
     }

@@ -44,8 +44,8 @@ pub struct Slot {
 pub struct History {
     slots: VecDeque<Slot>,
     end: i64,
-    /// When the latest reading ended, and the slot after it.
-    measured_to: (f64, i64),
+    /// The slot after the latest reading.
+    measured_to: i64,
 }
 
 impl History {
@@ -53,12 +53,11 @@ impl History {
         self.end - self.slots.len() as i64..self.end
     }
 
-    pub fn add(&mut self, reading: &Reading, window: Range<f64>) {
-        // Jitter must not open a gap between readings that follow each other.
-        let follows = window.start - self.measured_to.0 < 0.5;
-        let from = if follows { self.measured_to.1 } else { window.start.round() as i64 };
+    /// A reading that `follows` the one before is joined to it, so that jitter opens no gap.
+    pub fn add(&mut self, reading: &Reading, window: Range<f64>, follows: bool) {
+        let from = if follows { self.measured_to } else { window.start.round() as i64 };
         let to = (window.end.round() as i64).max(from + 1);
-        self.measured_to = (window.end, to);
+        self.measured_to = to;
         self.extend_to(to);
         let point = Some(Point::of(reading));
         let within = self.positions(from..to);

@@ -64,6 +64,22 @@ struct Look {
     notice: Option<String>,
 }
 
+impl Look {
+    fn new(theme: Theme, shape: Shape, scale: Scale) -> Look {
+        Look {
+            theme,
+            shape,
+            scale,
+            zoom: Zoom::default(),
+            back: 0,
+            is_recording: false,
+            is_paused: false,
+            is_last: false,
+            notice: None,
+        }
+    }
+}
+
 pub struct LiveView {
     subject: Subject,
     waker: Waker,
@@ -89,17 +105,7 @@ impl LiveView {
         waker: Waker,
     ) -> LiveView {
         let shape = first.0;
-        let look = Look {
-            theme: Theme::detect(),
-            shape,
-            scale,
-            zoom: Zoom::default(),
-            back: 0,
-            is_recording: false,
-            is_paused: false,
-            is_last: false,
-            notice: None,
-        };
+        let look = Look::new(Theme::detect(), shape, scale);
         let mut view = LiveView {
             subject,
             waker,
@@ -207,6 +213,8 @@ impl View for LiveView {
         }
         if !self.look.is_last {
             parts::keys(&KEYS, &[("?", "help"), self.leave], theme, &mut area, buffer);
+            let gap = (area.height >= 28).into();
+            parts::take_bottom(&mut area, gap);
         }
         self.with_boards(|graph, table| Page { graph, table, look: &self.look }.draw(area, buffer));
     }

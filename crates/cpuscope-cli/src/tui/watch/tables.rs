@@ -69,9 +69,10 @@ struct User {
     /// Of its target's time.
     share: f64,
     now: Option<f64>,
+    mean: f64,
 }
 
-/// Busiest first, and the idle ones by what they have used.
+/// Ranked by use now plus mean use, so that neither a newcomer nor the main user is crowded out.
 fn users(page: &Page) -> Vec<User> {
     let mut users = Vec::new();
     for (target, series) in page.table.series.iter().enumerate() {
@@ -89,7 +90,10 @@ fn users(page: &Page) -> Vec<User> {
             unlisted_s -= now_s.filter(|_| !row.is_others()).unwrap_or(0.0);
             // A reading leaves out the rows that have no time.
             let now = now_s.or((!may_hide_some).then_some(0.0));
-            users.push(User { target, share: row.cpu_s / summary.cpu_s, row, now });
+            let share = row.cpu_s / summary.cpu_s;
+            let mean =
+                page.table.rescale(share * summary.mean_percent_of_core, series, page.look.scale);
+            users.push(User { target, row, share, now, mean: mean.unwrap_or(0.0) });
         }
         for user in &mut users[first..] {
             // Newcomers to a full summary are in its "(others)".
@@ -99,8 +103,8 @@ fn users(page: &Page) -> Vec<User> {
             });
         }
     }
-    let key = |user: &User| (user.now.unwrap_or(0.0), user.row.cpu_s);
-    users.sort_by(|a, b| key(b).partial_cmp(&key(a)).unwrap_or(std::cmp::Ordering::Equal));
+    let key = |user: &User| user.now.unwrap_or(0.0) + user.mean;
+    users.sort_by(|a, b| key(b).total_cmp(&key(a)));
     users
 }
 

@@ -1,1 +1,195 @@
+use std::time::Duration;
 
+use jiff::Timestamp;
+
+use super::board::Board;
+use super::history::KEPT;
+use super::*;
+use crate::record::{Event, EventKind, Line, Reading, Row, Start};
+use crate::session::Update;
+use crate::tui::picture;
+use crate::tui::worker::Board as _;
+
+const PLAIN: Theme = Theme { colour: false, unicode: false };
+const RICH: Theme = Theme { colour: true, unicode: true };
+
+fn board(targets: &[&str]) -> Board {
+    Board::new(&Start {
+        version: 1,
+        time: Timestamp::UNIX_EPOCH,
+        os: "linux".into(),
+        cpus: Some(4),
+        interval_s: 1.0,
+        targets: targets.iter().map(|&target| target.into()).collect(),
+    })
+}
+
+/// A second in which a quarter of the time is system time, under a limit of two CPUs.
+fn reading(cpu_s: f64) -> Reading {
+    Reading {
+        system_s: Some(cpu_s / 4.0),
+        user_s: Some(cpu_s * 0.75),
+        percent_of_machine: Some(cpu_s * 25.0),
+        percent_of_limit: Some(cpu_s * 50.0),
+        limit_cores: Some(2.0),
+        rss_bytes: Some(3 << 20),
+        ..Reading::new(Timestamp::UNIX_EPOCH, "", 1.0, cpu_s)
+    }
+}
+
+fn tell(board: &mut Board, at_s: f64, target: usize, line: Line) {
+    let at = board.began + Duration::from_secs_f64(at_s);
+    board.take(Round(at, vec![(target, Update::Line(line))]));
+}
+
+fn event(event: EventKind) -> Line {
+    Line::Event(Event { time: Timestamp::UNIX_EPOCH, target: String::new(), event })
+}
+
+fn board_of(cpu_s: impl IntoIterator<Item = f64>) -> Board {
+    let mut board = board(&["job"]);
+    for (at, cpu_s) in (1..).zip(cpu_s) {
+        tell(&mut board, f64::from(at), 0, Line::Reading(reading(cpu_s)));
+    }
+    board
+}
+
+fn look(theme: Theme) -> Look {
+    Look::new(theme, Shape::shown(true, None, false), Scale::Core)
+}
+
+fn page(board: &Board, look: &Look, width: u16, height: u16) -> String {
+    picture(width, height, |area, buffer| {
+        Page { graph: board, table: board, look }.draw(area, buffer)
+    })
+}
+
+fn graph(board: &Board, look: &Look, width: u16) -> Vec<String> {
+    let picture = picture(width, 10, |area, buffer| graph::draw(board, look, area, buffer));
+    picture.lines().map(String::from).collect()
+}
+
+#[test]
+fn columns_have_the_height_of_their_readings_and_gaps_are_blank() {
+    let mut board = board_of([1.0, 2.0, 0.0]);
+    tell(&mut board, 3.1, 0, event(EventKind::Exited));
+    tell(&mut board, 6.0, 0, event(EventKind::Restarted));
+    tell(&mut board, 6.0, 0, Line::Reading(reading(1.0)));
+    assert_eq!(
+        graph(&board, &look(PLAIN), 14),
+        [
+            " 200%+---#----",
+            "     |   #",
+            " 150%+   #",
+            "     |   #",
+            " 100%+  ##   #",
+            "     |  ##   #",
+            "  50%+  #:   #",
+            "     |  ::_  :",
+            "   0%+----x--r",
+            "           now",
+        ]
+    );
+}
+
+#[test]
+fn a_spike_survives_every_zoom_and_history_is_bounded() {
+    let readings = KEPT + 500;
+    let board = board_of((0..readings).map(|at| if at == readings - 3 { 2.0 } else { 0.1 }));
+    assert_eq!(board.range(), 500..readings as i64);
+    let mut look = look(PLAIN);
+    for _ in 0..12 {
+        assert_eq!(graph(&board, &look, 40)[0].matches('#').count(), 1, "{:?}", look.zoom);
+        look.zoom = look.zoom.further();
+    }
+}
+
+#[test]
+fn jitter_opens_no_gap() {
+    let mut board = board(&["job"]);
+    for at in [1.45, 2.55, 3.45, 6.0, 6.1] {
+        tell(&mut board, at, 0, Line::Reading(reading(1.0)));
+    }
+    let history = &board.series[0].history;
+    assert!(history.range().all(|at| history.merged(at..at + 1, Scale::Core).point.is_some()));
+}
+
+#[test]
+fn figures_follow_the_scale() {
+    let mut board = board_of([2.0, 1.0]);
+    let figures = |board: &Board, scale| {
+        page(board, &Look { scale, ..look(RICH) }, 80, 24).lines().nth(1).unwrap().to_owned()
+    };
+    assert_eq!(
+        figures(&board, Scale::Core),
+        "now 100.0%  mean 150.0%  p95 200.0%  peak 200.0%  memory 3.00 MiB"
+    );
+    assert!(figures(&board, Scale::Machine).starts_with("now 25.0%  mean 37.5%  p95 50.0%"));
+    assert!(figures(&board, Scale::Limit).starts_with("now 50.0%  mean 75.0%  p95 100.0%"));
+
+    let tighter = Reading { limit_cores: Some(1.0), percent_of_limit: Some(100.0), ..reading(1.0) };
+    tell(&mut board, 3.0, 0, Line::Reading(tighter));
+    assert!(figures(&board, Scale::Limit).starts_with("now 100.0%  mean -  p95 -"));
+}
+
+#[test]
+fn unknown_is_not_zero_and_a_lower_bound_says_so() {
+    let mut board = board(&["job"]);
+    assert!(page(&board, &look(RICH), 80, 24).contains("now -  mean -  p95 -  peak -  memory -"));
+    let reason = Some("children were lost".into());
+    let partial = Reading { complete: false, incomplete_reason: reason, ..reading(0.5) };
+    tell(&mut board, 1.0, 0, Line::Reading(partial));
+    let shown = page(&board, &look(RICH), 80, 24);
+    assert!(shown.contains("now >50.0%  mean >50.0%") && shown.contains("children were lost"));
+    tell(&mut board, 1.2, 0, event(EventKind::Exited));
+    assert!(page(&board, &look(RICH), 80, 24).contains("now -  mean >50.0%"));
+}
+
+fn busy_board(targets: &[&str]) -> Board {
+    let mut board = board(targets);
+    let row = |name: &str, cpu_s| Row {
+        name: Some(name.into()),
+        cpu_s,
+        count: Some(1),
+        ..Row::default()
+    };
+    for (at, target) in (1..=30).flat_map(|at| (0..targets.len()).map(move |target| (at, target))) {
+        let by = Some(vec![row("cc1", 1.125), row("\x1b]0;x\x07\n日本", 0.125)]);
+        let reading = Reading { by, waiting_s: Some(1.25), ..reading(1.25) };
+        tell(&mut board, f64::from(at), target, Line::Reading(reading));
+    }
+    board
+}
+
+#[test]
+fn who_and_why_are_shown_as_plain_text() {
+    let shown = page(&busy_board(&["a\x1b[2Jé"]), &look(PLAIN), 120, 30);
+    let squeezed = shown.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(squeezed.contains("cc1 112.5% 33.8 s 1 90.0%"), "{shown}");
+    assert!(squeezed.contains(r"\x1b]0;x\x07\n\u{65e5}\u{672c} 12.5%"), "{shown}");
+    assert!(shown.starts_with(r"a\x1b[2J\u{e9}") && shown.is_ascii());
+    assert!(shown.contains("waiting for a CPU 50% of the time"));
+}
+
+#[test]
+fn without_colour_each_target_has_a_sign_of_its_own() {
+    let mut board = board(&["a", "b"]);
+    tell(&mut board, 1.0, 0, Line::Reading(reading(1.5)));
+    tell(&mut board, 1.0, 1, Line::Reading(reading(0.5)));
+    let rows = graph(&board, &look(PLAIN), 10);
+    assert_eq!([&rows[2], &rows[6]], [" 150%+   1", "  50%+   2"]);
+}
+
+#[test]
+fn any_size_can_be_drawn_and_no_figure_is_cut() {
+    for board in [busy_board(&["one"]), busy_board(&["a", "b", "c", "d"])] {
+        for (width, height) in (0..64).flat_map(|w| [0, 1, 3, 6, 9, 14, 24].map(|h| (w, h))) {
+            let look =
+                Look { is_last: width % 2 == 1, ..look(if width % 3 == 0 { PLAIN } else { RICH }) };
+            let shown = page(&board, &look, width, height);
+            for (start, whole) in [(" 125", " 125.0%"), (" 112", " 112.5%")] {
+                assert_eq!(shown.matches(start).count(), shown.matches(whole).count(), "{shown}");
+            }
+        }
+    }
+}
