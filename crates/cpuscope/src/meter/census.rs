@@ -75,6 +75,9 @@ pub(super) struct Known {
     command_line: Option<Option<Arc<str>>>,
 }
 
+/// Processes, oldest first, each with the names that it answers to in their comparable form.
+pub(super) type Renamed = Arc<[(u32, Vec<String>)]>;
+
 pub(super) struct Census {
     pub table: Box<dyn Table>,
     system: &'static dyn System,
@@ -84,6 +87,8 @@ pub(super) struct Census {
     latest: Stamps,
     refreshed: Option<(Duration, Depth)>,
     listed: Option<Duration>,
+    /// The latest answer of `renamed_since`, with the generations that it lies between.
+    renamed: Option<((u64, u64), Renamed)>,
 }
 
 impl Census {
@@ -97,6 +102,7 @@ impl Census {
             latest,
             refreshed: None,
             listed: None,
+            renamed: None,
         }
     }
 
@@ -121,7 +127,33 @@ impl Census {
         ids.into_iter().map(|(_, pid)| pid).collect()
     }
 
-    pub fn names(&mut self, pid: u32) -> Option<Names> {
+    /// Like `since`, without the processes that no target may match: zombies and ourselves.
+    pub fn candidates(&self, generation: u64, stamp: fn(&Stamps) -> u64) -> Vec<u32> {
+        let mut pids = self.since(generation, stamp);
+        let ours = (!pids.is_empty()).then(std::process::id);
+        pids.retain(|&pid| Some(pid) != ours && self.get(pid).is_some_and(|it| !it.entry.exited));
+        pids
+    }
+
+    /// The candidates that have a new name. Counters on one schedule all ask the same question,
+    /// so the answer is kept.
+    pub fn renamed_since(&mut self, generation: u64) -> Renamed {
+        let span = (generation, self.generation);
+        if let Some((_, renamed)) = self.renamed.as_ref().filter(|(kept, _)| *kept == span) {
+            return Arc::clone(renamed);
+        }
+        let pids = self.candidates(generation, |stamps| stamps.renamed);
+        let with_names = |pid| {
+            let names = self.names(pid).unwrap_or_default();
+            let all = names.aliases.iter().map(String::as_str).chain([&*names.shown]);
+            (pid, all.map(|name| self.table.comparable_name(name)).collect())
+        };
+        let renamed: Renamed = pids.into_iter().map(with_names).collect();
+        self.renamed = Some((span, Arc::clone(&renamed)));
+        renamed
+    }
+
+    fn names(&mut self, pid: u32) -> Option<Names> {
         let known = self.known.get_mut(&pid)?;
         Some(known.names.get_or_insert_with(|| self.table.names(&known.entry)).clone())
     }

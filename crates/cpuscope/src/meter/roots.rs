@@ -1,6 +1,6 @@
 //! Finding the processes that a target names.
 
-use super::census::{Census, Depth, Stamps};
+use super::census::{Census, Depth};
 use crate::Source;
 use crate::decode::pid_file;
 use crate::error::{Error, ErrorKind, Result};
@@ -36,6 +36,12 @@ pub(super) struct Verdicts {
     pub replaces: bool,
 }
 
+impl Verdicts {
+    fn add(&mut self, pid: u32, matches: bool) {
+        if matches { &mut self.chosen } else { &mut self.dismissed }.push(pid);
+    }
+}
+
 impl Selector {
     pub fn depth(&self) -> Depth {
         match self {
@@ -53,29 +59,15 @@ impl Selector {
             Selector::Every => verdicts.chosen = census.since(generation, |stamps| stamps.born),
             Selector::Name(wanted) => {
                 let wanted = census.table.comparable_name(wanted);
-                verdicts = sift(
-                    census,
-                    generation,
-                    |stamps| stamps.renamed,
-                    |census, pid| {
-                        let names = census.names(pid).unwrap_or_default();
-                        let mut all =
-                            names.aliases.iter().map(String::as_str).chain([&*names.shown]);
-                        all.any(|name| census.table.comparable_name(name) == wanted)
-                    },
-                );
+                for (pid, names) in census.renamed_since(generation).iter() {
+                    verdicts.add(*pid, names.contains(&wanted));
+                }
             }
             Selector::CommandLine(matches) => {
-                verdicts = sift(
-                    census,
-                    generation,
-                    |stamps| stamps.ran,
-                    |census, pid| {
-                        census
-                            .command_line(pid)
-                            .is_some_and(|line| !line.is_empty() && matches.0(&line))
-                    },
-                );
+                for pid in census.candidates(generation, |stamps| stamps.ran) {
+                    let line = census.command_line(pid);
+                    verdicts.add(pid, line.is_some_and(|line| !line.is_empty() && matches.0(&line)));
+                }
             }
             Selector::PidFile(path, acted_on) => {
                 // A file that is missing or half written is normal during a restart.
@@ -94,20 +86,6 @@ impl Selector {
         }
         Ok(verdicts)
     }
-}
-
-fn sift(
-    census: &mut Census,
-    generation: u64,
-    stamp: fn(&Stamps) -> u64,
-    mut matches: impl FnMut(&mut Census, u32) -> bool,
-) -> Verdicts {
-    let mut pids = census.since(generation, stamp);
-    pids.retain(|&pid| {
-        pid != std::process::id() && census.get(pid).is_some_and(|known| !known.entry.exited)
-    });
-    let (chosen, dismissed) = pids.into_iter().partition(|&pid| matches(census, pid));
-    Verdicts { chosen, dismissed, replaces: false }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -330,8 +330,8 @@ impl Meter for Group {
         }
         self.describer.retain(|id| self.ledger.position(id).is_some());
         let alive = self.ledger.members().iter().filter(|member| member.is_alive());
-        let surveyed =
-            busy.into_iter().chain(alive.map(|member| member.id().pid)).take(MOST_SURVEYED);
+        let rest = alive.map(|member| member.id().pid).filter(|pid| !busy.contains(pid));
+        let surveyed = busy.iter().copied().chain(rest).take(MOST_SURVEYED);
         let detail = self.describer.finish(cpu, || surveyed.collect());
         let (pid, name) = self.label.clone();
         Detail {

@@ -5,6 +5,7 @@ use crate::model::formula::{Precision, Update};
 use crate::model::schedule::Tick;
 use rustix::time::{ClockId, clock_getres, clock_gettime};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -33,8 +34,21 @@ pub(super) fn since_boot() -> Duration {
     read(ClockId::Boottime)
 }
 
-/// musl's `sysconf` counts only the CPUs that the caller may use, so sysfs comes first.
+/// Many counters ask in the same round, so an answer is kept for a second.
 pub(super) fn cpus() -> u32 {
+    // The second in the high half, and the count in the low. No lock, which a fork could strand.
+    static COUNTED: AtomicU64 = AtomicU64::new(u64::MAX);
+    let (second, counted) = (now().as_secs(), COUNTED.load(Relaxed));
+    if counted >> 32 == second {
+        return counted as u32;
+    }
+    let cpus = count_cpus();
+    COUNTED.store(second << 32 | u64::from(cpus), Relaxed);
+    cpus
+}
+
+/// musl's `sysconf` counts only the CPUs that the caller may use, so sysfs comes first.
+fn count_cpus() -> u32 {
     // SAFETY: `sysconf` touches no memory of ours.
     let fallback = || unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.try_into().unwrap_or(1);
     online_cpus().map_or_else(fallback, |cpus| cpus.len() as u32).max(1)
