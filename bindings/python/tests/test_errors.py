@@ -84,8 +84,17 @@ except cpuscope.Error as error:
     assert int(subprocess.check_output([sys.executable, "-c", script])) == errno.EMFILE
 
 
-def test_a_refusal_can_be_caught_as_a_permission_error():
-    assert issubclass(cpuscope.PermissionDeniedError, PermissionError)
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="needs root on Linux")
+def test_a_refusal_is_a_permission_error(load):
+    script = f"""
+import os, cpuscope
+os.setuid(65534)
+try:
+    cpuscope.Counter({load.pid}, source="perf")
+except PermissionError as error:
+    print(type(error).__name__)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"PermissionDeniedError\n"
 
 
 def test_the_defaults_are_the_library_s():
