@@ -87,6 +87,12 @@ impl Lineage {
         self.traced.get(&pid).is_some_and(|traced| traced.threads > 0)
     }
 
+    /// Whether a zombie is what is left of a process that was born into the tree. An init that
+    /// is slow to reap it, or never does, must not keep its time out of the total.
+    pub fn knows_zombie(&self, pid: u32, name: &str) -> bool {
+        self.traced.get(&pid).is_some_and(|traced| traced.name.as_deref() == Some(name))
+    }
+
     pub fn take_in(&mut self, event: TraceEvent, ledger: &mut Ledger) {
         match event {
             TraceEvent::Fork { pid, parent } => {

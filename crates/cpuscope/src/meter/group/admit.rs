@@ -116,7 +116,11 @@ impl Group {
     }
 
     fn traces(&self, known: &Known) -> bool {
-        self.tracing.as_ref().is_some_and(|tracing| tracing.lineage.knows(known.entry.id.pid))
+        let (entry, pid) = (&known.entry, known.entry.id.pid);
+        self.tracing.as_ref().is_some_and(|tracing| {
+            tracing.lineage.knows(pid)
+                || (entry.exited && tracing.lineage.knows_zombie(pid, &entry.short_name))
+        })
     }
 
     fn enrol(&mut self, known: &Known, root: bool) {
