@@ -113,7 +113,9 @@ fn with_perf_nine_tenths_of_a_build_has_a_name() {
 fn with_perf_nine_tenths_of_discarded_children_is_counted() {
     for disown in ["ignore-sigchld", "no-child-wait"] {
         let stolen = Stolen::from_now();
-        let outcome = cpuscope("run --format json").launching(&format!("{disown} {DISCARDS}"));
+        // Looking often catches children in the middle of being born, and of exiting.
+        let mut run = cpuscope("run --interval 2ms --format json");
+        let outcome = run.launching(&format!("{disown} {DISCARDS}"));
         let truth = stolen.allow(whole(&outcome.reports()));
         let summary = check(&outcome, Truth { least: truth.least.mul_f64(0.9), ..truth });
         assert!(summary["complete"] == true && time_of(&summary, "lost") >= ms(180), "{summary}");

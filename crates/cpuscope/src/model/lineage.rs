@@ -6,7 +6,7 @@
 //! makes a *claim* on the time that the ledger has no name for.
 
 use super::cpu_time::share;
-use super::ledger::{Ledger, Settlement};
+use super::ledger::{Ledger, Member, Settlement};
 use super::rows::Gain;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -93,6 +93,11 @@ impl Lineage {
         self.traced.get(&pid).is_some_and(|traced| traced.name.as_deref() == Some(name))
     }
 
+    /// Whether the last word on `pid` has come, or will.
+    pub fn accounts_for(&self, pid: u32) -> bool {
+        self.traced.contains_key(&pid)
+    }
+
     pub fn take_in(&mut self, event: TraceEvent, ledger: &mut Ledger) {
         match event {
             TraceEvent::Fork { pid, parent } => {
@@ -100,6 +105,12 @@ impl Lineage {
                     Some(parent) => parent.name.clone(),
                     None => ledger.get(parent).map(|parent| parent.entry.short_name.clone()),
                 };
+                // A process shows in the table a moment before its birth is reported.
+                let early =
+                    |member: &&mut Member| member.from_birth && member.entry.parent == parent;
+                if let Some(member) = ledger.get_mut(pid).filter(early) {
+                    (member.traced, member.traces_children) = (true, true);
+                }
                 let born = Traced { pid, parent, name, threads: 1, ..Traced::default() };
                 self.gone.extend(self.traced.insert(pid, born));
             }

@@ -134,7 +134,8 @@ impl Group {
             _ => Since::Now,
         };
         let mut member = Member::new(known.entry.clone(), since);
-        let traced = self.traces(known);
+        let pid = known.entry.id.pid;
+        let traced = self.tracing.as_ref().is_some_and(|tracing| tracing.lineage.accounts_for(pid));
         (member.root, member.traced, member.traces_children) = (root, traced, traced);
         self.ledger.admit(member);
     }
