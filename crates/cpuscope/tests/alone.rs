@@ -159,7 +159,10 @@ fn launching_leaves_nothing_behind_in_its_host() {
 #[test]
 fn a_command_that_cannot_start_says_why() {
     let _turn = turn();
-    let spawn = |program: &std::path::Path| Launcher::new().spawn(&mut Command::new(program));
+    // A directory on the path that this user may not search would make it a refusal.
+    let spawn = |program: &std::path::Path| {
+        Launcher::new().spawn(Command::new(program).env("PATH", std::env::temp_dir()))
+    };
     fails(spawn("no-such-program".as_ref()), ErrorKind::NotFound, &["no-such-program"]);
     #[cfg(unix)]
     fails(spawn(tempfile::NamedTempFile::new().unwrap().path()), ErrorKind::PermissionDenied, &[]);

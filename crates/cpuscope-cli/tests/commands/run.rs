@@ -47,7 +47,11 @@ fn the_status_is_the_command_s_own() {
 
 #[test]
 fn a_command_that_cannot_start_has_a_shell_s_status() {
-    cpuscope("run -- no-such-program").finish().refuses(127, &["no-such-program", "PATH"]);
+    let mut missing = cpuscope("run -- no-such-program");
+    // A directory on the path that this user may not search would make it a refusal.
+    #[cfg(unix)]
+    missing.env("PATH", "/usr/bin:/bin");
+    missing.finish().refuses(127, &["no-such-program", "PATH"]);
     #[cfg(unix)]
     {
         let file = tempfile::NamedTempFile::new().unwrap();
