@@ -66,7 +66,8 @@ impl Selector {
             Selector::CommandLine(matches) => {
                 for pid in census.candidates(generation, |stamps| stamps.ran) {
                     let line = census.command_line(pid);
-                    verdicts.add(pid, line.is_some_and(|line| !line.is_empty() && matches.0(&line)));
+                    verdicts
+                        .add(pid, line.is_some_and(|line| !line.is_empty() && matches.0(&line)));
                 }
             }
             Selector::PidFile(path, acted_on) => {
