@@ -32,7 +32,8 @@ fn every_format_goes_to_stderr() {
         outcome
     };
     run("").says(&["wall time", "CPU time", "user", "mean", "peak", "peak memory", "commands-"]);
-    assert!(run("--format raw").stderr.trim().parse::<f64>().unwrap() > 0.0);
+    // Where the tree is polled, a warning comes first.
+    assert!(run("--format raw").stderr.lines().last().unwrap().parse::<f64>().unwrap() > 0.0);
     let rows = csv_rows(&run("--format csv").stderr);
     assert!(rows.len() == 1 && rows[0]["cpu_s"].parse::<f64>().unwrap() > 0.11, "{rows:?}");
 }
