@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::process::{Command, ExitStatus};
 
-use cpuscope::ErrorKind;
+use cpuscope::{ErrorKind, Launched};
 
-use crate::failure::{CANNOT_EXECUTE, COMMAND_NOT_FOUND, Failure, OURS_FAILED};
+use crate::failure::{CANNOT_EXECUTE, COMMAND_NOT_FOUND, Failure, OURS_FAILED, USAGE};
 
 /// The command that `words` name. No shell reads them.
 pub fn command(words: &[OsString]) -> Result<Command, Failure> {
@@ -22,6 +22,7 @@ pub fn failure_to_launch(error: &cpuscope::Error) -> Failure {
     let status = match error.kind() {
         ErrorKind::NotFound => COMMAND_NOT_FOUND,
         ErrorKind::PermissionDenied => CANNOT_EXECUTE,
+        ErrorKind::InvalidInput => USAGE,
         _ => OURS_FAILED,
     };
     Failure::new(status, error.to_string())
@@ -34,6 +35,17 @@ pub fn exit_code(status: ExitStatus) -> i32 {
         return 128 + signal;
     }
     status.code().unwrap_or(OURS_FAILED.into())
+}
+
+/// Ends this process as `command` ended, with `code`.
+pub fn exit_like(command: Launched, code: i32) -> ! {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    if command.died_of_ctrl_c() {
+        inherited::die_of_sigint();
+    }
+    drop(command);
+    // A Windows exit code may not fit an `ExitCode`.
+    std::process::exit(code)
 }
 
 /// Before `main`, Rust ignores SIGPIPE and opens `/dev/null` on closed standard descriptors.
@@ -62,6 +74,18 @@ mod inherited {
             (0..)
                 .zip(&CLOSED)
                 .for_each(|(fd, closed)| closed.store(libc::fcntl(fd, libc::F_GETFD) < 0, Relaxed));
+        }
+    }
+
+    /// A shell shows that as status 130 too, but only that makes it abandon its script.
+    pub fn die_of_sigint() {
+        // SAFETY: none of these calls touches memory.
+        unsafe {
+            // The leader of a session has no shell above it on its terminal.
+            if libc::getsid(0) != libc::getpid() {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                libc::raise(libc::SIGINT);
+            }
         }
     }
 

@@ -74,8 +74,11 @@ impl Launcher {
     ///
     /// On Linux this process becomes a subreaper until both are dropped, so that orphans come
     /// to it. Any other child that it starts meanwhile is taken for such an orphan, and is
-    /// measured and waited for: launch one command at a time, and nothing beside it. On Windows
-    /// the command runs in a job object.
+    /// measured and waited for, so start nothing beside it. On Unix a second launch meanwhile is
+    /// refused. On Windows the command runs in a job object.
+    ///
+    /// To talk to the command, give it the ends of an [`io::pipe`](std::io::pipe): those of
+    /// `Stdio::piped` are closed at once.
     ///
     /// Fails with `NotFound` if there is no such program, and with `PermissionDenied` if it
     /// cannot be executed. After any failure the command has not run.
@@ -114,6 +117,17 @@ impl Launched {
     /// Blocks until the command has exited, and returns its status. It can be called again.
     pub fn wait(&self) -> Result<ExitStatus> {
         self.child.wait()
+    }
+
+    /// The command's status, if it has exited. Never blocks.
+    pub fn try_wait(&self) -> Option<ExitStatus> {
+        self.child.collect(self.pid()).and_then(|_| self.child.status())
+    }
+
+    /// With [`relay_signals`](Launcher::relay_signals) on Unix: whether the command was killed
+    /// by the terminal's Ctrl-C. A shell then stops its script only if we die of SIGINT too.
+    pub fn died_of_ctrl_c(&self) -> bool {
+        self.child.died_of_ctrl_c()
     }
 
     /// Once the command has exited: the most resident memory that it, or one descendant that it

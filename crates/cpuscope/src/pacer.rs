@@ -49,7 +49,9 @@ impl Pacer {
         self.start_from(Duration::ZERO, interval, gauges);
         let (now, tick) = (self.system.now(), self.schedule.tick());
         let origin = tick.map_or(now, |tick| tick.read_time(now));
-        self.waiter.wait(origin, &[])?;
+        if gauges.iter().any(|gauge| !gauge.from_launch) {
+            self.waiter.wait(origin, &[])?;
+        }
         let moment = Moment { round: self.system.now(), tick };
         for gauge in gauges.iter_mut().filter(|gauge| !gauge.from_launch) {
             let _ = gauge.rebase(moment);

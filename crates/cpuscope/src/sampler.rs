@@ -33,7 +33,8 @@ pub struct Sampler {
 
 impl Sampler {
     /// Takes new baselines, as [`Counter::reset`] does, and starts the schedule. The counter of
-    /// a launched command keeps its baseline, so that none of the command is lost.
+    /// a launched command keeps its baseline, so that none of the command is lost. From here on a
+    /// counter is known by its index in `counters`.
     pub fn new(counters: Vec<Counter>, interval: Duration) -> Result<Sampler> {
         check_interval(interval)?;
         let mut gauges: Vec<Gauge> = counters.into_iter().map(|counter| counter.gauge).collect();

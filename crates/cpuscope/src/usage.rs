@@ -299,8 +299,11 @@ impl Usage {
         let (pid, name) = (Some(listed.pid), Some(listed.name.clone()));
         let detail = Detail { pid, name, rss_bytes, ..Detail::default() };
         let held_back = HeldBack::default();
+        let step = self.precision.step / self.processes.max(1) * processes;
+        let precision = Precision { step, ..self.precision };
         Usage {
             cpu,
+            precision,
             doubt,
             miss,
             threads,

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::{By, Counter, Launcher};
+use cpuscope::{By, Counter, Launched, Launcher};
 
 use crate::args::{Detail, Format, Output, Record, Scale, values};
 use crate::budget::Budget;
@@ -77,7 +77,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // From here on, nothing that goes wrong may keep us from waiting for the command.
     let warnings = counter.warnings().to_vec();
     let mut tally = Tally::new(&args, recorder);
-    if let Err(error) = tally.measure(&args, counter) {
+    if let Err(error) = tally.measure(&args, counter, &command) {
         tally.fail(format!("{error:#}"));
     }
     let code = child::exit_code(
@@ -87,8 +87,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     match code {
         0 if over_budget => Ok(TIMED_OUT.into()),
         0 if tally.failed => Ok(OURS_FAILED.into()),
-        // A Windows exit code may not fit an `ExitCode`.
-        _ => std::process::exit(code),
+        _ => child::exit_like(command, code),
     }
 }
 
@@ -128,7 +127,7 @@ impl Tally {
         }
     }
 
-    fn measure(&mut self, args: &Args, counter: Counter) -> Result<()> {
+    fn measure(&mut self, args: &Args, counter: Counter, command: &Launched) -> Result<()> {
         let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
         let label = text::truncate(&words.join(" "), LABEL_COLUMNS).into_owned();
         let mut session =
@@ -144,7 +143,11 @@ impl Tally {
                             self.last = Some(reading);
                         }
                     }
-                    Update::Failed(error) => return Err(error.into()),
+                    Update::Failed(error) if command.try_wait().is_some() => {
+                        return Err(error.into());
+                    }
+                    // The next reading that succeeds covers this one's time too.
+                    Update::Failed(error) => self.complaints.say(format!("{error}; trying again")),
                     Update::Absent => {}
                 }
             }
@@ -201,7 +204,7 @@ impl Tally {
             Format::Raw => {
                 // A bare number has no room to say so.
                 if let Some(reason) = &summary.incomplete_reason {
-                    say(format_args!("the command used more than is shown: {reason}"));
+                    say(format_args!("the command may have used more than is shown: {reason}"));
                 }
                 mean.map_or(Ok(()), |mean| writeln!(out, "{}", round_thousandths(mean)))
             }

@@ -301,6 +301,5 @@ fn act(words: &[OsString], met: &Met) -> Result<ExitCode> {
     // The command's orphans come to us, and reading the counter is what reaps them.
     while counter.next_usage(Duration::from_secs(60)).is_ok() {}
     let status = launched.wait().map_err(|error| Failure::new(OURS_FAILED, error.to_string()))?;
-    // A Windows exit code may not fit an `ExitCode`.
-    std::process::exit(child::exit_code(status))
+    child::exit_like(launched, child::exit_code(status))
 }

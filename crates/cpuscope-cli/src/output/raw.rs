@@ -32,7 +32,8 @@ impl<W: Write> Sink for RawSink<W> {
         };
         // A bare number has no room to say so.
         if let Some(reason) = &reading.incomplete_reason {
-            self.caveats.say(format!("{} used more than is shown: {reason}", reading.target));
+            self.caveats
+                .say(format!("{} may have used more than is shown: {reason}", reading.target));
         }
         self.out.write_all(format!("{}\n", round_thousandths(percent)).as_bytes())?;
         self.out.flush()

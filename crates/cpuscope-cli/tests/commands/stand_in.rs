@@ -166,6 +166,19 @@ fn ctrl_c_ends_a_command_that_does_not_catch_it_and_ends_watch_normally() {
 }
 
 #[test]
+#[ignore = "needs bash"]
+fn ctrl_c_stops_a_script_as_it_would_without_us() {
+    let mut bash = std::process::Command::new("bash");
+    bash.args(["-c", r#""$0" run -- "$@"; echo went on"#, env!("CARGO_BIN_EXE_cpuscope")]);
+    bash.args(Program::new().args("report sleep 60000"));
+    let mut terminal = Terminal::start(bash);
+    terminal.wait_for("at_ns");
+    terminal.master.write_all(b"\x03").unwrap();
+    let (_, screen) = terminal.finish();
+    assert!(screen.contains("mean") && !screen.contains("went on"), "{screen}");
+}
+
+#[test]
 fn text_is_coloured_on_a_terminal_unless_no_color_is_set() {
     for no_color in [false, true] {
         let mut get = cpuscope(&format!("get {} --window 10ms", std::process::id()));

@@ -65,6 +65,10 @@ impl<'a> Stat<'a> {
         self.is_being_reaped() || (self.state == b'Z' && self.threads() <= 1)
     }
 
+    pub fn is_runnable(&self) -> bool {
+        self.state == b'R'
+    }
+
     /// Its parent may already have been credited with its time.
     pub fn is_being_reaped(&self) -> bool {
         matches!(self.state, b'X' | b'x')

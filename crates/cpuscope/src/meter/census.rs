@@ -54,7 +54,7 @@ impl SharedCensus {
 /// How much of the census a counter needs to be fresh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Depth {
-    /// New processes. The cost does not grow with the number of old ones.
+    /// New processes, at no system call for the old ones.
     Births,
     /// Exits and changes of program too, at a glance for each process.
     Changes,

@@ -4,7 +4,7 @@ use super::Detail;
 use crate::By;
 use crate::model::process::ProcessId;
 use crate::model::rows::{Gain, RowBook};
-use crate::model::threads::{ThreadBook, ThreadTimes};
+use crate::model::threads::{OpenWaits, ThreadBook, ThreadTimes};
 use crate::model::why::{Delays, Limit};
 use crate::options::Options;
 use crate::sys::{Limits, System};
@@ -21,6 +21,7 @@ pub(super) struct Describer {
     rows: RowBook,
     threads: ThreadBook,
     queues: ThreadBook,
+    open_waits: OpenWaits,
     delays: Delays,
     limits: Box<dyn Limits>,
     limit: Limit,
@@ -36,6 +37,7 @@ impl Describer {
             rows: RowBook::default(),
             threads: ThreadBook::default(),
             queues: ThreadBook::default(),
+            open_waits: OpenWaits::default(),
             delays: Delays::default(),
             limits: system.limits(),
             limit: Limit::default(),
@@ -56,14 +58,6 @@ impl Describer {
         matches!(self.by, By::Process | By::Program)
     }
 
-    pub fn wants_threads(&self) -> bool {
-        self.by == By::Thread || self.why
-    }
-
-    pub fn has_visited(&self, process: ProcessId) -> bool {
-        self.threads.knows(process) || self.queues.knows(process)
-    }
-
     pub fn book(&mut self, gain: Gain) {
         match self.by {
             By::Process => self.rows.add_process(gain),
@@ -74,7 +68,11 @@ impl Describer {
 
     /// Reads the threads of `process`. The first visit only takes a baseline, unless all that
     /// the process has done since its birth counts.
-    pub fn visit(&mut self, process: ProcessId, from_birth: bool) {
+    pub fn visit(&mut self, process: ProcessId, from_birth: bool, moved: bool) {
+        // One that has not run has nothing new to show, unless it has been kept waiting.
+        if !self.why && (self.by != By::Thread || (!moved && self.threads.knows(process))) {
+            return;
+        }
         let pid = process.pid;
         let advance = |book: &mut ThreadBook, threads: Option<Vec<ThreadTimes>>| {
             let mut threads = threads?;
@@ -103,9 +101,12 @@ impl Describer {
                 threads =
                     advance(&mut self.queues, self.system.queue_times(pid)).unwrap_or_default();
             }
-            for (running, waiting) in threads.iter().filter_map(|t| Some((t.running, t.waiting?))) {
-                self.delays.seen += running;
-                *self.delays.queued.get_or_insert_default() += waiting;
+            let now = self.system.now();
+            for &thread in threads.iter().filter(|thread| thread.waiting.is_some()) {
+                let runnable = self.system.is_runnable(pid, thread.tid);
+                self.delays.seen += thread.running;
+                *self.delays.queued.get_or_insert_default() +=
+                    self.open_waits.waiting(thread, runnable, now);
             }
         }
     }
@@ -118,7 +119,12 @@ impl Describer {
     /// Ends a stretch in which `cpu` was used. `pids` gives live processes to find the limit of.
     pub fn finish(&mut self, cpu: Duration, pids: impl FnOnce() -> Vec<u32>) -> Detail {
         let now = self.system.now();
-        let life = if cpu.is_zero() { LIMIT_LIFE_WHILE_IDLE } else { LIMIT_LIFE_WHILE_BUSY };
+        let life = match cpu.is_zero() {
+            // Throttling by a quota that we do not know of yet would pass for waiting.
+            _ if self.why => Duration::ZERO,
+            true => LIMIT_LIFE_WHILE_IDLE,
+            false => LIMIT_LIFE_WHILE_BUSY,
+        };
         if self.surveyed.is_none_or(|at| now.saturating_sub(at) >= life) {
             let limit = self.limits.survey(&pids());
             // A process that has just gone still had its limit during the window.
@@ -127,12 +133,14 @@ impl Describer {
             }
         }
         let delays = self.why.then(|| {
+            self.open_waits.end_round();
             let next =
                 Delays { queued: self.delays.queued.map(|_| Duration::ZERO), ..Delays::default() };
-            Delays {
-                group_throttled: self.limits.throttled(),
-                ..std::mem::replace(&mut self.delays, next)
-            }
+            let Delays { queued, seen, .. } = std::mem::replace(&mut self.delays, next);
+            let group_throttled = self.limits.throttled();
+            // Under a quota, waiting cannot be told from throttling without both.
+            let queued = queued.filter(|_| group_throttled.is_some() || self.limit.quota.is_none());
+            Delays { queued, seen, group_throttled }
         });
         let rows = if self.by == By::None { Vec::new() } else { self.rows.take(cpu) };
         Detail { limit: self.limit, delays, rows, ..Detail::default() }

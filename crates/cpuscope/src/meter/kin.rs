@@ -25,11 +25,17 @@ pub(super) fn descends(entry: &Entry, ledger: &Ledger, census: &Census) -> bool 
         )
     };
     // Only descendants can be in a session that a member leads. A process group that a member
-    // leads also holds the rest of its shell pipeline, which are its siblings.
+    // leads also holds the rest of its shell pipeline and their children, so that tells only of
+    // an orphan.
+    let is_orphan = || {
+        entry.parent == 1
+            || census.get(entry.parent).is_some_and(|parent| parent.entry.session != entry.session)
+    };
     elder(entry.parent).is_some()
         || elder(entry.session).is_some_and(|leader| leader.session == entry.session)
-        || elder(entry.group)
-            .is_some_and(|leader| leader.group == entry.group && leader.parent != entry.parent)
+        || elder(entry.group).is_some_and(|leader| {
+            leader.group == entry.group && leader.parent != entry.parent && is_orphan()
+        })
 }
 
 /// Processes that may have left the tree between two samples, by a double fork. They are not
@@ -71,7 +77,10 @@ impl Strays {
                 self.suspects.iter().any(|(suspect, _)| suspect.pid == entry.parent);
             let suspect =
                 under_suspect || (possible && self.looks_orphaned(&entry, ledger, census));
-            if suspect && self.suspects.len() < MOST_SUSPECTS {
+            if suspect {
+                if self.suspects.len() == MOST_SUSPECTS {
+                    self.suspects.remove(0);
+                }
                 self.suspects.push((entry.id, Duration::ZERO));
             }
         }

@@ -22,6 +22,9 @@ impl LaunchPlan {
     pub fn new(host: &Host, options: Options) -> Result<LaunchPlan> {
         let prepare = || {
             let mut group = Group::new(host, Selector::Done, options)?;
+            // Finding the tick takes a few, which must not count as the command's.
+            host.system.tick();
+            group.survey_inherited_limits();
             group.take_census()?;
             let warnings = group.start_tracing(|tracer| tracer.attach_to_caller());
             Ok(LaunchPlan { group, warnings })

@@ -98,6 +98,12 @@ pub(crate) fn open(
             warnings.extend(file.staleness_warning(host.system, path));
             Ok((meter, warnings))
         }
+        Kind::PidFile(path) => {
+            let (meter, mut warnings) = group::open(host, target, options)?;
+            let file = roots::PidFile::read(path).ok();
+            warnings.extend(file.and_then(|file| file.staleness_warning(host.system, path)));
+            Ok((meter, warnings))
+        }
         _ => group::open(host, target, options),
     }
 }

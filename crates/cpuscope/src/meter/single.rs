@@ -67,7 +67,9 @@ impl Meter for Single {
             now.name = now.name.or(self.description.name.take());
             self.totals.threads = now.threads.unwrap_or(u32::MAX);
             self.description = now;
-            self.describer.visit(ProcessId { pid: self.pid, start: 0 }, false);
+        }
+        if self.totals.state == State::Running {
+            self.describer.visit(ProcessId { pid: self.pid, start: 0 }, false, moved);
         }
         let Description { name, rss_bytes, .. } = self.description.clone();
         if let Some(name) = name.clone().filter(|_| !cpu.is_zero()) {

@@ -6,7 +6,6 @@ use crate::model::lineage::Lineage;
 use crate::model::process::ProcessId;
 use crate::sys::Tracer;
 use std::collections::HashSet;
-use std::time::Duration;
 
 /// Attaching costs descriptors and locked memory, so a big tree gets it only where it counts.
 const MOST_ATTACHED_AT_ONCE: usize = 32;
@@ -16,11 +15,12 @@ pub(super) struct Tracing {
     pub lineage: Lineage,
     /// Events came in the latest round.
     pub busy: bool,
+    stolen: f64,
 }
 
 impl Tracing {
     pub fn new(tracer: Box<dyn Tracer>) -> Tracing {
-        Tracing { tracer, lineage: Lineage::default(), busy: false }
+        Tracing { tracer, lineage: Lineage::default(), busy: false, stolen: 0.0 }
     }
 
     /// Attaches to members that were there before tracing began: roots first, then parents.
@@ -46,11 +46,12 @@ impl Tracing {
         Ok(())
     }
 
-    /// How far off `recovered`, time that only the tracer saw, can be. The tracer misses the end
-    /// of each exit, and counts time that a hypervisor took.
-    pub fn doubt(&mut self, recovered: Duration) -> Duration {
-        let stolen = if self.busy { self.tracer.stolen_share() } else { 0.0 };
-        recovered / 8 + recovered.mul_f64(stolen)
+    /// The part of the latest round's times that may be a hypervisor's.
+    pub fn stolen_share(&mut self) -> f64 {
+        if self.busy {
+            self.stolen = self.tracer.stolen_share();
+        }
+        self.stolen
     }
 
     pub fn drain(&mut self, ledger: &mut Ledger) {

@@ -70,6 +70,8 @@ pub(crate) struct Lineage {
     gone: Vec<Traced>,
     claims: VecDeque<(Gain, u8)>,
     lost: bool,
+    /// Thread counts can be wrong for good.
+    ever_lost: bool,
 }
 
 /// What the processes that finished in a round add to its settlement.
@@ -79,6 +81,9 @@ pub(crate) struct Additions {
     /// Time that is in none of the ledger's accounts.
     pub recovered: Duration,
     pub lost_events: bool,
+    /// The time that finished processes claimed, and the part that the ledger will never have.
+    pub claimed: Duration,
+    pub unmet: Duration,
 }
 
 impl Lineage {
@@ -133,7 +138,7 @@ impl Lineage {
                     }
                 }
             }
-            TraceEvent::Lost => self.lost = true,
+            TraceEvent::Lost => (self.lost, self.ever_lost) = (true, true),
         }
     }
 
@@ -143,9 +148,11 @@ impl Lineage {
 
     /// Sets aside the finished processes that no longer exist, and tells their parents' accounts.
     pub fn find_gone(&mut self, ledger: &mut Ledger, mut exists: impl FnMut(u32) -> bool) {
-        if self.lost {
+        if self.ever_lost {
             // Their last words may never come.
-            self.finished.extend(self.traced.keys());
+            self.finished.extend(
+                self.traced.values().filter(|traced| traced.threads > 0).map(|traced| traced.pid),
+            );
         }
         for pid in std::mem::take(&mut self.finished) {
             let listed = ledger.get(pid).is_some_and(|member| !member.is_gone());
@@ -198,22 +205,25 @@ impl Lineage {
                 self.claims.extend(gain.map(|gain| (gain, CLAIM_LIFE)));
             }
         }
-        self.meet_claims(settlement.inherited.total(), &mut additions.gains);
+        self.meet_claims(settlement.inherited.total(), &mut additions);
         additions
     }
 
-    fn meet_claims(&mut self, unnamed: Duration, gains: &mut Vec<Gain>) {
+    fn meet_claims(&mut self, unnamed: Duration, additions: &mut Additions) {
         let claimed: Duration = self.claims.iter().map(|(claim, _)| claim.time).sum();
+        additions.claimed = claimed;
         // A tracer's clock also runs while a hypervisor has the CPU, and that time never comes.
         let inflated = !unnamed.is_zero() && claimed > unnamed + MOST_HELD_BACK;
         self.claims.retain_mut(|(claim, life)| {
             let time = share(claim.time, unnamed, claimed);
             if !time.is_zero() {
-                gains.push(Gain { time, ..claim.clone() });
+                additions.gains.push(Gain { time, ..claim.clone() });
                 (claim.time, claim.first) = (claim.time - time, false);
             }
             *life -= 1;
-            *life > 0 && !claim.time.is_zero() && !inflated
+            let waits = *life > 0 && !claim.time.is_zero() && !inflated;
+            additions.unmet += if waits { Duration::ZERO } else { claim.time };
+            waits
         });
     }
 }

@@ -4,6 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Miss {
     Tail,
+    Unreaped,
     Stray,
     Polling,
     LostEvents,
@@ -12,8 +13,15 @@ pub(crate) enum Miss {
 }
 
 impl Miss {
-    const ALL: [Miss; 6] =
-        [Miss::Tail, Miss::Stray, Miss::Polling, Miss::LostEvents, Miss::Hidden, Miss::Discarded];
+    const ALL: [Miss; 7] = [
+        Miss::Tail,
+        Miss::Unreaped,
+        Miss::Stray,
+        Miss::Polling,
+        Miss::LostEvents,
+        Miss::Hidden,
+        Miss::Discarded,
+    ];
 
     /// The reason and the remedy.
     pub fn explain(self) -> &'static str {
@@ -21,6 +29,10 @@ impl Miss {
             Miss::Tail => {
                 "a process exited and the time it used after the previous sample went with it; \
                  a shorter interval loses less, and `cpuscope run` loses none"
+            }
+            Miss::Unreaped => {
+                "children exited without being waited for, and their time left the tree with \
+                 them; start the tree with `cpuscope run`, or measure its cgroup"
             }
             Miss::Stray => {
                 "a busy process may have left the tree unseen, by a double fork; allow perf \

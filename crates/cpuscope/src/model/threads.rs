@@ -43,6 +43,38 @@ impl ThreadBook {
     }
 }
 
+/// The waits of threads that are still queued. Linux books a wait only when it ends, so a starved
+/// thread would seem idle, and then show more waiting than there was time.
+#[derive(Debug, Default)]
+pub(crate) struct OpenWaits {
+    /// For each thread that was runnable: when we last looked, and what we have counted early.
+    before: HashMap<u64, (Duration, Duration)>,
+    now: HashMap<u64, (Duration, Duration)>,
+}
+
+impl OpenWaits {
+    /// The waiting time of a thread, from what it has done since the last look.
+    pub fn waiting(&mut self, thread: ThreadTimes, runnable: bool, now: Duration) -> Duration {
+        let booked = thread.waiting.unwrap_or_default();
+        let (waiting, early) = match self.before.get(&thread.tid) {
+            Some(&(then, early)) if runnable && thread.running.is_zero() && booked.is_zero() => {
+                (now.saturating_sub(then), early + now.saturating_sub(then))
+            }
+            Some(&(_, early)) => (booked.saturating_sub(early), early.saturating_sub(booked)),
+            None => (booked, Duration::ZERO),
+        };
+        if runnable {
+            self.now.insert(thread.tid, (now, early));
+        }
+        waiting
+    }
+
+    /// Call when every thread has been looked at.
+    pub fn end_round(&mut self) {
+        self.before = std::mem::take(&mut self.now);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -59,5 +91,17 @@ mod tests {
         let mut later = [thread(1, 130, 15), thread(2, 7, 1), thread(3, 20, 2)];
         book.advance(ProcessId::default(), &mut later);
         assert_eq!(later, [thread(1, 30, 5), thread(2, 7, 1), thread(3, 20, 2)]);
+    }
+
+    #[test]
+    fn a_starved_thread_waits_all_along_and_not_all_at_once() {
+        let mut waits = OpenWaits::default();
+        let looks = [(0, 0, true), (0, 0, true), (0, 0, true), (10, 490, false), (0, 0, true)];
+        let mut seen = Vec::new();
+        for (round, (running, booked, runnable)) in (0..).zip(looks) {
+            seen.push(waits.waiting(thread(1, running, booked), runnable, ms(200 * round)));
+            waits.end_round();
+        }
+        assert_eq!(seen, [0, 200, 200, 90, 0].map(ms));
     }
 }

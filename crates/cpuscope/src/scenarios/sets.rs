@@ -85,3 +85,17 @@ fn every_process_has_its_own_reading_and_that_of_its_tree() {
     assert_eq!(alone, [(INIT, 0), (make, 0), (linker, 300)]);
     assert_eq!(trees, [(3, 350), (2, 350), (1, 300)]);
 }
+
+#[test]
+fn a_process_that_matches_again_does_not_bring_its_past_back() {
+    let machine = Machine::new();
+    let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
+    let pid = machine.world().spawn(INIT, "web", 1);
+    assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 300);
+    machine.world().get(pid).cores = 0;
+    machine.world().exec(pid, "other");
+    machine.read_after(ms(300), &mut counter).unwrap();
+    machine.world().exec(pid, "web");
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.is_restart()), (0, false));
+}

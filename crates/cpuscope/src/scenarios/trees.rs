@@ -186,3 +186,31 @@ fn idle_members_cost_no_full_look() {
     assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().processes(), 201);
     assert_eq!(machine.world().full_looks, 0);
 }
+
+#[test]
+fn the_rest_of_the_root_s_pipeline_and_its_children_are_not_counted() {
+    let (machine, _, mut counter) = tree(|world, root| {
+        let shell = world.get(root).entry.parent;
+        let sibling = world.spawn(shell, "xargs", 1);
+        let nephew = world.spawn(sibling, "gzip", 1);
+        [root, sibling, nephew].into_iter().for_each(|pid| world.get(pid).entry.group = root);
+    });
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.processes()), (0, 1));
+}
+
+#[test]
+fn a_traced_child_that_nobody_in_the_tree_waits_for_is_flagged() {
+    let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
+    let mut world = machine.world();
+    let careless = world.fork(root);
+    let child = world.fork(careless);
+    world.burn(careless, cpu(10, 0));
+    world.burn(child, cpu(200, 0));
+    world.exit(child);
+    world.exit_and_reap(careless);
+    world.credit(child);
+    world.finish_reaps(INIT);
+    drop(world);
+    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, Some(Miss::Unreaped));
+}

@@ -91,6 +91,11 @@ pub(crate) trait System: Send + Sync {
         self.threads(pid)
     }
 
+    /// Whether a thread wants a CPU now, on a system that books its wait only once it gets one.
+    fn is_runnable(&self, _pid: u32, _tid: u64) -> bool {
+        false
+    }
+
     fn limits(&self) -> Box<dyn Limits>;
 
     fn cgroup(&self, _path: &Path) -> Result<(Box<dyn Account>, Box<dyn Limits>)> {
@@ -288,6 +293,10 @@ pub(crate) trait Child: Send + Sync {
     /// Blocks until the command exits, without keeping other threads out of `collect`.
     fn wait(&self) -> Result<ExitStatus>;
 
-    /// Whether a request to terminate came when there was no command left to pass it on to.
+    /// Whether a request to terminate has ended the command, or came when it had already ended.
     fn interrupted(&self) -> bool;
+
+    fn died_of_ctrl_c(&self) -> bool {
+        false
+    }
 }

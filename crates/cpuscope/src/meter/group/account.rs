@@ -36,6 +36,7 @@ impl Group {
     /// Makes the members those that the OS lists. Returns the time that they have used since the
     /// last call, if the OS knows it.
     pub(super) fn read_account(&mut self, census: &mut Census) -> Result<Option<CpuTime>> {
+        let was_open = self.account.as_ref().is_some_and(Accounted::is_open);
         self.open_cgroup()?;
         let Some(Accounted { open: Some(account), times, path }) = &mut self.account else {
             return Ok(None);
@@ -47,7 +48,12 @@ impl Group {
                     // What it used since the last look went with it.
                     self.ledger.retain(|_| false);
                     self.totals.misses.note(Miss::Tail);
-                    return Ok(Some(CpuTime::ZERO));
+                    let may_be_back = was_open && self.options.follow;
+                    return if may_be_back {
+                        self.read_account(census)
+                    } else {
+                        Ok(Some(CpuTime::ZERO))
+                    };
                 }
                 other => other?,
             };

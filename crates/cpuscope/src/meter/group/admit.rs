@@ -76,6 +76,11 @@ impl Group {
         } else if verdicts.replaces
             || verdicts.dismissed.iter().any(|&pid| self.ledger.get(pid).is_some())
         {
+            self.dismissed
+                .retain(|id| census.get(id.pid).is_some_and(|known| known.entry.id == *id));
+            self.dismissed.extend(
+                self.ledger.members().iter().filter(|member| dismissed(member)).map(Member::id),
+            );
             self.ledger.retain(|member| !dismissed(member));
         }
         if verdicts.chosen.is_empty() {
@@ -88,7 +93,10 @@ impl Group {
                 && member.is_alive()
                 && now.is_some_and(|now| now.id == member.id() && !now.exited)
         };
-        if !self.ledger.members().iter().any(survives) {
+        let returns = |&pid: &u32| {
+            census.get(pid).is_some_and(|known| self.dismissed.contains(&known.entry.id))
+        };
+        if !self.ledger.members().iter().any(survives) && !verdicts.chosen.iter().any(returns) {
             self.totals.restarts += u32::from(std::mem::replace(&mut self.had_root, true));
             self.describer.forget_limit();
         }
@@ -126,6 +134,7 @@ impl Group {
     fn enrol(&mut self, known: &Known, root: bool) {
         let used = known.entry.own.total + known.entry.reaped.total();
         let since = match self.began {
+            _ if self.dismissed.remove(&known.entry.id) => Since::Now,
             Some(_) if known.stamps.born > self.seen => Since::Birth,
             Some(began) if known.stamps.born > began && used <= MOST_COUNTED_LATE => {
                 self.totals.doubt += used;

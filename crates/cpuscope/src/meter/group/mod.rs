@@ -20,6 +20,7 @@ use crate::sys::{Account, ExitHandle, ExitWatch, System, Tracer};
 use crate::target::Kind;
 use crate::{Source, Target};
 use account::Accounted;
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,9 +43,13 @@ pub(super) struct Group {
     selector: Selector,
     ledger: Ledger,
     reaped_step: Option<Duration>,
+    /// The rounding of each member's own time.
+    own_step: Duration,
     totals: Totals,
     last_scan: Duration,
     had_root: bool,
+    /// Live processes that have stopped matching. Their past has been counted.
+    dismissed: HashSet<ProcessId>,
     /// The PID and name of the first root, which outlive it.
     label: (Option<u32>, Option<Arc<str>>),
     describer: Describer,
@@ -108,9 +113,11 @@ impl Group {
             selector,
             ledger: Ledger::new(reaped_step),
             reaped_step,
+            own_step: precision.step,
             totals: Totals { source, precision, state: State::Absent, ..Totals::default() },
             last_scan: host.system.now(),
             had_root: false,
+            dismissed: HashSet::new(),
             label: (None, None),
             describer: Describer::new(host.system, options),
             account: None,
@@ -189,6 +196,12 @@ impl Group {
         self.describer.wants_names().then_some(warning).into_iter().collect()
     }
 
+    /// Finds the limits that a command will inherit from us, and their throttling so far.
+    pub fn survey_inherited_limits(&mut self) {
+        self.describer.finish(Duration::ZERO, || vec![std::process::id()]);
+        self.describer.forget_limit();
+    }
+
     pub fn is_traced(&self) -> bool {
         self.tracing.is_some()
     }
@@ -238,6 +251,9 @@ impl Group {
         self.totals.processes = alive().count() as u32;
         self.totals.threads =
             alive().fold(0, |sum, member| member.entry.threads.max(1).saturating_add(sum));
+        let accounted = self.totals.source == Source::Cgroup;
+        self.totals.precision.step =
+            self.own_step * if accounted { 1 } else { self.totals.processes.max(1) };
         let present = match (&self.command, &self.account) {
             (Some(command), _) => {
                 let unclosed = self.ledger.members().iter().any(|member| member.provisional);
@@ -323,10 +339,7 @@ impl Meter for Group {
                 busy.extend((moved && busy.len() < MOST_SURVEYED).then_some(member.id().pid));
                 rss_bytes = rss_bytes.zip(member.entry.rss_bytes).map(|(sum, rss)| sum + rss);
             }
-            if self.describer.wants_threads() && (moved || !self.describer.has_visited(member.id()))
-            {
-                self.describer.visit(member.id(), member.from_birth);
-            }
+            self.describer.visit(member.id(), member.from_birth, moved);
         }
         self.describer.retain(|id| self.ledger.position(id).is_some());
         let alive = self.ledger.members().iter().filter(|member| member.is_alive());

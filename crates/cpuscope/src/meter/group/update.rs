@@ -94,7 +94,13 @@ impl Group {
         // The tracer does not tell user from system time.
         let weights = self.totals.cpu + settlement.own;
         settlement.inherited += CpuTime::split(additions.recovered, weights);
-        settlement.doubt += tracing.doubt(additions.recovered);
+        // It misses the end of each exit, and counts time that a hypervisor took.
+        let error = 0.125 + tracing.stolen_share();
+        let rounding = settlement.doubt.max(self.reaped_step.unwrap_or_default());
+        if reaper.is_none() && additions.unmet > additions.claimed.mul_f64(error) + rounding {
+            settlement.miss = settlement.miss.max(Some(Miss::Unreaped));
+        }
+        settlement.doubt += additions.recovered.mul_f64(error);
         settlement.gains.extend(additions.gains);
         let discards = self.ledger.members().iter().any(|member| member.discards_children());
         if additions.lost_events && (discards || reaper.is_none()) {

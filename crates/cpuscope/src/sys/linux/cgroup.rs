@@ -5,6 +5,7 @@ use crate::decode::cgroup::{self as decode, Hierarchy, Mount};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
 use crate::sys::Account;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{fs, io};
@@ -27,6 +28,8 @@ pub(super) fn is_cgroup(directory: &Path) -> bool {
 pub(super) struct Cgroup {
     /// Where its members are listed.
     directory: PathBuf,
+    /// A restart makes a new cgroup under the same path, which counts from zero again.
+    inode: u64,
     /// Version 1 may keep usage and quotas in other hierarchies, under the same name.
     usage: Option<PathBuf>,
     quota: PathBuf,
@@ -49,7 +52,8 @@ impl Cgroup {
         let has_usage = read_usage(&directory).is_ok_and(|usage| usage.is_some());
         let usage = if has_usage { Some(directory.clone()) } else { twin(&[Hierarchy::Cpuacct]) };
         let quota = twin(&[Hierarchy::Cpu]).unwrap_or_else(|| directory.clone());
-        Ok(Cgroup { directory, usage, quota })
+        let inode = directory.metadata().map_or(0, |about| about.ino());
+ Ok(Cgroup { directory, inode, usage, quota })
     }
 
     pub fn quota_directory(&self) -> PathBuf {
@@ -100,6 +104,10 @@ impl Account for Cgroup {
     fn members(&mut self) -> Result<Vec<u32>> {
         let mut pids = Vec::new();
         add_members(&self.directory, &mut pids).map_err(|cause| self.failure(cause))?;
+        // Members are asked for after the total, so this vouches for both.
+        if !self.directory.metadata().is_ok_and(|about| about.ino() == self.inode) {
+            return Err(self.failure(io::ErrorKind::NotFound.into()));
+        }
         Ok(pids)
     }
 }

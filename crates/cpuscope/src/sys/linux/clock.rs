@@ -129,8 +129,15 @@ pub(super) fn precision() -> Precision {
 pub(super) fn tick() -> Option<Tick> {
     static TICK: OnceLock<Tick> = OnceLock::new();
     let period = tick_period().filter(|_| precision().update == Update::AtTick)?;
-    // A busy machine can spoil every try, and then a later call tries again.
-    TICK.get().copied().or_else(|| find_tick(period).map(|found| *TICK.get_or_init(|| found)))
+    // A busy machine can spoil the search, and then a call a little later tries again.
+    static SECOND_OF_FAILURE: AtomicU64 = AtomicU64::new(u64::MAX);
+    if TICK.get().is_none() && now().as_secs().abs_diff(SECOND_OF_FAILURE.load(Relaxed)) > 1 {
+        match find_tick(period) {
+            Some(found) => _ = TICK.set(found),
+            None => SECOND_OF_FAILURE.store(now().as_secs(), Relaxed),
+        }
+    }
+    TICK.get().copied()
 }
 
 /// Watches the coarse clock step, which it does at a tick. Most kernels tick at multiples of

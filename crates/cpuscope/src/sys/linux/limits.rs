@@ -34,7 +34,7 @@ impl CpuLimits {
         }
         let mut before = self.throttles.take().unwrap_or_default();
         let limited = quotas.iter().filter(|(_, quota)| quota.is_some()).map(|(directory, _)| *directory);
-        let mut watch = |directory: &Path| before.remove_entry(directory).unwrap_or_else(|| (directory.into(), throttled(directory)));
+        let mut watch = |directory: &Path| before.remove_entry(directory).unwrap_or_else(|| (directory.into(), None));
         self.throttles = (!leaves.is_empty()).then(|| limited.map(&mut watch).collect());
 
         // From the bottom up: a cgroup gets what those below it can use, or its quota if less.
@@ -69,11 +69,14 @@ impl Limits for CpuLimits {
     }
 
     fn throttled(&mut self) -> Option<Duration> {
-        let mut since = BTreeMap::new();
+        let mut since = Vec::new();
         for (directory, before) in self.throttles.as_mut()? {
             let now = throttled(directory);
-            since.insert(directory.as_path(), now?.saturating_sub(std::mem::replace(before, now)?));
+            let growth = now.zip(std::mem::replace(before, now)).map(|(now, before)| now.saturating_sub(before));
+            since.push(growth.map(|growth| (directory.as_path(), growth)));
         }
+        // The first read of a cgroup is only a baseline.
+        let since: BTreeMap<&Path, Duration> = since.into_iter().collect::<Option<_>>()?;
         // Nested quotas throttle the same threads at the same time, and separate ones add up.
         let outermost = since.keys().filter(|inner| !inner.ancestors().skip(1).any(|outer| since.contains_key(outer)));
         let worst_within = |outer: &&Path| since.iter().filter(|(inner, _)| inner.starts_with(outer)).map(|(_, time)| *time).max();
@@ -144,6 +147,7 @@ mod tests {
         let (top, mounts) = hierarchy(&[("pod", "20000 100000"), ("pod/app", "150000 100000")]);
         let mut limits = CpuLimits::default();
         assert_eq!(survey(&mut limits, &mounts, &["pod/app"]), Some(0.2));
+ assert_eq!(limits.throttled(), None);
         fs::write(top.path().join("pod/cpu.stat"), "throttled_usec 795000\n").unwrap();
         fs::write(top.path().join("pod/app/cpu.stat"), "throttled_usec 15000\n").unwrap();
         survey(&mut limits, &mounts, &["pod/app"]);

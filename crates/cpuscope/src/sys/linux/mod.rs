@@ -83,7 +83,11 @@ impl System for Linux {
         proc::thread_name(pid, tid)
     }
 
-    fn limits(&self) -> Box<dyn Limits> {
+    fn is_runnable(&self, pid: u32, tid: u64) -> bool {
+ proc::is_runnable(pid, tid)
+ }
+
+ fn limits(&self) -> Box<dyn Limits> {
         Box::new(limits::CpuLimits::default())
     }
 
@@ -98,7 +102,7 @@ impl System for Linux {
     }
 
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {
-        child::launch(command, relay_signals, Subreaper::new().map(|guard| Box::new(guard) as _))
+        child::launch(command, relay_signals, || Subreaper::new().map(|guard| Box::new(guard) as _))
     }
 
     fn checks(&self) -> Vec<Check> {

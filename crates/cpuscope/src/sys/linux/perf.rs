@@ -62,7 +62,7 @@ pub(super) struct TaskClock {
     /// The latest count, and the total that it stood for.
     counted: Duration,
     total: Duration,
-    /// How far ahead of the CPU clock the total was let be, once it has had to be held back.
+    /// How far from the CPU clock the total was let be, once it has had to be corrected.
     lead: Duration,
     /// How stale the CPU clock can be.
     slack: Duration,
@@ -116,11 +116,13 @@ impl TaskClock {
                 (self.total, self.lead) = (cpu_clock + lead, self.lead.max(lead));
             }
         }
-        self.total = self.total.max(cpu_clock.saturating_sub(self.slack));
+        if self.total + self.slack < cpu_clock {
+ (self.total, self.lead) = (cpu_clock - self.slack, self.lead.max(self.slack));
+ }
         self.total
     }
 
-    /// What a reading can be off by, on a machine that has been seen to take the CPU away.
+    /// What a reading can be off by, once perf has been seen to drift.
     pub fn step(&self) -> Duration {
         self.lead * 2
     }

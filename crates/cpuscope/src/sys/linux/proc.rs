@@ -103,6 +103,11 @@ pub(super) fn threads(pid: u32) -> Option<Vec<ThreadTimes>> {
     Some(threads)
 }
 
+pub(super) fn is_runnable(pid: u32, tid: u64) -> bool {
+    let file = open(&format!("/proc/{pid}/task/{tid}/stat"));
+    file.is_ok_and(|file| stat(file, &mut [0; _]).is_ok_and(|stat| stat.is_runnable()))
+}
+
 pub(super) fn thread_name(pid: u32, tid: u64) -> Option<String> {
     let buffer = &mut [0; _];
     let name = read(&format!("/proc/{pid}/task/{tid}/comm"), buffer).ok()?;

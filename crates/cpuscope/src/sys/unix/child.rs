@@ -8,7 +8,7 @@ use libc::c_int;
 use std::any::Any;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{io, mem};
@@ -21,6 +21,10 @@ const STARTING: i32 = -1;
 /// The latest signal that there was nobody to pass on to.
 static UNDELIVERED: AtomicI32 = AtomicI32::new(0);
 
+/// The latest signal of any kind, and whether it was the terminal's.
+static LATEST: AtomicI32 = AtomicI32::new(0);
+static LATEST_WAS_TYPED: AtomicBool = AtomicBool::new(false);
+
 struct UnixChild {
     pid: u32,
     relays: bool,
@@ -30,10 +34,27 @@ struct UnixChild {
     /// Keeps this process a subreaper.
     adoption: Option<Box<dyn Any + Send + Sync>>,
     _dispositions: Dispositions,
+    _turn: Turn,
 }
 
-/// `adoption` is held for as long as the child, on a system where orphans can come to us.
-pub(crate) fn launch(command: &mut Command, relays: bool, adoption: Option<Box<dyn Any + Send + Sync>>) -> Result<Launch> {
+/// Signal handlers and orphans belong to the whole process, so two commands would take each other's.
+struct Turn;
+
+static TURN_TAKEN: AtomicBool = AtomicBool::new(false);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        TURN_TAKEN.store(false, SeqCst);
+    }
+}
+
+/// What `adopt` gives is held for as long as the child, on a system where orphans can come to us.
+pub(crate) fn launch(command: &mut Command, relays: bool, adopt: fn() -> Option<Box<dyn Any + Send + Sync>>) -> Result<Launch> {
+    if TURN_TAKEN.swap(true, SeqCst) {
+        return Err(Error::invalid("a launched command is still held; drop its counter and its handle before launching another"));
+    }
+    let turn = Turn;
+    let adoption = adopt();
     let mut dispositions = Dispositions::default();
     if is_ignored(libc::SIGCHLD) {
         // We could not wait for the command otherwise. It still inherits what we did.
@@ -48,6 +69,7 @@ pub(crate) fn launch(command: &mut Command, relays: bool, adoption: Option<Box<d
     }
     if relays {
         UNDELIVERED.store(0, SeqCst);
+        LATEST.store(0, SeqCst);
         RELAY_TO.store(STARTING, SeqCst);
         RELAYED.into_iter().for_each(|signal| dispositions.handle(signal, relay));
     }
@@ -66,7 +88,7 @@ pub(crate) fn launch(command: &mut Command, relays: bool, adoption: Option<Box<d
         usage
     };
     let inherited_rss_bytes = peak_rss_bytes(&ours);
-    let child = UnixChild { pid, relays, ended: None.into(), inherited_rss_bytes, adoption, _dispositions: dispositions };
+    let child = UnixChild { pid, relays, ended: None.into(), inherited_rss_bytes, adoption, _dispositions: dispositions, _turn: turn };
     Ok(Launch { child: Arc::new(child), account: None })
 }
 
@@ -83,6 +105,8 @@ extern "C" fn relay(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_v
         };
         let leads_a_job = libc::getpgrp() == libc::getpid() && libc::getpid() != 1;
         let already_has_it = matches!(signal, libc::SIGINT | libc::SIGQUIT) && (!from_a_process || leads_a_job);
+        LATEST.store(signal, SeqCst);
+        LATEST_WAS_TYPED.store(!from_a_process, SeqCst);
         match RELAY_TO.load(SeqCst) {
             // It may be running already, and we have not yet been told its PID.
             STARTING if already_has_it => {}
@@ -182,7 +206,14 @@ impl Child for UnixChild {
     }
 
     fn interrupted(&self) -> bool {
-        self.relays && !matches!(UNDELIVERED.load(SeqCst), 0 | libc::SIGUSR1 | libc::SIGUSR2)
+        let latest = LATEST.load(SeqCst);
+        let ended_it = latest == libc::SIGTERM || self.status().and_then(|status| status.signal()) == Some(latest);
+        self.relays && (ended_it || !matches!(UNDELIVERED.load(SeqCst), 0 | libc::SIGUSR1 | libc::SIGUSR2))
+    }
+
+    fn died_of_ctrl_c(&self) -> bool {
+        let typed = self.relays && LATEST.load(SeqCst) == libc::SIGINT && LATEST_WAS_TYPED.load(SeqCst);
+        typed && self.status().and_then(|status| status.signal()) == Some(libc::SIGINT)
     }
 }
 
