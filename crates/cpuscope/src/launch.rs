@@ -75,7 +75,7 @@ impl Launcher {
     /// On Linux this process becomes a subreaper until both are dropped, so that orphans come
     /// to it. Any other child that it starts meanwhile is taken for such an orphan, and is
     /// measured and waited for, so start nothing beside it. On Unix a second launch meanwhile is
-    /// refused. On Windows the command runs in a job object.
+    /// refused. On Windows the command runs in a job object, and its creation flags are replaced.
     ///
     /// To talk to the command, give it the ends of an [`io::pipe`](std::io::pipe): those of
     /// `Stdio::piped` are closed at once.

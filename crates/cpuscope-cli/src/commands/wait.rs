@@ -219,7 +219,8 @@ impl Vigil<'_> {
         self.condition.observe(Observation::Reading {
             percent,
             window: Duration::try_from_secs_f64(reading.window_s).unwrap_or_default(),
-            complete: reading.complete,
+            // Every reading of a tree is incomplete on Windows, where none could ever count.
+            complete: reading.complete || (cfg!(windows) && reading.cpu_s == 0.0),
         });
         if reading.pid != self.process.as_ref().map(|(pid, _)| *pid) {
             self.process = reading.pid.map(|pid| (pid, Counter::new(pid).ok()));

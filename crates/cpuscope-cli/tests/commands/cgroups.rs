@@ -59,6 +59,22 @@ fn version_2_has_its_own_total_the_members_below_it_and_an_ancestor_s_quota() {
 }
 
 #[test]
+fn a_followed_cgroup_that_is_made_anew_counts_from_zero_and_is_a_restart() {
+    let (top, load) = (tempfile::tempdir().unwrap(), Load::start());
+    let [service, old, new] = ["service", "old", "new"].map(|name| top.path().join(name));
+    fixture(&service, "max 100000\n", &[&load]);
+    fixture(&new, "max 100000\n", &[&load]);
+    account(&new, 30, 10, 0);
+    let mut watch =
+        Watch::start(cpuscope("watch --follow --interval 200ms --cgroup").arg(&service));
+    fs::rename(&service, old).unwrap();
+    fs::rename(new, &service).unwrap();
+    let mut lines = std::iter::repeat_with(|| watch.line()).take(100);
+    assert!(lines.any(|line| line["event"] == "restarted"));
+    assert_eq!(number(&watch.reading(), "cpu_s"), 0.04);
+}
+
+#[test]
 fn a_directory_that_is_no_cgroup_or_whose_account_is_garbled_gives_no_number() {
     let top = tempfile::tempdir().unwrap();
     cpuscope("get --cgroup").arg(top.path()).finish().refuses(3, &["no cgroup"]);

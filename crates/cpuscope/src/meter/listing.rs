@@ -49,8 +49,8 @@ pub(super) fn list(
             ..Share::default()
         };
         let miss = match reaped_step {
-            _ if spent.own.is_zero() => None,
             None => Some(Miss::Polling),
+            Some(_) if spent.own.is_zero() => None,
             Some(_) => member.discards_children().then_some(Miss::Discarded),
         };
         let doubt = reaped_step

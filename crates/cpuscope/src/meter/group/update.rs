@@ -34,8 +34,8 @@ impl Group {
             self.totals.doubt += settlement.doubt;
             let polled = self.account.as_ref().is_some_and(|account| account.is_open())
                 || (self.options.tree && self.reaped_step.is_none());
-            let polling =
-                (polled && (settlement.churned || !used.is_zero())).then_some(Miss::Polling);
+            // Even when no time shows: a parent may be charged no tick for starting a busy child.
+            let polling = polled.then_some(Miss::Polling);
             let stray = self.may_have_strays()
                 && self.strays.review(&outsiders, settlement.churned, &self.ledger, census);
             if let Some(miss) = settlement.miss.max(polling).max(stray.then_some(Miss::Stray)) {
