@@ -264,7 +264,7 @@ fn top_filters_totals_trees_and_opens_a_graph() {
     load.run("child [ spin 60000 ]");
     let (pid, row) = (load.pid(), format!("{}  {name}", load.pid()));
     let pane = Pane::start(100, 24, "$cpuscope top --interval 200ms");
-    pane.shows("of the machine");
+    pane.shows("busiest first");
     pane.press(&[&name]);
     let cells = |screen: &str| -> Vec<String> {
         let line = screen.lines().find(|line| line.contains(&row)).unwrap_or_default();

@@ -59,8 +59,6 @@ impl Process {
 #[derive(Clone, Debug, Default)]
 pub struct Board {
     pub processes: HashMap<u32, Process>,
-    /// All of them together, those that ended within the interval included.
-    pub total: Figures,
     pub rounds: u64,
 }
 
@@ -75,7 +73,6 @@ impl worker::Board for Board {
 
     fn take(&mut self, everyone: Usage) {
         self.rounds += 1;
-        self.total.add(&everyone);
         for (alone, tree) in everyone.each_process().zip(everyone.each_tree()) {
             let Some(pid) = alone.pid() else { continue };
             let process = self.processes.entry(pid).or_default();

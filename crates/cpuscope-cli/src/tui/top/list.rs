@@ -107,21 +107,11 @@ impl List {
         let caution = self.theme.ink(CAUTION).bold();
         let flags =
             flags.into_iter().filter(|flag| flag.0).map(|flag| Line::styled(flag.1, caution));
-        let total = &board.total;
-        let figure = |value: String, what: &'static str| {
-            Line::from(vec![Span::styled(value, BOLD), Span::styled(what, QUIET)])
+        let title = match board.rounds {
+            0 => "measuring".to_owned(),
+            _ => format!("{} processes", text::count(board.processes.len() as u64)),
         };
-        let mut items = vec![
-            figure(text::count(board.processes.len() as u64), " processes"),
-            figure(parts::percent(Some(total.percent_of_core), total.complete), " of a core"),
-            figure(
-                parts::percent(Some(total.percent_of_machine), total.complete),
-                " of the machine",
-            ),
-        ];
-        if board.rounds == 0 {
-            items = vec![Line::styled("measuring", QUIET)];
-        }
+        let items = [Line::styled(title, BOLD), Line::styled("busiest first", QUIET)];
         spread(items, parts::fit(flags, width), width)
     }
 

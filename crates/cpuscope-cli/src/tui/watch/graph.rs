@@ -66,7 +66,7 @@ pub fn draw(board: &Board, look: &Look, mut area: Rect, buffer: &mut Buffer) {
     let percents = curves.iter().flatten().filter_map(|slot| slot.point?.percent(look.scale));
     let highest = percents.fold(0.0, f64::max);
     // A limit far above the curve would flatten it.
-    let highest = highest.max(limit.filter(|&limit| limit <= 4.0 * highest).unwrap_or(0.0));
+    let highest = highest.max(limit.filter(|&limit| limit <= 3.0 * highest).unwrap_or(0.0));
     let heights = Heights::covering(highest, plot.height);
 
     let mut graph = Graph { look, theme: look.theme, plot, heights, buffer };

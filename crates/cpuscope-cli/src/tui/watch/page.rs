@@ -52,7 +52,7 @@ impl Page<'_> {
             put(remarks.next().unwrap_or_default(), &mut area, buffer);
         }
         if roomy && self.look.shape.by != By::None {
-            let rows = (height / 3).clamp(5, 14);
+            let rows = (area.height * 2 / 5).clamp(5, 14);
             let mut table = take_bottom(&mut area, rows);
             take_top(&mut table, (height >= 20).into());
             tables::breakdown(self, table, buffer);
