@@ -4,6 +4,8 @@
 //! main thread writes to the terminal, and a worker never waits for it.
 
 mod parts;
+#[cfg(windows)]
+mod plain_console;
 mod screen;
 mod theme;
 pub mod top;

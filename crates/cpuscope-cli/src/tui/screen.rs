@@ -15,6 +15,8 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
 
 use super::View;
+#[cfg(windows)]
+use super::plain_console;
 use crate::text;
 
 /// Left free under the last picture, for a summary and the prompt.
@@ -60,7 +62,9 @@ impl Screen {
     fn take(&mut self) -> io::Result<()> {
         terminal::enable_raw_mode()?;
         TAKEN.store(true, SeqCst);
-        execute!(io::stdout(), EnterAlternateScreen)?;
+        if has_styles() {
+            execute!(io::stdout(), EnterAlternateScreen)?;
+        }
         self.forget()
     }
 
@@ -69,11 +73,19 @@ impl Screen {
     }
 
     pub(super) fn draw(&mut self, view: &mut dyn View) -> io::Result<()> {
+        #[cfg(windows)]
+        if plain_console::is_in_use() {
+            return plain_console::draw(view);
+        }
         self.terminal.draw(|frame| view.draw(frame.area(), frame.buffer_mut())).map(drop)
     }
 
     /// Clears the screen, so that the next frame is drawn whole.
     pub(super) fn forget(&mut self) -> io::Result<()> {
+        #[cfg(windows)]
+        if plain_console::is_in_use() {
+            return plain_console::clear();
+        }
         let size = self.terminal.size()?;
         self.terminal.resize(size.into())
     }
@@ -112,10 +124,22 @@ impl Drop for Screen {
     }
 }
 
+pub(super) fn has_styles() -> bool {
+    #[cfg(windows)]
+    if plain_console::is_in_use() {
+        return false;
+    }
+    true
+}
+
 fn give_back() {
     if TAKEN.swap(false, SeqCst) {
         // Each is worth trying if the other fails, and nobody is left to tell.
         let _ = terminal::disable_raw_mode();
+        #[cfg(windows)]
+        if plain_console::is_in_use() {
+            return drop(plain_console::clear());
+        }
         let _ = execute!(io::stdout(), LeaveAlternateScreen, cursor::Show);
     }
 }
@@ -139,6 +163,7 @@ fn print(row: &[Cell], out: &mut impl Write) -> io::Result<()> {
         let set = |colour| Some(colour).filter(|&colour| colour != Color::Reset);
         let style = Style { fg: set(run[0].fg), bg: set(run[0].bg), ..Style::new() };
         let style: ContentStyle = style.add_modifier(run[0].modifier).into_crossterm();
+        let style = if has_styles() { style } else { ContentStyle::new() };
         queue!(out, PrintStyledContent(style.apply(content)))?;
     }
     queue!(out, Print("\n"))
