@@ -45,7 +45,9 @@ class Server:
         self.connection.request("GET", "/metrics", headers={"Accept-Encoding": "gzip"})
         response = self.connection.getresponse()
         body = response.read()
-        return (gzip.decompress(body) if response.getheader("Content-Encoding") == "gzip" else body).decode()
+        return (
+            gzip.decompress(body) if response.getheader("Content-Encoding") == "gzip" else body
+        ).decode()
 
     def sees_all(self) -> bool:
         return len(re.findall(self.found, self.scrape(), re.MULTILINE)) == TARGETS
@@ -73,7 +75,9 @@ class Server:
 
 
 def start(stack: ExitStack, command: list[str]) -> int:
-    child = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL))
+    child = stack.enter_context(
+        subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    )
     stack.callback(child.kill)
     return child.pid
 
@@ -109,11 +113,20 @@ def cpu_per_scrape(servers: list[Server], interval: float, scrapes: int) -> list
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("binary", type=Path, help="a release build of cpuscope")
-    parser.add_argument("--scrape-interval", type=float, default=15, help="in seconds (default: 15)")
+    parser.add_argument(
+        "--scrape-interval", type=float, default=15, help="in seconds (default: 15)"
+    )
     parser.add_argument("--scrapes", type=int, default=4, help="default: 4")
-    parser.add_argument("--busy", type=int, default=10, help="targets that run between any two readings (default: 10)")
+    parser.add_argument(
+        "--busy",
+        type=int,
+        default=10,
+        help="targets that run between any two readings (default: 10)",
+    )
     args = parser.parse_args()
     if shutil.which(PEER) is None:
         sys.exit(f"{PEER} is not installed")
@@ -121,11 +134,24 @@ def main() -> None:
     with ExitStack() as stack:
         names = start_targets(stack, args.busy)
         peer = [PEER, "-procnames", ",".join(names), "-web.listen-address"]
-        servers = [start_server(stack, "process-exporter", peer, r"^namedprocess_namegroup_num_procs\{.*\} 1$")]
+        servers = [
+            start_server(
+                stack, "process-exporter", peer, r"^namedprocess_namegroup_num_procs\{.*\} 1$"
+            )
+        ]
         for seconds in dict.fromkeys([1, 5, args.scrape_interval]):
             if seconds <= args.scrape_interval:
-                command = [str(args.binary.resolve()), "serve", *names, "--interval", f"{seconds:g}", "--listen"]
-                title = f"cpuscope, sampling every {seconds:g} s" + (" (the default)" if seconds == 1 else "")
+                command = [
+                    str(args.binary.resolve()),
+                    "serve",
+                    *names,
+                    "--interval",
+                    f"{seconds:g}",
+                    "--listen",
+                ]
+                title = f"cpuscope, sampling every {seconds:g} s" + (
+                    " (the default)" if seconds == 1 else ""
+                )
                 servers.append(start_server(stack, title, command, r"^cpuscope_target_up\{.*\} 1$"))
         # Start-up is not part of a scrape.
         time.sleep(2)
@@ -136,10 +162,14 @@ def main() -> None:
             f"{TARGETS} targets by name, {args.busy} of them awake, among {processes} processes; "
             f"{args.scrapes} scrapes, {args.scrape_interval:g} s apart.\n"
         )
-        print(f"| server | CPU per scrape | against process-exporter (goal: {GOAL_RATIO}) | peak memory (goal: {GOAL_MB} MB) |")
+        print(
+            f"| server | CPU per scrape | against process-exporter (goal: {GOAL_RATIO}) | peak memory (goal: {GOAL_MB} MB) |"
+        )
         print("| --- | ---: | ---: | ---: |")
         for server, cost in zip(servers, costs):
-            print(f"| {server.title} | {cost * 1e3:.2f} ms | {cost / costs[0]:.3f} | {server.peak_mb():.1f} MB |")
+            print(
+                f"| {server.title} | {cost * 1e3:.2f} ms | {cost / costs[0]:.3f} | {server.peak_mb():.1f} MB |"
+            )
 
 
 if __name__ == "__main__":

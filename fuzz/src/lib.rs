@@ -1,0 +1,108 @@
+//! What each fuzz target does with its bytes. Besides not panicking, each parser keeps a promise.
+
+// The library's parsers are private, and free of the OS, so they are compiled in again here.
+#[allow(dead_code, unused_imports)]
+#[path = "../../crates/cpuscope/src"]
+mod library {
+    pub mod decode;
+    pub mod error;
+    pub mod model;
+    pub mod options;
+}
+
+use cpuscope_cli::args::values;
+use cpuscope_cli::report::{self, collect::Collector, reader::Reader};
+use library::decode::{
+    cgroup, macos, perf_record, pid_file, proc_stat, program, windows, windows_snapshot,
+};
+use library::{error, error::Error, model, options::Source};
+use std::time::Duration;
+
+pub fn proc_files(bytes: &[u8]) {
+    let units = proc_stat::Units { ticks_per_second: 100, page_bytes: 4096 };
+    if let Some(stat) = proc_stat::Stat::parse(bytes, units) {
+        let own = stat.entry(1).own;
+        assert_eq!(own.split().total(), own.total);
+    }
+    let _ = (
+        proc_stat::schedstat(bytes),
+        proc_stat::thread_group(bytes),
+        proc_stat::stolen_and_busy(bytes),
+    );
+    if let [short, arguments @ ..] = &proc_stat::arguments(bytes)[..] {
+        let names = program::names(short, 15, arguments.last().map(String::as_str), arguments);
+        assert!(names.aliases.iter().all(|alias| !alias.is_empty()));
+    }
+}
+
+pub fn cgroup_files(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (first, second) = text.split_once('\0').unwrap_or((&text, ""));
+    assert!(cgroup::quota(first).is_none_or(|cpus| cpus > 0.0 && cpus.is_finite()));
+    let _ = cgroup::throttled(first);
+    for times in cgroup::usage_v2(first).into_iter().chain(cgroup::usage_v1(first, second)) {
+        assert_eq!(times.split().total(), times.total);
+    }
+    for mount in cgroup::mounts(first) {
+        let directory =
+            cgroup::membership(second, mount.hierarchy).and_then(|name| mount.directory(name));
+        assert!(directory.is_none_or(|directory| mount.name(&directory).is_some()));
+    }
+}
+
+pub fn perf_records(bytes: &[u8]) {
+    let mut events = Vec::new();
+    perf_record::parse(bytes, &mut events);
+    assert!(events.len() <= bytes.len().div_ceil(8));
+}
+
+/// The Windows snapshot and command lines, and macOS's arguments.
+pub fn process_tables(bytes: &[u8]) {
+    for layout in [windows_snapshot::Layout::WIDE, windows_snapshot::Layout::NARROW] {
+        let listing = windows_snapshot::Listing { bytes, address: 0, layout };
+        for (count, record) in listing.processes().enumerate() {
+            assert!(count < bytes.len());
+            let _ = (
+                record.name(),
+                record.cpu(),
+                record.working_set(),
+                record.parent(listing.find(record.creator())),
+            );
+            assert!(record.threads().count() <= bytes.len());
+        }
+    }
+    let _ = program::script_name(&windows::split_command_line(&String::from_utf8_lossy(bytes)));
+    let _ = macos::arguments(bytes);
+}
+
+pub fn pid_files(bytes: &[u8]) {
+    match pid_file::parse(bytes) {
+        Ok(pid) => assert_ne!(pid, 0),
+        Err(message) => assert!(!message.contains(char::is_control)),
+    }
+}
+
+pub fn recordings(bytes: &[u8]) {
+    let Ok(mut reader) = Reader::new(bytes) else { return };
+    let mut collector = Collector::new(Some(cpuscope_cli::args::Scale::Core));
+    while let Ok(Some(line)) = reader.next_line() {
+        if collector.add(line).is_err() {
+            return;
+        }
+    }
+    if collector.end_file("fuzz").is_ok() {
+        let text = report::text::render(&collector.into_tracks(), true);
+        assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
+    }
+}
+
+pub fn option_values(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    assert!(
+        values::interval(&text).ok().is_none_or(|interval| interval >= Duration::from_millis(1))
+    );
+    assert!(
+        values::percent(&text).ok().is_none_or(|percent| percent >= 0.0 && percent.is_finite())
+    );
+    assert_ne!(values::count(&text), Ok(0));
+}
