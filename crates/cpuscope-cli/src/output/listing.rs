@@ -82,7 +82,7 @@ impl Listing {
     }
 
     fn header(&mut self, everyone: &Usage) -> io::Result<()> {
-        // In UTC, since finding the local zone takes a megabyte and the time of ten rounds.
+        // In UTC, which spares the time and memory of opening the zone database.
         let time = Timestamp::try_from(everyone.time()).map_err(io::Error::other)?;
         let count = text::count(everyone.each_process().count() as u64);
         let gap = if std::mem::take(&mut self.is_first) { "" } else { "\n" };
