@@ -74,11 +74,10 @@ impl<'a> Stat<'a> {
         matches!(self.state, b'X' | b'x')
     }
 
-    /// Unknown once the main thread has exited, since the file then shows no memory at all.
+    /// Unknown while other threads outlive the main one, since the file then shows no memory.
     pub fn rss_bytes(&self) -> Option<u64> {
-        let is_kernel_thread = self.fields[9] & 0x0020_0000 != 0;
-        (self.fields[23] != 0 || is_kernel_thread)
-            .then(|| self.fields[24].saturating_mul(self.units.page_bytes))
+        let is_shown = self.fields[23] != 0 || self.threads() <= 1;
+        is_shown.then(|| self.fields[24].saturating_mul(self.units.page_bytes))
     }
 
     /// Where its stack begins, which `exec` chooses anew. Zero to those who may not trace it.
@@ -183,6 +182,16 @@ mod tests {
     fn a_zombie_main_thread_with_a_live_worker_has_not_exited() {
         assert!(!Stat::parse(&stat(b"x", 'Z', 1, 2), UNITS).unwrap().has_exited());
         assert!(Stat::parse(&stat(b"x", 'Z', 1, 1), UNITS).unwrap().has_exited());
+    }
+
+    #[test]
+    fn no_address_space_is_no_memory_unless_another_thread_may_have_it() {
+        for (threads, expected) in [(1, Some(0)), (2, None)] {
+            let text = String::from_utf8(stat(b"x", 'R', 1, threads))
+                .unwrap()
+                .replace("1000000 250", "0 0");
+            assert_eq!(Stat::parse(text.as_bytes(), UNITS).unwrap().rss_bytes(), expected);
+        }
     }
 
     #[test]
