@@ -13,6 +13,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import accumulate, pairwise
+from pathlib import Path
 
 import psutil
 from common import REFUSE_PERF, fields, started, table
@@ -33,12 +35,23 @@ class Reading:
 
 
 class Truth:
-    """The load's CPU time at any moment, from the two ends of each of its bursts."""
+    """The load's CPU time at any moment. That of a burst is spread over it, but for its pauses."""
 
     def __init__(self, log: str) -> None:
-        bursts = [fields(line) for line in log.splitlines() if line.startswith("ran")]
-        self.times = [burst[key] / 1e9 for burst in bursts for key in ("start_ns", "end_ns")]
-        self.cpu = [burst[key] / 1e9 for burst in bursts for key in ("cpu_start_ns", "cpu_end_ns")]
+        lines = log.splitlines()
+        pauses = [ns for line in lines if line.startswith("paused") for ns in fields(line).values()]
+        self.times: list[float] = []
+        self.cpu: list[float] = []
+        for burst in (fields(line) for line in lines if line.startswith("ran")):
+            start, end = burst["start_ns"], burst["end_ns"]
+            edges = [start, *(ns for ns in pauses if start <= ns <= end), end]
+            # Stretches of running and of pausing take turns.
+            lengths = [(b - a) * (1 - n % 2) for n, (a, b) in enumerate(pairwise(edges))]
+            rate = (burst["cpu_end_ns"] - burst["cpu_start_ns"]) / max(sum(lengths), 1)
+            self.times += [ns / 1e9 for ns in edges]
+            self.cpu += [
+                (burst["cpu_start_ns"] + rate * ran) / 1e9 for ran in accumulate(lengths, initial=0)
+            ]
 
     def at(self, moment: float) -> float:
         after = bisect.bisect(self.times, moment)
@@ -70,7 +83,14 @@ def our_readings(recording: str) -> Iterator[Reading]:
             yield Reading(end - line["window_s"], end, line["percent_of_core"], uncertainty)
 
 
+def stolen_seconds(cpu: int) -> float:
+    """Time for which a hypervisor had the CPU. It makes ticks late, and so blunts the alignment."""
+    line = next(line for line in Path("/proc/stat").open() if line.startswith(f"cpu{cpu} "))
+    return int(line.split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def compare(cpu: int, interval: float) -> list[str]:
+    stolen = stolen_seconds(cpu)
     steps = f"pin {cpu} duty 37 {PERIOD_MS} {(SECONDS + 3) * 1000}"
     with (
         started(["workload", *steps.split()], stdout=subprocess.PIPE) as load,
@@ -94,13 +114,14 @@ def compare(cpu: int, interval: float) -> list[str]:
         f"{their_error:.2f}",
         f"{their_error / our_error:.0f}×",
         f"{100 * within:.1f}% of {len(ours)}",
+        f"{100 * (stolen_seconds(cpu) - stolen) / (SECONDS + 3):.1f}%",
     ]
 
 
 def main() -> None:
     monitor_cpu, load_cpu = sorted(os.sched_getaffinity(0))[:2]
     os.sched_setaffinity(0, {monitor_cpu})
-    header = ["interval", "cpuscope", "psutil", "ratio", "readings within their stated uncertainty"]
+    header = ["interval", "cpuscope", "psutil", "ratio", "within the stated uncertainty", "stolen"]
     table(header, (compare(load_cpu, interval) for interval in (0.1, 0.02)))
 
 

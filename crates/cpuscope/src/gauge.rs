@@ -146,17 +146,19 @@ impl Gauge {
             self.over = error.kind() == ErrorKind::Exited;
         })?;
         let end = self.system.now();
-        let lag = match moment.tick {
-            Some(tick) if totals.precision.update == Update::AtTick => {
-                tick.lag(start, end) + totals.precision.lag.saturating_sub(tick.period)
-            }
-            _ => totals.precision.lag + end.saturating_sub(start),
+        let (at, lag) = match moment.tick {
+            Some(tick) if totals.precision.update == Update::AtTick => (
+                tick.as_of(start),
+                tick.lag(start, end) + totals.precision.lag.saturating_sub(tick.period),
+            ),
+            _ => (start, totals.precision.lag + end.saturating_sub(start)),
         };
         if end.saturating_sub(self.cpus_counted) > CPU_COUNT_LIFE {
             (self.baseline.cpus, self.cpus_counted) = (self.system.cpus(), end);
         }
         let (time_asleep, time) = (self.system.time_asleep(), SystemTime::now());
-        let mut sample = Sample { totals, lag, at: start, time_asleep, time, ..self.baseline };
+        let time = time.checked_sub(end.saturating_sub(at)).unwrap_or(time);
+        let mut sample = Sample { totals, lag, at, time_asleep, time, ..self.baseline };
         if totals.state == State::Ended {
             // A coarse clock may not have moved, and the last reading must not be lost to that.
             sample.at = sample.at.max(self.baseline.at + Duration::from_nanos(1));

@@ -176,10 +176,15 @@ impl Usage {
     /// the source, the threads that can have been running, and whether the samples were taken
     /// just after a scheduler tick.
     pub fn uncertainty(&self) -> Duration {
-        let busy = self.cpu_time().div_duration_f64(self.elapsed).round() as u32;
+        let busy = self.cpu_time().div_duration_f64(self.elapsed) as u32;
         let most_running = self.threads.max(busy).min(self.cpus);
-        uncertainty(self.precision, self.lag, most_running, self.cpu_time(), self.elapsed)
-            .saturating_add(self.doubt)
+        let bound =
+            uncertainty(self.precision, self.lag, most_running, self.cpu_time(), self.elapsed);
+        // More than its threads can have used shows that the first sample was staler than it
+        // should have been, as when a hypervisor holds a tick back.
+        let excess =
+            self.cpu_time().saturating_sub(self.elapsed.saturating_mul(most_running.max(1)));
+        bound.saturating_add(self.doubt).max(excess)
     }
 
     /// The wall clock at the end of the window.
@@ -236,6 +241,7 @@ impl Usage {
     }
 
     /// Resident memory, summed over those processes. Pages that they share count once for each.
+    /// Readings of one process within 25 ms of each other share one figure.
     pub fn rss_bytes(&self) -> Option<u64> {
         self.detail.rss_bytes
     }

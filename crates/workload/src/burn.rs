@@ -36,24 +36,37 @@ pub(crate) fn spin_until(end: Duration) {
     }
 }
 
-/// Returns the `ran` lines. Printing them on the way would use CPU that they do not show.
+/// A spinning thread that loses this much of the clock was not running.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
+
+/// Returns the `ran` and `paused` lines. Printing them on the way would use CPU that they do not show.
 pub(crate) fn duty_cycle(percent: f64, period: Duration, length: Duration) -> String {
     let busy = period.mul_f64(percent.clamp(0.0, 100.0) / 100.0);
     let period = period.max(Duration::from_micros(100));
     let mut bursts = Vec::with_capacity(length.div_duration_f64(period) as usize + 1);
+    let mut pauses = Vec::new();
     let mut due = os::monotonic();
     let end = due + length;
     while due < end {
         let (start, cpu_start) = (os::monotonic(), os::process_cpu());
-        spin_until(end.min(start + busy));
+        let mut seen = start;
+        while seen < end.min(start + busy) {
+            compute(500);
+            let before = std::mem::replace(&mut seen, os::monotonic());
+            pauses.extend((seen - before > SHORTEST_PAUSE).then_some([before, seen]));
+        }
         bursts.push([start, os::monotonic(), cpu_start, os::process_cpu()]);
         let now = os::monotonic();
         due = now.max(due + period);
         std::thread::sleep(due - now);
     }
-    bursts.into_iter().fold(String::new(), |mut log, burst| {
-        let [start, end, from, to] = burst.map(|time| time.as_nanos());
+    let mut log = String::new();
+    for [start, end, from, to] in bursts.into_iter().map(|burst| burst.map(|time| time.as_nanos()))
+    {
         _ = writeln!(log, "ran start_ns={start} end_ns={end} cpu_start_ns={from} cpu_end_ns={to}");
-        log
-    })
+    }
+    for [start, end] in pauses.into_iter().map(|pause| pause.map(|time| time.as_nanos())) {
+        _ = writeln!(log, "paused start_ns={start} end_ns={end}");
+    }
+    log
 }

@@ -48,12 +48,14 @@
 //! ```text
 //! report pid=7 at_ns=… cpu_ns=… user_ns=… system_ns=… children_ns=…
 //! ran start_ns=… end_ns=… cpu_start_ns=… cpu_end_ns=…
+//! paused start_ns=… end_ns=…
 //! ```
 //!
 //! A `done` line has the keys of a `report`. `at_ns`, `start_ns` and `end_ns` are on the monotonic
 //! clock. `cpu_ns` is the whole process's own time. `children_ns` is that of the descendants that
 //! were waited for; Windows has no such figure, so there it is left out. A `ran` line is one burst
-//! of `duty`, with the process's CPU time at both ends.
+//! of `duty`, with the process's CPU time at both ends, and a `paused` line is a stretch within
+//! one for which it had no CPU.
 
 fn main() {
     workload::run_and_exit(std::env::args_os().skip(1).collect())

@@ -81,7 +81,8 @@ pub(super) type Renamed = Arc<[(u32, Vec<String>)]>;
 pub(super) struct Census {
     pub table: Box<dyn Table>,
     system: &'static dyn System,
-    known: HashMap<u32, Known>,
+    /// Boxed, since over half of a map's slots can be empty.
+    known: HashMap<u32, Box<Known>>,
     generation: u64,
     /// The latest of each kind of stamp.
     latest: Stamps,
@@ -112,7 +113,7 @@ impl Census {
     }
 
     pub fn get(&self, pid: u32) -> Option<&Known> {
-        self.known.get(&pid)
+        self.known.get(&pid).map(Box::as_ref)
     }
 
     /// The processes whose `stamp` is later than `generation`, oldest first.
@@ -262,7 +263,7 @@ impl Census {
                 self.latest = Stamps { born: now, renamed: now, ran: now };
                 self.known.insert(
                     pid,
-                    Known { entry, stamps: self.latest, names: None, command_line: None },
+                    Box::new(Known { entry, stamps: self.latest, names: None, command_line: None }),
                 );
             }
         }

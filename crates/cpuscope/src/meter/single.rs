@@ -10,13 +10,20 @@ use crate::options::Options;
 use crate::sys::{Description, ExitHandle, Life, Process, System};
 use std::time::Duration;
 
+/// Name and memory cost more to read than all the rest, so faster readings share them.
+const DESCRIPTION_LIFE: Duration = Duration::from_millis(25);
+
 struct Single {
     pid: u32,
     process: Box<dyn Process>,
     times: Times,
     totals: Totals,
     description: Description,
-    /// It has used CPU since it was last described.
+    /// When the description is due again, and whether it may have changed since it was made.
+    description_due: Duration,
+    description_is_old: bool,
+    last_read: Duration,
+    /// It has used CPU since the last reading.
     moved: bool,
     booked: bool,
     exit_poll: Duration,
@@ -37,6 +44,9 @@ pub(super) fn open(
         times: Times::default(),
         totals,
         description: Description::default(),
+        description_due: Duration::ZERO,
+        description_is_old: true,
+        last_read: Duration::ZERO,
         moved: true,
         booked: false,
         exit_poll: system.exit_poll(),
@@ -45,7 +55,8 @@ pub(super) fn open(
 }
 
 impl Meter for Single {
-    fn read(&mut self, _round: Duration) -> Result<Totals> {
+    fn read(&mut self, round: Duration) -> Result<Totals> {
+        self.last_read = round;
         let (times, life) = self.process.read()?;
         let used = self.times.advance(times);
         self.moved |= !used.is_zero();
@@ -60,9 +71,12 @@ impl Meter for Single {
 
     fn describe(&mut self, cpu: Duration) -> Detail {
         let moved = std::mem::take(&mut self.moved);
+        self.description_is_old |= moved;
         if self.totals.state == State::Ended {
             self.description.rss_bytes = None;
-        } else if moved {
+        } else if self.description_is_old && self.last_read >= self.description_due {
+            (self.description_is_old, self.description_due) =
+                (false, self.last_read + DESCRIPTION_LIFE);
             let mut now = self.process.describe();
             now.name = now.name.or(self.description.name.take());
             self.totals.threads = now.threads.unwrap_or(u32::MAX);

@@ -29,6 +29,15 @@ impl Tick {
         }
     }
 
+    /// The moment that a read at `at` is true of. A running thread's time dates from the tick,
+    /// but in a late read others have been brought up to date since.
+    pub fn as_of(self, at: Duration) -> Duration {
+        match self.since_last(at) {
+            since if since >= SETTLE => at.saturating_sub(since.min(SETTLE * 3)),
+            _ => at,
+        }
+    }
+
     /// How stale a running thread's time can be in a read that took from `start` to `end`.
     pub fn lag(self, start: Duration, end: Duration) -> Duration {
         let since = self.since_last(start);
@@ -152,6 +161,7 @@ mod tests {
         let us = Duration::from_micros;
         assert_eq!(TICK.lag(us(5200), us(5210)), us(210));
         assert_eq!(TICK.lag(us(5010), us(5020)), us(4010));
+        assert_eq!([5200, 5010, 8000].map(|at| TICK.as_of(us(at))), [5000, 5010, 7550].map(us));
     }
 
     proptest! {

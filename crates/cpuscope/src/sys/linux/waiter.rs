@@ -13,9 +13,11 @@ use std::time::Duration;
 /// Keeps every timeout within a 32-bit `time_t`.
 const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
 
+/// The timeout of `ppoll` may be late by a thousandth of its length, which beyond this would miss
+/// the moment after the tick. A timer is not late, but costs more.
+const LONGEST_WITHOUT_TIMER: Duration = Duration::from_millis(50);
+
 pub(super) struct PollWaiter {
-    /// The timeout of `poll` may be late by a thousandth of its length, which would miss the
-    /// moment after the tick. A timer is not.
     timer: Option<OwnedFd>,
     stop: Option<StopPipe>,
     polled: Vec<libc::pollfd>,
@@ -45,16 +47,20 @@ impl Waiter for PollWaiter {
         loop {
             let now = clock::now();
             let left = until.saturating_sub(now).min(LONGEST_SLEEP);
-            let timer = if left.is_zero() { None } else { self.set_timer(now + left) };
-            let timeout = if timer.is_some() { -1 } else { left.as_micros().div_ceil(1000) as i32 };
+            let timer = if left > LONGEST_WITHOUT_TIMER { self.set_timer(now + left) } else { None };
+            // SAFETY: all zeros is a valid `timespec`, which has private padding on some targets.
+            let mut timeout: libc::timespec = unsafe { std::mem::zeroed() };
+            (timeout.tv_sec, timeout.tv_nsec) = (left.as_secs() as _, left.subsec_nanos() as _);
+            let timeout = if timer.is_some() { std::ptr::null() } else { &raw const timeout };
             let stop = self.stop.as_ref().map(|pipe| pipe.reader().as_raw_fd());
             // `poll` passes over a negative descriptor.
             let ours = [stop, timer].map(|fd| fd.unwrap_or(-1));
             let fds = ours.into_iter().chain(exits.iter().map(|handle| handle.0 as i32));
             self.polled.clear();
             self.polled.extend(fds.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }));
-            // SAFETY: the pointer and the length are those of a live vector.
-            if unsafe { libc::poll(self.polled.as_mut_ptr(), self.polled.len() as _, timeout) } < 0 {
+            let (fds, count) = (self.polled.as_mut_ptr(), self.polled.len() as _);
+ // SAFETY: these are the pointer and length of a live vector, and `timeout` is null or live.
+            if unsafe { libc::ppoll(fds, count, timeout, std::ptr::null()) } < 0 {
                 match io::Error::last_os_error() {
                     cause if cause.kind() == io::ErrorKind::Interrupted => continue,
                     cause => return Err(Error::os("wait for the next reading", cause)),
