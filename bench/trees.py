@@ -20,8 +20,8 @@ from common import REFUSE_PERF, cpu_seconds, fields, started, table
 
 C_FILES = 100
 BUILD = "make -s -B -j2"
-CHURN = "workload repeat 400 [ child [ burn 5 ] wait ]"
-FORKS = ["sh", "-c", "i=0; while [ $i -lt 2000 ]; do /bin/true; i=$((i + 1)); done"]
+CHURN = "workload repeat 1000 [ child [ burn 5 ] wait ]"
+FORKS = ["sh", "-c", "i=0; while [ $i -lt 5000 ]; do /bin/true; i=$((i + 1)); done"]
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def share(result: tuple[Seen, float] | None) -> str:
 def totals() -> Iterator[list[str]]:
     for name, job in [
         (f"`make` of {C_FILES} C files", BUILD),
-        ("400 children of 5 ms", CHURN),
+        ("1,000 children of 5 ms", CHURN),
         ("a double-forked daemon", "workload daemon [ burn 1000 report ] burn 100"),
         (
             "100 children, SIGCHLD ignored",
@@ -163,7 +163,7 @@ def slowdown() -> list[str]:
     run = ["cpuscope", "run", "--"]
     prefixes = [[], run, [*REFUSE_PERF, *run], "perf stat -e task-clock".split(), ["time"]]
     rounds = []
-    for number in range(25):
+    for number in range(15):
         seconds = [0.0] * len(prefixes)
         for index in (i % len(prefixes) for i in range(number, number + len(prefixes))):
             start = time.perf_counter()
@@ -178,7 +178,7 @@ def main() -> None:
         write_project()
         table(["part of the true total", *(tool.name for tool in TOOLS)], totals())
     names = [tool.name for tool in TOOLS if tool.name != "psrecord"]
-    table(["slowdown", *names], [["2,000 runs of `/bin/true`, median of 25", *slowdown()]])
+    table(["slowdown", *names], [["5,000 runs of `/bin/true`, median of 15", *slowdown()]])
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ fn median(mut batches: Vec<(f64, f64)>) -> (f64, f64) {
 
 fn compare(target: &str, pid: u32) -> Result<(), Box<dyn Error>> {
     let mut counter = cpuscope::Counter::new(pid)?;
-    let (mut system, pids) = (System::new(), [Pid::from_u32(pid)]);
+    let (mut system, pids) = (System::new()?, [Pid::from_u32(pid)]);
     let cpu_only = ProcessRefreshKind::nothing().without_tasks().with_cpu();
     let mut refresh =
         || system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), false, cpu_only) == 1;

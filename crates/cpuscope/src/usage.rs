@@ -241,7 +241,7 @@ impl Usage {
     }
 
     /// Resident memory, summed over those processes. Pages that they share count once for each.
-    /// Readings of one process within 25 ms of each other share one figure.
+    /// Readings of one process within 80 ms of each other share one figure.
     pub fn rss_bytes(&self) -> Option<u64> {
         self.detail.rss_bytes
     }

@@ -6,9 +6,12 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
-use crate::record::{Line, Reading, Row, round_seconds, round_thousandths};
+use crate::record::{Line, Reading, Row};
 use crate::sink::Sink;
 use crate::text::printable;
+
+const SECONDS_DIGITS: u32 = 9;
+const PERCENT_DIGITS: u32 = 3;
 
 /// New columns go at the end.
 pub const COLUMNS: [&str; 27] = [
@@ -85,20 +88,20 @@ impl<W: Write> CsvSink<W> {
         self.text(r.name.as_deref());
         self.value(r.processes);
         for seconds in [Some(r.window_s), Some(r.cpu_s), r.user_s, r.system_s] {
-            self.value(seconds.map(round_seconds));
+            self.decimal(seconds, SECONDS_DIGITS);
         }
         let percents = [Some(r.percent_of_core), r.percent_of_machine, r.percent_of_limit];
         for number in percents.into_iter().chain([r.limit_cores, r.quota_cores]) {
-            self.value(number.map(round_thousandths));
+            self.decimal(number, PERCENT_DIGITS);
         }
-        self.value(r.uncertainty_s.map(round_seconds));
+        self.decimal(r.uncertainty_s, SECONDS_DIGITS);
         self.value(r.rss_bytes);
         self.text(Some(&r.source));
         self.value(Some(r.complete));
         self.text(r.incomplete_reason.as_deref());
-        self.value(r.waiting_s.map(round_seconds));
+        self.decimal(r.waiting_s, SECONDS_DIGITS);
         self.value(r.waiting_s.map(|_| r.waiting_complete));
-        self.value(r.throttled_s.map(round_seconds));
+        self.decimal(r.throttled_s, SECONDS_DIGITS);
         self.skip_to(COLUMNS.len());
         self.end_record()
     }
@@ -107,7 +110,7 @@ impl<W: Write> CsvSink<W> {
         self.time_and_target(reading);
         self.skip_to(FIRST_BY_COLUMN);
         self.text(Some(row.label()));
-        self.value(Some(round_seconds(row.cpu_s)));
+        self.decimal(Some(row.cpu_s), SECONDS_DIGITS);
         self.value(row.count);
         self.value(row.pid);
         self.value(row.tid);
@@ -126,6 +129,25 @@ impl<W: Write> CsvSink<W> {
             let _ = write!(self.cell, "{value}");
         }
         self.record.push_field(self.cell.as_bytes());
+    }
+
+    /// Rounded, and without trailing zeros. Printing a float would be most of the cost of a line.
+    fn decimal(&mut self, value: Option<f64>, digits: u32) {
+        let steps = value.map(|value| (value * f64::from(10u32.pow(digits))).round());
+        let Some(steps @ 0.0..1e15) = steps else { return self.value(value) };
+        let (mut rest, mut text) = (steps as u64, [b'0'; 24]);
+        let point = text.len() - 1 - digits as usize;
+        let mut start = text.len();
+        while rest > 0 || start >= point {
+            start -= 1;
+            if start == point {
+                text[start] = b'.';
+            } else {
+                (text[start], rest) = (b'0' + (rest % 10) as u8, rest / 10);
+            }
+        }
+        let end = text.iter().rposition(|&byte| byte != b'0').filter(|&last| last > point);
+        self.record.push_field(&text[start..end.map_or(point, |last| last + 1)]);
     }
 
     fn text(&mut self, text: Option<&str>) {
@@ -212,5 +234,16 @@ mod tests {
             text.lines().nth(2).unwrap(),
             r#"1970-01-01T00:00:00.000000Z,'-t,,,,,,,,,,,,,,,,,,,,,"'=1+1;'@a,""b\n",0.0000001,1,,"#
         );
+    }
+
+    #[test]
+    fn decimals_are_what_the_rounded_float_would_print() {
+        for value in
+            [0.0, 4e-10, 1e-9, 0.25, 1.0, 10.0, 100.5, 99.9999999996, 123456.789, 1e7, -1.5]
+        {
+            let mut sink = CsvSink::new(Vec::new());
+            sink.decimal(Some(value), SECONDS_DIGITS);
+            assert_eq!(&sink.record[0], crate::record::round_seconds(value).to_string().as_bytes());
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::sys::{Description, ExitHandle, Life, Process, System};
 use std::time::Duration;
 
 /// Name and memory cost more to read than all the rest, so faster readings share them.
-const DESCRIPTION_LIFE: Duration = Duration::from_millis(25);
+const DESCRIPTION_LIFE: Duration = Duration::from_millis(80);
 
 struct Single {
     pid: u32,
