@@ -4,8 +4,9 @@
 Usage: bench/serve.py target/release/cpuscope [--scrape-interval S] [--scrapes N] [--busy N]
 
 Both servers watch 100 processes by name, with their default settings, and are scraped on loopback
-as Prometheus does it. The cost of a scrape is all the CPU that a server uses from one scrape to the
-next, so cpuscope's includes its sampling. Linux only; needs Debian's prometheus-process-exporter.
+as Prometheus does it. One figure is the CPU that answering takes. The other is all that a server uses
+from one scrape to the next, so cpuscope's includes its sampling. Linux only; needs Debian's
+prometheus-process-exporter.
 """
 
 import argparse
@@ -26,8 +27,6 @@ from pathlib import Path
 
 TARGETS = 100
 PEER = "prometheus-process-exporter"
-GOAL_RATIO = 0.1
-GOAL_MB = 15
 # Wakes twice a second, so every reading finds that it has run, and ends when its input does.
 WAKEFUL = "while read -r -t 0.5; (( $? > 128 )); do :; done"
 ASLEEP = "read -r"
@@ -112,6 +111,14 @@ def cpu_per_scrape(servers: list[Server], interval: float, scrapes: int) -> list
     return [(server.cpu_seconds() - earlier) / scrapes for server, earlier in zip(servers, before)]
 
 
+def cpu_to_answer(server: Server) -> float:
+    """Of scrapes that come back to back, so that next to no sampling falls between them."""
+    scrapes, before = 20, server.cpu_seconds()
+    for _ in range(scrapes):
+        server.scrape()
+    return (server.cpu_seconds() - before) / scrapes
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -162,13 +169,13 @@ def main() -> None:
             f"{TARGETS} targets by name, {args.busy} of them awake, among {processes} processes; "
             f"{args.scrapes} scrapes, {args.scrape_interval:g} s apart.\n"
         )
-        print(
-            f"| server | CPU per scrape | against process-exporter (goal: {GOAL_RATIO}) | peak memory (goal: {GOAL_MB} MB) |"
-        )
-        print("| --- | ---: | ---: | ---: |")
-        for server, cost in zip(servers, costs):
+        answers = [cpu_to_answer(server) for server in servers]
+        print("| server | answering a scrape | from one scrape to the next | peak memory |")
+        print("| --- | --- | --- | --- |")
+        for server, answer, cost in zip(servers, answers, costs):
             print(
-                f"| {server.title} | {cost * 1e3:.2f} ms | {cost / costs[0]:.3f} | {server.peak_mb():.1f} MB |"
+                f"| {server.title} | {answer * 1e3:.2f} ms ({answer / answers[0]:.3f}) "
+                f"| {cost * 1e3:.1f} ms ({cost / costs[0]:.2f}) | {server.peak_mb():.1f} MB |"
             )
 
 
