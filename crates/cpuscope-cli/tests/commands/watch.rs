@@ -95,7 +95,8 @@ fn a_request_to_stop_ends_it_with_its_summary() {
     let load = Load::start();
     for request in [libc::SIGINT, libc::SIGTERM] {
         let arguments = format!("watch {} --interval 10ms", load.pid());
-        let mut watch = Watch::start(&mut cpuscope(&arguments));
+        // As for a script's background job.
+        let mut watch = Watch::start(&mut cpuscope_in_shell("trap '' INT", &arguments));
         watch.reading();
         signal(watch.pid(), request);
         let lines = watch.finish().exits(0).says(&["mean"]).lines();

@@ -216,8 +216,8 @@ pub(crate) trait Waiter: Send + Sync {
     /// Returns a function that stops this waiter, from any thread.
     fn stopper(&mut self) -> Result<Arc<dyn Fn() + Send + Sync>>;
 
-    /// Makes Ctrl-C and requests to terminate stop this waiter, until it is dropped. Signals
-    /// that were being ignored stay ignored.
+    /// Makes Ctrl-C and requests to terminate stop this waiter, until it is dropped. A request
+    /// to terminate that was being ignored, as under `nohup`, stays ignored.
     fn stop_on_signals(&mut self) -> Result<()>;
 }
 

@@ -17,8 +17,12 @@ impl Dispositions {
     /// stays ignored.
     pub fn handle(&mut self, signal: c_int, handler: Handler) {
         if !is_ignored(signal) {
-            self.set(signal, handler as usize, libc::SA_SIGINFO | libc::SA_RESTART);
+            self.handle_even_if_ignored(signal, handler);
         }
+    }
+
+    pub fn handle_even_if_ignored(&mut self, signal: c_int, handler: Handler) {
+        self.set(signal, handler as usize, libc::SA_SIGINFO | libc::SA_RESTART);
     }
 
     pub fn make_default(&mut self, signal: c_int) {

@@ -53,7 +53,9 @@ impl StopPipe {
             return Err(Error::invalid("another sampler already stops on signals"));
         }
         let handlers = self.handlers.insert(Dispositions::default());
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        // A script's background jobs ignore SIGINT, yet `kill -INT $!` is how it stops a monitor.
+        handlers.handle_even_if_ignored(libc::SIGINT, on_signal);
+        for signal in [libc::SIGTERM, libc::SIGHUP] {
             handlers.handle(signal, on_signal);
         }
         Ok(())
