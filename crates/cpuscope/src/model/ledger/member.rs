@@ -43,6 +43,8 @@ pub(super) struct Round {
     pub ended: bool,
     /// A child of its own has gone, so it must have reaped or discarded one.
     pub lost_child: bool,
+    /// It has been given a debt since the last look at it, so the credit may be still to come.
+    pub newly_indebted: bool,
     /// Nobody in the ledger will be credited with its time.
     pub leaked: bool,
 }
@@ -129,6 +131,7 @@ impl Member {
     /// Takes in a newer look at the same process.
     pub(super) fn update(&mut self, mut entry: Entry) {
         let (old, round) = (&mut self.entry, &mut self.round);
+        round.newly_indebted = false;
         round.moved |= entry.own.total != old.own.total;
         round.own += old.own.advance(entry.own);
         round.ended |= entry.exited && !old.exited;

@@ -229,6 +229,7 @@ impl Ledger {
             }
             let debtor = &mut self.members[heir];
             debtor.debt += counted;
+            debtor.round.newly_indebted = true;
             if debtor.debt.total() > debtor.round.growth.total() + step
                 && !debtor.entry.discards_children
             {

@@ -110,21 +110,27 @@ impl Ledger {
         for at in (0..self.members.len()).rev() {
             self.pay(at, at);
             let member = &self.members[at];
-            // A departed member's debt went to its heir. A small one may yet be paid out of
-            // what rounding hides, and a doubted one out of a credit that is on its way.
-            let may_wait = member.stale && !member.is_gone();
-            if member.presence == Presence::Departed || member.debt.total() <= step || may_wait {
+            // A departed member's debt went to its heir. A small one may yet be paid out of what
+            // rounding hides.
+            if member.presence == Presence::Departed || member.debt.total() <= step {
                 continue;
             }
-            if !member.discards_children() {
+            let (discards, is_gone) = (member.discards_children(), member.is_gone());
+            let credit_may_come =
+                (member.stale || member.round.newly_indebted) && !member.entry.discards_children;
+            if !discards {
                 // A subreaper that has just ended is no longer among its heirs.
                 let ended = (0..at).filter(|&other| self.members[other].round.ended);
                 for heir in self.heirs(at).chain(ended).collect::<Vec<_>>() {
                     self.pay(at, heir);
                 }
-                if self.members[at].debt.total() <= step {
-                    continue;
-                }
+            }
+            if self.members[at].debt.total() <= step {
+                continue;
+            } else if credit_may_come && !is_gone {
+                self.members[at].stale = true;
+                continue;
+            } else if !discards {
                 settlement.miss = settlement.miss.max(Some(Miss::Tail));
             }
             self.members[at].debt = CpuTime::ZERO;
