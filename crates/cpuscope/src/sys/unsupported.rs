@@ -13,7 +13,9 @@ pub(super) struct Unsupported;
 
 fn refusal() -> Error {
     let os = std::env::consts::OS;
-    Error::unsupported(format!("cpuscope cannot measure on {os}; it knows Linux, Windows and macOS"))
+    Error::unsupported(format!(
+        "cpuscope cannot measure on {os}; it knows Linux, Windows and macOS"
+    ))
 }
 
 impl System for Unsupported {

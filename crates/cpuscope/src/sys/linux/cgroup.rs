@@ -12,13 +12,20 @@ use std::{fs, io};
 
 pub(super) fn mounts() -> &'static [Mount] {
     static MOUNTS: OnceLock<Vec<Mount>> = OnceLock::new();
-    MOUNTS.get_or_init(|| decode::mounts(&String::from_utf8_lossy(&fs::read("/proc/self/mountinfo").unwrap_or_default())))
+    MOUNTS.get_or_init(|| {
+        decode::mounts(&String::from_utf8_lossy(
+            &fs::read("/proc/self/mountinfo").unwrap_or_default(),
+        ))
+    })
 }
 
 /// The directory of the cgroup called `name` in `hierarchy`, if it exists.
 pub(super) fn directory(mounts: &[Mount], hierarchy: Hierarchy, name: &str) -> Option<PathBuf> {
     let mounts = mounts.iter().filter(|mount| mount.hierarchy == hierarchy);
-    mounts.filter_map(|mount| mount.directory(name)).map(PathBuf::from).find(|directory| is_cgroup(directory))
+    mounts
+        .filter_map(|mount| mount.directory(name))
+        .map(PathBuf::from)
+        .find(|directory| is_cgroup(directory))
 }
 
 pub(super) fn is_cgroup(directory: &Path) -> bool {
@@ -37,14 +44,19 @@ pub(super) struct Cgroup {
 
 impl Cgroup {
     pub fn open(path: &Path) -> Result<Cgroup> {
-        let named = |name: &str, order: &[Hierarchy]| order.iter().find_map(|&hierarchy| directory(mounts(), hierarchy, name));
+        let named = |name: &str, order: &[Hierarchy]| {
+            order.iter().find_map(|&hierarchy| directory(mounts(), hierarchy, name))
+        };
         let by_name = || {
             let name = format!("/{}", path.to_str()?.trim_start_matches('/'));
             named(&name, &[Hierarchy::Cpuacct, Hierarchy::Unified, Hierarchy::Cpu])
         };
         let given = path.canonicalize().ok().filter(|path| is_cgroup(path));
         let directory = given.or_else(by_name).ok_or_else(|| {
-            let message = format!("there is no cgroup {}; give its directory, or its name from /proc/PID/cgroup", path.display());
+            let message = format!(
+                "there is no cgroup {}; give its directory, or its name from /proc/PID/cgroup",
+                path.display()
+            );
             Error::new(ErrorKind::NotFound, message)
         })?;
         let name = mounts().iter().find_map(|mount| mount.name(directory.to_str()?));
@@ -53,7 +65,7 @@ impl Cgroup {
         let usage = if has_usage { Some(directory.clone()) } else { twin(&[Hierarchy::Cpuacct]) };
         let quota = twin(&[Hierarchy::Cpu]).unwrap_or_else(|| directory.clone());
         let inode = directory.metadata().map_or(0, |about| about.ino());
- Ok(Cgroup { directory, inode, usage, quota })
+        Ok(Cgroup { directory, inode, usage, quota })
     }
 
     pub fn quota_directory(&self) -> PathBuf {
@@ -97,7 +109,8 @@ impl Account for Cgroup {
 
     fn total(&mut self) -> Result<Option<Times>> {
         let Some(directory) = &self.usage else { return Ok(None) };
-        let times = read_usage(directory).and_then(|times| times.ok_or(io::ErrorKind::InvalidData.into()));
+        let times =
+            read_usage(directory).and_then(|times| times.ok_or(io::ErrorKind::InvalidData.into()));
         times.map(Some).map_err(|cause| self.failure(cause))
     }
 

@@ -60,7 +60,15 @@ pub(super) fn online_cpus() -> Option<Vec<u32>> {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
         Some(first.parse().ok()?..=last.parse::<u16>().ok()?.into())
     };
-    Some(list.trim().split(',').map(range).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
+    Some(
+        list.trim()
+            .split(',')
+            .map(range)
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect(),
+    )
 }
 
 #[derive(Clone, Copy)]
@@ -94,7 +102,10 @@ pub(super) fn cpu_time(pid: u32) -> io::Result<Duration> {
 /// User and system time as sampled at each tick.
 pub(super) fn cpu_samples(pid: u32) -> Option<CpuTime> {
     let user = process_clock(pid, Kind::SampledUser).ok()?;
-    Some(CpuTime { user, system: process_clock(pid, Kind::SampledTotal).ok()?.saturating_sub(user) })
+    Some(CpuTime {
+        user,
+        system: process_clock(pid, Kind::SampledTotal).ok()?.saturating_sub(user),
+    })
 }
 
 /// Whether clocks can be read by PID, which a sandbox may forbid.
@@ -116,10 +127,15 @@ pub(super) fn precision() -> Precision {
         let (lag, update) = match tick_period() {
             None => (LONGEST_TICK, Update::Sampled),
             // A CPU without a tick brings its thread up to date about once a second.
-            Some(_) if text("/sys/devices/system/cpu/nohz_full").starts_with(|c: char| c.is_ascii_digit()) => {
+            Some(_)
+                if text("/sys/devices/system/cpu/nohz_full")
+                    .starts_with(|c: char| c.is_ascii_digit()) =>
+            {
                 (Duration::from_secs(1), Update::Unknown)
             }
-            Some(period) if text("/proc/cmdline").contains("skew_tick=1") => (period, Update::Unknown),
+            Some(period) if text("/proc/cmdline").contains("skew_tick=1") => {
+                (period, Update::Unknown)
+            }
             Some(period) => (period, Update::AtTick),
         };
         Precision { lag, step: Duration::ZERO, update }

@@ -33,15 +33,23 @@ impl CpuLimits {
             }
         }
         let mut before = self.throttles.take().unwrap_or_default();
-        let limited = quotas.iter().filter(|(_, quota)| quota.is_some()).map(|(directory, _)| *directory);
-        let mut watch = |directory: &Path| before.remove_entry(directory).unwrap_or_else(|| (directory.into(), None));
+        let limited =
+            quotas.iter().filter(|(_, quota)| quota.is_some()).map(|(directory, _)| *directory);
+        let mut watch = |directory: &Path| {
+            before.remove_entry(directory).unwrap_or_else(|| (directory.into(), None))
+        };
         self.throttles = (!leaves.is_empty()).then(|| limited.map(&mut watch).collect());
 
         // From the bottom up: a cgroup gets what those below it can use, or its quota if less.
-        let mut usable: BTreeMap<&Path, f64> = leaves.iter().map(|leaf| (leaf.as_path(), f64::INFINITY)).collect();
+        let mut usable: BTreeMap<&Path, f64> =
+            leaves.iter().map(|leaf| (leaf.as_path(), f64::INFINITY)).collect();
         let mut total = 0.0;
         for (directory, quota) in quotas.iter().rev() {
-            let own = usable.get(directory).copied().unwrap_or_default().min(quota.unwrap_or(f64::INFINITY));
+            let own = usable
+                .get(directory)
+                .copied()
+                .unwrap_or_default()
+                .min(quota.unwrap_or(f64::INFINITY));
             match directory.parent().filter(|parent| quotas.contains_key(parent)) {
                 Some(parent) => *usable.entry(parent).or_default() += own,
                 None => total += own,
@@ -56,8 +64,12 @@ impl Limits for CpuLimits {
         let leaves = match &self.target {
             Some(target) => BTreeSet::from([target.clone()]),
             None => {
-                let memberships: BTreeSet<String> = pids.iter().filter_map(|&pid| proc::cgroups(pid)).collect();
-                memberships.iter().filter_map(|file| quota_directory(cgroup::mounts(), file)).collect()
+                let memberships: BTreeSet<String> =
+                    pids.iter().filter_map(|&pid| proc::cgroups(pid)).collect();
+                memberships
+                    .iter()
+                    .filter_map(|file| quota_directory(cgroup::mounts(), file))
+                    .collect()
             }
         };
         // Processes that have just gone leave the last survey standing.
@@ -72,14 +84,20 @@ impl Limits for CpuLimits {
         let mut since = Vec::new();
         for (directory, before) in self.throttles.as_mut()? {
             let now = throttled(directory);
-            let growth = now.zip(std::mem::replace(before, now)).map(|(now, before)| now.saturating_sub(before));
+            let growth = now
+                .zip(std::mem::replace(before, now))
+                .map(|(now, before)| now.saturating_sub(before));
             since.push(growth.map(|growth| (directory.as_path(), growth)));
         }
         // The first read of a cgroup is only a baseline.
         let since: BTreeMap<&Path, Duration> = since.into_iter().collect::<Option<_>>()?;
         // Nested quotas throttle the same threads at the same time, and separate ones add up.
-        let outermost = since.keys().filter(|inner| !inner.ancestors().skip(1).any(|outer| since.contains_key(outer)));
-        let worst_within = |outer: &&Path| since.iter().filter(|(inner, _)| inner.starts_with(outer)).map(|(_, time)| *time).max();
+        let outermost = since
+            .keys()
+            .filter(|inner| !inner.ancestors().skip(1).any(|outer| since.contains_key(outer)));
+        let worst_within = |outer: &&Path| {
+            since.iter().filter(|(inner, _)| inner.starts_with(outer)).map(|(_, time)| *time).max()
+        };
         Some(outermost.filter_map(worst_within).sum())
     }
 }
@@ -93,7 +111,13 @@ fn quota_directory(mounts: &[Mount], membership: &str) -> Option<PathBuf> {
 
 fn quota(directory: &Path) -> Option<f64> {
     let text = |file| fs::read_to_string(directory.join(file)).ok();
-    let v1 = || Some(text("cpu.cfs_quota_us").filter(|quota| !quota.starts_with('-'))? + " " + &text("cpu.cfs_period_us")?);
+    let v1 = || {
+        Some(
+            text("cpu.cfs_quota_us").filter(|quota| !quota.starts_with('-'))?
+                + " "
+                + &text("cpu.cfs_period_us")?,
+        )
+    };
     decode::quota(&text("cpu.max").or_else(v1)?)
 }
 
@@ -107,10 +131,16 @@ fn affinity(pids: &[u32]) -> Option<u32> {
     let mut allowed = BTreeSet::new();
     let other_threads = pids.iter().flat_map(|&pid| proc::tids(pid).unwrap_or_default());
     for tid in pids.iter().copied().chain(other_threads) {
-        let Some(mask) = Pid::from_raw(tid as i32).and_then(|tid| rustix::thread::sched_getaffinity(Some(tid)).ok()) else {
+        let Some(mask) = Pid::from_raw(tid as i32)
+            .and_then(|tid| rustix::thread::sched_getaffinity(Some(tid)).ok())
+        else {
             continue;
         };
-        allowed.extend((0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu)).take(mask.count() as usize));
+        allowed.extend(
+            (0..rustix::thread::CpuSet::MAX_CPU)
+                .filter(|&cpu| mask.is_set(cpu))
+                .take(mask.count() as usize),
+        );
         if allowed.len() >= online {
             break;
         }
@@ -129,7 +159,9 @@ mod tests {
         for (name, max) in [("", "max 100000")].iter().chain(groups) {
             let directory = top.path().join(name);
             fs::create_dir_all(&directory).unwrap();
-            for (file, text) in [("cgroup.procs", ""), ("cpu.max", max), ("cpu.stat", "throttled_usec 5000\n")] {
+            for (file, text) in
+                [("cgroup.procs", ""), ("cpu.max", max), ("cpu.stat", "throttled_usec 5000\n")]
+            {
                 fs::write(directory.join(file), text).unwrap();
             }
         }
@@ -147,7 +179,7 @@ mod tests {
         let (top, mounts) = hierarchy(&[("pod", "20000 100000"), ("pod/app", "150000 100000")]);
         let mut limits = CpuLimits::default();
         assert_eq!(survey(&mut limits, &mounts, &["pod/app"]), Some(0.2));
- assert_eq!(limits.throttled(), None);
+        assert_eq!(limits.throttled(), None);
         fs::write(top.path().join("pod/cpu.stat"), "throttled_usec 795000\n").unwrap();
         fs::write(top.path().join("pod/app/cpu.stat"), "throttled_usec 15000\n").unwrap();
         survey(&mut limits, &mounts, &["pod/app"]);
@@ -156,7 +188,8 @@ mod tests {
 
     #[test]
     fn separate_quotas_add_up_unless_one_member_has_none() {
-        let (_top, mounts) = hierarchy(&[("a", "50000 100000"), ("b", "25000 100000"), ("free", "max 100000")]);
+        let (_top, mounts) =
+            hierarchy(&[("a", "50000 100000"), ("b", "25000 100000"), ("free", "max 100000")]);
         assert_eq!(survey(&mut CpuLimits::default(), &mounts, &["a", "b"]), Some(0.75));
         assert_eq!(survey(&mut CpuLimits::default(), &mounts, &["a", "free"]), None);
     }

@@ -13,7 +13,9 @@ mod tracer;
 mod waiter;
 
 use super::unix::child;
-use super::{Account, ExitHandle, ExitWatch, Launch, Limits, Process, System, Table, Tracer, Waiter};
+use super::{
+    Account, ExitHandle, ExitWatch, Launch, Limits, Process, System, Table, Tracer, Waiter,
+};
 use crate::error::{Error, Result};
 use crate::model::process::ProcessId;
 use crate::model::schedule::Tick;
@@ -49,7 +51,10 @@ impl System for Linux {
 
     fn check_pid(&self, pid: u32) -> Result<()> {
         if pid >= PID_LIMIT {
-            return Err(Error::invalid(format!("{pid} is out of range; a PID on Linux is from 1 to {}", PID_LIMIT - 1)));
+            return Err(Error::invalid(format!(
+                "{pid} is out of range; a PID on Linux is from 1 to {}",
+                PID_LIMIT - 1
+            )));
         }
         match proc::thread_group(pid) {
             Some(owner) if owner != pid => Err(Error::invalid(format!(
@@ -84,10 +89,10 @@ impl System for Linux {
     }
 
     fn is_runnable(&self, pid: u32, tid: u64) -> bool {
- proc::is_runnable(pid, tid)
- }
+        proc::is_runnable(pid, tid)
+    }
 
- fn limits(&self) -> Box<dyn Limits> {
+    fn limits(&self) -> Box<dyn Limits> {
         Box::new(limits::CpuLimits::default())
     }
 

@@ -22,11 +22,21 @@ pub(super) fn software_event(config: u32) -> perf_event_attr {
 }
 
 /// `tid` 0 is the calling thread, and `cpu` `None` is any.
-pub(super) fn open_event(mut attr: perf_event_attr, tid: u32, cpu: Option<u32>) -> io::Result<OwnedFd> {
+pub(super) fn open_event(
+    mut attr: perf_event_attr,
+    tid: u32,
+    cpu: Option<u32>,
+) -> io::Result<OwnedFd> {
     let cpu = cpu.map_or(-1, |cpu| cpu as i32);
     // SAFETY: `attr` is initialised and says its own size. A descriptor returned is ours alone.
     unsafe {
-        match perf_event_open_sys::perf_event_open(&mut attr, tid as i32, cpu, -1, perf::PERF_FLAG_FD_CLOEXEC.into()) {
+        match perf_event_open_sys::perf_event_open(
+            &mut attr,
+            tid as i32,
+            cpu,
+            -1,
+            perf::PERF_FLAG_FD_CLOEXEC.into(),
+        ) {
             fd @ 0.. => Ok(OwnedFd::from_raw_fd(fd)),
             _ => Err(io::Error::last_os_error()),
         }
@@ -35,7 +45,9 @@ pub(super) fn open_event(mut attr: perf_event_attr, tid: u32, cpu: Option<u32>) 
 
 /// Says why perf cannot be used on `pid`, and what would let it.
 pub(super) fn refusal(pid: u32, cause: io::Error) -> Error {
-    let paranoia = || fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?.trim().parse::<i32>().ok();
+    let paranoia = || {
+        fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?.trim().parse::<i32>().ok()
+    };
     let (kind, message) = match cause.raw_os_error() {
         Some(libc::ESRCH) => return Error::exited(pid),
         Some(libc::EACCES) if paranoia().is_some_and(|level| level > 2) => {
@@ -75,7 +87,8 @@ impl TaskClock {
         attr.set_inherit(1);
         attr.set_inherit_thread(1);
         let total = clock::cpu_time(pid).map_err(|_| Error::exited(pid))?;
-        let tids = proc::tids(pid).map_err(|cause| Error::os(format_args!("list the threads of process {pid}"), cause))?;
+        let tids = proc::tids(pid)
+            .map_err(|cause| Error::os(format_args!("list the threads of process {pid}"), cause))?;
         let mut events = Vec::new();
         for tid in tids {
             match open_event(attr, tid, None) {
@@ -117,8 +130,8 @@ impl TaskClock {
             }
         }
         if self.total + self.slack < cpu_clock {
- (self.total, self.lead) = (cpu_clock - self.slack, self.lead.max(self.slack));
- }
+            (self.total, self.lead) = (cpu_clock - self.slack, self.lead.max(self.slack));
+        }
         self.total
     }
 

@@ -18,7 +18,10 @@ const LONGEST_NAME: usize = 15;
 pub(super) type Buffer = [u8; 1024];
 
 pub(super) fn units() -> Units {
-    Units { ticks_per_second: rustix::param::clock_ticks_per_second(), page_bytes: rustix::param::page_size() as u64 }
+    Units {
+        ticks_per_second: rustix::param::clock_ticks_per_second(),
+        page_bytes: rustix::param::page_size() as u64,
+    }
 }
 
 /// Whether `/proc` is there and numbers processes as our system calls do. One that was mounted
@@ -26,7 +29,8 @@ pub(super) fn units() -> Units {
 pub(super) fn is_ours() -> bool {
     static OURS: OnceLock<bool> = OnceLock::new();
     *OURS.get_or_init(|| {
-        fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == std::process::id().to_string().as_str())
+        fs::read_link("/proc/self")
+            .is_ok_and(|link| link.as_os_str() == std::process::id().to_string().as_str())
     })
 }
 
@@ -34,7 +38,9 @@ pub(super) fn open(path: &str) -> Result<OwnedFd, Errno> {
     if !is_ours() {
         return Err(Errno::NOENT);
     }
-    rustix::io::retry_on_intr(|| rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()))
+    rustix::io::retry_on_intr(|| {
+        rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())
+    })
 }
 
 /// The present contents of a small file that is already open.
@@ -57,7 +63,9 @@ pub(super) fn numbered(directory: &str) -> Result<Vec<u32>, Errno> {
     let mut entries = RawDir::new(open(directory)?, &mut buffer);
     let mut numbers = Vec::new();
     while let Some(entry) = entries.next() {
-        numbers.extend(proc_stat::number_in(entry?.file_name().to_bytes()).map(|number| number as u32));
+        numbers.extend(
+            proc_stat::number_in(entry?.file_name().to_bytes()).map(|number| number as u32),
+        );
     }
     Ok(numbers)
 }
@@ -88,10 +96,13 @@ pub(super) fn threads(pid: u32) -> Option<Vec<ThreadTimes>> {
     let buffer = &mut [0; _];
     let mut threads = Vec::new();
     for tid in tids(pid).ok()? {
-        let measured = read(&format!("/proc/{pid}/task/{tid}/schedstat"), buffer).map(proc_stat::schedstat);
+        let measured =
+            read(&format!("/proc/{pid}/task/{tid}/schedstat"), buffer).map(proc_stat::schedstat);
         let (running, waiting) = match measured {
             Ok(Some((running, waiting))) => (running, Some(waiting)),
-            _ => match open(&format!("/proc/{pid}/task/{tid}/stat")).and_then(|file| stat(file, buffer)) {
+            _ => match open(&format!("/proc/{pid}/task/{tid}/stat"))
+                .and_then(|file| stat(file, buffer))
+            {
                 Ok(stat) => (stat.own().total(), None),
                 Err(Errno::NOENT | Errno::SRCH) => continue,
                 // Left out now, it would be taken for new later, with all its life in one window.

@@ -32,7 +32,9 @@ pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
     let pidfd = match pidfd(pid) {
         Err(Errno::SRCH) => return Err(Error::no_process(pid)),
         // Either a thread, which a hidden `/proc` could not show us, or a process half reaped.
-        Err(Errno::INVAL | Errno::NOENT) if pidfd(std::process::id()).is_ok() => return Err(Error::no_process(pid)),
+        Err(Errno::INVAL | Errno::NOENT) if pidfd(std::process::id()).is_ok() => {
+            return Err(Error::no_process(pid));
+        }
         Err(cause @ (Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => {
             return Err(Error::os(format_args!("open process {pid}"), cause));
         }
@@ -41,10 +43,18 @@ pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
     let stat = proc::open(&format!("/proc/{pid}/stat"));
     let source = match wanted {
         Source::Procfs => Source::Procfs,
-        _ if pidfd.is_some() && clock::cpu_clocks_work() => if wanted == Source::Auto { Source::Clock } else { wanted },
+        _ if pidfd.is_some() && clock::cpu_clocks_work() => {
+            if wanted == Source::Auto {
+                Source::Clock
+            } else {
+                wanted
+            }
+        }
         Source::Auto => Source::Procfs,
         _ => {
-            let message = format!("source {wanted} needs pidfds and CPU clocks, which this kernel or sandbox refuses; use procfs");
+            let message = format!(
+                "source {wanted} needs pidfds and CPU clocks, which this kernel or sandbox refuses; use procfs"
+            );
             return Err(Error::unsupported(message));
         }
     };
@@ -52,11 +62,21 @@ pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
         return Err(no_stat(pid, *cause));
     }
     let perf = (source == Source::Perf).then(|| TaskClock::open(pid)).transpose()?;
-    Ok(Box::new(Pinned { pid, source, pidfd, stat: stat.ok(), perf, last: Times::default(), name: None }))
+    Ok(Box::new(Pinned {
+        pid,
+        source,
+        pidfd,
+        stat: stat.ok(),
+        perf,
+        last: Times::default(),
+        name: None,
+    }))
 }
 
 pub(super) fn no_such_source(source: Source) -> Error {
-    Error::unsupported(format!("Linux has no source {source} for a process; use auto, clock, procfs or perf"))
+    Error::unsupported(format!(
+        "Linux has no source {source} for a process; use auto, clock, procfs or perf"
+    ))
 }
 
 fn no_stat(pid: u32, cause: Errno) -> Error {
@@ -64,12 +84,14 @@ fn no_stat(pid: u32, cause: Errno) -> Error {
         .is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(Errno::SRCH));
     match cause {
         _ if !exists => Error::no_process(pid),
-        Errno::NOENT if !proc::is_ours() => {
-            Error::unsupported(format!("cannot read process {pid}: /proc is not mounted for this PID namespace; mount it"))
-        }
+        Errno::NOENT if !proc::is_ours() => Error::unsupported(format!(
+            "cannot read process {pid}: /proc is not mounted for this PID namespace; mount it"
+        )),
         Errno::NOENT | Errno::PERM | Errno::ACCESS => Error::new(
             ErrorKind::PermissionDenied,
-            format!("/proc hides process {pid} from this user; run as its user or as root, or use source clock"),
+            format!(
+                "/proc hides process {pid} from this user; run as its user or as root, or use source clock"
+            ),
         ),
         _ => Error::os(format_args!("read process {pid}"), cause),
     }
@@ -85,8 +107,13 @@ impl Pinned {
         let buffer = &mut [0; _];
         match self.stat.as_ref().ok_or(Errno::SRCH).and_then(|file| proc::stat(file, buffer)) {
             // Once it is being reaped, the file can show zeros.
-            Ok(stat) if stat.is_being_reaped() || stat.threads() == 0 => Err(Error::exited(self.pid)),
-            Ok(stat) => Ok((Times::exact(stat.own()), if stat.has_exited() { Life::Ended } else { Life::Running })),
+            Ok(stat) if stat.is_being_reaped() || stat.threads() == 0 => {
+                Err(Error::exited(self.pid))
+            }
+            Ok(stat) => Ok((
+                Times::exact(stat.own()),
+                if stat.has_exited() { Life::Ended } else { Life::Running },
+            )),
             Err(Errno::SRCH | Errno::NOENT) => Err(Error::exited(self.pid)),
             Err(cause) => Err(self.failure(cause)),
         }
@@ -96,7 +123,9 @@ impl Pinned {
     fn read_clock(&mut self, pidfd: &OwnedFd) -> Result<(Times, Life)> {
         let times = self.times_by_number();
         let mut exit = [PollFd::new(pidfd, PollFlags::IN)];
-        let ready = rustix::io::retry_on_intr(|| rustix::event::poll(&mut exit, Some(&Timespec::default())));
+        let ready = rustix::io::retry_on_intr(|| {
+            rustix::event::poll(&mut exit, Some(&Timespec::default()))
+        });
         if ready.map_err(|cause| self.failure(cause))? == 0 {
             return Ok((times.map_err(|cause| self.failure(cause))?, Life::Running));
         }
@@ -104,18 +133,25 @@ impl Pinned {
         let times = self.times_by_number();
         // SAFETY: signal 0 is not sent, and the call reads no memory when `info` is null.
         let probed = unsafe {
-            let (fd, no_info) = (pidfd.handle().0 as libc::c_int, std::ptr::null::<libc::siginfo_t>());
+            let (fd, no_info) =
+                (pidfd.handle().0 as libc::c_int, std::ptr::null::<libc::siginfo_t>());
             libc::syscall(libc::SYS_pidfd_send_signal, fd, 0, no_info, 0)
         };
         // Another user's process may not be signalled, but its `stat` file can say the same.
-        let unreaped = probed == 0 || self.stat.as_ref().is_some_and(|file| proc::reread(file, &mut [0; _]).is_ok());
-        times.ok().filter(|_| unreaped).map(|times| (times, Life::Ended)).ok_or_else(|| Error::exited(self.pid))
+        let unreaped = probed == 0
+            || self.stat.as_ref().is_some_and(|file| proc::reread(file, &mut [0; _]).is_ok());
+        times
+            .ok()
+            .filter(|_| unreaped)
+            .map(|times| (times, Life::Ended))
+            .ok_or_else(|| Error::exited(self.pid))
     }
 
     fn times_by_number(&mut self) -> std::io::Result<Times> {
         let total = clock::cpu_time(self.pid)?;
         if total != self.last.total {
-            self.last = Times { total, weights: clock::cpu_samples(self.pid).unwrap_or(self.last.weights) };
+            self.last =
+                Times { total, weights: clock::cpu_samples(self.pid).unwrap_or(self.last.weights) };
         }
         Ok(self.last)
     }
@@ -134,13 +170,19 @@ impl Process for Pinned {
         match self.source {
             Source::Procfs => procfs_precision(),
             // Reading interrupts the CPUs that the threads run on, which takes a moment.
-            Source::Perf => Precision { lag: Duration::from_micros(50), step: self.perf.as_ref().map_or(Duration::ZERO, TaskClock::step), update: Update::Unknown },
+            Source::Perf => Precision {
+                lag: Duration::from_micros(50),
+                step: self.perf.as_ref().map_or(Duration::ZERO, TaskClock::step),
+                update: Update::Unknown,
+            },
             _ => clock::precision(),
         }
     }
 
     fn read(&mut self) -> Result<(Times, Life)> {
-        let Some(pidfd) = self.pidfd.take_if(|_| self.source != Source::Procfs) else { return self.read_stat() };
+        let Some(pidfd) = self.pidfd.take_if(|_| self.source != Source::Procfs) else {
+            return self.read_stat();
+        };
         let counted = self.perf.as_ref().map(TaskClock::count);
         let clocked = self.read_clock(&pidfd);
         self.pidfd = Some(pidfd);
@@ -151,7 +193,10 @@ impl Process for Pinned {
         };
         match (clocked, counted) {
             (_, Err(cause)) => Err(self.failure(cause)),
-            (Ok((times, life)), Ok(counted)) => Ok((Times { total: perf.total(counted, Some(times.total), threads), ..times }, life)),
+            (Ok((times, life)), Ok(counted)) => Ok((
+                Times { total: perf.total(counted, Some(times.total), threads), ..times },
+                life,
+            )),
             // The events keep their counts after the process has gone.
             (Err(error), Ok(counted)) if error.kind() == ErrorKind::Exited => {
                 Ok((Times { total: perf.total(counted, None, threads), ..self.last }, Life::Ended))
@@ -165,7 +210,9 @@ impl Process for Pinned {
         let Some(stat) = self.stat.as_ref().and_then(|file| proc::stat(file, buffer).ok()) else {
             return Description::default();
         };
-        let known = |(short, image, _): &(Vec<u8>, u64, _)| short == stat.name && (*image == stat.image() || stat.image() == 0);
+        let known = |(short, image, _): &(Vec<u8>, u64, _)| {
+            short == stat.name && (*image == stat.image() || stat.image() == 0)
+        };
         if !self.name.as_ref().is_some_and(known) {
             let whole = proc::names(self.pid, &String::from_utf8_lossy(stat.name)).shown;
             self.name = Some((stat.name.to_vec(), stat.image(), whole));

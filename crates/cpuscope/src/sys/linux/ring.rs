@@ -25,7 +25,16 @@ impl Ring {
         let data_bytes = data_bytes.max(page_bytes);
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the kernel chooses the address, so nothing of ours is replaced.
-        let address = unsafe { libc::mmap(ptr::null_mut(), page_bytes + data_bytes, access, libc::MAP_SHARED, event.as_raw_fd(), 0) };
+        let address = unsafe {
+            libc::mmap(
+                ptr::null_mut(),
+                page_bytes + data_bytes,
+                access,
+                libc::MAP_SHARED,
+                event.as_raw_fd(),
+                0,
+            )
+        };
         match NonNull::new(address.cast()).filter(|_| address != libc::MAP_FAILED) {
             Some(header) => Ok(Ring { event, header, page_bytes, data_bytes }),
             None => Err(io::Error::last_os_error()),
@@ -39,7 +48,9 @@ impl Ring {
     /// Sends the records of `event` here.
     pub fn receive_from(&self, event: &OwnedFd) -> io::Result<()> {
         // SAFETY: this request takes a descriptor, and both are open.
-        match unsafe { perf_event_open_sys::ioctls::SET_OUTPUT(event.as_raw_fd(), self.event.as_raw_fd()) } {
+        match unsafe {
+            perf_event_open_sys::ioctls::SET_OUTPUT(event.as_raw_fd(), self.event.as_raw_fd())
+        } {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
         }

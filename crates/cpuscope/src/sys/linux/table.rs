@@ -33,12 +33,21 @@ impl ProcTable {
         let source = match wanted {
             Source::Auto | Source::Clock if clock::cpu_clocks_work() => Source::Clock,
             Source::Auto | Source::Procfs => Source::Procfs,
-            Source::Clock => return Err(Error::unsupported("this kernel or sandbox refuses CPU clocks; use source procfs")),
-            Source::Perf => return Err(Error::invalid("source perf measures one PID; with auto, a tree uses perf for names")),
+            Source::Clock => {
+                return Err(Error::unsupported(
+                    "this kernel or sandbox refuses CPU clocks; use source procfs",
+                ));
+            }
+            Source::Perf => {
+                return Err(Error::invalid(
+                    "source perf measures one PID; with auto, a tree uses perf for names",
+                ));
+            }
             other => return Err(no_such_source(other)),
         };
         // Only a clock tells a process from a thread at a glance.
-        let last_pid = proc::open("/proc/sys/kernel/ns_last_pid").ok().filter(|_| source == Source::Clock);
+        let last_pid =
+            proc::open("/proc/sys/kernel/ns_last_pid").ok().filter(|_| source == Source::Clock);
         Ok(ProcTable { source, last_pid, marks: [None; 2] })
     }
 }
@@ -57,7 +66,9 @@ impl Inspect for ProcTable {
         let glance = self.glance(pid);
         let buffer = &mut [0; _];
         match proc::open(&format!("/proc/{pid}/stat")).and_then(|file| proc::stat(file, buffer)) {
-            Ok(stat) if stat.is_being_reaped() || stat.threads() == 0 || glance == Glance::Gone => Ok(Sight::Gone),
+            Ok(stat) if stat.is_being_reaped() || stat.threads() == 0 || glance == Glance::Gone => {
+                Ok(Sight::Gone)
+            }
             Ok(stat) => {
                 let mut entry = stat.entry(pid);
                 if let Glance::Time(time) = glance {
@@ -98,12 +109,14 @@ impl Table for ProcTable {
 
     fn new_pids(&mut self) -> Option<RangeInclusive<u32>> {
         let buffer = &mut [0; _];
-        let newest = number_in(proc::reread(self.last_pid.as_ref()?, buffer).ok()?.trim_ascii())? as u32;
+        let newest =
+            number_in(proc::reread(self.last_pid.as_ref()?, buffer).ok()?.trim_ascii())? as u32;
         let [older, old] = self.marks;
         self.marks = [old.filter(|&old| old <= newest), Some(newest)];
         // A PID is given out a moment before its process shows, so each is tried twice.
         let first = older.or(old)?;
-        (first <= old? && old? <= newest && newest - first <= MOST_PROBED).then(|| first + 1..=newest)
+        (first <= old? && old? <= newest && newest - first <= MOST_PROBED)
+            .then(|| first + 1..=newest)
     }
 
     fn command_line(&mut self, pid: u32) -> Option<String> {

@@ -34,13 +34,16 @@ impl Claim {
     fn take(budget: &'static AtomicUsize, amount: usize, most: usize) -> io::Result<Claim> {
         let claim = Claim(budget, amount);
         if budget.fetch_add(amount, SeqCst) + amount > most {
-            return Err(io::Error::other("too many threads for the descriptors and memory that it may take; raise `ulimit -n`"));
+            return Err(io::Error::other(
+                "too many threads for the descriptors and memory that it may take; raise `ulimit -n`",
+            ));
         }
         Ok(claim)
     }
 
     fn descriptors(count: usize) -> io::Result<Claim> {
-        let limit = getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit).ok());
+        let limit =
+            getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit).ok());
         Claim::take(&DESCRIPTORS, count, (limit.unwrap_or(usize::MAX) / 4).min(MOST_DESCRIPTORS))
     }
 }
@@ -61,7 +64,8 @@ impl Buffer {
     /// from swapping the thread's events with those of a child, which would lose that one's count.
     fn new(tid: u32, cpu: Option<u32>, bytes: usize) -> io::Result<Buffer> {
         let descriptor = Claim::descriptors(1)?;
-        let map = |bytes| Ring::map(open_event(timed_event(perf::PERF_COUNT_SW_DUMMY), tid, cpu)?, bytes);
+        let map =
+            |bytes| Ring::map(open_event(timed_event(perf::PERF_COUNT_SW_DUMMY), tid, cpu)?, bytes);
         // The user may be short of lockable memory.
         let ring = map(bytes).or_else(|_| map(bytes / 8))?;
         let memory = Claim::take(&RING_BYTES, ring.bytes(), MOST_RING_BYTES)?;
@@ -98,14 +102,15 @@ fn timed_event(config: u32) -> perf_event_attr {
 impl PerfTracer {
     fn attach_thread(&mut self, tid: u32) -> io::Result<Attachment> {
         if self.by_cpu.is_empty() {
- self.stolen_share();
+            self.stolen_share();
             let cpus = clock::online_cpus().unwrap_or_else(|| (0..clock::cpus()).collect());
             let bytes = (1024 * KIB / cpus.len().next_power_of_two()).clamp(32 * KIB, 256 * KIB);
             let buffer = |cpu| Ok((cpu, Buffer::new(0, Some(cpu), bytes)?));
             self.by_cpu = cpus.into_iter().map(buffer).collect::<io::Result<_>>()?;
         }
         let claim = Claim::descriptors(self.by_cpu.len() + 1)?;
-        let counts = Buffer::new(tid, None, if self.attachments.is_empty() { 128 * KIB } else { 32 * KIB })?;
+        let counts =
+            Buffer::new(tid, None, if self.attachments.is_empty() { 128 * KIB } else { 32 * KIB })?;
 
         let mut attr = timed_event(perf::PERF_COUNT_SW_TASK_CLOCK);
         attr.set_inherit(1);
@@ -129,11 +134,14 @@ impl PerfTracer {
     fn release_finished(&mut self) {
         let finished = |attachment: &Attachment| {
             let mut polled = [PollFd::new(&attachment.counter, PollFlags::empty())];
-            rustix::event::poll(&mut polled, Some(&Timespec::default())).is_ok() && polled[0].revents().contains(PollFlags::HUP)
+            rustix::event::poll(&mut polled, Some(&Timespec::default())).is_ok()
+                && polled[0].revents().contains(PollFlags::HUP)
         };
         let (finished, live): (Vec<_>, _) = self.attachments.drain(..).partition(finished);
         self.attachments = live;
-        finished.into_iter().for_each(|mut attachment| collect(&mut attachment.counts, &mut self.held_back));
+        finished
+            .into_iter()
+            .for_each(|mut attachment| collect(&mut attachment.counts, &mut self.held_back));
     }
 }
 
@@ -163,14 +171,17 @@ impl Tracer for PerfTracer {
     }
 
     fn attach_to_caller(&mut self) -> Result<()> {
-        let attachment = self.attach_thread(0).map_err(|cause| refusal(std::process::id(), cause))?;
+        let attachment =
+            self.attach_thread(0).map_err(|cause| refusal(std::process::id(), cause))?;
         self.attachments.push(attachment);
         Ok(())
     }
 
     fn stolen_share(&mut self) -> f64 {
         let now = proc::read("/proc/stat", &mut [0; _]).ok().and_then(proc_stat::stolen_and_busy);
-        let Some((before, now)) = std::mem::replace(&mut self.stolen_and_busy, now).zip(now) else { return 0.0 };
+        let Some((before, now)) = std::mem::replace(&mut self.stolen_and_busy, now).zip(now) else {
+            return 0.0;
+        };
         let (stolen, busy) = (now.0.saturating_sub(before.0), now.1.saturating_sub(before.1));
         stolen as f64 / busy.saturating_add(stolen).max(1) as f64
     }

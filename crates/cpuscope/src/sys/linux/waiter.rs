@@ -25,7 +25,8 @@ pub(super) struct PollWaiter {
 
 impl PollWaiter {
     pub fn new() -> PollWaiter {
-        let timer = rustix::time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC).ok();
+        let timer =
+            rustix::time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC).ok();
         PollWaiter { timer, stop: None, polled: Vec::new() }
     }
 
@@ -35,7 +36,8 @@ impl PollWaiter {
     }
 
     fn set_timer(&self, at: Duration) -> Option<i32> {
-        let setting = Itimerspec { it_interval: Timespec::default(), it_value: at.try_into().ok()? };
+        let setting =
+            Itimerspec { it_interval: Timespec::default(), it_value: at.try_into().ok()? };
         let timer = self.timer.as_ref()?;
         rustix::time::timerfd_settime(timer, TimerfdTimerFlags::ABSTIME, &setting).ok()?;
         Some(timer.as_raw_fd())
@@ -47,7 +49,8 @@ impl Waiter for PollWaiter {
         loop {
             let now = clock::now();
             let left = until.saturating_sub(now).min(LONGEST_SLEEP);
-            let timer = if left > LONGEST_WITHOUT_TIMER { self.set_timer(now + left) } else { None };
+            let timer =
+                if left > LONGEST_WITHOUT_TIMER { self.set_timer(now + left) } else { None };
             // SAFETY: all zeros is a valid `timespec`, which has private padding on some targets.
             let mut timeout: libc::timespec = unsafe { std::mem::zeroed() };
             (timeout.tv_sec, timeout.tv_nsec) = (left.as_secs() as _, left.subsec_nanos() as _);
@@ -59,7 +62,7 @@ impl Waiter for PollWaiter {
             self.polled.clear();
             self.polled.extend(fds.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }));
             let (fds, count) = (self.polled.as_mut_ptr(), self.polled.len() as _);
- // SAFETY: these are the pointer and length of a live vector, and `timeout` is null or live.
+            // SAFETY: these are the pointer and length of a live vector, and `timeout` is null or live.
             if unsafe { libc::ppoll(fds, count, timeout, std::ptr::null()) } < 0 {
                 match io::Error::last_os_error() {
                     cause if cause.kind() == io::ErrorKind::Interrupted => continue,
@@ -68,7 +71,9 @@ impl Waiter for PollWaiter {
             }
             if self.polled[0].revents != 0 {
                 return Ok(Wake::Stopped);
-            } else if let Some(slot) = self.polled[2..].iter().position(|polled| polled.revents != 0) {
+            } else if let Some(slot) =
+                self.polled[2..].iter().position(|polled| polled.revents != 0)
+            {
                 return Ok(Wake::Exit(slot));
             } else if clock::now() >= until {
                 return Ok(Wake::Deadline);

@@ -13,7 +13,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{io, mem};
 
-const RELAYED: [c_int; 6] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
+const RELAYED: [c_int; 6] =
+    [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
 
 /// The command that signals are passed on to, or 0 after it exits.
 static RELAY_TO: AtomicI32 = AtomicI32::new(0);
@@ -49,9 +50,15 @@ impl Drop for Turn {
 }
 
 /// What `adopt` gives is held for as long as the child, on a system where orphans can come to us.
-pub(crate) fn launch(command: &mut Command, relays: bool, adopt: fn() -> Option<Box<dyn Any + Send + Sync>>) -> Result<Launch> {
+pub(crate) fn launch(
+    command: &mut Command,
+    relays: bool,
+    adopt: fn() -> Option<Box<dyn Any + Send + Sync>>,
+) -> Result<Launch> {
     if TURN_TAKEN.swap(true, SeqCst) {
-        return Err(Error::invalid("a launched command is still held; drop its counter and its handle before launching another"));
+        return Err(Error::invalid(
+            "a launched command is still held; drop its counter and its handle before launching another",
+        ));
     }
     let turn = Turn;
     let adoption = adopt();
@@ -88,7 +95,15 @@ pub(crate) fn launch(command: &mut Command, relays: bool, adopt: fn() -> Option<
         usage
     };
     let inherited_rss_bytes = peak_rss_bytes(&ours);
-    let child = UnixChild { pid, relays, ended: None.into(), inherited_rss_bytes, adoption, _dispositions: dispositions, _turn: turn };
+    let child = UnixChild {
+        pid,
+        relays,
+        ended: None.into(),
+        inherited_rss_bytes,
+        adoption,
+        _dispositions: dispositions,
+        _turn: turn,
+    };
     Ok(Launch { child: Arc::new(child), account: None })
 }
 
@@ -104,7 +119,8 @@ extern "C" fn relay(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_v
             false => (*info).si_pid() != 0 || (*info).si_code <= 0,
         };
         let leads_a_job = libc::getpgrp() == libc::getpid() && libc::getpid() != 1;
-        let already_has_it = matches!(signal, libc::SIGINT | libc::SIGQUIT) && (!from_a_process || leads_a_job);
+        let already_has_it =
+            matches!(signal, libc::SIGINT | libc::SIGQUIT) && (!from_a_process || leads_a_job);
         LATEST.store(signal, SeqCst);
         LATEST_WAS_TYPED.store(!from_a_process, SeqCst);
         match RELAY_TO.load(SeqCst) {
@@ -128,7 +144,10 @@ fn has_exited(pid: u32, flags: c_int) -> io::Result<bool> {
         // SAFETY: all zeros is a valid `siginfo_t`, and the call writes only to it.
         let (outcome, exited) = unsafe {
             let mut info: libc::siginfo_t = mem::zeroed();
-            (libc::waitid(libc::P_PID, pid, &mut info, libc::WEXITED | libc::WNOWAIT | flags), info.si_pid() != 0)
+            (
+                libc::waitid(libc::P_PID, pid, &mut info, libc::WEXITED | libc::WNOWAIT | flags),
+                info.si_pid() != 0,
+            )
         };
         match io::Error::last_os_error() {
             _ if outcome == 0 => return Ok(exited),
@@ -144,11 +163,15 @@ impl UnixChild {
         // SAFETY: all zeros is a valid `rusage`, and the call writes only to it and `status`.
         let usage = unsafe {
             let mut usage: libc::rusage = mem::zeroed();
-            (libc::wait4(pid as i32, &mut status, libc::WNOHANG, &mut usage) > 0).then_some(usage)?
+            (libc::wait4(pid as i32, &mut status, libc::WNOHANG, &mut usage) > 0)
+                .then_some(usage)?
         };
-        let time = |t: libc::timeval| Duration::from_secs(t.tv_sec as u64) + Duration::from_micros(t.tv_usec as u64);
+        let time = |t: libc::timeval| {
+            Duration::from_secs(t.tv_sec as u64) + Duration::from_micros(t.tv_usec as u64)
+        };
         let cpu = Some(CpuTime { user: time(usage.ru_utime), system: time(usage.ru_stime) });
-        let peak_rss_bytes = Some(peak_rss_bytes(&usage)).filter(|&peak| peak > self.inherited_rss_bytes);
+        let peak_rss_bytes =
+            Some(peak_rss_bytes(&usage)).filter(|&peak| peak > self.inherited_rss_bytes);
         Some((ExitStatus::from_raw(status), Remains { cpu, peak_rss_bytes }))
     }
 
@@ -207,12 +230,15 @@ impl Child for UnixChild {
 
     fn interrupted(&self) -> bool {
         let latest = LATEST.load(SeqCst);
-        let ended_it = latest == libc::SIGTERM || self.status().and_then(|status| status.signal()) == Some(latest);
-        self.relays && (ended_it || !matches!(UNDELIVERED.load(SeqCst), 0 | libc::SIGUSR1 | libc::SIGUSR2))
+        let ended_it = latest == libc::SIGTERM
+            || self.status().and_then(|status| status.signal()) == Some(latest);
+        self.relays
+            && (ended_it || !matches!(UNDELIVERED.load(SeqCst), 0 | libc::SIGUSR1 | libc::SIGUSR2))
     }
 
     fn died_of_ctrl_c(&self) -> bool {
-        let typed = self.relays && LATEST.load(SeqCst) == libc::SIGINT && LATEST_WAS_TYPED.load(SeqCst);
+        let typed =
+            self.relays && LATEST.load(SeqCst) == libc::SIGINT && LATEST_WAS_TYPED.load(SeqCst);
         typed && self.status().and_then(|status| status.signal()) == Some(libc::SIGINT)
     }
 }

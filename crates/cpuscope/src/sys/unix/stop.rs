@@ -27,8 +27,12 @@ pub(crate) struct StopPipe {
 
 impl StopPipe {
     pub fn new() -> Result<StopPipe> {
-        let (reader, writer) = std::io::pipe().map_err(|cause| Error::os("create a pipe", cause))?;
-        Ok(StopPipe { ends: Arc::new(Ends { reader, writer, stopped: false.into() }), handlers: None })
+        let (reader, writer) =
+            std::io::pipe().map_err(|cause| Error::os("create a pipe", cause))?;
+        Ok(StopPipe {
+            ends: Arc::new(Ends { reader, writer, stopped: false.into() }),
+            handlers: None,
+        })
     }
 
     pub fn reader(&self) -> BorrowedFd<'_> {
@@ -49,7 +53,8 @@ impl StopPipe {
         if self.handlers.is_some() {
             return Ok(());
         }
-        if LISTENER.compare_exchange(NOBODY, self.ends.writer.as_raw_fd(), SeqCst, SeqCst).is_err() {
+        if LISTENER.compare_exchange(NOBODY, self.ends.writer.as_raw_fd(), SeqCst, SeqCst).is_err()
+        {
             return Err(Error::invalid("another sampler already stops on signals"));
         }
         let handlers = self.handlers.insert(Dispositions::default());
