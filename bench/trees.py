@@ -1,4 +1,4 @@
-"""How much of a tree's CPU time each tool sees, and how much `cpuscope run` slows a command."""
+"""How much of a tree's CPU time each tool sees."""
 
 import csv
 import json
@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 import signal
-import statistics
 import subprocess
 import tempfile
 import time
@@ -21,7 +20,6 @@ from common import REFUSE_PERF, cpu_seconds, fields, started, table
 C_FILES = 100
 BUILD = "make -s -B -j2"
 CHURN = "workload repeat 1000 [ child [ burn 5 ] wait ]"
-FORKS = ["sh", "-c", "i=0; while [ $i -lt 5000 ]; do /bin/true; i=$((i + 1)); done"]
 
 
 @dataclass(frozen=True)
@@ -158,27 +156,10 @@ def totals() -> Iterator[list[str]]:
             yield [f"{name}, attached midway", *map(share, attach(job))]
 
 
-def slowdown() -> list[str]:
-    """Each round runs all variants back to back, so that they meet the same machine."""
-    run = ["cpuscope", "run", "--"]
-    prefixes = [[], run, [*REFUSE_PERF, *run], "perf stat -e task-clock".split(), ["time"]]
-    rounds = []
-    for number in range(15):
-        seconds = [0.0] * len(prefixes)
-        for index in (i % len(prefixes) for i in range(number, number + len(prefixes))):
-            start = time.perf_counter()
-            subprocess.run([*prefixes[index], *FORKS], check=True, capture_output=True)
-            seconds[index] = time.perf_counter() - start
-        rounds.append([wrapped / seconds[0] for wrapped in seconds[1:]])
-    return [f"{100 * (statistics.median(ratios) - 1):+.1f}%" for ratios in zip(*rounds)]
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         write_project()
         table(["part of the true total", *(tool.name for tool in TOOLS)], totals())
-    names = [tool.name for tool in TOOLS if tool.name != "psrecord"]
-    table(["slowdown", *names], [["5,000 runs of `/bin/true`, median of 15", *slowdown()]])
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 
 use crate::Source;
 use crate::error::Result;
-use crate::model::process::{Entry, Glance, Names, Sight};
+use crate::model::process::{Entry, Glance, Inspect, Names, Sight};
 use crate::sys::{NATIVE, System, Table};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -145,7 +145,7 @@ impl Census {
         }
         let pids = self.candidates(generation, |stamps| stamps.renamed);
         let with_names = |pid| {
-            let names = self.names(pid).unwrap_or_default();
+            let names = self.kept_names(pid).unwrap_or_default();
             let all = names.aliases.iter().map(String::as_str).chain([&*names.shown]);
             (pid, all.map(|name| self.table.comparable_name(name)).collect())
         };
@@ -154,7 +154,7 @@ impl Census {
         renamed
     }
 
-    fn names(&mut self, pid: u32) -> Option<Names> {
+    fn kept_names(&mut self, pid: u32) -> Option<Names> {
         let known = self.known.get_mut(&pid)?;
         Some(known.names.get_or_insert_with(|| self.table.names(&known.entry)).clone())
     }
@@ -268,5 +268,24 @@ impl Census {
             }
         }
         Ok(())
+    }
+}
+
+/// The table, with the looks that the census has taken already.
+impl Inspect for Census {
+    fn glance(&mut self, pid: u32) -> Glance {
+        self.table.glance(pid)
+    }
+
+    fn inspect(&mut self, pid: u32) -> Result<Sight> {
+        self.table.inspect(pid)
+    }
+
+    fn recall(&self, pid: u32, time: Duration) -> Option<Entry> {
+        self.get(pid).map(|known| &known.entry).filter(|entry| entry.own.total == time).cloned()
+    }
+
+    fn names(&mut self, entry: &Entry) -> Names {
+        self.table.names(entry)
     }
 }

@@ -13,6 +13,8 @@ use std::time::Duration;
 /// Limits seldom change, and finding them costs more than all the rest of a reading.
 const LIMIT_LIFE_WHILE_BUSY: Duration = Duration::from_secs(2);
 const LIMIT_LIFE_WHILE_IDLE: Duration = Duration::from_secs(30);
+/// A target that has used less than this since the last survey is far below any limit.
+const LEAST_WHILE_BUSY: Duration = Duration::from_millis(10);
 
 pub(super) struct Describer {
     system: &'static dyn System,
@@ -26,6 +28,7 @@ pub(super) struct Describer {
     limits: Box<dyn Limits>,
     limit: Limit,
     surveyed: Option<Duration>,
+    used_since_survey: Duration,
 }
 
 impl Describer {
@@ -42,6 +45,7 @@ impl Describer {
             limits: system.limits(),
             limit: Limit::default(),
             surveyed: None,
+            used_since_survey: Duration::ZERO,
         }
     }
 
@@ -119,7 +123,8 @@ impl Describer {
     /// Ends a stretch in which `cpu` was used. `pids` gives live processes to find the limit of.
     pub fn finish(&mut self, cpu: Duration, pids: impl FnOnce() -> Vec<u32>) -> Detail {
         let now = self.system.now();
-        let life = match cpu.is_zero() {
+        self.used_since_survey = self.used_since_survey.saturating_add(cpu);
+        let life = match self.used_since_survey < LEAST_WHILE_BUSY {
             // Throttling by a quota that we do not know of yet would pass for waiting.
             _ if self.why => Duration::ZERO,
             true => LIMIT_LIFE_WHILE_IDLE,
@@ -130,6 +135,7 @@ impl Describer {
             // A process that has just gone still had its limit during the window.
             if limit.affinity.is_some() || self.limit.affinity.is_none() {
                 (self.limit, self.surveyed) = (limit, Some(now));
+                self.used_since_survey = Duration::ZERO;
             }
         }
         let delays = self.why.then(|| {

@@ -74,5 +74,10 @@ pub(crate) trait Inspect {
     /// Fails only for reasons of our own, such as having run out of descriptors.
     fn inspect(&mut self, pid: u32) -> Result<Sight>;
 
+    /// A full look that somebody has taken since the process's time became `time`.
+    fn recall(&self, _pid: u32, _time: Duration) -> Option<Entry> {
+        None
+    }
+
     fn names(&mut self, entry: &Entry) -> Names;
 }

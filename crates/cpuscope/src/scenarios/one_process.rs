@@ -155,3 +155,19 @@ fn one_exit_is_told_at_once_and_does_not_disturb_the_others() {
     }
     assert_eq!(told, [vec![(0, 100), (1, 200)], vec![(0, 30)], vec![(1, 200)]]);
 }
+
+#[test]
+fn a_new_quota_shows_within_2_s_while_busy_and_30_s_while_nearly_idle() {
+    for (millis_per_second, seconds) in [(500, 2), (1, 10), (0, 30)] {
+        let machine = Machine::new();
+        machine.world().limit.affinity = Some(4);
+        let pid = machine.world().spawn(INIT, "web", 0);
+        let mut counter = machine.build(Counter::builder(pid)).unwrap();
+        machine.world().limit.quota = Some(0.5);
+        let shown_after = (1..60).find(|_| {
+            machine.world().burn(pid, cpu(millis_per_second, 0));
+            machine.read_after(ms(1000), &mut counter).unwrap().quota_cores() == Some(0.5)
+        });
+        assert_eq!(shown_after, Some(seconds));
+    }
+}

@@ -99,3 +99,30 @@ fn a_process_that_matches_again_does_not_bring_its_past_back() {
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
     assert_eq!((millis(&usage), usage.is_restart()), (0, false));
 }
+
+#[test]
+fn a_listed_process_is_new_once_and_again_when_its_pid_is_reused() {
+    let machine = Machine::new();
+    let pid = machine.world().spawn(INIT, "web", 1);
+    let mut counter = machine.build(Target::every_process().counter()).unwrap();
+    let mut is_new = || {
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        usage.each_process().find(|usage| usage.pid() == Some(pid)).unwrap().is_restart()
+    };
+    assert!(!is_new());
+    machine.world().exit_and_reap(pid);
+    machine.world().next_pid_is(pid);
+    assert_eq!(machine.world().spawn(INIT, "web", 1), pid);
+    assert_eq!([is_new(), is_new()], [true, false]);
+}
+
+#[test]
+fn a_busy_match_costs_one_full_look_and_an_idle_one_none() {
+    let machine = Machine::new();
+    machine.world().spawn(INIT, "web", 1);
+    machine.world().spawn(INIT, "web", 0);
+    let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
+    machine.world().full_looks = 0;
+    assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 300);
+    assert_eq!(machine.world().full_looks, 1);
+}

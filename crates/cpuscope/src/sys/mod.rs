@@ -6,27 +6,17 @@
 
 #[cfg(test)]
 pub(crate) mod fake;
-
-cfg_select! {
-    target_os = "linux" => {
-        mod linux;
-        mod unix;
-        pub(crate) static NATIVE: &dyn System = &linux::Linux;
-    }
-    target_os = "macos" => {
-        mod macos;
-        mod unix;
-        pub(crate) static NATIVE: &dyn System = &macos::MacOs;
-    }
-    windows => {
-        mod windows;
-        pub(crate) static NATIVE: &dyn System = &windows::Windows;
-    }
-    _ => {
-        mod unsupported;
-        pub(crate) static NATIVE: &dyn System = &unsupported::Unsupported;
-    }
-}
+// Not inside `cfg_select!`, where rustfmt would not find them.
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod unix;
+#[cfg(not(any(target_os = "linux", target_os = "macos", windows)))]
+mod unsupported;
+#[cfg(windows)]
+mod windows;
 
 use crate::error::{Error, Result};
 use crate::model::cpu_time::{CpuTime, Times};
@@ -41,6 +31,13 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::Duration;
+
+pub(crate) static NATIVE: &dyn System = cfg_select! {
+    target_os = "linux" => { &linux::Linux }
+    target_os = "macos" => { &macos::MacOs }
+    windows => { &windows::Windows }
+    _ => { &unsupported::Unsupported }
+};
 
 /// An operating system. Methods with a default are for what only some systems have.
 pub(crate) trait System: Send + Sync {

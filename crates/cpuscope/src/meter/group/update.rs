@@ -23,7 +23,7 @@ impl Group {
         self.totals.cpu += accounted.unwrap_or_default();
         let outsiders = self.admit(census)?;
         self.seen = census.generation();
-        self.scan(&mut *census.table)?;
+        self.scan(census)?;
 
         let naming = self.describer.wants_names().then_some(&mut *census.table as &mut dyn Inspect);
         let mut settlement = self.ledger.settle(naming);

@@ -171,7 +171,13 @@ impl Ledger {
             let (id, known) = (self.members[at].id(), self.members[at].entry.own);
             let glance = view.glance(id.pid);
             let sight = match glance {
-                Glance::Time(time) if time == known.total && !self.needs_look(at) => continue,
+                Glance::Time(time) if !self.needs_look(at) => {
+                    if time == known.total {
+                        continue;
+                    }
+                    view.recall(id.pid, time)
+                        .map_or_else(|| view.inspect(id.pid), |it| Ok(Sight::Seen(it)))?
+                }
                 Glance::Gone => Sight::Gone,
                 _ => view.inspect(id.pid)?,
             };

@@ -221,7 +221,7 @@ impl Waiter for Fake {
 
 impl Limits for Fake {
     fn survey(&mut self, _: &[u32]) -> Limit {
-        Limit::default()
+        self.world().limit
     }
 }
 

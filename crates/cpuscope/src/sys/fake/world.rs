@@ -3,6 +3,7 @@
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::lineage::TraceEvent;
 use crate::model::process::{Entry, Glance, ProcessId, Sight};
+use crate::model::why::Limit;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -57,6 +58,7 @@ pub(crate) struct World {
     /// What happens just before each of the next looks at a process.
     pub mid_scan: VecDeque<Action>,
     pub full_looks: usize,
+    pub limit: Limit,
     last_pid: u32,
     births: u64,
     jitter: u64,
