@@ -1,5 +1,5 @@
 //! The records in a perf ring buffer, as the tracer's events ask for them: each ends with a
-//! timestamp, and a count has no extra fields.
+//! timestamp, and a count has no extra field but, perhaps, the time that it was enabled.
 
 use crate::model::lineage::TraceEvent;
 use std::time::Duration;
@@ -36,10 +36,10 @@ fn event(record: &[u8]) -> Option<(u64, TraceEvent)> {
             let name = body.get(16..)?.split(|&byte| byte == 0).next()?;
             TraceEvent::Named { pid, name: String::from_utf8_lossy(name).into() }
         }
-        (READ, pid, _) => TraceEvent::ThreadTime {
-            pid,
-            time: Duration::from_nanos(u64::from_ne_bytes(field(body, 16)?)),
-        },
+        (READ, pid, _) => {
+            let nanos = field(body, 24).or_else(|| field(body, 16))?;
+            TraceEvent::ThreadTime { pid, time: Duration::from_nanos(u64::from_ne_bytes(nanos)) }
+        }
         _ => return None,
     };
     Some((u64::from_ne_bytes(*time), event))
@@ -86,6 +86,14 @@ mod tests {
             (6, TraceEvent::ThreadTime { pid: 20, time: ms(5) }),
         ];
         assert_eq!(events, expected);
+    }
+
+    #[test]
+    fn the_time_enabled_stands_in_for_the_count() {
+        let (count, enabled, ids) = (0u64.to_ne_bytes(), 7_000_000u64.to_ne_bytes(), [1; 8]);
+        let mut events = Vec::new();
+        parse(&record(READ, &[20, 20], &[count, enabled, ids].concat(), 9), &mut events);
+        assert_eq!(events, [(9, TraceEvent::ThreadTime { pid: 20, time: ms(7) })]);
     }
 
     proptest! {

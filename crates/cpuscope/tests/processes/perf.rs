@@ -69,6 +69,24 @@ fn children_that_live_5_ms_are_named_and_counted() {
 
 #[test]
 #[ignore = "needs perf"]
+fn siblings_that_take_turns_on_any_cpu_keep_their_own_time() {
+    // The heavy one leaves the CPU idle, and then takes it straight from the light one.
+    let pair = "child [ name light sleep 31 burn 4 ] child [ name heavy burn 30 sleep 3 burn 1 ]";
+    for cpu in 0..std::thread::available_parallelism().unwrap().get().min(2) {
+        let mut load = Load::start();
+        load.run(&format!("pin {cpu}"));
+        let (steps, stolen) =
+            (format!("child [ repeat 15 [ {pair} wait ] ] wait"), Stolen::from_now());
+        let usage = traced(&mut load).check(&mut load, &steps);
+        for (name, least) in [("light", ms(15 * 4)), ("heavy", ms(15 * 31))] {
+            let named = time_of(&usage, Some(name)) + stolen.so_far();
+            assert!(named >= least.mul_f64(0.9), "on CPU {cpu}: {:?}", usage.rows());
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs perf"]
 fn children_that_the_kernel_discards_are_counted() {
     for disown in ["ignore-sigchld", "no-child-wait"] {
         let mut load = Load::start();

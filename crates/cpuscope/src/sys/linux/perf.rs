@@ -61,7 +61,7 @@ pub(super) fn refusal(pid: u32, cause: io::Error) -> Error {
             "perf is refused by a sandbox; allow perf_event_open, in a container with `--cap-add PERFMON`".into(),
         ),
         Some(libc::ENOSYS | libc::ENODEV | libc::ENOENT | libc::EINVAL | libc::E2BIG) => {
-            (ErrorKind::Unsupported, "this kernel or sandbox lacks the perf events needed; Linux 5.13 has them".into())
+            (ErrorKind::Unsupported, "this kernel or sandbox lacks the perf events needed; try a newer kernel".into())
         }
         _ => return Error::os(format_args!("use perf on process {pid}"), cause),
     };

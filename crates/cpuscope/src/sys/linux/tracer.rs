@@ -85,6 +85,9 @@ struct Attachment {
 pub(super) struct PerfTracer {
     by_cpu: Vec<(u32, Buffer)>,
     attachments: Vec<Attachment>,
+    /// The CPU that counters are bound to, on a kernel such as 7.3 that gives a ring to no other
+    /// inherited event.
+    bound_to: Option<u32>,
     /// Events too recent to be sure that no earlier one is still on its way to another ring.
     held_back: Vec<(u64, TraceEvent)>,
     /// The machine's stolen and busy ticks when last asked.
@@ -109,14 +112,13 @@ impl PerfTracer {
             self.by_cpu = cpus.into_iter().map(buffer).collect::<io::Result<_>>()?;
         }
         let claim = Claim::descriptors(self.by_cpu.len() + 1)?;
-        let counts =
-            Buffer::new(tid, None, if self.attachments.is_empty() { 128 * KIB } else { 32 * KIB })?;
-
-        let mut attr = timed_event(perf::PERF_COUNT_SW_TASK_CLOCK);
-        attr.set_inherit(1);
-        attr.set_inherit_stat(1);
-        let counter = open_event(attr, tid, None)?;
-        counts.ring.receive_from(&counter)?;
+        let (counts, counter) = match self.open_counter(tid) {
+            Err(cause) if cause.raw_os_error() == Some(libc::EINVAL) && self.bound_to.is_none() => {
+                self.bound_to = self.by_cpu.first().map(|&(cpu, _)| cpu);
+                self.open_counter(tid)?
+            }
+            opened => opened?,
+        };
 
         let mut attr = timed_event(perf::PERF_COUNT_SW_DUMMY);
         attr.set_inherit(1);
@@ -128,6 +130,26 @@ impl PerfTracer {
         };
         let reporters = self.by_cpu.iter().map(reporter).collect::<io::Result<_>>()?;
         Ok(Attachment { counts, counter, _reporters: reporters, _claim: claim })
+    }
+
+    /// Opens the event that gives each descendant thread's time as it exits, with its ring.
+    fn open_counter(&self, tid: u32) -> io::Result<(Buffer, OwnedFd)> {
+        let mut attr = timed_event(perf::PERF_COUNT_SW_TASK_CLOCK);
+        attr.set_inherit(1);
+        attr.set_inherit_stat(1);
+        if self.bound_to.is_some() {
+            // It counts on one CPU only, but is enabled for as long as its thread runs on any.
+            attr.config = perf::PERF_COUNT_SW_DUMMY.into();
+            attr.read_format = perf::PERF_FORMAT_TOTAL_TIME_ENABLED.into();
+            // No sample is ever taken. Asking for these (Linux 6.12) keeps the kernel from swapping
+            // the events of relatives at a context switch, which would mix up their enabled times.
+            attr.sample_type |= u64::from(perf::PERF_SAMPLE_READ | perf::PERF_SAMPLE_TID);
+        }
+        let bytes = if self.attachments.is_empty() { 128 * KIB } else { 32 * KIB };
+        let counts = Buffer::new(tid, self.bound_to, bytes)?;
+        let counter = open_event(attr, tid, self.bound_to)?;
+        counts.ring.receive_from(&counter)?;
+        Ok((counts, counter))
     }
 
     /// An event hangs up once its thread and all that inherited it have exited.
