@@ -77,7 +77,7 @@ pub fn process_tables(bytes: &[u8]) {
 
 pub fn pid_files(bytes: &[u8]) {
     match pid_file::parse(bytes) {
-        Ok(pid) => assert_ne!(pid, 0),
+        Ok(pid) => assert_ne!(pid, Some(0)),
         Err(message) => assert!(!message.contains(char::is_control)),
     }
 }

@@ -80,8 +80,9 @@ fn refuse(error: &clap::Error) -> ExitCode {
         return if error.use_stderr() { USAGE.into() } else { ExitCode::SUCCESS };
     }
     let text = error.render().to_string();
-    let telling =
-        |part: &&str| !part.starts_with("Usage:") && !part.starts_with("For more information");
+    // The tip to put `--` before an unknown option would only make a target or a command of it.
+    let idle = ["Usage:", "For more information", "tip: to pass"];
+    let telling = |part: &&str| !idle.iter().any(|start| part.trim_start().starts_with(start));
     let one_line = |part: &str| part.split_whitespace().collect::<Vec<_>>().join(" ");
     let parts: Vec<String> =
         text.trim_start_matches("error: ").split("\n\n").filter(telling).map(one_line).collect();

@@ -166,11 +166,6 @@ impl Counter {
         self.tag = tag;
     }
 
-    /// What the counter measures.
-    pub fn target(&self) -> &Target {
-        &self.gauge.target
-    }
-
     /// The target's [name](Usage::name) as last seen.
     pub fn name(&self) -> Option<&str> {
         self.gauge.name.as_deref()
@@ -206,7 +201,7 @@ impl Counter {
 impl fmt::Debug for Counter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Counter")
-            .field("target", self.target())
+            .field("target", &self.gauge.target)
             .field("source", &self.source())
             .field("tag", &self.tag)
             .finish_non_exhaustive()

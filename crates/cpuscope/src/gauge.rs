@@ -10,7 +10,7 @@ use crate::target::Kind;
 use crate::{Sample, Target, Usage};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 /// CPUs can go offline, but asking costs more than a sample does.
 const CPU_COUNT_LIFE: Duration = Duration::from_secs(10);
@@ -77,7 +77,7 @@ impl Gauge {
             at,
             time_asleep: system.time_asleep(),
             cpus: system.cpus(),
-            time: SystemTime::now(),
+            time: system.wall_clock(),
         };
         Gauge {
             system,
@@ -156,7 +156,7 @@ impl Gauge {
         if end.saturating_sub(self.cpus_counted) > CPU_COUNT_LIFE {
             (self.baseline.cpus, self.cpus_counted) = (self.system.cpus(), end);
         }
-        let (time_asleep, time) = (self.system.time_asleep(), SystemTime::now());
+        let (time_asleep, time) = (self.system.time_asleep(), self.system.wall_clock());
         let time = time.checked_sub(end.saturating_sub(at)).unwrap_or(time);
         let mut sample = Sample { totals, lag, at, time_asleep, time, ..self.baseline };
         if totals.state == State::Ended {

@@ -120,8 +120,8 @@ impl Launched {
     }
 
     /// The command's status, if it has exited. Never blocks.
-    pub fn try_wait(&self) -> Option<ExitStatus> {
-        self.child.collect(self.pid()).and_then(|_| self.child.status())
+    pub fn try_wait(&self) -> Result<Option<ExitStatus>> {
+        self.child.collect(self.pid()).map(|_| self.child.wait()).transpose()
     }
 
     /// With [`relay_signals`](Launcher::relay_signals) on Unix: whether the command was killed

@@ -49,13 +49,17 @@ impl Target {
         Target(Kind::Name(name.into()))
     }
 
-    /// The processes whose arguments, joined by spaces, satisfy `matches`. `label` stands for
-    /// the target in messages. `matches` must not use this library itself.
+    /// The processes whose arguments, joined by spaces, satisfy `matches`. `matches` must not use
+    /// this library itself.
+    ///
+    /// `pattern` is the text that `matches` was made from, and stands for the target in messages.
+    /// A process that started this one with that text among its own arguments, as `sudo` or a
+    /// script would, is taken to have passed it on, and does not match.
     pub fn command_line(
-        label: impl Into<String>,
+        pattern: impl Into<String>,
         matches: impl Fn(&str) -> bool + Send + Sync + 'static,
     ) -> Target {
-        Target(Kind::CommandLine(label.into(), Predicate(Arc::new(matches))))
+        Target(Kind::CommandLine(pattern.into(), Predicate(Arc::new(matches))))
     }
 
     /// The process whose PID is on the first line of a file.
@@ -81,7 +85,7 @@ impl Target {
     }
 }
 
-/// The PID, name, label or path.
+/// The PID, name, pattern or path.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {

@@ -112,6 +112,9 @@ impl Usage {
     pub(crate) fn between(start: &Sample, end: &Sample) -> Option<Usage> {
         let elapsed = end.at.checked_sub(start.at).filter(|elapsed| !elapsed.is_zero())?;
         let (before, after) = (&start.totals, &end.totals);
+        let late_start = after.late_start.filter(|_| after.late_start != before.late_start);
+        let elapsed =
+            late_start.map_or(elapsed, |late| elapsed.max(end.at.saturating_sub(late.at)));
         Some(Usage {
             cpu: after.cpu.since(before.cpu),
             elapsed,
@@ -167,7 +170,8 @@ impl Usage {
         self.cpu.system
     }
 
-    /// The window as measured, less any time that the machine slept. Never zero.
+    /// The window as measured, less any time that the machine slept. Never zero. The first of a
+    /// followed target reaches back to before its birth, even if it came to match only later.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }

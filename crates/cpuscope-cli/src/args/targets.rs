@@ -1,7 +1,10 @@
 //! The targets on a command line.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{ArgMatches, Command, ValueHint};
 use cpuscope::Target;
 use regex::Regex;
 
@@ -22,6 +25,19 @@ pub enum Kind {
     PidFile,
     Match,
     Cgroup,
+}
+
+impl Kind {
+    /// Sets a label apart from an earlier one of another kind.
+    fn prefix(self) -> &'static str {
+        match self {
+            Kind::Pid => "pid",
+            Kind::Name => "name",
+            Kind::PidFile => "pidfile",
+            Kind::Match => "match",
+            Kind::Cgroup => "cgroup",
+        }
+    }
 }
 
 impl Named {
@@ -45,46 +61,67 @@ impl Named {
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Targets")]
-pub struct Targets {
+struct ByKind {
     /// A PID, or the whole name of a program or script; all its processes are summed
     #[arg(value_name = "TARGET", value_parser = pid_or_name, allow_negative_numbers = true)]
     plain: Vec<Named>,
 
     /// The process whose PID is in FILE
-    #[arg(long, value_name = "FILE")]
-    pidfile: Vec<PathBuf>,
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = path_of(Kind::PidFile, Target::pid_file))]
+    pidfile: Vec<Named>,
 
     /// The processes whose command line matches REGEX
     #[arg(long = "match", value_name = "REGEX", value_parser = matching)]
     matching: Vec<Named>,
 
     /// A cgroup and all below it (Linux)
-    #[arg(long, value_name = "PATH")]
-    cgroup: Vec<PathBuf>,
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath, value_parser = path_of(Kind::Cgroup, Target::cgroup))]
+    cgroup: Vec<Named>,
+}
+
+/// In the order in which they were typed, which is all that tells raw numbers apart.
+#[derive(Clone, Debug)]
+pub struct Targets(Vec<Named>);
+
+impl clap::Args for Targets {
+    fn augment_args(command: Command) -> Command {
+        ByKind::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        ByKind::augment_args_for_update(command)
+    }
+}
+
+impl clap::FromArgMatches for Targets {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Targets, clap::Error> {
+        let ByKind { plain, pidfile, matching, cgroup } = ByKind::from_arg_matches(matches)?;
+        let mut placed = BTreeMap::new();
+        for (id, values) in
+            [("plain", plain), ("pidfile", pidfile), ("matching", matching), ("cgroup", cgroup)]
+        {
+            placed.extend(matches.indices_of(id).into_iter().flatten().zip(values));
+        }
+        Ok(Targets(placed.into_values().collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Targets::from_arg_matches(matches).map(|targets| *self = targets)
+    }
 }
 
 impl Targets {
     /// At least one target, each once, with labels that differ.
     pub fn list(&self) -> Result<Vec<Named>, Failure> {
-        let files =
-            self.pidfile.iter().map(|path| Named::new(Kind::PidFile, Target::pid_file(path)));
-        let cgroups = self.cgroup.iter().map(|path| Named::new(Kind::Cgroup, Target::cgroup(path)));
         let mut list: Vec<Named> = Vec::new();
-        for mut named in self
-            .plain
-            .iter()
-            .cloned()
-            .chain(files)
-            .chain(self.matching.iter().cloned())
-            .chain(cgroups)
-        {
+        for mut named in self.0.iter().cloned() {
             let same =
                 |other: &Named| other.kind == named.kind && other.target.to_string() == named.label;
             if list.iter().any(same) {
                 continue;
             }
             while list.iter().any(|other| other.label == named.label) {
-                named.label = format!("{:?}:{}", named.kind, named.label).to_lowercase();
+                named.label = format!("{}:{}", named.kind.prefix(), named.label);
             }
             list.push(named);
         }
@@ -95,6 +132,10 @@ impl Targets {
         }
         Ok(list)
     }
+}
+
+fn path_of(kind: Kind, target: fn(PathBuf) -> Target) -> impl TypedValueParser<Value = Named> {
+    PathBufValueParser::new().map(move |path| Named::new(kind, target(path)))
 }
 
 fn pid_or_name(text: &str) -> Result<Named, String> {
@@ -115,15 +156,42 @@ fn pid_or_name(text: &str) -> Result<Named, String> {
 }
 
 fn matching(pattern: &str) -> Result<Named, String> {
+    if pattern.is_empty() {
+        return Err("a pattern cannot be empty; `.` matches every process".into());
+    }
     let regex = Regex::new(pattern).map_err(|error| {
         let text = error.to_string();
         let cause = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
         format!("that is not a regular expression: {cause}")
     })?;
-    // The `sudo` or shell that started us has the pattern among its arguments too.
-    let is_our_caller =
-        |line: &str| line.find("cpuscope").is_some_and(|at| line[at..].contains("--match"));
-    let target =
-        Target::command_line(pattern, move |line| regex.is_match(line) && !is_our_caller(line));
-    Ok(Named::new(Kind::Match, target))
+    let text = pattern.to_owned();
+    let matches = move |line: &str| regex.is_match(line) && !is_cpuscope_seeking(&text, line);
+    Ok(Named::new(Kind::Match, Target::command_line(pattern, matches)))
+}
+
+/// Whether `line` runs another cpuscope, which has the pattern only because it seeks it too.
+fn is_cpuscope_seeking(pattern: &str, line: &str) -> bool {
+    let Some((command, rest)) = line.split_once(" --match") else { return false };
+    let is_cpuscope = |word: &str| {
+        let name = word.trim_matches(['"', '\'']).rsplit(['/', '\\', ';']).next();
+        matches!(name, Some("cpuscope" | "cpuscope.exe"))
+    };
+    rest.contains(pattern) && command.split(' ').any(is_cpuscope)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_cpuscope_seeking;
+
+    #[test]
+    fn only_cpuscope_itself_is_passed_over() {
+        for (line, passed_over) in [
+            ("sudo /usr/bin/cpuscope serve --match=abc", true),
+            (r#""C:\My Tools\cpuscope.exe" get --match x --match abc"#, true),
+            ("cpuscope run -- abc --match x", false),
+            ("/src/cpuscope/tool --match abc", false),
+        ] {
+            assert_eq!(is_cpuscope_seeking("abc", line), passed_over, "{line}");
+        }
+    }
 }

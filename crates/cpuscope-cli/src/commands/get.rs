@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use cpuscope::Counter;
 
 use crate::args::{Detail, Output, Reach, Targets, values};
 use crate::failure::{NO_TARGET, status_for};
@@ -45,11 +46,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(status.into());
     }
     let mut sink = args.output.sink(Layout::of(&opened, args.reach, args.detail));
-    let absent = opened
-        .counters
-        .iter()
-        .map(|counter| args.reach.follow && counter.name().is_none())
-        .collect();
+    let is_absent = |counter: &Counter| args.reach.follow && counter.name().is_none();
+    let absent: Vec<bool> = opened.counters.iter().map(is_absent).collect();
+    for (named, _) in opened.targets.iter().zip(&absent).filter(|(_, absent)| **absent) {
+        say(format_args!("waiting for {}", named.label));
+    }
     for answer in answers(opened.start(args.window, args.detail)?, absent)? {
         match answer {
             Ok(reading) => sink.line(&Line::Reading(reading))?,

@@ -26,7 +26,7 @@ The summary goes to stderr, and the exit status is the command's own.
 
 Examples:
   cpuscope run -- make -j8                           where does the build's time go?
-  cpuscope run --record build.jsonl -- cargo build   then `cpuscope report build.jsonl -o build.html`
+  cpuscope run --record build.jsonl -- cargo build   keep the readings for `cpuscope report`
   cpuscope run --max-cpu-time 2m -- ./tests          fail in CI if it costs more";
 
 /// The label is repeated in every line of a recording.
@@ -95,6 +95,8 @@ struct Tally {
     recorder: Option<Recorder>,
     summarizer: Summarizer,
     last: Option<Reading>,
+    /// The CPU seconds that the limit allowed, unless it was ever unknown.
+    allowed_s: Option<f64>,
     /// Why the readings stop short of the command's end, if they do.
     cut_short: Option<String>,
     failed: bool,
@@ -108,6 +110,7 @@ impl Tally {
             recorder,
             summarizer,
             last: None,
+            allowed_s: Some(0.0),
             cut_short: None,
             failed: false,
             complaints: Once::default(),
@@ -140,10 +143,13 @@ impl Tally {
                         self.record(&line);
                         if let Line::Reading(reading) = line {
                             self.summarizer.add(&reading);
+                            let allowed_s =
+                                reading.limit_cores.map(|cores| cores * reading.window_s);
+                            self.allowed_s = self.allowed_s.zip(allowed_s).map(|(a, b)| a + b);
                             self.last = Some(reading);
                         }
                     }
-                    Update::Failed(error) if command.try_wait().is_some() => {
+                    Update::Failed(error) if !matches!(command.try_wait(), Ok(None)) => {
                         return Err(error.into());
                     }
                     // The next reading that succeeds covers this one's time too.
@@ -185,7 +191,7 @@ impl Tally {
         let cores = match scale {
             Scale::Core => 1.0,
             Scale::Machine => cpuscope::cpu_count().into(),
-            Scale::Limit => self.last.as_ref()?.limit_cores?,
+            Scale::Limit => self.allowed_s? / summary.duration_s,
         };
         Some(summary.mean_percent_of_core / cores)
     }

@@ -219,8 +219,7 @@ impl Vigil<'_> {
         self.condition.observe(Observation::Reading {
             percent,
             window: Duration::try_from_secs_f64(reading.window_s).unwrap_or_default(),
-            // Every reading of a tree is incomplete on Windows, where none could ever count.
-            complete: reading.complete || (cfg!(windows) && reading.cpu_s == 0.0),
+            complete: is_complete_enough(reading),
         });
         if reading.pid != self.process.as_ref().map(|(pid, _)| *pid) {
             self.process = reading.pid.map(|pid| (pid, Counter::new(pid).ok()));
@@ -235,7 +234,8 @@ impl Vigil<'_> {
     fn obstacle(&self, reading: &Reading, percent: f64) -> Option<String> {
         match self.threshold {
             Threshold::Below(threshold) => {
-                let reason = reading.incomplete_reason.as_ref().filter(|_| percent < threshold)?;
+                let passed_over = percent < threshold && !is_complete_enough(reading);
+                let reason = reading.incomplete_reason.as_ref().filter(|_| passed_over)?;
                 Some(format!("a low reading does not count, because it is incomplete: {reason}"))
             }
             Threshold::Above(threshold) => {
@@ -272,6 +272,11 @@ impl Vigil<'_> {
     fn goal(&self) -> String {
         format!("stayed {} for {}", self.side(), seconds(self.args.length))
     }
+}
+
+/// Every reading of a tree is incomplete on Windows, where none could otherwise count as low.
+fn is_complete_enough(reading: &Reading) -> bool {
+    reading.complete || (cfg!(windows) && reading.cpu_s == 0.0)
 }
 
 fn seconds(time: Duration) -> String {

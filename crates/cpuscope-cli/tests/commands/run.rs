@@ -86,3 +86,15 @@ fn a_budget_judges_the_whole_tree_once_it_has_finished() {
     let within = run("--max-cpu-time 1m --max-mean 150", "").exits(0);
     assert!(!within.stderr.contains("over budget"), "{within:?}");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_limit_is_the_command_s_own_even_if_it_ends_before_the_first_reading() {
+    let (directory, steps) = (tempfile::tempdir().unwrap(), "pin 0 burn 30");
+    let path = directory.path().join("run.jsonl");
+    let mut run = cpuscope("run --interval 30s --scale limit --format raw --record");
+    let mean: f64 = run.arg(&path).launching(steps).exits(0).stderr.trim().parse().unwrap();
+    let lines = json_lines(&std::fs::read_to_string(path).unwrap());
+    assert_eq!(lines[1]["limit_cores"], 1.0);
+    assert!((mean - number(&lines[1], "percent_of_limit")).abs() < 0.1, "{mean} {}", lines[1]);
+}

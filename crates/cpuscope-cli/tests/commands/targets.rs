@@ -37,6 +37,41 @@ fn a_pattern_matches_command_lines_but_never_cpuscope_s_own() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_script_that_passes_the_pattern_on_does_not_match_nor_do_its_subshells() {
+    let script =
+        r#"(sleep 1; :) >/dev/null 2>&1 & (FLAG=--mat; "$0" get "${FLAG}ch" "$1"; exit $?)"#;
+    let (mut shell, marker) = (std::process::Command::new("sh"), unique("absent"));
+    shell.args(["-c", script, CPUSCOPE, &marker]);
+    shell.finish().refuses(3, &[&marker]);
+    cpuscope("get --match").arg("").finish().refuses(2, &["cannot be empty"]);
+}
+
+#[test]
+fn targets_keep_the_order_and_the_case_in_which_they_were_typed() {
+    let (name, directory) = (unique("Mixed"), tempfile::tempdir().unwrap());
+    let load = Load::spawn(Program::named(directory.path(), &name).command("obey"));
+    let pid = load.pid().to_string();
+    fs::write(directory.path().join("a.pid"), &pid).unwrap();
+    let mut get = cpuscope(&format!("{GET} --pidfile a.pid {name} --match {name} {pid}"));
+    let lines = get.current_dir(directory.path()).finish().exits(0).lines();
+    let labels: Vec<_> = lines.iter().map(|line| line["target"].as_str().unwrap()).collect();
+    assert_eq!(labels, ["a.pid", &name, &format!("match:{name}"), &pid]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_tree_ends_even_if_cpuscope_was_started_from_it() {
+    // The shell leaves once the first reading has been recorded.
+    let script = r#""$0" watch $$ --tree --interval 20ms --duration 30s --format json --record r &
+        until grep -qs reading r; do sleep 0.05; done"#;
+    let (mut shell, directory) = (std::process::Command::new("sh"), tempfile::tempdir().unwrap());
+    shell.args(["-c", script, CPUSCOPE]).current_dir(directory.path());
+    let lines = shell.finish().exits(0).lines();
+    assert!(lines.iter().any(|line| line["event"] == "exited"), "{:?}", lines.last());
+}
+
+#[test]
 fn pid_files_that_are_untidy_old_stale_or_wrong() {
     let (mut load, directory) = (Load::start(), tempfile::tempdir().unwrap());
     let path = directory.path().join("my app.pid");

@@ -1,15 +1,15 @@
 //! Pid files, however they were saved.
 
-/// The PID on the first line that is not blank. An error completes the words "the file …".
-pub(crate) fn parse(bytes: &[u8]) -> Result<u32, String> {
+/// The PID on the first line that is not blank, if there is such a line. An error completes the
+/// words "the file …".
+pub(crate) fn parse(bytes: &[u8]) -> Result<Option<u32>, String> {
     let text = decode(bytes);
     let blank = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}' | '\u{200b}' | '\x1a');
     let mut lines = text.split(['\n', '\r']).map(|line| line.trim_matches(blank));
-    let line =
-        lines.find(|line| !line.is_empty()).ok_or("is empty; is its program still starting?")?;
+    let Some(line) = lines.find(|line| !line.is_empty()) else { return Ok(None) };
     let is_number = line.bytes().all(|byte| byte.is_ascii_digit());
     match line.parse() {
-        Ok(pid @ 1..) if is_number => Ok(pid),
+        Ok(pid @ 1..) if is_number => Ok(Some(pid)),
         _ => {
             let start: String = line.chars().take(40).collect();
             Err(format!(
@@ -37,11 +37,14 @@ mod tests {
     use proptest::prelude::*;
 
     #[test]
+    fn a_blank_file_names_nothing() {
+        assert_eq!([parse(b""), parse(b" \r\n")], [Ok(None), Ok(None)]);
+    }
+
+    #[test]
     fn what_is_not_clearly_a_pid_is_refused_with_the_cause() {
         for (bytes, cause) in [
-            (&b""[..], "is empty"),
-            (b" \r\n", "is empty"),
-            (b"0\n", "\"0\""),
+            (&b"0\n"[..], "\"0\""),
             (b"-1\n", "\"-1\""),
             (b"+7\n", "\"+7\""),
             (b"12 34\n", "\"12 34\""),
@@ -70,7 +73,7 @@ mod tests {
                 1 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
                 _ => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             };
-            prop_assert_eq!(parse(&bytes), Ok(pid));
+            prop_assert_eq!(parse(&bytes), Ok(Some(pid)));
         }
     }
 }

@@ -3,11 +3,12 @@
 use crate::model::process::Names;
 
 /// Interpreters, with the letters of the options that bring code instead of a file, and of
-/// those that take the next argument as their value.
-const INTERPRETERS: [(&[&str], &str, &str); 6] = [
-    (&["python", "pythonw", "pypy"], "c", "WX"),
+/// those that take a value.
+const INTERPRETERS: [(&[&str], &str, &str); 7] = [
+    (&["python", "pythonw", "pypy"], "c", "WXm"),
     (&["sh", "bash", "dash", "zsh", "ksh", "ash", "fish"], "cs", "oO"),
-    (&["perl", "ruby"], "eE", "Ir"),
+    (&["perl"], "eE", "IMm"),
+    (&["ruby"], "e", "IrEC"),
     (&["node", "nodejs"], "ep", "r"),
     (&["php"], "r", "cdS"),
     (&["lua", "luajit", "tclsh"], "e", "l"),
@@ -27,7 +28,7 @@ pub(crate) fn script_name(arguments: &[String]) -> Option<&str> {
     if matches!(family, "java" | "javaw") {
         return rest.skip_while(|&argument| argument != "-jar").nth(1).map(base_name);
     }
-    let (_, brings_code, takes_value) =
+    let (kin, brings_code, takes_value) =
         INTERPRETERS.iter().find(|(names, ..)| names.contains(&family))?;
     while let Some(argument) = rest.next() {
         match argument.strip_prefix('-') {
@@ -40,6 +41,11 @@ pub(crate) fn script_name(arguments: &[String]) -> Option<&str> {
                 match letters.find(|c| brings_code.contains(c) || takes_value.contains(c)) {
                     Some(at) if letters[at..].starts_with(|c| brings_code.contains(c)) => {
                         return None;
+                    }
+                    Some(at) if kin[0] == "python" && letters[at..].starts_with('m') => {
+                        return Some(&letters[at + 1..])
+                            .filter(|it| !it.is_empty())
+                            .or(rest.next());
                     }
                     Some(at) if at + 1 == letters.len() => _ = rest.next(),
                     _ => {}
@@ -96,6 +102,9 @@ mod tests {
         for (line, script) in [
             ("/usr/bin/python3.11 -u -W ignore /srv/worker.py --fast", Some("worker.py")),
             ("python3 -m http.server", Some("http.server")),
+            ("python3 -umhttp.server 8000", Some("http.server")),
+            ("perl -Mfeature=say job.pl", Some("job.pl")),
+            ("ruby -E utf-8 -rjson job.rb", Some("job.rb")),
             ("python3 -uc print(1)", None),
             ("python3 -Xutf8 a.py", Some("a.py")),
             ("bash -eo pipefail ./deploy.sh", Some("deploy.sh")),

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::model::process::{Entry, Glance, Inspect, Names, Sight};
 use crate::sys::{NATIVE, System, Table};
 use std::collections::{HashMap, HashSet};
+use std::iter::successors;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
@@ -71,6 +72,8 @@ pub(super) struct Stamps {
 pub(super) struct Known {
     pub entry: Entry,
     pub stamps: Stamps,
+    /// The last time at which we did not find it.
+    pub born_after: Duration,
     names: Option<Names>,
     command_line: Option<Option<Arc<str>>>,
 }
@@ -167,6 +170,28 @@ impl Census {
             .clone()
     }
 
+    /// Whether `pid` is one of the processes that led to this one, or a fork of one that has kept
+    /// its command line, as a subshell does.
+    pub fn is_our_caller(&mut self, mut pid: u32) -> bool {
+        let ancestors = |&pid: &u32| self.parent_of(pid);
+        let ours: Vec<u32> =
+            successors(Some(std::process::id()), ancestors).take(self.known.len()).collect();
+        for _ in 0..self.known.len() {
+            match self.parent_of(pid) {
+                _ if ours.contains(&pid) => return true,
+                Some(parent) if self.command_line(parent) == self.command_line(pid) => pid = parent,
+                _ => break,
+            }
+        }
+        false
+    }
+
+    fn parent_of(&self, pid: u32) -> Option<u32> {
+        let child = &self.get(pid)?.entry;
+        let parent = self.get(child.parent)?.entry.id;
+        (parent.start <= child.id.start).then_some(parent.pid)
+    }
+
     /// Brings the census up to date, unless another counter has done so since `round` began.
     pub fn refresh(&mut self, depth: Depth, round: Option<Duration>) -> Result<()> {
         self.table.refresh()?;
@@ -261,10 +286,10 @@ impl Census {
             }
             None => {
                 self.latest = Stamps { born: now, renamed: now, ran: now };
-                self.known.insert(
-                    pid,
-                    Box::new(Known { entry, stamps: self.latest, names: None, command_line: None }),
-                );
+                let (stamps, born_after) =
+                    (self.latest, self.refreshed.map(|(at, _)| at).unwrap_or_default());
+                let known = Known { entry, stamps, born_after, names: None, command_line: None };
+                self.known.insert(pid, Box::new(known));
             }
         }
         Ok(())

@@ -58,6 +58,14 @@ impl Describer {
         self.surveyed = None;
     }
 
+    /// A command that exits before its first reading is never surveyed, but its zombie still shows
+    /// whether it kept the affinity that it inherited.
+    pub fn correct_inherited_affinity(&mut self, command: u32) {
+        if self.surveyed.is_none() {
+            self.limit.affinity = self.limits.last_affinity(command).or(self.limit.affinity);
+        }
+    }
+
     pub fn wants_names(&self) -> bool {
         matches!(self.by, By::Process | By::Program)
     }

@@ -64,10 +64,20 @@ pub(crate) struct Totals {
     pub doubt: Duration,
     pub misses: Misses,
     pub restarts: u32,
+    pub late_start: Option<LateStart>,
     pub processes: u32,
     /// The most threads that there can be.
     pub threads: u32,
     pub state: State,
+}
+
+/// The latest case of processes being counted from their birth though they matched only later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LateStart {
+    /// The generation of the census before it, which tells one such case from the next.
+    seen: u64,
+    /// A moment before their birth, since which nothing else was counted.
+    pub at: Duration,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -101,7 +111,9 @@ pub(crate) fn open(
         Kind::PidFile(path) => {
             let (meter, mut warnings) = group::open(host, target, options)?;
             let file = roots::PidFile::read(path).ok();
-            warnings.extend(file.and_then(|file| file.staleness_warning(host.system, path)));
+            let stale = file.and_then(|file| file.staleness_warning(host.system, path));
+            let remedy = "; it is ignored until it is written again, so touch it if it is right";
+            warnings.extend(stale.map(|warning| warning + remedy));
             Ok((meter, warnings))
         }
         _ => group::open(host, target, options),

@@ -10,6 +10,7 @@ use crate::target::Predicate;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 /// A process may write its pid file a moment before, say, it forks for the last time.
@@ -20,7 +21,7 @@ pub(super) enum Selector {
     Done,
     Pid(u32),
     Name(String),
-    CommandLine(Predicate),
+    CommandLine(String, Predicate),
     /// With the contents that were last acted on.
     PidFile(PathBuf, Option<PidFile>),
     Every,
@@ -34,6 +35,8 @@ pub(super) struct Verdicts {
     pub dismissed: Vec<u32>,
     /// The chosen process takes the place of all earlier roots.
     pub replaces: bool,
+    /// Why it cannot be told whether there is a new root.
+    pub obstacle: Option<Error>,
 }
 
 impl Verdicts {
@@ -45,7 +48,7 @@ impl Verdicts {
 impl Selector {
     pub fn depth(&self) -> Depth {
         match self {
-            Selector::Name(_) | Selector::CommandLine(_) => Depth::Changes,
+            Selector::Name(_) | Selector::CommandLine(..) => Depth::Changes,
             _ => Depth::Births,
         }
     }
@@ -63,18 +66,19 @@ impl Selector {
                     verdicts.add(*pid, names.contains(&wanted));
                 }
             }
-            Selector::CommandLine(matches) => {
+            Selector::CommandLine(pattern, matches) => {
                 for pid in census.candidates(generation, |stamps| stamps.ran) {
                     let line = census.command_line(pid);
-                    verdicts
-                        .add(pid, line.is_some_and(|line| !line.is_empty() && matches.0(&line)));
+                    let line = line.filter(|line| !line.is_empty() && matches.0(line));
+                    let only_passed_it_on =
+                        |line: &Arc<str>| line.contains(&**pattern) && census.is_our_caller(pid);
+                    verdicts.add(pid, line.is_some() && line.filter(only_passed_it_on).is_none());
                 }
             }
             Selector::PidFile(path, acted_on) => {
-                // A file that is missing or half written is normal during a restart.
-                let Some(file) = PidFile::read(path).ok().filter(|file| Some(*file) != *acted_on)
-                else {
-                    return Ok(verdicts);
+                let file = match PidFile::read_if_written(path) {
+                    Ok(Some(file)) if Some(file) != *acted_on => file,
+                    other => return Ok(Verdicts { obstacle: other.err(), ..verdicts }),
                 };
                 let entry = census.look_up(file.pid)?.map(|known| known.entry.clone());
                 *acted_on = Some(file);
@@ -97,6 +101,21 @@ pub(super) struct PidFile {
 
 impl PidFile {
     pub fn read(path: &Path) -> Result<PidFile> {
+        PidFile::read_unless_empty(path)?.ok_or_else(|| {
+            let shown = path.display();
+            Error::invalid(format!("pid file {shown} is empty; is its program still starting?"))
+        })
+    }
+
+    /// `None` for a file that is missing or empty, which is normal during a restart.
+    fn read_if_written(path: &Path) -> Result<Option<PidFile>> {
+        match PidFile::read_unless_empty(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            other => other,
+        }
+    }
+
+    fn read_unless_empty(path: &Path) -> Result<Option<PidFile>> {
         let shown = path.display();
         let mut bytes = Vec::new();
         let file = File::open(path)
@@ -111,7 +130,8 @@ impl PidFile {
         })?;
         let pid = pid_file::parse(&bytes)
             .map_err(|fault| Error::invalid(format!("pid file {shown} {fault}")))?;
-        Ok(PidFile { pid, written: file.metadata().and_then(|about| about.modified()).ok() })
+        let written = file.metadata().and_then(|about| about.modified()).ok();
+        Ok(pid.map(|pid| PidFile { pid, written }))
     }
 
     /// Restates an error about the PID as one about the file.

@@ -3,6 +3,7 @@
 /// Ordered so that the one most worth telling comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Miss {
+    Matching,
     Tail,
     Unreaped,
     Stray,
@@ -13,7 +14,8 @@ pub(crate) enum Miss {
 }
 
 impl Miss {
-    const ALL: [Miss; 7] = [
+    const ALL: [Miss; 8] = [
+        Miss::Matching,
         Miss::Tail,
         Miss::Unreaped,
         Miss::Stray,
@@ -26,6 +28,10 @@ impl Miss {
     /// The reason and the remedy.
     pub fn explain(self) -> &'static str {
         match self {
+            Miss::Matching => {
+                "a process began or ceased to match between two samples, and its time between \
+                 them is left out; a shorter interval loses less"
+            }
             Miss::Tail => {
                 "a process exited and the time it used after the previous sample went with it; \
                  a shorter interval loses less, and `cpuscope run` loses none"

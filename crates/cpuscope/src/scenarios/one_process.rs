@@ -171,3 +171,17 @@ fn a_new_quota_shows_within_2_s_while_busy_and_30_s_while_nearly_idle() {
         assert_eq!(shown_after, Some(seconds));
     }
 }
+
+#[test]
+fn setting_the_wall_clock_changes_the_label_and_no_number() {
+    let (machine, _, mut counter) = spinner(1);
+    let mut read_with_boot_at = |seconds| {
+        machine.world().booted = Duration::from_secs(seconds);
+        machine.read_after(ms(300), &mut counter).unwrap()
+    };
+    let (forward, back) = (read_with_boot_at(7200), read_with_boot_at(3600));
+    assert_eq!(forward.time().duration_since(back.time()).unwrap(), ms(3_600_000 - 300));
+    for usage in [forward, back] {
+        assert_eq!((usage.elapsed(), millis(&usage), usage.has_gap()), (ms(300), 300, false));
+    }
+}

@@ -61,11 +61,43 @@ fn a_process_matches_for_as_long_as_it_runs_the_program() {
     machine.world().spawn(INIT, "web", 0);
     let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
     machine.world().exec(veteran, "web");
-    assert!(millis(&machine.read_after(ms(300), &mut counter).unwrap()) <= 300);
-    assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 300);
+    let mut read = || {
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        (millis(&usage), usage.processes(), usage.is_complete())
+    };
+    assert_eq!([read(), read()], [(0, 2, false), (300, 2, true)]);
     machine.world().exec(veteran, "other");
+    assert_eq!([read(), read()], [(0, 1, false), (0, 1, true)]);
+}
+
+#[test]
+fn the_first_window_of_a_late_match_reaches_back_to_its_birth() {
+    let machine = Machine::new();
+    let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
+    for waits in [9, 2] {
+        let pid = machine.world().spawn(INIT, "launcher", 1);
+        (0..waits).for_each(|_| _ = machine.read_after(ms(300), &mut counter).unwrap_err());
+        machine.world().exec(pid, "web");
+        for window in [300 * (waits + 1), 300] {
+            let usage = machine.read_after(ms(300), &mut counter).unwrap();
+            assert_eq!((usage.elapsed(), millis(&usage)), (ms(window), window.into()));
+            assert!(usage.is_complete());
+        }
+        machine.world().exit_and_reap(pid);
+        assert!(machine.read_after(ms(300), &mut counter).unwrap().is_final());
+    }
+}
+
+#[test]
+fn a_late_match_beside_others_makes_no_spike() {
+    let machine = Machine::new();
+    machine.world().spawn(INIT, "web", 0);
+    let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
+    let pid = machine.world().spawn(INIT, "launcher", 1);
+    machine.read_after(ms(900), &mut counter).unwrap();
+    machine.world().exec(pid, "web");
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
-    assert_eq!((millis(&usage), usage.processes()), (0, 1));
+    assert_eq!((usage.elapsed(), millis(&usage), usage.is_complete()), (ms(300), 0, false));
 }
 
 #[test]

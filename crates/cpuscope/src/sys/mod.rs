@@ -30,7 +30,7 @@ use crate::{Check, Source};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub(crate) static NATIVE: &dyn System = cfg_select! {
     target_os = "linux" => { &linux::Linux }
@@ -46,6 +46,11 @@ pub(crate) trait System: Send + Sync {
 
     /// Grows by the length of each sleep of the machine. Jitter under 100 ms is ignored.
     fn time_asleep(&self) -> Duration;
+
+    /// Only ever a label, since it can be set.
+    fn wall_clock(&self) -> SystemTime {
+        SystemTime::now()
+    }
 
     /// Logical CPUs online, at least 1.
     fn cpus(&self) -> u32;
@@ -221,6 +226,11 @@ pub(crate) trait Waiter: Send + Sync {
 pub(crate) trait Limits: Send + Sync {
     /// The CPUs that these processes may use between them.
     fn survey(&mut self, pids: &[u32]) -> Limit;
+
+    /// How many CPUs a process that has exited, but has not been reaped, was allowed.
+    fn last_affinity(&self, _pid: u32) -> Option<u32> {
+        None
+    }
 
     /// Time throttled since the last call, summed over CPUs, by the quotas of the last survey.
     fn throttled(&mut self) -> Option<Duration> {

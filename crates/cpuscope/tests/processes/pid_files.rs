@@ -74,3 +74,22 @@ fn follow_moves_to_the_process_that_the_file_names_next() {
         loads.push(load);
     }
 }
+
+#[test]
+fn a_followed_file_that_cannot_be_read_is_an_error_and_not_a_target_that_is_down() {
+    let (mut load, file) = (Load::start(), tempfile::NamedTempFile::new().unwrap());
+    let builder = || Target::pid_file(file.path()).counter().follow(true);
+    let mut counter = eager(builder());
+    fails(try_read(&mut counter), ErrorKind::NotFound, &[]);
+    fs::write(&file, "junk").unwrap();
+    fails(builder().build(), ErrorKind::InvalidInput, &["not a PID"]);
+    fails(try_read(&mut counter), ErrorKind::InvalidInput, &["not a PID"]);
+
+    for text in [load.pid().to_string(), "junk".into()] {
+        fs::write(&file, text).unwrap();
+        assert_eq!(read(&mut counter).pid(), Some(load.pid()));
+    }
+    load.finish();
+    assert!(read(&mut counter).is_final());
+    fails(try_read(&mut counter), ErrorKind::InvalidInput, &["not a PID"]);
+}

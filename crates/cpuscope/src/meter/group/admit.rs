@@ -5,13 +5,17 @@ use crate::error::Result;
 use crate::meter::census::{Census, Known};
 use crate::meter::kin::descends;
 use crate::meter::launched::Running;
+use crate::meter::{LateStart, State};
 use crate::model::ledger::{Member, Since};
-use crate::model::process::ProcessId;
+use crate::model::miss::Miss;
+use crate::model::process::{Glance, ProcessId};
 use std::time::Duration;
 
 /// A process may match only some time after its birth, once it has loaded its program or
-/// written its pid file. Up to this much of what it used until then counts, late.
-const MOST_COUNTED_LATE: Duration = Duration::from_secs(2);
+/// written its pid file. If nothing matched meanwhile, its first window reaches back this far.
+const LONGEST_START: Duration = Duration::from_secs(60);
+/// Otherwise no more than this of its past is counted, late.
+const MOST_COUNTED_LATE: Duration = Duration::from_millis(10);
 
 impl Group {
     /// Admits new roots and descendants. Returns the newborn processes that stay outside.
@@ -64,6 +68,10 @@ impl Group {
     /// Returns whether any root is new to the ledger.
     fn admit_roots(&mut self, census: &mut Census) -> Result<bool> {
         let verdicts = self.selector.judge(census, self.seen)?;
+        // While the process that a pid file named runs on, there is something true to tell.
+        if let Some(obstacle) = verdicts.obstacle.filter(|_| self.totals.state != State::Running) {
+            return Err(obstacle);
+        }
         let dismissed = |member: &Member| match verdicts.replaces {
             true => member.root && !verdicts.chosen.contains(&member.id().pid),
             false => verdicts.dismissed.contains(&member.id().pid),
@@ -78,9 +86,13 @@ impl Group {
         {
             self.dismissed
                 .retain(|id| census.get(id.pid).is_some_and(|known| known.entry.id == *id));
-            self.dismissed.extend(
-                self.ledger.members().iter().filter(|member| dismissed(member)).map(Member::id),
-            );
+            for member in self.ledger.members().iter().filter(|member| dismissed(member)) {
+                self.dismissed.insert(member.id());
+                let glance = census.table.glance(member.id().pid);
+                if member.is_alive() && glance != Glance::Time(member.entry.own.total) {
+                    self.totals.misses.note(Miss::Matching);
+                }
+            }
             self.ledger.retain(|member| !dismissed(member));
         }
         if verdicts.chosen.is_empty() {
@@ -118,6 +130,13 @@ impl Group {
         Ok(any_new)
     }
 
+    /// Makes the current window begin no later than `time`.
+    fn reach_back_to(&mut self, time: Duration) {
+        let this_round = self.totals.late_start.filter(|start| start.seen == self.seen);
+        let at = this_round.map_or(time, |start| start.at.min(time));
+        self.totals.late_start = Some(LateStart { seen: self.seen, at });
+    }
+
     fn holds(&self, known: &Known) -> bool {
         let member = self.ledger.get(known.entry.id.pid);
         member.is_some_and(|member| member.provisional || member.id() == known.entry.id)
@@ -133,15 +152,26 @@ impl Group {
 
     fn enrol(&mut self, known: &Known, root: bool) {
         let used = known.entry.own.total + known.entry.reaped.total();
-        let since = match self.began {
-            _ if self.dismissed.remove(&known.entry.id) => Since::Now,
-            Some(_) if known.stamps.born > self.seen => Since::Birth,
-            Some(began) if known.stamps.born > began && used <= MOST_COUNTED_LATE => {
-                self.totals.doubt += used;
-                Since::Birth
-            }
-            _ => Since::Now,
+        let born_since =
+            |generation: Option<u64>| generation.is_some_and(|it| known.stamps.born > it);
+        let since = if self.dismissed.remove(&known.entry.id) || !born_since(self.began) {
+            Since::Now
+        } else if known.stamps.born > self.seen {
+            Since::Birth
+        } else if used <= MOST_COUNTED_LATE {
+            self.totals.doubt += used;
+            Since::Birth
+        } else if born_since(self.vacant_since)
+            && self.system.now().saturating_sub(known.born_after) <= LONGEST_START
+        {
+            self.reach_back_to(known.born_after);
+            Since::Birth
+        } else {
+            Since::Now
         };
+        if since == Since::Now && self.began.is_some() {
+            self.totals.misses.note(Miss::Matching);
+        }
         let mut member = Member::new(known.entry.clone(), since);
         let pid = known.entry.id.pid;
         let traced = self.tracing.as_ref().is_some_and(|tracing| tracing.lineage.accounts_for(pid));

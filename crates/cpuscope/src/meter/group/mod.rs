@@ -40,6 +40,8 @@ pub(super) struct Group {
     /// The generations of the census at the baseline, and at the latest look.
     began: Option<u64>,
     seen: u64,
+    /// The generation since which there has been no live member, if there is none.
+    vacant_since: Option<u64>,
     selector: Selector,
     ledger: Ledger,
     reaped_step: Option<Duration>,
@@ -75,13 +77,21 @@ pub(super) fn open(
             Selector::Pid(*pid)
         }
         Kind::Name(name) => Selector::Name(name.clone()),
-        Kind::CommandLine(_, matches) => Selector::CommandLine(matches.clone()),
+        Kind::CommandLine(pattern, matches) => {
+            Selector::CommandLine(pattern.clone(), matches.clone())
+        }
         Kind::PidFile(path) => Selector::PidFile(path.clone(), None),
         Kind::Every => {
             (options.tree, options.follow) = (true, true);
             Selector::Every
         }
         Kind::Cgroup(path) => {
+            if !matches!(options.source, Source::Auto | Source::Cgroup) {
+                let source = options.source;
+                return Err(Error::invalid(format!(
+                    "a cgroup keeps its own account, which source {source} cannot read; use auto"
+                )));
+            }
             (options.tree, options.source) = (false, Source::Auto);
             account = Some(Accounted::cgroup(path));
             Selector::Done
@@ -110,6 +120,7 @@ impl Group {
             census,
             began: None,
             seen: 0,
+            vacant_since: None,
             selector,
             ledger: Ledger::new(reaped_step),
             reaped_step,
@@ -251,6 +262,8 @@ impl Group {
         self.totals.processes = alive().count() as u32;
         self.totals.threads =
             alive().fold(0, |sum, member| member.entry.threads.max(1).saturating_add(sum));
+        let is_vacant = self.totals.processes == 0;
+        self.vacant_since = is_vacant.then(|| self.vacant_since.unwrap_or(self.seen));
         let accounted = self.totals.source == Source::Cgroup;
         self.totals.precision.step =
             self.own_step * if accounted { 1 } else { self.totals.processes.max(1) };
@@ -262,7 +275,7 @@ impl Group {
                     || (command.awaits_the_rest() && self.totals.processes > 0)
             }
             (None, Some(account)) => account.is_open(),
-            (None, None) => self.totals.processes > 0,
+            (None, None) => alive().any(keeps_a_group_going),
         };
         self.totals.state = match self.totals.state {
             _ if present => State::Running,
@@ -276,7 +289,8 @@ impl Group {
     /// The group cannot end before any one of its members does, so one handle is enough.
     fn watch_a_member(&mut self) {
         let endless = self.is_every() || (self.account.is_some() && self.command.is_none());
-        let mut alive = self.ledger.members().iter().filter(|member| member.is_alive() && !endless);
+        let mut alive =
+            self.ledger.members().iter().filter(|member| !endless && keeps_a_group_going(member));
         let first = alive
             .clone()
             .find(|member| member.provisional)
@@ -299,6 +313,11 @@ impl Group {
             self.label = (pid, Some(self.ledger.name(at, &mut *self.census.lock().table)));
         }
     }
+}
+
+/// A monitor that was started from within a tree must not wait for its own end.
+fn keeps_a_group_going(member: &Member) -> bool {
+    member.is_alive() && (member.root || member.id().pid != std::process::id())
 }
 
 impl Meter for Group {
@@ -364,6 +383,9 @@ impl Meter for Group {
         if let Some((id, handle)) = &mut self.watched {
             *handle = None;
             self.ledger.doubt(id.pid);
+            if self.command.is_some() && self.label.0 == Some(id.pid) {
+                self.describer.correct_inherited_affinity(id.pid);
+            }
         }
     }
 

@@ -18,7 +18,7 @@ use crate::model::threads::ThreadTimes;
 use crate::model::why::Limit;
 use crate::{Check, Source};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 const TICK: Tick = Tick { period: Duration::from_millis(4), phase: Duration::ZERO };
 const PRECISION: Precision =
@@ -44,6 +44,11 @@ impl System for Fake {
 
     fn time_asleep(&self) -> Duration {
         self.world().asleep
+    }
+
+    fn wall_clock(&self) -> SystemTime {
+        let world = self.world();
+        SystemTime::UNIX_EPOCH + world.booted + world.now + world.asleep
     }
 
     fn cpus(&self) -> u32 {

@@ -40,6 +40,8 @@ pub(crate) struct Proc {
 pub(crate) struct World {
     pub now: Duration,
     pub asleep: Duration,
+    /// What the wall clock says of the boot. Setting the clock changes it.
+    pub booted: Duration,
     pub cpus: u32,
     pub processes: BTreeMap<u32, Proc>,
     pub truth: Duration,

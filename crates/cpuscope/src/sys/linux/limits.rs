@@ -80,6 +80,10 @@ impl Limits for CpuLimits {
         Limit { affinity, quota: self.survey_quotas(&leaves) }
     }
 
+    fn last_affinity(&self, pid: u32) -> Option<u32> {
+        affinity(&[pid])
+    }
+
     fn throttled(&mut self) -> Option<Duration> {
         let mut since = Vec::new();
         for (directory, before) in self.throttles.as_mut()? {
