@@ -25,31 +25,39 @@ const HEADER: usize =
     offset_of!(JOBOBJECT_BASIC_PROCESS_ID_LIST, ProcessIdList) / size_of::<usize>();
 
 /// It sets no limits, and closing it leaves its members running.
+///
+/// Nothing may break away from it, since Cygwin and MSYS2 do so wherever they may. But a program
+/// that insists on breaking away would then fail to start its child, so it gets an inner job to
+/// leave.
 pub(super) struct Job {
     handle: OwnedHandle,
+    inner: OwnedHandle,
     room: usize,
 }
 
 impl Job {
     pub fn new() -> io::Result<Job> {
         // SAFETY: both pointers may be null, and the handle is new.
-        let handle = unsafe { own(CreateJobObjectW(null(), null())) }?;
-        // Otherwise a program that asks to start a child outside its job would fail to start it.
+        let create = || unsafe { own(CreateJobObjectW(null(), null())) };
+        let (handle, inner) = (create()?, create()?);
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_BREAKAWAY_OK;
         // SAFETY: the job is open, and the buffer has the type and size of its class.
         succeeded(unsafe {
             let (buffer, size) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
             let class = JobObjectExtendedLimitInformation;
-            SetInformationJobObject(handle.as_raw_handle(), class, buffer, size)
+            SetInformationJobObject(inner.as_raw_handle(), class, buffer, size)
         })?;
-        Ok(Job { handle, room: 4 })
+        Ok(Job { handle, inner, room: 4 })
     }
 
     pub fn admit(&self, child: &std::process::Child) -> io::Result<()> {
-        // SAFETY: both handles are open.
-        succeeded(unsafe {
-            AssignProcessToJobObject(self.handle.as_raw_handle(), child.as_raw_handle())
+        // Jobs nest in the order in which a process joins them.
+        [&self.handle, &self.inner].into_iter().try_for_each(|job| {
+            // SAFETY: both handles are open.
+            succeeded(unsafe {
+                AssignProcessToJobObject(job.as_raw_handle(), child.as_raw_handle())
+            })
         })
     }
 

@@ -8,10 +8,12 @@ use crate::sys::{ExitHandle, Life, Wake};
 use crate::testing::ms;
 use std::io::{BufRead, BufReader, Write};
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
+use std::os::windows::process::CommandExt;
 use std::process::Stdio;
 use std::ptr::null;
 use windows_sys::Win32::System::Threading::{
-    CreateEventW, GetCurrentThreadId, ResetEvent, SetEvent, SetProcessAffinityMask,
+    CREATE_BREAKAWAY_FROM_JOB, CreateEventW, GetCurrentThreadId, ResetEvent, SetEvent,
+    SetProcessAffinityMask,
 };
 use workload::{Load, Program, Report};
 
@@ -193,6 +195,27 @@ fn a_job_lists_every_descendant_even_an_orphan() {
     let descendants: Vec<Report> = lines.flat_map(Report::all_in).take(5).collect();
     let members = launch.unwrap().account.unwrap().members().unwrap();
     assert_eq!(descendants.iter().filter(|it| members.contains(&it.pid)).count(), 5);
+}
+
+#[test]
+fn a_child_that_breaks_away_starts_and_stays_in_the_job() {
+    const INSIDE: &str = "CPUSCOPE_TEST_INSIDE_JOB";
+    if std::env::var_os(INSIDE).is_some() {
+        // The blank line ends the one that the test harness has begun.
+        std::io::stdout().write_all(b"\n").unwrap();
+        let mut child = Program::new().command("report obey");
+        child.creation_flags(CREATE_BREAKAWAY_FROM_JOB).status().unwrap();
+        return;
+    }
+    let (input, _keep_open) = std::io::pipe().unwrap();
+    let (reports, output) = std::io::pipe().unwrap();
+    let mut again = Command::new(std::env::current_exe().unwrap());
+    again.arg("a_child_that_breaks_away").env(INSIDE, "1").stdin(input).stdout(output);
+    let launch = Windows.launch(&mut again, false).unwrap();
+    drop(again);
+    let lines = BufReader::new(&reports).lines().map(|line| line.unwrap());
+    let child = lines.flat_map(Report::all_in).next().expect("the child starts");
+    assert!(launch.account.unwrap().members().unwrap().contains(&child.pid));
 }
 
 #[test]
