@@ -84,17 +84,17 @@ impl Inspect for SnapshotTable {
                 departed: None,
             }
         });
+        // Having no threads would not be proof: "Secure System" never has any. And an entry
+        // that has exited promises final times, which neither the snapshot nor Wine can give.
+        entry.exited = !is_wine() && handle.as_ref().is_some_and(ProcessHandle::has_ended);
         entry.own = match &handle {
-            _ if reader == Reader::Snapshot => Times::exact(record.cpu()),
+            _ if reader == Reader::Snapshot && !entry.exited => Times::exact(record.cpu()),
             Some(handle) => reader.read(pid, handle)?,
             None => return Ok(Sight::Hidden),
         };
         entry.parent = record.parent(find(record.creator()));
         entry.threads = record.thread_count();
         entry.rss_bytes = record.working_set();
-        // Having no threads would not be proof: "Secure System" never has any. And an entry
-        // that has exited promises final times, which Wine cannot give.
-        entry.exited = !is_wine() && handle.as_ref().is_some_and(ProcessHandle::has_ended);
         Ok(Sight::Seen(entry.clone()))
     }
 

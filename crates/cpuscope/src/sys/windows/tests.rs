@@ -123,6 +123,16 @@ fn the_table_knows_a_childs_parent_arguments_and_limit() {
 }
 
 #[test]
+fn a_process_that_exits_after_the_snapshot_is_not_given_stale_times_as_final() {
+    let mut load = Load::start();
+    let mut table = Windows.table(Source::Auto).unwrap();
+    let used = load.run("burn 100").cpu;
+    load.finish();
+    let Sight::Seen(entry) = table.inspect(load.pid()).unwrap() else { panic!("not listed") };
+    assert_eq!((entry.exited, entry.own.total >= used), (!is_wine(), !is_wine()));
+}
+
+#[test]
 fn a_thread_has_its_name() {
     // SAFETY: the call takes no pointers.
     let own_name =
