@@ -57,7 +57,8 @@ pub(super) fn pin(
             return Ok(Box::new(Listed::new(id, Some(handle))));
         }
         Ok(handle) => {
-            let name = names::of_handle(pid, &handle);
+            // Some of the system's own processes have no executable file to be named after.
+            let name = names::of_handle(pid, &handle).or_else(|| listed_name(pid));
             return Ok(Box::new(Opened { pid, handle, reader, name }));
         }
         Err(cause) => cause,
@@ -73,6 +74,11 @@ pub(super) fn pin(
          access to it"
     );
     Err(Error::new(ErrorKind::PermissionDenied, message).with_os_code(cause.raw_os_error()))
+}
+
+fn listed_name(pid: u32) -> Option<Arc<str>> {
+    let program = snapshot::shared().renew().ok()?.find(pid)?.name()?;
+    Some(names::of_program(pid, &program).shown)
 }
 
 /// Read through its handle.
@@ -120,13 +126,7 @@ struct Listed {
 
 impl Listed {
     fn new(id: ProcessId, handle: Option<ProcessHandle>) -> Listed {
-        let mut snapshot = snapshot::shared();
-        let listed = snapshot.renew().ok().and_then(|listing| listing.find(id.pid)?.name());
-        drop(snapshot);
-        let name = match listed {
-            Some(program) => Some(names::of_program(id.pid, &program).shown),
-            None => handle.as_ref().and_then(|handle| names::of_handle(id.pid, handle)),
-        };
+        let name = listed_name(id.pid).or_else(|| names::of_handle(id.pid, handle.as_ref()?));
         let description = Description { name, ..Description::default() };
         Listed { id, handle, description, has_run: false }
     }
