@@ -25,7 +25,24 @@ impl Miss {
 
     /// The reason and the remedy.
     pub fn explain(self) -> &'static str {
+        self.explain_on(std::env::consts::OS)
+    }
+
+    fn explain_on(self, os: &str) -> &'static str {
+        // macOS has no perf and no cgroups, and orphans leave even a launched tree.
         match self {
+            Miss::Tail if os == "macos" => {
+                "a process exited and the time it used after the previous sample went with it; \
+                 a shorter interval loses less"
+            }
+            Miss::Stray if os == "macos" => {
+                "a busy process may have left the tree unseen, by a double fork; keep it in the \
+                 foreground, or measure it by its name"
+            }
+            Miss::Discarded if os == "macos" => {
+                "a parent ignores SIGCHLD, so its children count only while they are seen; a \
+                 shorter interval misses less"
+            }
             Miss::Tail => {
                 "a process exited and the time it used after the previous sample went with it; \
                  a shorter interval loses less, and `cpuscope run` loses none"
@@ -68,5 +85,26 @@ impl Misses {
 
     pub fn since(&self, earlier: &Misses) -> Option<Miss> {
         Miss::ALL.into_iter().rfind(|&miss| self.0[miss as usize] != earlier.0[miss as usize])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remedy_is_one_that_the_os_has() {
+        for (os, misses, lacks) in [
+            (
+                "macos",
+                &[Miss::Tail, Miss::Stray, Miss::Hidden, Miss::Discarded][..],
+                &["perf", "cgroup", "cpuscope run"][..],
+            ),
+            ("windows", &[Miss::Tail, Miss::Polling], &["perf", "cgroup"]),
+        ] {
+            for text in misses.iter().map(|miss| miss.explain_on(os)) {
+                assert!(!lacks.iter().any(|word| text.contains(word)), "{os}: {text}");
+            }
+        }
     }
 }
