@@ -1,7 +1,8 @@
 //! What macOS reports of a process, turned into the model's terms.
 
+use super::program;
 use crate::model::cpu_time::{CpuTime, Times};
-use crate::model::process::{Entry, Glance, ProcessId};
+use crate::model::process::{Entry, Glance, Names, ProcessId};
 use crate::model::threads::ThreadTimes;
 use std::num::NonZeroU64;
 use std::time::Duration;
@@ -149,6 +150,20 @@ pub(crate) fn arguments(answer: &[u8]) -> Option<Vec<String>> {
     (padding.iter().all(|&byte| byte == 0) && !arguments.is_empty()).then_some(arguments)
 }
 
+/// The names of a process that `Kinfo` calls `short`, given its `KERN_PROCARGS2` answer.
+pub(crate) fn names(short: &str, executable: Option<&str>, answer: &[u8]) -> Names {
+    const MAXCOMLEN: usize = 16;
+    let arguments = arguments(answer).unwrap_or_default();
+    let path = text(answer.get(4..).unwrap_or_default());
+    let invoked = arguments.first().and_then(|first| first.rsplit('/').next());
+    // The kernel names a process after the file that a link leads to. We go by the link, as Linux
+    // does, but not by a first argument that is merely a title.
+    match invoked.filter(|&name| !name.is_empty() && path.rsplit('/').next() == Some(name)) {
+        Some(name) => program::names(name, usize::MAX, executable, &arguments),
+        None => program::names(short, MAXCOMLEN, executable, &arguments),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -237,6 +252,28 @@ mod tests {
         assert_eq!(Kinfo::decode(&record), expected);
     }
 
+    fn answer(path: &str, given: &[impl std::borrow::Borrow<str>]) -> Vec<u8> {
+        let mut strings = format!("{path}\0").into_bytes();
+        strings.resize(strings.len().next_multiple_of(8), 0);
+        strings.extend((given.join("\0") + "\0SECRET=1\0").bytes());
+        [&(given.len() as i32).to_le_bytes()[..], &strings].concat()
+    }
+
+    #[test]
+    fn a_program_goes_by_the_link_that_it_was_started_through() {
+        let found = names("vim", Some("/usr/bin/vim"), &answer("/usr/bin/vi", &["vi", "notes"]));
+        assert_eq!(found, Names { shown: "vi".into(), aliases: vec!["vim".to_owned()] });
+        let long = "/opt/a-program-with-a-long-name";
+        for (short, executable, answer, shown) in [
+            ("zsh", "/bin/zsh", answer("/bin/zsh", &["-zsh"]), "zsh"),
+            ("bash", "/bin/bash", answer("/bin/bash", &["sh", "./job.sh"]), "job.sh"),
+            ("python3.13", "/x/python3.13", answer("/y/python3", &["python3", "w.py"]), "w.py"),
+            (&long[5..21], long, Vec::new(), &long[5..]),
+        ] {
+            assert_eq!(&*names(short, Some(executable), &answer).shown, shown);
+        }
+    }
+
     proptest! {
         #![proptest_config(seeded(256))]
 
@@ -250,11 +287,7 @@ mod tests {
             path in "/[a-z/]{0,20}",
             given in prop::collection::vec("[a é=]{0,5}", 1..5),
         ) {
-            let mut strings = format!("{path}\0").into_bytes();
-            strings.resize(strings.len().next_multiple_of(8), 0);
-            strings.extend((given.join("\0") + "\0SECRET=1\0").bytes());
-            let answer = [&(given.len() as i32).to_le_bytes()[..], &strings].concat();
-            prop_assert_eq!(arguments(&answer), Some(given));
+            prop_assert_eq!(arguments(&answer(&path, &given)), Some(given));
         }
 
         #[test]

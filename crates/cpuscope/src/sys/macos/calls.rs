@@ -114,12 +114,14 @@ pub(super) fn session(pid: u32) -> Option<u32> {
     unsafe { libc::getsid(pid as c_int) }.try_into().ok()
 }
 
-pub(super) fn arguments(pid: u32) -> Option<Vec<String>> {
+/// How it was started, for `macos::arguments` and `macos::names`.
+pub(super) fn invocation(pid: u32) -> Option<Vec<u8>> {
     // Given less room than the most there can be, the kernel answers with the wrong end.
     let mut answer = vec![0; usize::try_from(number(c"kern.argmax")?).ok()?];
     let size =
         sysctl(&mut [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int], &mut answer).ok()?;
-    macos::arguments(answer.get(..size)?)
+    answer.truncate(size);
+    Some(answer)
 }
 
 pub(super) fn path(pid: u32) -> Option<String> {

@@ -8,7 +8,6 @@ mod waiter;
 
 use super::{ExitHandle, ExitWatch, Launch, Limits, Process, System, Table, Waiter, unix};
 use crate::decode::macos::{self, TickRate};
-use crate::decode::program;
 use crate::error::{Error, Result};
 use crate::model::process::{Names, ProcessId};
 use crate::model::threads::ThreadTimes;
@@ -35,8 +34,7 @@ fn tick_rate(source: Source) -> Result<TickRate> {
 }
 
 fn names(pid: u32, short: &str) -> Names {
-    let arguments = calls::arguments(pid).unwrap_or_default();
-    program::names(short, libc::MAXCOMLEN, calls::path(pid).as_deref(), &arguments)
+    macos::names(short, calls::path(pid).as_deref(), &calls::invocation(pid).unwrap_or_default())
 }
 
 impl System for MacOs {

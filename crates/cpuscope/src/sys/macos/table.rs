@@ -3,7 +3,7 @@
 use super::process::PRECISION;
 use super::{calls, names, tick_rate};
 use crate::Source;
-use crate::decode::macos::TickRate;
+use crate::decode::macos::{self, TickRate};
 use crate::error::{Error, Result};
 use crate::model::formula::Precision;
 use crate::model::process::{Entry, Glance, Inspect, Names, Sight};
@@ -74,7 +74,7 @@ impl Table for RusageTable {
     }
 
     fn command_line(&mut self, pid: u32) -> Option<String> {
-        calls::arguments(pid).map(|arguments| arguments.join(" "))
+        macos::arguments(&calls::invocation(pid)?).map(|arguments| arguments.join(" "))
     }
 
     fn age(&mut self, entry: &Entry) -> Option<Duration> {
