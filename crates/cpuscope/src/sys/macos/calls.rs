@@ -16,6 +16,7 @@ const _: () = {
 
 /// Flavours of `proc_pidinfo` that the libc crate lacks.
 const PROC_PIDTHREADID64INFO: c_int = 15;
+const PROC_PIDCOALITIONINFO: c_int = 20;
 const PROC_PIDLISTTHREADIDS: c_int = 28;
 
 pub(super) fn checked(result: c_int) -> io::Result<usize> {
@@ -180,6 +181,13 @@ pub(super) fn thread_count(pid: u32) -> Option<u32> {
     // SAFETY: that is the flavour's structure.
     let task: libc::proc_taskinfo = unsafe { info(pid, libc::PROC_PIDTASKINFO, 0) }?;
     task.pti_threadnum.try_into().ok()
+}
+
+/// Its resource coalition. launchd makes one for each job, and children inherit it.
+pub(super) fn coalition(pid: u32) -> Option<u64> {
+    // SAFETY: the flavour's structure is five u64s.
+    let [resource, ..]: [u64; 5] = unsafe { info(pid, PROC_PIDCOALITIONINFO, 0) }?;
+    Some(resource).filter(|&id| id != 0)
 }
 
 pub(super) fn thread(pid: u32, tid: u64) -> Option<libc::proc_threadinfo> {

@@ -81,4 +81,9 @@ impl Table for RusageTable {
         let started = calls::kinfo(entry.id.pid).ok()??.started;
         SystemTime::UNIX_EPOCH.checked_add(started)?.elapsed().ok()
     }
+
+    /// By its parent and its session, each service that launchd starts looks like an orphan.
+    fn may_be_kin(&mut self, member: u32, other: u32) -> bool {
+        calls::coalition(member).zip(calls::coalition(other)).is_none_or(|(ours, its)| ours == its)
+    }
 }
