@@ -24,6 +24,7 @@
 
 /**
  * A flag of `cpuscope_counter_new`: include all descendants, even short-lived and orphaned ones.
+ * Windows can miss those, so there `is_complete` is always 0.
  */
 #define CPUSCOPE_TREE 1
 
@@ -109,7 +110,8 @@ typedef struct cpuscope_sample {
      */
     uint32_t is_final;
     /**
-     * User plus system time since the process began, or for a tree since the counter did.
+     * User plus system time since the process began, or for a tree since the counter did. A tree's
+     * may miss something, and only a `cpuscope_usage` says when.
      */
     uint64_t cpu_time_ns;
     /**
@@ -121,7 +123,8 @@ typedef struct cpuscope_sample {
      */
     uint64_t system_time_ns;
     /**
-     * The wall clock when the sample was taken, since 1970 UTC.
+     * The wall clock when the sample was taken, since 1970 UTC. Work out no rate from it: it can
+     * be stepped, and runs on while the machine sleeps.
      */
     int64_t unix_time_ns;
 } cpuscope_sample;

@@ -26,6 +26,7 @@ pub const CPUSCOPE_DEFAULT_WINDOW_MS: u32 = 750;
 pub const CPUSCOPE_DEFAULT_MIN_INTERVAL_MS: u32 = 250;
 
 /// A flag of `cpuscope_counter_new`: include all descendants, even short-lived and orphaned ones.
+/// Windows can miss those, so there `is_complete` is always 0.
 pub const CPUSCOPE_TREE: u32 = 1;
 
 /// Reads one process or tree again and again.

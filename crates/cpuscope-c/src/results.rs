@@ -48,13 +48,15 @@ pub struct Sample {
     pub size: u32,
     /// 1 if the target has ended, so that these are its last totals.
     pub is_final: u32,
-    /// User plus system time since the process began, or for a tree since the counter did.
+    /// User plus system time since the process began, or for a tree since the counter did. A tree's
+    /// may miss something, and only a `cpuscope_usage` says when.
     pub cpu_time_ns: u64,
     /// The part spent in user mode.
     pub user_time_ns: u64,
     /// The part spent in the kernel.
     pub system_time_ns: u64,
-    /// The wall clock when the sample was taken, since 1970 UTC.
+    /// The wall clock when the sample was taken, since 1970 UTC. Work out no rate from it: it can
+    /// be stepped, and runs on while the machine sleeps.
     pub unix_time_ns: i64,
 }
 
