@@ -215,7 +215,7 @@ fn a_child_that_breaks_away_starts_and_stays_in_the_job() {
         std::io::stdout().write_all(b"\n").unwrap();
         let mut child = Program::new().command("report obey");
         child.creation_flags(CREATE_BREAKAWAY_FROM_JOB).status().unwrap();
-        return;
+        std::process::exit(0);
     }
     let (input, _keep_open) = std::io::pipe().unwrap();
     let (reports, output) = std::io::pipe().unwrap();
