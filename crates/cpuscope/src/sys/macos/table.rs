@@ -3,7 +3,7 @@
 use super::process::PRECISION;
 use super::{calls, names, tick_rate};
 use crate::Source;
-use crate::decode::macos::TickRate;
+use crate::decode::macos::{self, TickRate};
 use crate::error::{Error, Result};
 use crate::model::formula::Precision;
 use crate::model::process::{Entry, Glance, Inspect, Names, Sight};
@@ -74,11 +74,16 @@ impl Table for RusageTable {
     }
 
     fn command_line(&mut self, pid: u32) -> Option<String> {
-        calls::arguments(pid).map(|arguments| arguments.join(" "))
+        macos::arguments(&calls::invocation(pid)?).map(|arguments| arguments.join(" "))
     }
 
     fn age(&mut self, entry: &Entry) -> Option<Duration> {
         let started = calls::kinfo(entry.id.pid).ok()??.started;
         SystemTime::UNIX_EPOCH.checked_add(started)?.elapsed().ok()
+    }
+
+    /// By its parent and its session, each service that launchd starts looks like an orphan.
+    fn may_be_kin(&mut self, member: u32, other: u32) -> bool {
+        calls::coalition(member).zip(calls::coalition(other)).is_none_or(|(ours, its)| ours == its)
     }
 }
