@@ -98,20 +98,19 @@ impl Strays {
     }
 
     fn looks_orphaned(&self, entry: &Entry, ledger: &Ledger, census: &mut Census) -> bool {
-        let Some(adopter) = self.adopters.iter().find(|adopter| adopter.id.pid == entry.parent)
-        else {
+        // An ordinary child of a shell is in the shell's session. Init may share any session, and
+        // may be hidden from us, as it is on macOS.
+        let adopts =
+            |adopter: &Entry| adopter.id.pid == entry.parent && adopter.session != entry.session;
+        if entry.parent != 1 && !self.adopters.iter().any(adopts) {
             return false;
-        };
+        }
         let Some(member) = ledger.members().iter().find(|member| member.is_alive()) else {
             return false;
         };
-        // An ordinary child of a shell is in the shell's session. Init may share any session.
-        let adopted = adopter.id.pid == 1 || adopter.session != entry.session;
         let in_our_session =
             ledger.members().iter().any(|member| member.entry.session == entry.session);
         let in_new_session = entry.session == entry.id.pid || census.get(entry.session).is_none();
-        adopted
-            && (in_our_session || in_new_session)
-            && census.table.may_be_kin(member.id().pid, entry.id.pid)
+        (in_our_session || in_new_session) && census.table.may_be_kin(member.id().pid, entry.id.pid)
     }
 }

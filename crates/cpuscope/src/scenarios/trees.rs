@@ -102,6 +102,21 @@ fn a_double_fork_is_counted_if_a_tracer_or_its_session_shows_it_and_else_flagged
 }
 
 #[test]
+fn a_double_fork_is_flagged_even_if_init_is_hidden() {
+    let (machine, root, mut counter) = tree(|world, _| world.get(INIT).hidden = true);
+    double_fork(&mut machine.world(), root);
+    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, Some(Miss::Stray));
+}
+
+#[test]
+fn a_child_that_is_hidden_from_birth_is_flagged_where_its_parent_can_be_known() {
+    let (machine, root, mut counter) = tree(|_, _| ());
+    let child = machine.world().spawn(root, "sudo", 1);
+    machine.world().get(child).hidden = true;
+    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, Some(Miss::Hidden));
+}
+
+#[test]
 fn a_new_sibling_of_the_root_is_neither_counted_nor_suspected() {
     let (machine, root, mut counter) = tree(|_, _| ());
     let shell = machine.world().get(root).entry.parent;

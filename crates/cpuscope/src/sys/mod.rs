@@ -195,6 +195,11 @@ pub(crate) trait Table: Inspect + Send {
         name.to_owned()
     }
 
+    /// Whether `pid` had a hidden child at the latest listing, if the OS tells that much.
+    fn has_hidden_child(&self, _pid: u32) -> bool {
+        false
+    }
+
     /// False if something, such as being in another cgroup, shows that `other` did not
     /// recently descend from `member`.
     fn may_be_kin(&mut self, _member: u32, _other: u32) -> bool {

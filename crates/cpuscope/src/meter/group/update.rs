@@ -38,7 +38,12 @@ impl Group {
             let polling = polled.then_some(Miss::Polling);
             let stray = self.may_have_strays()
                 && self.strays.review(&outsiders, settlement.churned, &self.ledger, census);
-            if let Some(miss) = settlement.miss.max(polling).max(stray.then_some(Miss::Stray)) {
+            let mut pids = self.ledger.members().iter().map(|member| member.id().pid);
+            let hidden = self.options.tree
+                && !self.is_every()
+                && pids.any(|pid| census.table.has_hidden_child(pid));
+            let unseen = stray.then_some(Miss::Stray).max(hidden.then_some(Miss::Hidden));
+            if let Some(miss) = settlement.miss.max(polling).max(unseen) {
                 self.totals.misses.note(miss);
             }
         }

@@ -185,6 +185,10 @@ impl Table for Fake {
         Ok(self.world().processes.keys().copied().collect())
     }
 
+    fn has_hidden_child(&self, pid: u32) -> bool {
+        self.world().processes.values().any(|child| child.hidden && child.entry.parent == pid)
+    }
+
     fn command_line(&mut self, _: u32) -> Option<String> {
         None
     }

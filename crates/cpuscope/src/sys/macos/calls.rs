@@ -12,6 +12,7 @@ const _: () = {
     assert!(size_of::<libc::rusage_info_v4>() == 296);
     assert!(size_of::<libc::proc_taskinfo>() == 96);
     assert!(size_of::<libc::proc_threadinfo>() == 112);
+    assert!(size_of::<libc::proc_bsdshortinfo>() == 64);
 };
 
 /// Flavours of `proc_pidinfo` that the libc crate lacks.
@@ -181,6 +182,13 @@ pub(super) fn thread_count(pid: u32) -> Option<u32> {
     // SAFETY: that is the flavour's structure.
     let task: libc::proc_taskinfo = unsafe { info(pid, libc::PROC_PIDTASKINFO, 0) }?;
     task.pti_threadnum.try_into().ok()
+}
+
+/// Anybody may ask this, of any live process.
+pub(super) fn parent(pid: u32) -> Option<u32> {
+    // SAFETY: that is the flavour's structure.
+    let short: libc::proc_bsdshortinfo = unsafe { info(pid, libc::PROC_PIDT_SHORTBSDINFO, 0) }?;
+    Some(short.pbsi_ppid)
 }
 
 /// Its resource coalition. launchd makes one for each job, and children inherit it.

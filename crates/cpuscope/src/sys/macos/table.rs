@@ -8,15 +8,18 @@ use crate::error::{Error, Result};
 use crate::model::formula::Precision;
 use crate::model::process::{Entry, Glance, Inspect, Names, Sight};
 use crate::sys::Table;
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 pub(super) struct RusageTable {
     rate: TickRate,
+    /// Of the hidden processes that have been looked at since the latest listing.
+    parents: HashSet<u32>,
 }
 
 impl RusageTable {
     pub fn new(source: Source) -> Result<RusageTable> {
-        Ok(RusageTable { rate: tick_rate(source)? })
+        Ok(RusageTable { rate: tick_rate(source)?, parents: HashSet::new() })
     }
 }
 
@@ -41,7 +44,10 @@ impl Inspect for RusageTable {
             Ok(None) => Ok(Sight::Gone),
             Err(cause) => match cause.raw_os_error() {
                 Some(libc::ESRCH) => Ok(Sight::Gone),
-                Some(libc::EPERM | libc::EACCES) => Ok(Sight::Hidden),
+                Some(libc::EPERM | libc::EACCES) => {
+                    self.parents.extend(calls::parent(pid));
+                    Ok(Sight::Hidden)
+                }
                 _ => Err(Error::os(format_args!("read process {pid}"), cause)),
             },
         }
@@ -67,6 +73,7 @@ impl Table for RusageTable {
     }
 
     fn pids(&mut self) -> Result<Vec<u32>> {
+        self.parents.clear();
         let mut pids = calls::pids().map_err(|cause| Error::os("list processes", cause))?;
         // The kernel is listed as 0, which the rest of the library takes for no process.
         pids.retain(|&pid| pid != 0);
@@ -80,6 +87,10 @@ impl Table for RusageTable {
     fn age(&mut self, entry: &Entry) -> Option<Duration> {
         let started = calls::kinfo(entry.id.pid).ok()??.started;
         SystemTime::UNIX_EPOCH.checked_add(started)?.elapsed().ok()
+    }
+
+    fn has_hidden_child(&self, pid: u32) -> bool {
+        self.parents.contains(&pid)
     }
 
     /// By its parent and its session, each service that launchd starts looks like an orphan.

@@ -146,10 +146,14 @@ fn has_exited(pid: u32, flags: c_int) -> io::Result<bool> {
             let mut info: libc::siginfo_t = mem::zeroed();
             (
                 libc::waitid(libc::P_PID, pid, &mut info, libc::WEXITED | libc::WNOWAIT | flags),
-                info.si_pid() != 0,
+                info.si_pid() != 0 && info.si_code != libc::CLD_STOPPED,
             )
         };
         match io::Error::last_os_error() {
+            // macOS reports a stopped child even if asked only about exits.
+            _ if outcome == 0 && !exited && flags & libc::WNOHANG == 0 => {
+                std::thread::sleep(Duration::from_millis(50));
+            }
             _ if outcome == 0 => return Ok(exited),
             error if error.kind() == io::ErrorKind::Interrupted => {}
             error => return Err(error),
