@@ -164,6 +164,9 @@ pub struct Summary {
     pub p95_percent_of_core: f64,
     #[serde(serialize_with = "thousandths")]
     pub peak_percent_of_core: f64,
+    /// How far off the reading that set the peak may be, either way.
+    #[serde(serialize_with = "thousandths", skip_serializing_if = "Option::is_none")]
+    pub peak_uncertainty_percent_of_core: Option<f64>,
     /// The end of the window that set the peak.
     #[serde(serialize_with = "optional_micros", skip_serializing_if = "Option::is_none")]
     pub peak_time: Option<Timestamp>,

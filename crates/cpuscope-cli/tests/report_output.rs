@@ -47,9 +47,20 @@ fn the_summary_is_weighted_by_time() {
             json!({"type": "summary", "target": "app", "duration_s": 10.0, "readings": 3, "cpu_s": 3.8,
                 "user_s": 2.85, "system_s": 0.95, "mean_percent_of_core": 38.0, "p50_percent_of_core": 10.0,
                 "p95_percent_of_core": 200.0, "peak_percent_of_core": 200.0, "peak_time": time(2.0),
-                "peak_rss_bytes": 50 << 20, "complete": true})
+                "peak_uncertainty_percent_of_core": 0.1, "peak_rss_bytes": 50 << 20, "complete": true})
         ]
     );
+}
+
+#[test]
+fn a_peak_beyond_the_machine_is_never_shown_bare() {
+    let doubtful = with(reading(2, 411.0), json!({"uncertainty_s": 0.28}));
+    let folder = Folder::with(&[("r", &recording([reading(1, 380.0), doubtful]))]);
+    let summary = &folder.report("r --format json -o r.html -o r.svg").summaries()[0];
+    assert_eq!(summary["peak_uncertainty_percent_of_core"], 28.0);
+    assert!(folder.report("r").ok().contains("4.11 cores (411.0% +/- 28.0) at "));
+    assert!(folder.report("r r").ok().contains("4.11 +/- 0.28 cores"));
+    assert!(["r.html", "r.svg"].iter().all(|it| folder.read(it).contains("peak 4.11 ± 0.28")));
 }
 
 #[test]

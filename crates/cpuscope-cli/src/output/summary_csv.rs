@@ -6,7 +6,7 @@ use super::csv::push_as_text;
 use crate::record::Summary;
 
 /// Named as the JSON keys. New columns go at the end.
-const COLUMNS: [&str; 15] = [
+const COLUMNS: [&str; 16] = [
     "target",
     "duration_s",
     "cpu_s",
@@ -16,6 +16,7 @@ const COLUMNS: [&str; 15] = [
     "p50_percent_of_core",
     "p95_percent_of_core",
     "peak_percent_of_core",
+    "peak_uncertainty_percent_of_core",
     "peak_rss_bytes",
     "complete",
     "incomplete_reason",

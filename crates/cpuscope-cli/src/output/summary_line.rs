@@ -1,5 +1,6 @@
 //! A summary in one line.
 
+use super::summary_text::peak_percent;
 use crate::record::Summary;
 use crate::text::{self, Why};
 
@@ -16,6 +17,6 @@ pub fn render(summary: &Summary, name: Option<&str>) -> String {
         text::seconds(summary.duration_s),
         text::percent(summary.mean_percent_of_core),
         text::percent(summary.p95_percent_of_core),
-        text::percent(summary.peak_percent_of_core),
+        peak_percent(summary),
     )
 }

@@ -60,7 +60,8 @@ pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
         let when = s.peak_time.map(|time| time.strftime(" at %F %T UTC").to_string());
         facts.push(("median", rate(s.p50_percent_of_core)));
         facts.push(("p95", rate(s.p95_percent_of_core)));
-        facts.push(("peak", rate(s.peak_percent_of_core) + &when.unwrap_or_default()));
+        let (cores, percent) = (text::cores(s.peak_percent_of_core / 100.0), peak_percent(s));
+        facts.push(("peak", format!("{cores} cores ({percent}){}", when.unwrap_or_default())));
     }
     facts.extend(s.peak_rss_bytes.map(|bytes| ("peak memory", text::bytes(bytes))));
     facts.extend(Why::of_summary(s).sentence().map(|why| ("why", why)));
@@ -69,6 +70,20 @@ pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
         facts.push(("incomplete", printable(reason).into_owned()));
     }
     facts
+}
+
+/// `211.0% +/- 28.0`. Bare, a peak could claim more than the machine has.
+pub fn peak_percent(s: &Summary) -> String {
+    let doubt = s.peak_uncertainty_percent_of_core.map(|points| text::uncertainty(points, 1));
+    let doubt = doubt.map(|doubt| format!(" +/- {doubt}")).unwrap_or_default();
+    text::percent(s.peak_percent_of_core) + &doubt
+}
+
+/// The same in cores, without the unit: `2.11 +/- 0.28`.
+pub fn peak_cores(s: &Summary, sign: &str) -> String {
+    let doubt = s.peak_uncertainty_percent_of_core.map(|it| text::uncertainty(it / 100.0, 2));
+    let doubt = doubt.map(|doubt| format!(" {sign} {doubt}")).unwrap_or_default();
+    text::cores(s.peak_percent_of_core / 100.0) + &doubt
 }
 
 /// What the rows are: "thread", "process" or "program".

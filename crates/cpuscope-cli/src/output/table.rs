@@ -117,11 +117,7 @@ impl<W: Write> TableSink<W> {
         let name = pad_right(&printable(name), self.layout.name_columns);
         let core =
             format!("{}{}", if r.complete { "" } else { ">" }, text::percent(r.percent_of_core));
-        // Rounded up, since a bound of 0.0 would claim too much.
-        let doubt = known(
-            r.uncertainty_s
-                .map(|s| format!("{:.1}", (r.percent_of_core_for(s) * 10.0).ceil() / 10.0)),
-        );
+        let doubt = known(r.uncertainty_s.map(|s| text::uncertainty(r.percent_of_core_for(s), 1)));
         let (clock, pid, load) =
             (self.clock(r.time), known(r.pid.map(|pid| pid.to_string())), load_style(r));
         write!(

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::collect::{Track, labels};
 use super::timeline::{RowId, Step, Timeline};
 use crate::args::Scale;
-use crate::output::summary_text::{row_kind, row_name};
+use crate::output::summary_text::{peak_cores, row_kind, row_name};
 use crate::record::{EventKind, OTHERS, Row, Summary, UNATTRIBUTED};
 use crate::text::{self, printable, truncate};
 
@@ -291,7 +291,7 @@ fn subtitle(tracks: &[&Track]) -> String {
         format!("{at_least}{} of CPU in {}", text::seconds(s.cpu_s), text::seconds(s.duration_s)),
         format!("mean {} cores", text::cores(s.mean_percent_of_core / 100.0)),
         format!("p95 {}", text::cores(s.p95_percent_of_core / 100.0)),
-        format!("peak {}", text::cores(s.peak_percent_of_core / 100.0)),
+        format!("peak {}", peak_cores(s, "±")),
     ];
     parts.extend(s.peak_rss_bytes.map(|bytes| format!("peak memory {}", text::bytes(bytes))));
     parts.extend(s.exit_code.map(|code| format!("exit status {code}")));

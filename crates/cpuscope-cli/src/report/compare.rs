@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use super::collect::{Track, labels};
-use crate::output::summary_text::row_kind;
+use crate::output::summary_text::{peak_cores, row_kind};
 use crate::record::{Row, Summary, UNATTRIBUTED};
 use crate::text::{self, printable, truncate};
 
 const MAX_COLUMNS: usize = 8;
 const MAX_NAMES: usize = 15;
 const UNKNOWN: &str = "?";
+const PEAK: &str = "peak";
 
 /// Tracks side by side. Each after the first has a second column, its change from the first.
 #[derive(Debug)]
@@ -94,7 +95,7 @@ fn totals(summaries: &[&Summary]) -> Vec<Difference> {
         ("system", |s| s.system_s, text::seconds),
         ("mean", |s| Some(s.mean_percent_of_core), cores),
         ("p95", |s| Some(s.p95_percent_of_core), cores),
-        ("peak", |s| Some(s.peak_percent_of_core), cores),
+        (PEAK, |s| Some(s.peak_percent_of_core), cores),
         (
             "peak memory",
             |s| s.peak_rss_bytes.map(|bytes| bytes as f64),
@@ -105,7 +106,13 @@ fn totals(summaries: &[&Summary]) -> Vec<Difference> {
     ];
     let row = |(label, value, format): Measure| {
         let values: Vec<Option<f64>> = summaries.iter().map(|summary| value(summary)).collect();
-        values.iter().any(Option::is_some).then(|| difference(label, &values, format))
+        let mut row = difference(label, &values, format);
+        if label == PEAK {
+            for (cell, summary) in row.cells.iter_mut().zip(summaries) {
+                cell.value = format!("{} cores", peak_cores(summary, "+/-"));
+            }
+        }
+        values.iter().any(Option::is_some).then_some(row)
     };
     measures.into_iter().filter_map(row).collect()
 }

@@ -202,6 +202,7 @@ fn check_reading(r: &Reading) -> Result<(), Fault> {
         ("percent_of_limit", r.percent_of_limit),
         ("limit_cores", r.limit_cores),
         ("quota_cores", r.quota_cores),
+        ("uncertainty_s", r.uncertainty_s),
         ("waiting_s", r.waiting_s),
         ("throttled_s", r.throttled_s),
     ])?;
@@ -218,6 +219,7 @@ fn check_summary(s: &Summary) -> Result<(), Fault> {
         ("p50_percent_of_core", Some(s.p50_percent_of_core)),
         ("p95_percent_of_core", Some(s.p95_percent_of_core)),
         ("peak_percent_of_core", Some(s.peak_percent_of_core)),
+        ("peak_uncertainty_percent_of_core", s.peak_uncertainty_percent_of_core),
         ("waiting_s", s.waiting_s),
         ("throttled_s", s.throttled_s),
     ])?;

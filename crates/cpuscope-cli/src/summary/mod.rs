@@ -89,11 +89,11 @@ impl Summarizer {
     /// `None` until some time has been measured.
     pub fn summary(&self) -> Option<Summary> {
         let rates = self.rates();
-        let (peak, peak_time) = rates.peak.filter(|_| self.duration_s > 0.0)?;
+        let peak = rates.peak.filter(|_| self.duration_s > 0.0)?;
         let mean = 100.0 * self.cpu_s / self.duration_s;
         // A busy partial reading can lift the mean over every full one. The peak was then at least
         // the mean, at no known moment.
-        let peak_is_known = mean <= peak + 0.001;
+        let peak_is_known = mean <= peak.percent + 0.001;
         Some(Summary {
             target: self.target.clone(),
             duration_s: self.duration_s,
@@ -104,8 +104,9 @@ impl Summarizer {
             mean_percent_of_core: mean,
             p50_percent_of_core: rates.percentiles.at(0.50)?,
             p95_percent_of_core: rates.percentiles.at(0.95)?,
-            peak_percent_of_core: peak.max(mean),
-            peak_time: peak_is_known.then_some(peak_time),
+            peak_percent_of_core: peak.percent.max(mean),
+            peak_uncertainty_percent_of_core: peak.uncertainty.filter(|_| peak_is_known),
+            peak_time: peak_is_known.then_some(peak.time),
             peak_rss_bytes: self.peak_rss_bytes,
             complete: !self.incomplete,
             incomplete_reason: self.incomplete_reason.clone(),
@@ -155,9 +156,17 @@ impl Part {
     }
 }
 
+/// The highest of many readings tends to be one that erred upwards, so it keeps its uncertainty.
+#[derive(Clone, Copy, Debug)]
+struct Peak {
+    percent: f64,
+    uncertainty: Option<f64>,
+    time: Timestamp,
+}
+
 #[derive(Clone, Debug, Default)]
 struct Rates {
-    peak: Option<(f64, Timestamp)>,
+    peak: Option<Peak>,
     percentiles: Percentiles,
     outline: Outline,
 }
@@ -165,8 +174,10 @@ struct Rates {
 impl Rates {
     fn add(&mut self, reading: &Reading) {
         let percent = reading.percent_of_core;
-        if self.peak.is_none_or(|(peak, _)| percent > peak) {
-            self.peak = Some((percent, reading.time));
+        if self.peak.is_none_or(|peak| percent > peak.percent) {
+            let uncertainty = reading.uncertainty_s.map(|s| reading.percent_of_core_for(s));
+            let uncertainty = uncertainty.filter(|points| points.is_finite());
+            self.peak = Some(Peak { percent, uncertainty, time: reading.time });
         }
         self.percentiles.add(percent, reading.window_s);
         self.outline.add(percent);

@@ -42,6 +42,13 @@ pub fn cores(value: f64) -> String {
     if value > 0.0 && value < 0.005 { "<0.01".to_owned() } else { format!("{value:.2}") }
 }
 
+/// An uncertainty, without a unit. It is rounded up, since a smaller one would claim too much.
+pub fn uncertainty(value: f64, decimals: u8) -> String {
+    let steps = 10f64.powi(decimals.into());
+    // The slack keeps the error of a float from adding a step.
+    format!("{:.*}", decimals.into(), (value * steps * (1.0 - 1e-12)).ceil() / steps)
+}
+
 /// `1,234,567`.
 pub fn count(value: u64) -> String {
     match value {
@@ -68,6 +75,7 @@ mod tests {
         );
         assert_eq!([512, 1536, (1 << 20) - 1].map(bytes), ["512 B", "1.50 KiB", "1.00 MiB"]);
         assert_eq!([0.0, 0.01, 37.46].map(percent), ["0.0%", "<0.1%", "37.5%"]);
+        assert_eq!([0.001, 0.1 + 0.2, 27.91].map(|it| uncertainty(it, 1)), ["0.1", "0.3", "28.0"]);
         assert_eq!(count(1_002_003), "1,002,003");
     }
 }

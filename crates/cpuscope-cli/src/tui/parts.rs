@@ -128,7 +128,7 @@ impl Column {
 
     /// With its gap. Wide enough for most figures, so that columns do not jump about.
     pub fn width(&self) -> usize {
-        let widest = self.cells.iter().map(String::len).max().unwrap_or(0);
+        let widest = self.cells.iter().map(|cell| text::width(cell)).max().unwrap_or(0);
         widest.max(self.heading.len()).max(if self.heading == "MEMORY" { 8 } else { 6 }) + GAP.len()
     }
 }

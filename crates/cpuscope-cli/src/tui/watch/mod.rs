@@ -42,10 +42,11 @@ const HELP: [Key; 7] = [
     ("b", "breakdown: by thread, process, program or none"),
     ("q", "quit"),
 ];
-const NOTES: [&str; 4] = [
+const NOTES: [&str; 5] = [
     "A column shows the highest of its readings. A blank one was not measured.",
     "On the time axis, x is an exit, r a restart and z the machine asleep.",
     "Mean, p95 and peak cover the whole measurement. > marks a lower bound.",
+    "After the peak comes how far off that reading may be.",
     "Keys never change what is recorded, or the summary at the end.",
 ];
 

@@ -109,6 +109,10 @@ impl Page<'_> {
                 summary.as_ref().is_none_or(|summary| summary.complete),
             )
         };
+        let doubt = summary.as_ref().and_then(|summary| summary.peak_uncertainty_percent_of_core);
+        let doubt = doubt.and_then(|points| self.graph.rescale_overall(points, series, scale));
+        let sign = self.look.theme.pick("±", "+/-");
+        let doubt = doubt.map(|points| format!(" {sign}{}", text::uncertainty(points, 1)));
         let complete = now.is_none_or(|now| now.complete);
         let memory = match (now, summary.as_ref().and_then(|summary| summary.peak_rss_bytes)) {
             (None, Some(peak)) if self.graph.series.len() == 1 => ("peak memory", Some(peak)),
@@ -118,7 +122,7 @@ impl Page<'_> {
             ("now", parts::percent(now.and_then(|now| scale.percent(now)), complete)),
             ("mean", overall(|summary| summary.mean_percent_of_core)),
             ("p95", overall(|summary| summary.p95_percent_of_core)),
-            ("peak", overall(|summary| summary.peak_percent_of_core)),
+            ("peak", overall(|summary| summary.peak_percent_of_core) + &doubt.unwrap_or_default()),
             (memory.0, memory.1.map_or_else(|| "-".into(), text::bytes)),
         ]
     }

@@ -133,6 +133,16 @@ fn figures_follow_the_scale() {
 }
 
 #[test]
+fn a_peak_has_its_uncertainty_on_every_scale() {
+    let mut board = board(&["job"]);
+    let beyond_the_machine = Reading { uncertainty_s: Some(0.28), ..reading(4.2) };
+    tell(&mut board, 1.0, 0, Line::Reading(beyond_the_machine));
+    assert!(page(&board, &look(RICH), 80, 24).contains("peak 420.0% ±28.0  memory"));
+    let of_machine = Look { scale: Scale::Machine, ..look(PLAIN) };
+    assert!(page(&board, &of_machine, 40, 9).contains("peak 105.0% +/-7.0  memory"));
+}
+
+#[test]
 fn unknown_is_not_zero_and_a_lower_bound_says_so() {
     let mut board = board(&["job"]);
     assert!(page(&board, &look(RICH), 80, 24).contains("now -  mean -  p95 -  peak -  memory -"));
