@@ -1,5 +1,9 @@
 //! From targets to lines: the loop that every measuring command runs.
 
+mod outage;
+
+pub use outage::{Outage, Verdict};
+
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;

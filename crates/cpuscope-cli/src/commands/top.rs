@@ -1,15 +1,16 @@
 //! `cpuscope top`: every process, busiest first.
 
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use cpuscope::{Source, Target, Usage};
+use cpuscope::{Error, Source, Target, Usage};
 
 use crate::args::{Output, Scale, values};
 use crate::failure::Failure;
+use crate::messages::say;
 use crate::output::listing::Listing;
-use crate::session::Session;
+use crate::session::{Outage, Session, Verdict};
 use crate::tui::top::{Board, TopView};
 use crate::tui::{Events, Screen, worker};
 
@@ -73,21 +74,36 @@ pub fn run(args: Args) -> Result<ExitCode> {
         shown?;
     } else {
         let mut listing = Listing::new(output, tree);
-        follow(&mut session, count, |everyone| listing.print(&everyone, &mut std::io::stdout()))?;
+        follow(&mut session, count, |everyone| match everyone {
+            Ok(everyone) => listing.print(&everyone, &mut std::io::stdout()),
+            Err(error) => {
+                say(format_args!("{error}; trying again"));
+                Ok(())
+            }
+        })?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
+/// `take` gets each list, and the first of each run of failures.
 fn follow(
     session: &mut Session,
     count: Option<u64>,
-    mut take: impl FnMut(Usage) -> std::io::Result<()>,
+    mut take: impl FnMut(Result<Usage, Error>) -> std::io::Result<()>,
 ) -> Result<()> {
-    for _ in 0..count.unwrap_or(u64::MAX) {
-        let Some(round) = session.sampler.next_round()? else { break };
-        for (_, everyone) in round {
-            take(everyone?)?;
+    let (mut left, mut outage) = (count.unwrap_or(u64::MAX), Outage::default());
+    while left > 0
+        && let Some((_, everyone)) = session.sampler.next_round()?.and_then(|mut round| round.pop())
+    {
+        match &everyone {
+            Ok(_) => (left, outage) = (left - 1, Outage::default()),
+            Err(error) => match outage.fail(error, Instant::now()) {
+                Verdict::New => {}
+                Verdict::Passing => continue,
+                Verdict::Lasting => break,
+            },
         }
+        take(everyone)?;
     }
-    Ok(())
+    outage.cause().map_or(Ok(()), |error| Err(error.clone().into()))
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -12,7 +12,7 @@ use crate::messages::{Once, say};
 use crate::output::summary_line;
 use crate::output::table::Layout;
 use crate::record::Line;
-use crate::session::{Opened, Session, Update};
+use crate::session::{Opened, Outage, Session, Update, Verdict};
 use crate::sink::Sink;
 use crate::summary::Summarizer;
 use crate::tui::watch::{LiveView, Round, Shape, Subject};
@@ -86,12 +86,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     watch.sinks.push(args.output.sink(layout));
     let mut waiting = Once::default();
     let labels = session.start.targets.clone();
-    let outcome = watch.follow(&mut session, |updates| {
+    let outcome = watch.follow(&mut session, say, |updates| {
         for (index, update) in updates {
-            match update {
-                Update::Line(_) => {}
-                Update::Absent => waiting.say(format!("waiting for {}", labels[index])),
-                Update::Failed(error) => say(&error),
+            if matches!(update, Update::Absent) {
+                waiting.say(format!("waiting for {}", labels[index]));
             }
         }
     });
@@ -111,18 +109,10 @@ fn draw(
     let events = Events::default();
     let board = subject.adopt(&session);
     let (feed, worker) = worker::spawn(session, board, events.waker(), move |session, poster| {
-        let mut failures = Vec::new();
-        let outcome = watch.follow(session, |updates| {
-            for (_, update) in &updates {
-                if let Update::Failed(error) = update {
-                    failures.push(error.to_string());
-                }
-            }
-            poster.post(Round::now(updates));
-        });
+        // The view shows a failure for as long as it lasts.
+        let outcome = watch.follow(session, drop, |updates| poster.post(Round::now(updates)));
         // The recording is finished here, so that it does not wait for a blocked terminal.
-        let (summaries, outcome) = watch.conclude(outcome);
-        ([failures, summaries].concat(), outcome)
+        watch.conclude(outcome)
     })?;
     let scale = args.output.scale;
     let mut view = LiveView::new(subject, (shape, feed), args.detail, scale, events.waker());
@@ -147,6 +137,7 @@ struct Watched {
     name: Option<String>,
     summarizer: Summarizer,
     readings: u64,
+    outage: Outage,
 }
 
 impl Watch {
@@ -161,6 +152,7 @@ impl Watch {
             name: None,
             summarizer: Summarizer::new(Some(session.start.interval_s)),
             readings: 0,
+            outage: Outage::default(),
         };
         Watch { sinks, targets: session.start.targets.iter().map(watched).collect(), count, status }
     }
@@ -169,10 +161,11 @@ impl Watch {
         self.sinks.iter_mut().try_for_each(|sink| sink.line(line))
     }
 
-    /// Each round goes to the sinks, and then to `tell`.
+    /// Each round goes to the sinks, and then to `tell`. `warn` hears of failed reads.
     fn follow(
         &mut self,
         session: &mut Session,
+        warn: fn(String),
         mut tell: impl FnMut(Vec<(usize, Update)>),
     ) -> Result<()> {
         self.write(&Line::Start(session.start.clone()))?;
@@ -185,17 +178,22 @@ impl Watch {
                             target.summarizer.add(reading);
                             target.name.clone_from(&reading.name);
                             target.readings += 1;
+                            target.outage.end();
                         }
                         if self.count.is_some_and(|count| target.readings >= count) {
                             session.sampler.remove(index);
                         }
                         self.write(line)?;
                     }
-                    Update::Absent => {}
-                    Update::Failed(error) => {
-                        self.status = status_for(error.kind());
-                        session.sampler.remove(index);
-                    }
+                    Update::Absent => target.outage.end(),
+                    Update::Failed(error) => match target.outage.fail(error, Instant::now()) {
+                        Verdict::New => warn(format!("{}: {error}; trying again", target.label)),
+                        Verdict::Passing => {}
+                        Verdict::Lasting => {
+                            warn(format!("{}: giving up, as reads keep failing", target.label));
+                            session.sampler.remove(index);
+                        }
+                    },
                 }
             }
             tell(updates);
@@ -208,7 +206,16 @@ impl Watch {
     fn conclude(mut self, mut outcome: Result<()>) -> (Vec<String>, Result<ExitCode>) {
         let mut messages = Vec::new();
         for target in std::mem::take(&mut self.targets) {
-            let Some(summary) = target.summarizer.summary() else {
+            let mut summary = target.summarizer.summary();
+            if let Some(error) = target.outage.cause() {
+                self.status = status_for(error.kind());
+                let reason = format!("measuring stopped early: {error}");
+                messages.push(format!("{}: {reason}", target.label));
+                if let Some(summary) = &mut summary {
+                    (summary.complete, summary.incomplete_reason) = (false, Some(reason));
+                }
+            }
+            let Some(summary) = summary else {
                 messages.push(format!("{}: no readings", target.label));
                 continue;
             };

@@ -103,3 +103,73 @@ fn a_request_to_stop_ends_it_with_its_summary() {
         assert_eq!(lines.last().unwrap()["type"], "summary");
     }
 }
+
+/// Sets the soft limit on the descriptors of a child that has not been waited for.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn limit_descriptors(child: u32, most: libc::rlim_t) {
+    let (pid, mut limit) = (child as libc::pid_t, libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+    // SAFETY: each pointer is null or to a live `rlimit`.
+    unsafe {
+        assert_eq!(libc::prlimit(pid, libc::RLIMIT_NOFILE, std::ptr::null(), &mut limit), 0);
+        limit.rlim_cur = most;
+        assert_eq!(libc::prlimit(pid, libc::RLIMIT_NOFILE, &limit, std::ptr::null_mut()), 0);
+    }
+}
+
+/// Leaves a child no descriptor to open while `load` burns, until it says that it will try again.
+#[cfg(target_os = "linux")]
+fn starve(child: u32, messages: &std::path::Path, load: &mut Load) {
+    limit_descriptors(child, 3);
+    load.run("child [ burn 100 ] wait");
+    until("a read has failed", || {
+        std::fs::read_to_string(messages).unwrap().contains("trying again")
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_passing_failure_loses_no_time_and_one_that_stays_marks_the_summary() {
+    for passes in [true, false] {
+        let (mut load, messages) = (Load::start(), tempfile::NamedTempFile::new().unwrap());
+        let prelude = format!("exec 2>'{}'", messages.path().display());
+        let arguments = format!("watch {} --tree --interval 20ms", load.pid());
+        let mut watched = Watched::start(&mut load, &mut cpuscope_in_shell(&prelude, &arguments));
+        watched.check(&mut load, "burn 20");
+        starve(watched.watch.pid(), messages.path(), &mut load);
+        if passes {
+            limit_descriptors(watched.watch.pid(), 256);
+            watched.check(&mut load, "burn 20");
+        }
+        signal(watched.watch.pid(), libc::SIGTERM);
+        let summary = watched.watch.finish().exits((!passes).into()).lines().pop().unwrap();
+        assert_eq!(summary["complete"], passes, "{summary}");
+        let said = std::fs::read_to_string(messages.path()).unwrap();
+        assert_eq!(said.contains("measuring stopped early"), !passes, "{said}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn top_outlasts_a_passing_failure_too() {
+    use std::io::{BufRead, BufReader};
+    let (mut load, messages) = (Load::start(), tempfile::NamedTempFile::new().unwrap());
+    let mut top = cpuscope("top --interval 100ms --count 600 --format json");
+    let mut top = top.stdout(Stdio::piped()).stderr(messages.reopen().unwrap()).spawn().unwrap();
+    let mut lines = BufReader::new(top.stdout.take().unwrap()).lines().map(Result::unwrap);
+    lines.next().unwrap();
+    // The pipe is emptied meanwhile, or top would wait for it and read nothing.
+    let (name, moment) = std::sync::mpsc::channel();
+    let reader = std::thread::spawn(move || {
+        let mut wanted: Option<String> = None;
+        lines.any(|line| {
+            wanted = wanted.take().or(moment.try_recv().ok());
+            wanted.as_ref().is_some_and(|wanted| line.contains(wanted))
+        })
+    });
+    starve(top.id(), messages.path(), &mut load);
+    limit_descriptors(top.id(), 256);
+    let newcomer = Load::start();
+    name.send(format!("\"pid\":{},", newcomer.pid())).unwrap();
+    assert!(reader.join().unwrap() && top.wait().unwrap().success());
+}

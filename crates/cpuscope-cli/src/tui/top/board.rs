@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use cpuscope::Usage;
+use cpuscope::{Error, Usage};
 
 use crate::tui::worker;
 
@@ -60,6 +60,8 @@ impl Process {
 pub struct Board {
     pub processes: HashMap<u32, Process>,
     pub rounds: u64,
+    /// Why the list is out of date, if it is.
+    pub failure: Option<Error>,
 }
 
 impl Board {
@@ -69,9 +71,11 @@ impl Board {
 }
 
 impl worker::Board for Board {
-    type News = Usage;
+    type News = Result<Usage, Error>;
 
-    fn take(&mut self, everyone: Usage) {
+    fn take(&mut self, news: Self::News) {
+        self.failure = news.as_ref().err().cloned();
+        let Ok(everyone) = news else { return };
         self.rounds += 1;
         for (alone, tree) in everyone.each_process().zip(everyone.each_tree()) {
             let Some(pid) = alone.pid() else { continue };

@@ -116,7 +116,8 @@ impl List {
     }
 
     fn second_line(&self, board: &Board, matches: usize, width: u16) -> Line<'static> {
-        match (&self.notice, &self.filter) {
+        let stale = board.failure.as_ref().map(|error| format!("out of date: {error}"));
+        match (self.notice.as_ref().or(stale.as_ref()), &self.filter) {
             (Some(notice), _) => {
                 Line::styled(words(&self.theme.safe(notice), width), self.theme.ink(CAUTION))
             }
@@ -248,6 +249,15 @@ mod tests {
         assert_eq!((chosen.pid, list.highlight), (41, 2));
         board.invent(41, "stranger", &[400.0]);
         assert!(!board.has(chosen));
+    }
+
+    #[test]
+    fn a_list_that_could_not_be_renewed_says_so() {
+        use crate::tui::worker::Board as _;
+        let (mut board, mut list) = sample();
+        board.take(Err(cpuscope::Counter::new(0).unwrap_err()));
+        let picture = picture(80, 6, |area, buffer| list.draw(&board, area, buffer));
+        assert!(picture.contains("out of date: ") && picture.contains("Busy"), "{picture}");
     }
 
     #[test]

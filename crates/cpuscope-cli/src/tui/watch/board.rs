@@ -142,7 +142,10 @@ impl worker::Board for Board {
                     series.state = State::Absent;
                     series.history.extend_to(intervals.round() as i64);
                 }
-                Update::Failed(error) => series.state = State::Failed(error.to_string()),
+                Update::Failed(error) => {
+                    series.state = State::Failed(error.to_string());
+                    series.history.extend_to(intervals.round() as i64);
+                }
             }
         }
     }

@@ -7,7 +7,7 @@ use cpuscope::{By, Counter, Source, Target};
 
 use super::board::{Board, Round, State};
 use crate::args::{Detail, Kind, Named, Reach};
-use crate::session::{Session, Update};
+use crate::session::Session;
 use crate::tui::Waker;
 use crate::tui::worker::{self, Feed};
 
@@ -120,12 +120,7 @@ impl Subject {
         }
         let (feed, _) = worker::spawn(session, board, waker, move |session, poster| {
             while let Ok(Some(mut updates)) = session.next_updates() {
-                for (index, update) in &mut updates {
-                    if matches!(update, Update::Failed(_)) {
-                        session.sampler.remove(*index);
-                    }
-                    *index = places[*index];
-                }
+                updates.iter_mut().for_each(|(index, _)| *index = places[*index]);
                 poster.post(Round::now(updates));
             }
         })?;

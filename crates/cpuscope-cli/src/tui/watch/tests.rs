@@ -115,6 +115,19 @@ fn jitter_opens_no_gap() {
 }
 
 #[test]
+fn a_failure_shows_until_a_reading_covers_its_time() {
+    let mut board = board_of([1.0]);
+    let failure = Update::Failed(cpuscope::Counter::new(0).unwrap_err());
+    board.take(Round(board.began + Duration::from_secs(3), vec![(0, failure)]));
+    let shown = page(&board, &look(PLAIN), 80, 24);
+    assert!(shown.contains("now -") && shown.contains("PID"), "{shown}");
+    assert_eq!(graph(&board, &look(PLAIN), 10)[0], " 100%+ #");
+    tell(&mut board, 4.0, 0, Line::Reading(Reading { window_s: 3.0, cpu_s: 3.0, ..reading(1.0) }));
+    assert!(!page(&board, &look(PLAIN), 80, 24).contains("PID"));
+    assert_eq!(graph(&board, &look(PLAIN), 10)[0], " 100%+####");
+}
+
+#[test]
 fn figures_follow_the_scale() {
     let mut board = board_of([2.0, 1.0]);
     let figures = |board: &Board, scale| {
