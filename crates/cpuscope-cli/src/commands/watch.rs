@@ -157,8 +157,13 @@ impl Watch {
         Watch { sinks, targets: session.start.targets.iter().map(watched).collect(), count, status }
     }
 
+    /// One sink's failure does not keep the line from the others.
     fn write(&mut self, line: &Line) -> io::Result<()> {
-        self.sinks.iter_mut().try_for_each(|sink| sink.line(line))
+        let mut outcome = Ok(());
+        for sink in &mut self.sinks {
+            outcome = outcome.and(sink.line(line));
+        }
+        outcome
     }
 
     /// Each round goes to the sinks, and then to `tell`. `warn` hears of failed reads.

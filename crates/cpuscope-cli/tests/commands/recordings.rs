@@ -73,8 +73,10 @@ fn a_file_that_can_grow_no_more_keeps_its_lines_and_the_command_carries_on() {
     const LIMITED: &str = "trap '' XFSZ; ulimit -f 4";
     let (load, directory) = (Load::start(), tempfile::tempdir().unwrap());
     let path = directory.path().join("out.jsonl");
-    let watch = format!("watch {} --interval 1ms --count 500 --record", load.pid());
-    cpuscope_in_shell(LIMITED, &watch).arg(&path).finish().exits(1).says(&["cannot record"]);
+    let watch = format!("watch {} --interval 1ms --count 500 --format json --record", load.pid());
+    let outcome = cpuscope_in_shell(LIMITED, &watch).arg(&path).finish();
+    let printed = outcome.exits(1).says(&["cannot record"]).lines();
+    assert_eq!(printed.last().unwrap()["readings"], printed.len() - 2, "stdout is still whole");
     assert!(survives(&path, directory.path()) >= 2);
 
     let mut run = cpuscope_in_shell(LIMITED, "run --interval 1ms --force --record");
