@@ -100,9 +100,8 @@ impl Listing {
         if usage.cpu_time().is_zero() && usage.is_complete() {
             out.extend(b"     0.0%     0.0%");
         } else {
-            let bound = if usage.is_complete() { "" } else { ">" };
             for percent in [usage.percent_of_core(), usage.percent_of_machine()] {
-                write!(out, " {:>8}", format!("{bound}{}", text::percent(percent)))?;
+                write!(out, " {:>8}", text::percent_or_more(percent, usage.is_complete()))?;
             }
         }
         write!(out, " {:>10}", usage.rss_bytes().map_or_else(|| "-".into(), text::bytes))?;

@@ -9,10 +9,10 @@ pub fn render(summary: &Summary, name: Option<&str>) -> String {
     let is_pid = summary.target.bytes().all(|byte| byte.is_ascii_digit());
     let name = name.filter(|_| is_pid).map(|name| format!(" ({name})")).unwrap_or_default();
     let why = Why::of_summary(summary).sentence().map(|why| format!("; {why}")).unwrap_or_default();
+    let (at_least, over) = if summary.complete { ("", "") } else { ("at least ", ">") };
     format!(
-        "{}{name}: {}{} of CPU in {}; mean {} of a core, p95 {}, peak {}{why}",
+        "{}{name}: {at_least}{} of CPU in {}; mean {over}{} of a core, p95 {over}{}, peak {over}{}{why}",
         summary.target,
-        if summary.complete { "" } else { "at least " },
         text::seconds(summary.cpu_s),
         text::seconds(summary.duration_s),
         text::percent(summary.mean_percent_of_core),

@@ -43,10 +43,10 @@ pub fn render_with(
 
 /// Labels and printable values for everything but the rows. What is unknown is left out.
 pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
-    let rate = |percent: f64| {
-        format!("{} cores ({})", text::cores(percent / 100.0), text::percent(percent))
-    };
     let at_least = if s.complete { "" } else { "at least " };
+    let rate = |percent: f64| {
+        format!("{at_least}{} cores ({})", text::cores(percent / 100.0), text::percent(percent))
+    };
     let mut cpu = format!("{at_least}{}", text::seconds(s.cpu_s));
     if let Some((user, system)) = s.user_s.zip(s.system_s) {
         cpu += &format!(" (user {}, system {})", text::seconds(user), text::seconds(system));
@@ -61,7 +61,10 @@ pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
         facts.push(("median", rate(s.p50_percent_of_core)));
         facts.push(("p95", rate(s.p95_percent_of_core)));
         let (cores, percent) = (text::cores(s.peak_percent_of_core / 100.0), peak_percent(s));
-        facts.push(("peak", format!("{cores} cores ({percent}){}", when.unwrap_or_default())));
+        facts.push((
+            "peak",
+            format!("{at_least}{cores} cores ({percent}){}", when.unwrap_or_default()),
+        ));
     }
     facts.extend(s.peak_rss_bytes.map(|bytes| ("peak memory", text::bytes(bytes))));
     facts.extend(Why::of_summary(s).sentence().map(|why| ("why", why)));
@@ -156,10 +159,10 @@ mod tests {
         let expected = r"make\x1b (exit status 2)
   wall time   10.0 s (100 readings)
   CPU time    at least 15.0 s (user 12.0 s, system 3.00 s)
-  mean        1.50 cores (150.0%)
-  median      1.60 cores (160.0%)
-  p95         1.98 cores (198.0%)
-  peak        2.00 cores (200.0%) at 2026-01-02 03:04:05 UTC
+  mean        at least 1.50 cores (150.0%)
+  median      at least 1.60 cores (160.0%)
+  p95         at least 1.98 cores (198.0%)
+  peak        at least 2.00 cores (200.0%) at 2026-01-02 03:04:05 UTC
   peak memory 256 MiB
   why         waiting for a CPU 25% of the time
   incomplete  a child was lost

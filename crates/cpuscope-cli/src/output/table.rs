@@ -115,8 +115,8 @@ impl<W: Write> TableSink<W> {
             .filter(|_| !self.layout.labelled.contains(&r.target))
             .unwrap_or(&r.target);
         let name = pad_right(&printable(name), self.layout.name_columns);
-        let core =
-            format!("{}{}", if r.complete { "" } else { ">" }, text::percent(r.percent_of_core));
+        let total = |percent: f64| text::percent_or_more(percent, r.complete);
+        let core = total(r.percent_of_core);
         let doubt = known(r.uncertainty_s.map(|s| text::uncertainty(r.percent_of_core_for(s), 1)));
         let (clock, pid, load) =
             (self.clock(r.time), known(r.pid.map(|pid| pid.to_string())), load_style(r));
@@ -124,9 +124,9 @@ impl<W: Write> TableSink<W> {
             self.text,
             "{clock}{pid:>7}  {name} {load}{core:>8}{load:#} {QUIET}{doubt:>6}{QUIET:#}"
         )?;
-        write!(self.text, " {:>8}", known(r.percent_of_machine.map(text::percent)))?;
+        write!(self.text, " {:>8}", known(r.percent_of_machine.map(total)))?;
         if self.layout.limit {
-            write!(self.text, " {:>7}", known(r.percent_of_limit.map(text::percent)))?;
+            write!(self.text, " {:>7}", known(r.percent_of_limit.map(total)))?;
         }
         write!(
             self.text,
@@ -163,8 +163,10 @@ impl<W: Write> TableSink<W> {
             let several = row.count.filter(|&count| count > 1).map(|count| format!(" x{count}"));
             (row_name(row, columns.saturating_sub(10)) + &several.unwrap_or_default(), row.cpu_s)
         });
-        let more = (!rest.is_empty())
-            .then(|| (format!("({} more)", rest.len()), rest.iter().map(|row| row.cpu_s).sum()));
+        let or_more = if rest.iter().any(Row::is_others) { "+" } else { "" };
+        let more = (!rest.is_empty()).then(|| {
+            (format!("({}{or_more} more)", rest.len()), rest.iter().map(|row| row.cpu_s).sum())
+        });
         for (name, cpu_s) in named.chain(more) {
             let (indent, percent) =
                 (self.indent() + 2, text::percent(reading.percent_of_core_for(cpu_s)));
@@ -209,5 +211,42 @@ impl<W: Write> Sink for TableSink<W> {
             self.caveats.say(format!("\">\" marks a total that may miss something: {reason}"));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::tidy_rows;
+
+    fn table_of(reading: Reading) -> String {
+        let layout = Layout { limit: true, name_columns: 28, ..Layout::default() };
+        let mut sink = TableSink::new(Vec::new(), layout);
+        sink.line(&Line::Reading(reading)).unwrap();
+        String::from_utf8(sink.out).unwrap()
+    }
+
+    #[test]
+    fn an_incomplete_total_is_a_lower_bound_on_every_scale() {
+        let table = table_of(Reading {
+            complete: false,
+            percent_of_machine: Some(0.005),
+            percent_of_limit: Some(0.01),
+            ..Reading::new(jiff::Timestamp::UNIX_EPOCH, "t", 1.0, 0.0001)
+        });
+        assert_eq!(table.matches(" >0.0%").count(), 3, "{table}");
+    }
+
+    #[test]
+    fn merged_rows_are_not_counted_as_one() {
+        let row = |n: u32| Row {
+            name: Some(n.to_string()),
+            cpu_s: if n < 10 { 1.0 } else { 1e-3 },
+            ..Row::default()
+        };
+        let mut rows = (0..300).map(row).collect();
+        tidy_rows(&mut rows);
+        let reading = Reading::new(jiff::Timestamp::UNIX_EPOCH, "t", 1.0, 10.29);
+        assert!(table_of(Reading { by: Some(rows), ..reading }).contains("(190+ more)"));
     }
 }

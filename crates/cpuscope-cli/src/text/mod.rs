@@ -7,5 +7,5 @@ mod why;
 
 pub use names::{is_unprintable, pad_left, pad_right, printable, truncate, width};
 pub use spark::{sparkline, unicode_ok};
-pub use units::{bytes, cores, count, percent, seconds, uncertainty};
+pub use units::{bytes, cores, count, percent, percent_or_more, seconds, uncertainty};
 pub use why::Why;

@@ -78,11 +78,7 @@ pub fn words(sentence: &str, width: u16) -> String {
 
 /// A percentage that may be unknown, or only a lower bound.
 pub fn percent(value: Option<f64>, complete: bool) -> String {
-    match value {
-        Some(value) if complete => text::percent(value),
-        Some(value) => format!(">{:.1}%", (value * 10.0).floor() / 10.0),
-        None => "-".into(),
-    }
+    value.map_or_else(|| "-".into(), |value| text::percent_or_more(value, complete))
 }
 
 /// The keys on the bottom row: those of `always`, and as many others as fit.

@@ -145,7 +145,9 @@ fn a_passing_failure_loses_no_time_and_one_that_stays_marks_the_summary() {
         let summary = watched.watch.finish().exits((!passes).into()).lines().pop().unwrap();
         assert_eq!(summary["complete"], passes, "{summary}");
         let said = std::fs::read_to_string(messages.path()).unwrap();
-        assert_eq!(said.contains("measuring stopped early"), !passes, "{said}");
+        for words in ["measuring stopped early", "mean >"] {
+            assert_eq!(said.contains(words), !passes, "{said}");
+        }
     }
 }
 

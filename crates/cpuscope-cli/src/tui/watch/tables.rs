@@ -23,10 +23,11 @@ fn shown(rows: usize, area: Rect) -> usize {
     if rows <= room { rows } else { room.saturating_sub(1) }
 }
 
-fn tell_of_rest(rest: usize, area: &mut Rect, buffer: &mut Buffer) {
+fn tell_of_rest(rest: usize, or_more: bool, area: &mut Rect, buffer: &mut Buffer) {
+    let or_more = if or_more { "+" } else { "" };
     if rest > 0 {
         put(
-            parts::fit([Line::styled(format!("and {rest} more"), QUIET)], area.width),
+            parts::fit([Line::styled(format!("and {rest}{or_more} more"), QUIET)], area.width),
             area,
             buffer,
         );
@@ -59,7 +60,7 @@ pub fn targets(page: &Page, mut area: Rect, buffer: &mut Buffer) {
         let swatch = series_swatch(index, all.len(), page.look.theme);
         put(Line::from(vec![swatch, name, Span::styled(line, BOLD)]), &mut area, buffer);
     }
-    tell_of_rest(all.len() - series.len(), &mut area, buffer);
+    tell_of_rest(all.len() - series.len(), false, &mut area, buffer);
 }
 
 struct User {
@@ -155,5 +156,6 @@ pub fn breakdown(page: &Page, mut area: Rect, buffer: &mut Buffer) {
         line.push_span(Span::styled(parts::bar(user.share, bar_room, theme), ink));
         put(line, &mut area, buffer);
     }
-    tell_of_rest(all.len() - users.len(), &mut area, buffer);
+    let rest = &all[users.len()..];
+    tell_of_rest(rest.len(), rest.iter().any(|user| user.row.is_others()), &mut area, buffer);
 }
