@@ -6,7 +6,7 @@ use super::csv::push_as_text;
 use crate::record::Summary;
 
 /// Named as the JSON keys. New columns go at the end.
-const COLUMNS: [&str; 16] = [
+const COLUMNS: [&str; 17] = [
     "target",
     "duration_s",
     "cpu_s",
@@ -21,12 +21,15 @@ const COLUMNS: [&str; 16] = [
     "complete",
     "incomplete_reason",
     "waiting_s",
+    "waiting_complete",
     "throttled_s",
     "exit_code",
 ];
 
 pub fn write(out: impl Write, summary: &Summary) -> io::Result<()> {
-    let values = serde_json::to_value(summary)?;
+    let mut values = serde_json::to_value(summary)?;
+    // JSON leaves it out when it is true, but an empty cell would mean unknown.
+    values["waiting_complete"] = summary.waiting_s.map(|_| summary.waiting_complete).into();
     let cell = |column: &str| match &values[column] {
         serde_json::Value::Null => String::new(),
         serde_json::Value::String(text) => {
@@ -40,4 +43,26 @@ pub fn write(out: impl Write, summary: &Summary) -> io::Result<()> {
     writer.write_record(COLUMNS)?;
     writer.write_record(COLUMNS.map(cell))?;
     writer.flush()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Reading;
+    use crate::summary::Summarizer;
+
+    #[test]
+    fn a_lower_bound_of_waiting_says_so() {
+        for (waiting_s, waiting_complete, cells) in [
+            (Some(0.5), false, ",0.5,false,,"),
+            (Some(0.5), true, ",0.5,true,,"),
+            (None, true, ",,,,"),
+        ] {
+            let (mut summarizer, mut out) = (Summarizer::new(None), Vec::new());
+            let reading = Reading::new(jiff::Timestamp::UNIX_EPOCH, "t", 1.0, 0.25);
+            summarizer.add(&Reading { waiting_s, waiting_complete, ..reading });
+            write(&mut out, &summarizer.summary().unwrap()).unwrap();
+            assert!(String::from_utf8(out).unwrap().trim_end().ends_with(cells), "{cells}");
+        }
+    }
 }
