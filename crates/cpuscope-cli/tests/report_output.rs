@@ -117,6 +117,27 @@ fn two_files_are_compared_in_total_and_by_program() {
 }
 
 #[test]
+fn rows_that_cannot_be_matched_are_not_compared_as_if_they_could() {
+    let of = |rows: Vec<Value>| recording([with(reading(1, 300.0), json!({"by": rows}))]);
+    let many = |row: fn(u32) -> Value| of((0..300).map(row).collect());
+    let folder = Folder::with(&[
+        ("programs", &recording([reading_by(1, &[("cc", 3.0)])])),
+        ("threads", &of(vec![json!({"name": "worker", "cpu_s": 3.0, "tid": 8})])),
+        ("processes", &many(|n| json!({"name": "cc", "cpu_s": 0.01, "pid": n}))),
+        ("a", &many(|n| json!({"name": format!("a{n}"), "cpu_s": 0.01}))),
+        ("b", &many(|n| json!({"name": format!("b{n}"), "cpu_s": 0.01}))),
+    ]);
+    for (files, line) in [
+        ("programs threads", "cc 3.00 s ? ?"),
+        ("programs processes", "The rows of processes are lower bounds: the rest is in (others)."),
+        ("a b", "(384 more) ? ? ?"),
+    ] {
+        let text = squeezed(&folder.report(files).ok());
+        assert!(text.iter().any(|found| found == line), "{line} in {text:#?}");
+    }
+}
+
+#[test]
 fn files_with_several_targets_compare_like_with_like() {
     let of = |target: &str, percent| with(reading(1, percent), json!({"target": target}));
     let folder = Folder::with(&[

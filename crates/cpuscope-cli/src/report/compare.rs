@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::collect::{Track, labels};
 use crate::output::summary_text::{peak_cores, row_kind};
-use crate::record::{Row, Summary, UNATTRIBUTED};
+use crate::record::{OTHERS, Row, Summary, UNATTRIBUTED};
 use crate::text::{self, printable, truncate};
 
 const MAX_COLUMNS: usize = 8;
@@ -72,15 +72,19 @@ fn compare(tracks: &[&Track], mut members: Vec<usize>) -> Comparison {
             notes.push(format!("The waiting and throttled times of {label} are lower bounds."));
         }
     }
-    let row_kind = summaries.iter().find_map(|s| s.by.as_deref()).map_or("program", row_kind);
-    Comparison {
-        members,
-        labels,
-        totals: totals(&summaries),
-        row_kind,
-        rows: rows(&summaries),
-        notes,
+    let mut by: Vec<Option<&[Row]>> = summaries.iter().map(|s| s.by.as_deref()).collect();
+    let row_kind =
+        by.iter().flatten().find(|rows| !rows.is_empty()).map_or("program", |rows| row_kind(rows));
+    for (rows, label) in by.iter_mut().zip(&labels) {
+        // A process is named after its program, but a thread need not be.
+        let of_threads = |rows: &[Row]| rows.iter().any(|row| row.tid.is_some());
+        rows.take_if(|rows| !rows.is_empty() && of_threads(rows) != (row_kind == "thread"));
+        let has = |test: fn(&Row) -> bool| rows.is_some_and(|rows| rows.iter().any(test));
+        if has(Row::is_others) && has(|row| row.tid.or(row.pid).is_some()) {
+            notes.push(format!("The rows of {label} are lower bounds: the rest is in {OTHERS}."));
+        }
     }
+    Comparison { members, labels, totals: totals(&summaries), row_kind, rows: rows(&by), notes }
 }
 
 type Format = fn(f64) -> String;
@@ -118,14 +122,14 @@ fn totals(summaries: &[&Summary]) -> Vec<Difference> {
 }
 
 /// Rows are matched by name alone, since ids differ from run to run. Those that changed most come first.
-fn rows(summaries: &[&Summary]) -> Vec<Difference> {
+fn rows(by: &[Option<&[Row]>]) -> Vec<Difference> {
     // A name that is absent used no time, unless there are no rows or it may be among "(others)".
     let if_absent =
-        |s: &&Summary| s.by.as_ref().filter(|rows| !rows.iter().any(Row::is_others)).map(|_| 0.0);
-    let absent: Vec<Option<f64>> = summaries.iter().map(if_absent).collect();
+        |rows: &Option<&[Row]>| rows.filter(|rows| !rows.iter().any(Row::is_others)).map(|_| 0.0);
+    let absent: Vec<Option<f64>> = by.iter().map(if_absent).collect();
     let mut times: HashMap<Option<&str>, Vec<Option<f64>>> = HashMap::new();
-    for (column, summary) in summaries.iter().enumerate() {
-        for row in summary.by.iter().flatten() {
+    for (column, rows) in by.iter().enumerate() {
+        for row in rows.unwrap_or_default() {
             let values = times.entry(row.name.as_deref()).or_insert_with(|| absent.clone());
             *values[column].get_or_insert(0.0) += row.cpu_s;
         }
@@ -145,8 +149,8 @@ fn rows(summaries: &[&Summary]) -> Vec<Difference> {
     };
     let mut rows: Vec<Difference> = times.iter().map(row).collect();
     if !rest.is_empty() {
-        let sum = |column: usize| rest.iter().filter_map(|row| row.1[column]).reduce(|a, b| a + b);
-        let values: Vec<Option<f64>> = (0..summaries.len()).map(sum).collect();
+        let sum = |column: usize| rest.iter().map(|row| row.1[column]).sum();
+        let values: Vec<Option<f64>> = (0..by.len()).map(sum).collect();
         rows.push(difference(&format!("({} more)", rest.len()), &values, text::seconds));
     }
     rows
