@@ -121,10 +121,10 @@ fn a_failure_shows_until_a_reading_covers_its_time() {
     board.take(Round(board.began + Duration::from_secs(3), vec![(0, failure)]));
     let shown = page(&board, &look(PLAIN), 80, 24);
     assert!(shown.contains("now -") && shown.contains("PID"), "{shown}");
-    assert_eq!(graph(&board, &look(PLAIN), 10)[0], " 100%+ #");
+    assert_eq!(graph(&board, &look(PLAIN), 10)[4], " 100%+ #");
     tell(&mut board, 4.0, 0, Line::Reading(Reading { window_s: 3.0, cpu_s: 3.0, ..reading(1.0) }));
     assert!(!page(&board, &look(PLAIN), 80, 24).contains("PID"));
-    assert_eq!(graph(&board, &look(PLAIN), 10)[0], " 100%+####");
+    assert_eq!(graph(&board, &look(PLAIN), 10)[4], " 100%+####");
 }
 
 #[test]
