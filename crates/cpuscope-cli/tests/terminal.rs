@@ -177,6 +177,27 @@ fn ctrl_z_gives_the_terminal_back_until_fg() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn after_ctrl_z_it_records_in_the_background_and_can_be_killed_there() {
+    let load = Load::start();
+    let watch = watch(&load, "--duration 2m --record recording");
+    for (ending, comes_back) in [("fg", true), ("kill %1; wait %1", false)] {
+        let script = format!("set -m; {watch}; bg; echo in the background; read line; {ending}");
+        let pane = Pane::start(80, 24, &script);
+        pane.until(has_a_reading);
+        pane.press(&["C-z"]);
+        pane.shows("in the background");
+        pane.recording(pane.recording(1).len() + 5);
+        pane.press(&["Enter"]);
+        if comes_back {
+            pane.until(has_a_reading);
+            pane.press(&["q"]);
+        }
+        assert!(pane.ends(0).contains("of CPU in"));
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn a_panic_restores_the_terminal_before_its_message() {
     if std::env::var_os("INSIDE_THE_PANE").is_some() {
         // Never dropped, as when another thread panics.

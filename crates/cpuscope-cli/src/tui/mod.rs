@@ -78,9 +78,17 @@ impl Events {
     /// Shows `view` until the user leaves it or it is over, and then restores the terminal.
     pub fn show(self, view: &mut dyn View, mut screen: Screen) -> io::Result<()> {
         let sender = self.waker.0.clone();
-        std::thread::Builder::new()
-            .name("keys".into())
-            .spawn(move || while sender.send(Wake::Terminal(event::read())).is_ok() {})?;
+        let (resume, resumed) = sync_channel(1);
+        std::thread::Builder::new().name("keys".into()).spawn(move || {
+            loop {
+                let event = event::read();
+                // After Ctrl-Z the keys are the shell's, and reading one would stop the job.
+                let waits = matches!(&event, Ok(Event::Key(key)) if suspends(*key));
+                if sender.send(Wake::Terminal(event)).is_err() || waits && resumed.recv().is_err() {
+                    break;
+                }
+            }
+        })?;
 
         // A panic on any thread closes the screen.
         while screen.is_open() && !view.is_over() {
@@ -91,10 +99,15 @@ impl Events {
                 match wake {
                     Wake::Readings => patience = patience.min(FRAME),
                     Wake::Terminal(event) => {
-                        if let Event::Key(key) = event?
-                            && !press(key, view, &mut screen)?
-                        {
-                            return Ok(());
+                        match event? {
+                            Event::Key(key) if suspends(key) => {
+                                screen.suspend(view)?;
+                                if screen.is_open() {
+                                    let _ = resume.send(());
+                                }
+                            }
+                            Event::Key(key) if !press(key, view, &mut screen)? => return Ok(()),
+                            _ => {}
                         }
                         patience = Duration::ZERO;
                     }
@@ -106,6 +119,10 @@ impl Events {
     }
 }
 
+fn suspends(key: KeyEvent) -> bool {
+    cfg!(unix) && key.code == KeyCode::Char('z') && key.modifiers == KeyModifiers::CONTROL
+}
+
 fn press(key: KeyEvent, view: &mut dyn View, screen: &mut Screen) -> io::Result<bool> {
     // Windows reports releases too, and AltGr as Ctrl with Alt.
     let control = key.modifiers.difference(KeyModifiers::SHIFT) == KeyModifiers::CONTROL;
@@ -114,8 +131,6 @@ fn press(key: KeyEvent, view: &mut dyn View, screen: &mut Screen) -> io::Result<
         KeyCode::Char('c') if control => Ok(false),
         KeyCode::Char('h') if control => Ok(view.press(KeyCode::Backspace)),
         KeyCode::Char('l') if control => screen.forget().map(|()| true),
-        #[cfg(unix)]
-        KeyCode::Char('z') if control => screen.suspend().map(|()| true),
         _ if control => Ok(true),
         code => Ok(view.press(code)),
     }

@@ -90,11 +90,17 @@ impl Screen {
         self.terminal.resize(size.into())
     }
 
-    /// Does what Ctrl-Z does outside raw mode.
-    #[cfg(unix)]
-    pub(super) fn suspend(&mut self) -> io::Result<()> {
+    /// Does what Ctrl-Z does outside raw mode. The screen stays closed if the view ends meanwhile.
+    pub(super) fn suspend(&mut self, view: &dyn View) -> io::Result<()> {
         give_back();
         job::stop();
+        // After `bg` or `kill %1`, touching the terminal would stop the job again.
+        while !job::is_in_foreground() {
+            if view.is_over() {
+                return Ok(());
+            }
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
         self.take()
     }
 
@@ -190,4 +196,6 @@ mod job {
     pub fn is_in_foreground() -> bool {
         true
     }
+
+    pub fn stop() {}
 }
