@@ -200,10 +200,14 @@ impl Graph<'_> {
 
     fn limit(&mut self, limit: Option<f64>) {
         let Some(limit) = limit else { return };
-        let row = ((limit / self.heights.per_row()).round() as u16).max(1);
-        let swatch = limit_swatch(self.theme);
+        let halves = ((2.0 * limit / self.heights.per_row()).round() as u16).max(1);
+        let (row, mut swatch) = (halves.div_ceil(2), limit_swatch(self.theme));
         if row > self.plot.height {
             return;
+        }
+        // Half a row too low, the line would have a target that is at its limit tower over it.
+        if halves.is_multiple_of(2) && self.theme.unicode {
+            swatch.content = "‾".into();
         }
         for column in 0..self.plot.width {
             let under = self.buffer[(self.plot.x + column, self.plot.bottom() - row)].symbol();

@@ -93,6 +93,11 @@ fn columns_have_the_height_of_their_readings_and_gaps_are_blank() {
 }
 
 #[test]
+fn a_column_at_the_limit_is_level_with_its_line() {
+    assert_eq!(graph(&board_of([2.0]), &look(RICH), 12)[0], " 200%┤‾‾‾‾‾█");
+}
+
+#[test]
 fn a_spike_survives_every_zoom_and_history_is_bounded() {
     let readings = KEPT + 500;
     let board = board_of((0..readings).map(|at| if at == readings - 3 { 2.0 } else { 0.1 }));
