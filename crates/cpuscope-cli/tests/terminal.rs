@@ -233,6 +233,11 @@ fn the_last_picture_stays_and_no_key_is_needed() {
 fn failures_keep_their_status_and_message() {
     let load = Load::start();
     assert!(Pane::start(80, 24, "$cpuscope watch no-such-program").ends(3).contains("no process"));
+    let partly = Pane::start(80, 24, &watch(&load, "no-such-program"));
+    partly.until(has_a_reading);
+    assert!(partly.tmux(&["capture-pane", "-p"]).contains("no-such-program"));
+    partly.press(&["q"]);
+    partly.ends(3);
     let full = Pane::start(80, 24, &watch(&load, "--record /dev/full"));
     assert!(full.ends(1).contains("cannot record"));
 }

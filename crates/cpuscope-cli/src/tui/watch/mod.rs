@@ -141,6 +141,11 @@ impl LiveView {
         self.look.is_recording = is_recording;
     }
 
+    /// It stays until a key is pressed.
+    pub fn show_notice(&mut self, notice: Option<String>) {
+        self.look.notice = notice.or(self.look.notice.take());
+    }
+
     /// The oldest feed with the right total, since it has the longest history.
     fn graph_feed(&self) -> usize {
         self.feeds.iter().position(|(shape, _)| shape.tree == self.look.shape.tree).unwrap_or(0)
