@@ -96,6 +96,15 @@ fn gaps_and_restarts_are_told_and_not_averaged_in() {
 }
 
 #[test]
+fn a_pid_is_shown_with_its_name() {
+    let of_pid = with(reading(1, 50.0), json!({"target": "7", "name": "a\u{1b}<b>"}));
+    let folder = Folder::with(&[("r", &recording([of_pid]))]);
+    assert!(folder.report("r -o r.svg").ok().starts_with("7 (a\\x1b<b>)\n"));
+    assert!(texts_of(&folder.read("r.svg")).contains(&r"CPU use of 7 (a\x1b<b>)".to_owned()));
+    assert_eq!(folder.report("r --format json").summaries()[0]["target"], "7");
+}
+
+#[test]
 fn two_files_are_compared_in_total_and_by_program() {
     let folder = Folder::with(&[
         ("old", &recording([reading_by(1, &[("cc", 1.5), ("ld", 0.5)])])),

@@ -270,8 +270,8 @@ fn caveats(track: &Track, label: &str) -> Vec<String> {
 }
 
 fn title(tracks: &[&Track]) -> String {
-    let mut targets: Vec<&str> = Vec::new();
-    for target in tracks.iter().map(|track| track.summary.target.as_str()) {
+    let mut targets: Vec<String> = Vec::new();
+    for target in tracks.iter().map(|track| track.title()) {
         if !targets.contains(&target) {
             targets.push(target);
         }

@@ -30,6 +30,8 @@ pub struct Track {
     pub machine: Option<String>,
     /// The moment that is zero on the timeline.
     pub origin: Option<Timestamp>,
+    /// The name of the process, if the target is a PID.
+    pub name: Option<String>,
     pub summary: Summary,
     pub outline: Vec<Option<f64>>,
     pub timeline: Timeline,
@@ -37,6 +39,12 @@ pub struct Track {
 }
 
 impl Track {
+    /// The target as people know it, not yet made printable. A PID alone means nothing later.
+    pub fn title(&self) -> String {
+        let name = self.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        format!("{}{name}", self.summary.target)
+    }
+
     /// Facts about the recording that a summary line has no place for.
     pub fn notes(&self) -> Vec<(&'static str, String)> {
         let mut notes = Vec::new();
@@ -84,6 +92,7 @@ struct File {
 
 #[derive(Debug, Default)]
 struct Target {
+    name: Option<String>,
     summarizer: Summarizer,
     timeline: Timeline,
     restarts: u64,
@@ -130,6 +139,10 @@ impl Collector {
         if let Some(stated) = &mut target.stated {
             // Something was appended after that command ended.
             stated.exit_code = None;
+        }
+        if reading.name.is_some() && reading.target.bytes().all(|byte| byte.is_ascii_digit()) {
+            target.name = reading.name.take();
+            target.name.iter_mut().for_each(|name| shorten_names(name, None));
         }
         target.summarizer.set_interval(self.file.interval_s);
         target.summarizer.add(&reading);
@@ -226,6 +239,7 @@ impl Collector {
                 file_index: self.files,
                 machine: file.machine.clone(),
                 origin: file.origin,
+                name: target.name,
                 summary,
                 outline: target.summarizer.outline().to_vec(),
                 timeline: target.timeline,
@@ -278,7 +292,7 @@ pub fn labels(tracks: &[&Track], columns: usize) -> Vec<String> {
     let one_file = tracks.iter().all(|track| track.file_index == tracks[0].file_index);
     let one_each = tracks.windows(2).all(|pair| pair[0].file_index != pair[1].file_index);
     let label = |track: &&Track| {
-        let target = printable(&track.summary.target);
+        let target = printable(&track.title()).into_owned();
         match (one_file, one_each) {
             (true, _) => truncate(&target, columns).into_owned(),
             (_, true) => tail(&track.file, columns),

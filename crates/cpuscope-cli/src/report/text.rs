@@ -3,13 +3,15 @@
 use super::collect::Track;
 use super::compare::{Comparison, Difference, comparisons};
 use crate::output::summary_text;
+use crate::record::Summary;
 use crate::text::{pad_left, pad_right, width};
 
 pub fn render(tracks: &[Track], unicode: bool) -> String {
     let several_files = tracks.iter().any(|track| track.file_index > 0);
     let summary = |track: &Track| {
         let file = if several_files { format!("{}: ", track.file) } else { String::new() };
-        file + &summary_text::render_with(&track.summary, track.notes(), &track.outline, unicode)
+        let summary = Summary { target: track.title(), ..track.summary.clone() };
+        file + &summary_text::render_with(&summary, track.notes(), &track.outline, unicode)
     };
     let differences = comparisons(&tracks.iter().collect::<Vec<_>>());
     tracks.iter().map(summary).chain(differences.iter().map(table)).collect::<Vec<_>>().join("\n")
