@@ -111,6 +111,11 @@ fn a_spike_survives_merging_and_odd_recordings_draw() {
     assert_eq!(browser.eval("Math.max(...view.steps[0].map(step => step.mean))"), 400);
     assert_eq!(browser.complaints(), NONE);
 
+    std::fs::write(folder.path("late"), recording([reading(10, 50.0)])).unwrap();
+    folder.report("late -o r.html").ok();
+    browser.open(&folder.path("r.html"));
+    assert_eq!(color_at(browser, 0.23, 0.33), "#f0f2f5");
+
     for (files, expected) in
         [("idle", "CPU 0.0%"), ("summary spiky idle", "summary not measured spiky 10.0%")]
     {

@@ -271,6 +271,14 @@ fn the_png_has_its_curve_and_its_title() {
 }
 
 #[test]
+fn the_wait_for_a_target_is_shaded_as_unmeasured() {
+    let folder = Folder::with(&[("r", &recording([reading(2, 100.0)]))]);
+    folder.report("r -o r.png").ok();
+    let pixel = Pixmap::load_png(folder.path("r.png")).unwrap().pixel(600, 700).unwrap();
+    assert_eq!((pixel.red(), pixel.green(), pixel.blue()), (0xf0, 0xf2, 0xf5));
+}
+
+#[test]
 fn a_bad_output_fails_first_and_a_bad_input_spoils_no_output() {
     let folder = Folder::with(&[
         ("r.svg", &recording([reading(1, 1.0)])),

@@ -116,7 +116,7 @@ function shadeHoles(plot) {
   ctx.save();
   ctx.fillStyle = themeColor("hole");
   series.start.forEach((to, i) => {
-    const from = series.end[i - 1];
+    const from = series.end[i - 1] ?? 0;
     if (to > from) ctx.fillRect(x(from), bbox.top, x(to) - x(from), bbox.height);
   });
   ctx.restore();

@@ -180,8 +180,8 @@ impl Svg {
     /// Unmeasured stretches, the grid and the vertical axis.
     fn frame(&mut self, chart: &Chart, panel: &Panel, label: &str) {
         if let [series] = &chart.series[..] {
-            let holes =
-                series.end.iter().zip(series.start.iter().skip(1)).filter(|(from, to)| to > from);
+            let ends = [&0.0].into_iter().chain(&series.end);
+            let holes = ends.zip(&series.start).filter(|(from, to)| to > from);
             let shade = |(&from, &to): (&f64, &f64)| {
                 format!(
                     "M{:.1} {}H{:.1}v{}H{0:.1}z",
