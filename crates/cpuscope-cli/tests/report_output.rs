@@ -279,6 +279,15 @@ fn the_wait_for_a_target_is_shaded_as_unmeasured() {
 }
 
 #[test]
+fn a_long_caveat_keeps_its_remedy() {
+    let reason = "some time was lost, ".repeat(8) + "so use `cpuscope run`";
+    let lost = with(reading(1, 50.0), json!({"complete": false, "incomplete_reason": reason}));
+    let folder = Folder::with(&[("r", &recording([lost]))]);
+    folder.report("r -o r.svg").ok();
+    assert!(texts_of(&folder.read("r.svg")).concat().replace('\n', "").contains(&reason));
+}
+
+#[test]
 fn a_bad_output_fails_first_and_a_bad_input_spoils_no_output() {
     let folder = Folder::with(&[
         ("r.svg", &recording([reading(1, 1.0)])),

@@ -56,9 +56,9 @@ pub fn render(chart: &Chart) -> String {
     svg.time_axis(bottom);
 
     let mut y = bottom + 42.0;
-    for note in &chart.notes {
+    for line in chart.notes.iter().flat_map(|note| wrap(note)) {
         y += LINE;
-        svg.text(MARGIN, y, MUTED, "", &fit(note, FONT_SIZE));
+        svg.text(MARGIN, y, MUTED, "", &fit(&line, FONT_SIZE));
     }
     let height = y + 18.0;
     format!(
@@ -89,6 +89,19 @@ fn fit(text: &str, font_size: f64) -> String {
     cuts.into_iter()
         .find(|cut| text_width(cut, font_size) <= WIDTH - 2.0 * MARGIN)
         .unwrap_or_default()
+}
+
+/// A note as lines of the width of the picture.
+fn wrap(note: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in note.split_inclusive(' ') {
+        let room = WIDTH - 2.0 * MARGIN - text_width(word, FONT_SIZE);
+        match lines.last_mut() {
+            Some(line) if text_width(line, FONT_SIZE) < room => *line += word,
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
 }
 
 struct Panel {
