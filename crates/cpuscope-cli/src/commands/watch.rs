@@ -66,8 +66,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let opened = Opened::new(&targets, reach, detail);
     let status = opened.complain();
     // The screen is about to cover those messages.
-    let notice = opened.failures.first().map(ToString::to_string);
-    let notice = notice.or_else(|| opened.warnings().next().cloned());
+    let warning = opened.failures.first().map(ToString::to_string);
+    let warning = warning.or_else(|| opened.warnings().next().cloned());
     if opened.counters.is_empty() {
         return Ok(status.into());
     }
@@ -84,7 +84,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         && let Some(screen) = Screen::open()
     {
         let shape = Shape { tree: reach.tree, by: detail.by.unwrap_or_default(), why: detail.why };
-        return draw(&args, watch, session, (subject, shape), notice, screen);
+        return draw(&args, watch, session, (subject, shape), warning, screen);
     }
     watch.sinks.push(args.output.sink(layout));
     let mut waiting = Once::default();
@@ -107,7 +107,7 @@ fn draw(
     mut watch: Watch,
     session: Session,
     (mut subject, shape): (Subject, Shape),
-    notice: Option<String>,
+    warning: Option<String>,
     screen: Screen,
 ) -> Result<ExitCode> {
     let events = Events::default();
@@ -121,7 +121,7 @@ fn draw(
     let scale = args.output.scale;
     let mut view = LiveView::new(subject, (shape, feed), args.detail, scale, events.waker());
     view.show_recording(args.record.record.is_some());
-    view.show_notice(notice);
+    view.show_warning(warning);
     let shown = events.show(&mut view, screen);
     drop(view);
     let ((messages, outcome), _signal_handlers) = worker.join();

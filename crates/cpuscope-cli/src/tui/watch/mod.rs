@@ -62,7 +62,10 @@ struct Look {
     is_recording: bool,
     is_paused: bool,
     is_last: bool,
+    /// The answer to a key.
     notice: Option<String>,
+    /// From the start of the measurement. It gives way to anything more pressing.
+    warning: Option<String>,
 }
 
 impl Look {
@@ -77,6 +80,7 @@ impl Look {
             is_paused: false,
             is_last: false,
             notice: None,
+            warning: None,
         }
     }
 }
@@ -133,7 +137,7 @@ impl LiveView {
         let shape = Shape::shown(tree, detail.by, detail.why);
         let (feed, warnings) = subject.measure(shape, waker.clone())?;
         let mut view = LiveView::new(subject, (shape, feed), detail, scale, waker);
-        (view.leave, view.look.notice) = (("q", "back"), warnings.into_iter().next());
+        (view.leave, view.look.warning) = (("q", "back"), warnings.into_iter().next());
         Ok(view)
     }
 
@@ -142,8 +146,8 @@ impl LiveView {
     }
 
     /// It stays until a key is pressed.
-    pub fn show_notice(&mut self, notice: Option<String>) {
-        self.look.notice = notice.or(self.look.notice.take());
+    pub fn show_warning(&mut self, warning: Option<String>) {
+        self.look.warning = warning;
     }
 
     /// The oldest feed with the right total, since it has the longest history.
@@ -226,7 +230,7 @@ impl View for LiveView {
     }
 
     fn press(&mut self, key: KeyCode) -> bool {
-        self.look.notice = None;
+        (self.look.notice, self.look.warning) = (None, None);
         if std::mem::take(&mut self.shows_help) && key != KeyCode::Char('q') {
             return true;
         }
@@ -269,5 +273,6 @@ impl View for LiveView {
     fn conclude(&mut self) {
         self.resume();
         (self.look.is_last, self.look.notice, self.shows_help) = (true, None, false);
+        self.look.warning = None;
     }
 }

@@ -157,6 +157,7 @@ impl Page<'_> {
                 None => {}
             }
         }
+        remarks.extend(self.look.warning.iter().map(|it| (3, it.clone(), caution)));
         remarks.sort_by_key(|remark| remark.0);
         let line =
             |(_, it, style): (u8, String, _)| Line::styled(words(&theme.safe(&it), width), style);

@@ -200,6 +200,14 @@ fn who_and_why_are_shown_as_plain_text() {
 }
 
 #[test]
+fn a_warning_does_not_crowd_out_what_holds_the_target_back() {
+    let (board, look) =
+        (busy_board(&["job"]), Look { warning: Some("stale".into()), ..look(RICH) });
+    assert!(page(&board, &look, 80, 24).contains("stale"));
+    assert!(page(&board, &look, 40, 9).contains("waiting for a CPU"));
+}
+
+#[test]
 fn without_colour_each_target_has_a_sign_of_its_own() {
     let mut board = board(&["a", "b"]);
     tell(&mut board, 1.0, 0, Line::Reading(reading(1.5)));
