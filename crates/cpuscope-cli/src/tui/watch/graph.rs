@@ -201,18 +201,17 @@ impl Graph<'_> {
     fn limit(&mut self, limit: Option<f64>) {
         let Some(limit) = limit else { return };
         let halves = ((2.0 * limit / self.heights.per_row()).round() as u16).max(1);
-        let (row, mut swatch) = (halves.div_ceil(2), limit_swatch(self.theme));
+        let (row, swatch) = (halves.div_ceil(2), limit_swatch(self.theme));
         if row > self.plot.height {
             return;
         }
         // Half a row too low, the line would have a target that is at its limit tower over it.
-        if halves.is_multiple_of(2) && self.theme.unicode {
-            swatch.content = "‾".into();
-        }
-        for column in 0..self.plot.width {
+        let is_at_top = halves.is_multiple_of(2) && self.theme.unicode;
+        let dashes = if is_at_top { ["‾", " "] } else { [&*swatch.content; 2] };
+        for (column, dash) in (0..self.plot.width).zip(dashes.into_iter().cycle()) {
             let under = self.buffer[(self.plot.x + column, self.plot.bottom() - row)].symbol();
             if matches!(under, " " | "·") {
-                self.set(column, row, &swatch.content, swatch.style);
+                self.set(column, row, dash, swatch.style);
             }
         }
     }

@@ -94,7 +94,7 @@ fn columns_have_the_height_of_their_readings_and_gaps_are_blank() {
 
 #[test]
 fn a_column_at_the_limit_is_level_with_its_line() {
-    assert_eq!(graph(&board_of([2.0]), &look(RICH), 12)[0], " 200%┤‾‾‾‾‾█");
+    assert_eq!(graph(&board_of([2.0]), &look(RICH), 12)[0], " 200%┤‾ ‾ ‾█");
 }
 
 #[test]
