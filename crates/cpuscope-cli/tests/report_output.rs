@@ -47,9 +47,20 @@ fn the_summary_is_weighted_by_time() {
             json!({"type": "summary", "target": "app", "duration_s": 10.0, "readings": 3, "cpu_s": 3.8,
                 "user_s": 2.85, "system_s": 0.95, "mean_percent_of_core": 38.0, "p50_percent_of_core": 10.0,
                 "p95_percent_of_core": 200.0, "peak_percent_of_core": 200.0, "peak_time": time(2.0),
-                "peak_rss_bytes": 50 << 20, "complete": true})
+                "peak_uncertainty_percent_of_core": 0.1, "peak_rss_bytes": 50 << 20, "complete": true})
         ]
     );
+}
+
+#[test]
+fn a_peak_beyond_the_machine_is_never_shown_bare() {
+    let doubtful = with(reading(2, 411.0), json!({"uncertainty_s": 0.28}));
+    let folder = Folder::with(&[("r", &recording([reading(1, 380.0), doubtful]))]);
+    let summary = &folder.report("r --format json -o r.html -o r.svg").summaries()[0];
+    assert_eq!(summary["peak_uncertainty_percent_of_core"], 28.0);
+    assert!(folder.report("r").ok().contains("4.11 cores (411.0% +/- 28.0) at "));
+    assert!(folder.report("r r").ok().contains("4.11 +/- 0.28 cores"));
+    assert!(["r.html", "r.svg"].iter().all(|it| folder.read(it).contains("peak 4.11 ± 0.28")));
 }
 
 #[test]
@@ -85,6 +96,15 @@ fn gaps_and_restarts_are_told_and_not_averaged_in() {
 }
 
 #[test]
+fn a_pid_is_shown_with_its_name() {
+    let of_pid = with(reading(1, 50.0), json!({"target": "7", "name": "a\u{1b}<b>"}));
+    let folder = Folder::with(&[("r", &recording([of_pid]))]);
+    assert!(folder.report("r -o r.svg").ok().starts_with("7 (a\\x1b<b>)\n"));
+    assert!(texts_of(&folder.read("r.svg")).contains(&r"CPU use of 7 (a\x1b<b>)".to_owned()));
+    assert_eq!(folder.report("r --format json").summaries()[0]["target"], "7");
+}
+
+#[test]
 fn two_files_are_compared_in_total_and_by_program() {
     let folder = Folder::with(&[
         ("old", &recording([reading_by(1, &[("cc", 1.5), ("ld", 0.5)])])),
@@ -103,6 +123,27 @@ fn two_files_are_compared_in_total_and_by_program() {
     }
     let legend = texts_of(&folder.read("both.svg"));
     assert!(["old", "new", "plain"].iter().all(|name| legend.iter().any(|text| text == name)));
+}
+
+#[test]
+fn rows_that_cannot_be_matched_are_not_compared_as_if_they_could() {
+    let of = |rows: Vec<Value>| recording([with(reading(1, 300.0), json!({"by": rows}))]);
+    let many = |row: fn(u32) -> Value| of((0..300).map(row).collect());
+    let folder = Folder::with(&[
+        ("programs", &recording([reading_by(1, &[("cc", 3.0)])])),
+        ("threads", &of(vec![json!({"name": "worker", "cpu_s": 3.0, "tid": 8})])),
+        ("processes", &many(|n| json!({"name": "cc", "cpu_s": 0.01, "pid": n}))),
+        ("a", &many(|n| json!({"name": format!("a{n}"), "cpu_s": 0.01}))),
+        ("b", &many(|n| json!({"name": format!("b{n}"), "cpu_s": 0.01}))),
+    ]);
+    for (files, line) in [
+        ("programs threads", "cc 3.00 s ? ?"),
+        ("programs processes", "The rows of processes are lower bounds: the rest is in (others)."),
+        ("a b", "(384 more) ? ? ?"),
+    ] {
+        let text = squeezed(&folder.report(files).ok());
+        assert!(text.iter().any(|found| found == line), "{line} in {text:#?}");
+    }
 }
 
 #[test]
@@ -227,6 +268,23 @@ fn the_png_has_its_curve_and_its_title() {
     let title_ink =
         (48..400).flat_map(|x| (40..80).map(move |y| (x, y))).filter(|&(x, y)| color(x, y).0 < 100);
     assert!(title_ink.count() > 500);
+}
+
+#[test]
+fn the_wait_for_a_target_is_shaded_as_unmeasured() {
+    let folder = Folder::with(&[("r", &recording([reading(2, 100.0)]))]);
+    folder.report("r -o r.png").ok();
+    let pixel = Pixmap::load_png(folder.path("r.png")).unwrap().pixel(600, 700).unwrap();
+    assert_eq!((pixel.red(), pixel.green(), pixel.blue()), (0xf0, 0xf2, 0xf5));
+}
+
+#[test]
+fn a_long_caveat_keeps_its_remedy() {
+    let reason = "some time was lost, ".repeat(8) + "so use `cpuscope run`";
+    let lost = with(reading(1, 50.0), json!({"complete": false, "incomplete_reason": reason}));
+    let folder = Folder::with(&[("r", &recording([lost]))]);
+    folder.report("r -o r.svg").ok();
+    assert!(texts_of(&folder.read("r.svg")).concat().replace('\n', "").contains(&reason));
 }
 
 #[test]

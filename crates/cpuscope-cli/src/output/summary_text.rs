@@ -43,10 +43,10 @@ pub fn render_with(
 
 /// Labels and printable values for everything but the rows. What is unknown is left out.
 pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
-    let rate = |percent: f64| {
-        format!("{} cores ({})", text::cores(percent / 100.0), text::percent(percent))
-    };
     let at_least = if s.complete { "" } else { "at least " };
+    let rate = |percent: f64| {
+        format!("{at_least}{} cores ({})", text::cores(percent / 100.0), text::percent(percent))
+    };
     let mut cpu = format!("{at_least}{}", text::seconds(s.cpu_s));
     if let Some((user, system)) = s.user_s.zip(s.system_s) {
         cpu += &format!(" (user {}, system {})", text::seconds(user), text::seconds(system));
@@ -60,7 +60,11 @@ pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
         let when = s.peak_time.map(|time| time.strftime(" at %F %T UTC").to_string());
         facts.push(("median", rate(s.p50_percent_of_core)));
         facts.push(("p95", rate(s.p95_percent_of_core)));
-        facts.push(("peak", rate(s.peak_percent_of_core) + &when.unwrap_or_default()));
+        let (cores, percent) = (text::cores(s.peak_percent_of_core / 100.0), peak_percent(s));
+        facts.push((
+            "peak",
+            format!("{at_least}{cores} cores ({percent}){}", when.unwrap_or_default()),
+        ));
     }
     facts.extend(s.peak_rss_bytes.map(|bytes| ("peak memory", text::bytes(bytes))));
     facts.extend(Why::of_summary(s).sentence().map(|why| ("why", why)));
@@ -69,6 +73,20 @@ pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
         facts.push(("incomplete", printable(reason).into_owned()));
     }
     facts
+}
+
+/// `211.0% +/- 28.0`. Bare, a peak could claim more than the machine has.
+pub fn peak_percent(s: &Summary) -> String {
+    let doubt = s.peak_uncertainty_percent_of_core.map(|points| text::uncertainty(points, 1));
+    let doubt = doubt.map(|doubt| format!(" +/- {doubt}")).unwrap_or_default();
+    text::percent(s.peak_percent_of_core) + &doubt
+}
+
+/// The same in cores, without the unit: `2.11 +/- 0.28`.
+pub fn peak_cores(s: &Summary, sign: &str) -> String {
+    let doubt = s.peak_uncertainty_percent_of_core.map(|it| text::uncertainty(it / 100.0, 2));
+    let doubt = doubt.map(|doubt| format!(" {sign} {doubt}")).unwrap_or_default();
+    text::cores(s.peak_percent_of_core / 100.0) + &doubt
 }
 
 /// What the rows are: "thread", "process" or "program".
@@ -141,10 +159,10 @@ mod tests {
         let expected = r"make\x1b (exit status 2)
   wall time   10.0 s (100 readings)
   CPU time    at least 15.0 s (user 12.0 s, system 3.00 s)
-  mean        1.50 cores (150.0%)
-  median      1.60 cores (160.0%)
-  p95         1.98 cores (198.0%)
-  peak        2.00 cores (200.0%) at 2026-01-02 03:04:05 UTC
+  mean        at least 1.50 cores (150.0%)
+  median      at least 1.60 cores (160.0%)
+  p95         at least 1.98 cores (198.0%)
+  peak        at least 2.00 cores (200.0%) at 2026-01-02 03:04:05 UTC
   peak memory 256 MiB
   why         waiting for a CPU 25% of the time
   incomplete  a child was lost

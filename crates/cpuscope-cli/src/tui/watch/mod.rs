@@ -42,10 +42,11 @@ const HELP: [Key; 7] = [
     ("b", "breakdown: by thread, process, program or none"),
     ("q", "quit"),
 ];
-const NOTES: [&str; 4] = [
+const NOTES: [&str; 5] = [
     "A column shows the highest of its readings. A blank one was not measured.",
     "On the time axis, x is an exit, r a restart and z the machine asleep.",
     "Mean, p95 and peak cover the whole measurement. > marks a lower bound.",
+    "After the peak comes how far off that reading may be.",
     "Keys never change what is recorded, or the summary at the end.",
 ];
 
@@ -61,7 +62,10 @@ struct Look {
     is_recording: bool,
     is_paused: bool,
     is_last: bool,
+    /// The answer to a key.
     notice: Option<String>,
+    /// From the start of the measurement. It gives way to anything more pressing.
+    warning: Option<String>,
 }
 
 impl Look {
@@ -76,6 +80,7 @@ impl Look {
             is_paused: false,
             is_last: false,
             notice: None,
+            warning: None,
         }
     }
 }
@@ -132,12 +137,17 @@ impl LiveView {
         let shape = Shape::shown(tree, detail.by, detail.why);
         let (feed, warnings) = subject.measure(shape, waker.clone())?;
         let mut view = LiveView::new(subject, (shape, feed), detail, scale, waker);
-        (view.leave, view.look.notice) = (("q", "back"), warnings.into_iter().next());
+        (view.leave, view.look.warning) = (("q", "back"), warnings.into_iter().next());
         Ok(view)
     }
 
     pub fn show_recording(&mut self, is_recording: bool) {
         self.look.is_recording = is_recording;
+    }
+
+    /// It stays until a key is pressed.
+    pub fn show_warning(&mut self, warning: Option<String>) {
+        self.look.warning = warning;
     }
 
     /// The oldest feed with the right total, since it has the longest history.
@@ -220,7 +230,7 @@ impl View for LiveView {
     }
 
     fn press(&mut self, key: KeyCode) -> bool {
-        self.look.notice = None;
+        (self.look.notice, self.look.warning) = (None, None);
         if std::mem::take(&mut self.shows_help) && key != KeyCode::Char('q') {
             return true;
         }
@@ -263,5 +273,6 @@ impl View for LiveView {
     fn conclude(&mut self) {
         self.resume();
         (self.look.is_last, self.look.notice, self.shows_help) = (true, None, false);
+        self.look.warning = None;
     }
 }

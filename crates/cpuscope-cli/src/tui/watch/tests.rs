@@ -93,6 +93,11 @@ fn columns_have_the_height_of_their_readings_and_gaps_are_blank() {
 }
 
 #[test]
+fn a_column_at_the_limit_is_level_with_its_line() {
+    assert_eq!(graph(&board_of([2.0]), &look(RICH), 12)[0], " 200%┤‾ ‾ ‾█");
+}
+
+#[test]
 fn a_spike_survives_every_zoom_and_history_is_bounded() {
     let readings = KEPT + 500;
     let board = board_of((0..readings).map(|at| if at == readings - 3 { 2.0 } else { 0.1 }));
@@ -115,6 +120,19 @@ fn jitter_opens_no_gap() {
 }
 
 #[test]
+fn a_failure_shows_until_a_reading_covers_its_time() {
+    let mut board = board_of([1.0]);
+    let failure = Update::Failed(cpuscope::Counter::new(0).unwrap_err());
+    board.take(Round(board.began + Duration::from_secs(3), vec![(0, failure)]));
+    let shown = page(&board, &look(PLAIN), 80, 24);
+    assert!(shown.contains("now -") && shown.contains("PID"), "{shown}");
+    assert_eq!(graph(&board, &look(PLAIN), 10)[4], " 100%+ #");
+    tell(&mut board, 4.0, 0, Line::Reading(Reading { window_s: 3.0, cpu_s: 3.0, ..reading(1.0) }));
+    assert!(!page(&board, &look(PLAIN), 80, 24).contains("PID"));
+    assert_eq!(graph(&board, &look(PLAIN), 10)[4], " 100%+####");
+}
+
+#[test]
 fn figures_follow_the_scale() {
     let mut board = board_of([2.0, 1.0]);
     let figures = |board: &Board, scale| {
@@ -130,6 +148,16 @@ fn figures_follow_the_scale() {
     let tighter = Reading { limit_cores: Some(1.0), percent_of_limit: Some(100.0), ..reading(1.0) };
     tell(&mut board, 3.0, 0, Line::Reading(tighter));
     assert!(figures(&board, Scale::Limit).starts_with("now 100.0%  mean -  p95 -"));
+}
+
+#[test]
+fn a_peak_has_its_uncertainty_on_every_scale() {
+    let mut board = board(&["job"]);
+    let beyond_the_machine = Reading { uncertainty_s: Some(0.28), ..reading(4.2) };
+    tell(&mut board, 1.0, 0, Line::Reading(beyond_the_machine));
+    assert!(page(&board, &look(RICH), 80, 24).contains("peak 420.0% ±28.0  memory"));
+    let of_machine = Look { scale: Scale::Machine, ..look(PLAIN) };
+    assert!(page(&board, &of_machine, 40, 9).contains("peak 105.0% +/-7.0  memory"));
 }
 
 #[test]
@@ -169,6 +197,14 @@ fn who_and_why_are_shown_as_plain_text() {
     assert!(squeezed.contains(r"\x1b]0;x\x07\n\u{65e5}\u{672c} 12.5%"), "{shown}");
     assert!(shown.starts_with(r"a\x1b[2J\u{e9}") && shown.is_ascii());
     assert!(shown.contains("waiting for a CPU 50% of the time"));
+}
+
+#[test]
+fn a_warning_does_not_crowd_out_what_holds_the_target_back() {
+    let (board, look) =
+        (busy_board(&["job"]), Look { warning: Some("stale".into()), ..look(RICH) });
+    assert!(page(&board, &look, 80, 24).contains("stale"));
+    assert!(page(&board, &look, 40, 9).contains("waiting for a CPU"));
 }
 
 #[test]
