@@ -143,22 +143,17 @@ impl Session {
         let mut updates = Vec::with_capacity(round.len());
         for (index, outcome) in round {
             let label = &self.start.targets[index];
-            let event = |event, time| {
-                Update::Line(Line::Event(Event { time, target: label.clone(), event }))
-            };
             let mut tell = |update| updates.push((index, update));
             match outcome {
                 Ok(usage) => {
+                    let marks = [usage.has_gap(), usage.is_restart(), usage.is_final()];
                     let reading = reading(label, &usage, self.has_rows);
-                    let time = reading.time;
-                    let began = time.checked_sub(usage.elapsed()).unwrap_or(time);
-                    usage.has_gap().then(|| tell(event(EventKind::Gap, began)));
-                    usage.is_restart().then(|| tell(event(EventKind::Restarted, began)));
-                    tell(Update::Line(Line::Reading(reading)));
-                    usage.is_final().then(|| tell(event(EventKind::Exited, time)));
+                    tell_with_events(reading, marks, |line| tell(Update::Line(line)));
                 }
                 Err(error) => tell(match error.kind() {
-                    ErrorKind::Exited => event(EventKind::Exited, Timestamp::now()),
+                    ErrorKind::Exited => {
+                        Update::Line(event(label, EventKind::Exited, Timestamp::now()))
+                    }
                     ErrorKind::NotFound => Update::Absent,
                     _ => Update::Failed(error),
                 }),
@@ -166,6 +161,21 @@ impl Session {
         }
         Ok(Some(updates))
     }
+}
+
+fn event(label: &str, event: EventKind, time: Timestamp) -> Line {
+    Line::Event(Event { time, target: label.to_owned(), event })
+}
+
+/// Whatever breaks the series is dated to the start of the window, and an exit to its end.
+fn tell_with_events(reading: Reading, [gap, restart, exit]: [bool; 3], mut tell: impl FnMut(Line)) {
+    let window = Duration::try_from_secs_f64(reading.window_s).unwrap_or_default();
+    let began = || reading.time.checked_sub(window).unwrap_or(reading.time);
+    gap.then(|| tell(event(&reading.target, EventKind::Gap, began())));
+    restart.then(|| tell(event(&reading.target, EventKind::Restarted, began())));
+    let exited = exit.then(|| event(&reading.target, EventKind::Exited, reading.time));
+    tell(Line::Reading(reading));
+    exited.map(tell);
 }
 
 /// A usage in the form that all output is made from.
@@ -210,4 +220,26 @@ pub fn reading(label: &str, usage: &Usage, has_rows: bool) -> Reading {
 
 fn timestamp(time: SystemTime) -> Timestamp {
     Timestamp::try_from(time).unwrap_or(Timestamp::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gap_and_a_restart_come_before_their_reading_and_an_exit_after() {
+        let told = |marks| {
+            let (mut told, end) = (Vec::new(), Timestamp::from_second(10).unwrap());
+            tell_with_events(Reading::new(end, "app", 2.0, 1.0), marks, |line| {
+                told.push(match line {
+                    Line::Event(event) => Some((event.event, event.time.as_second())),
+                    _ => None,
+                });
+            });
+            told
+        };
+        assert_eq!(told([true, false, false]), [Some((EventKind::Gap, 8)), None]);
+        let (restarted, exited) = (Some((EventKind::Restarted, 8)), Some((EventKind::Exited, 10)));
+        assert_eq!(told([false, true, true]), [restarted, None, exited]);
+    }
 }

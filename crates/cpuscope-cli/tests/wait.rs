@@ -218,3 +218,19 @@ fn an_empty_cgroup_is_not_quiet_and_a_quota_is_the_limit() {
     assert_eq!(above_half("--scale limit --timeout 60s"), 0);
     assert_eq!(above_half("--scale core --timeout 1.5s"), 124);
 }
+
+#[test]
+fn a_failed_read_is_tried_again_but_not_for_ever() {
+    let (load, file) = (Load::start(), tempfile::NamedTempFile::new().unwrap());
+    let pid = load.pid().to_string();
+    for (then, status) in [(pid.as_str(), 0), ("junk", 2)] {
+        std::fs::write(&file, "").unwrap();
+        let mut wait = cpuscope("wait --follow --below 5 --for 1s --interval 1s --pidfile");
+        let mut wait = Background::start(wait.arg(file.path()));
+        wait.says("waiting for");
+        std::fs::write(&file, "junk").unwrap();
+        wait.says("trying again");
+        std::fs::write(&file, then).unwrap();
+        assert_eq!(wait.end().0, Some(status));
+    }
+}

@@ -101,6 +101,7 @@ pub struct Usage {
     pub(crate) miss: Option<Miss>,
     pub(crate) is_final: bool,
     pub(crate) is_restart: bool,
+    is_new: bool,
     pub(crate) has_gap: bool,
     pub(crate) processes: u32,
     pub(crate) detail: Detail,
@@ -128,6 +129,7 @@ impl Usage {
             miss: after.misses.since(&before.misses),
             is_final: after.state == State::Ended,
             is_restart: after.restarts != before.restarts,
+            is_new: false,
             has_gap: end.time_asleep.saturating_sub(start.time_asleep) >= SHORTEST_SLEEP,
             processes: after.processes,
             detail: Detail::default(),
@@ -216,11 +218,15 @@ impl Usage {
         self.is_final
     }
 
-    /// Whether a followed target came back, as new processes, within this window. For one of
-    /// [`each_process`](Usage::each_process): whether it is new, so that an earlier reading with
-    /// its PID was another process's.
+    /// Whether a followed target came back, as new processes, within this window.
     pub fn is_restart(&self) -> bool {
         self.is_restart
+    }
+
+    /// For one of [`each_process`](Usage::each_process): whether it was not there before, so that
+    /// an earlier reading with its PID was another process's.
+    pub fn is_new(&self) -> bool {
+        self.is_new
     }
 
     /// Whether the machine slept during this window.
@@ -320,7 +326,8 @@ impl Usage {
             processes,
             detail,
             held_back,
-            is_restart: listed.is_new,
+            is_restart: false,
+            is_new: listed.is_new,
             ..*self
         }
     }

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use cpuscope::{Counter, Launcher, Source};
@@ -14,7 +14,7 @@ use crate::condition::{Condition, Observation, Threshold, is_of_nothing};
 use crate::failure::{FAILED, Failure, OURS_FAILED, TIMED_OUT, status_of};
 use crate::messages::{Once, say};
 use crate::record::{EventKind, Line, Reading, round_thousandths};
-use crate::session::{Opened, Session, Update};
+use crate::session::{Opened, Outage, Session, Update, Verdict};
 use crate::{child, text};
 
 const EXAMPLES: &str = "\
@@ -134,6 +134,7 @@ fn wait(args: &Args) -> Result<Met> {
         percent: None,
         had_percent: false,
         process: None,
+        outage: Outage::default(),
         notes: Once::default(),
     };
     if args.reach.follow && opened.counters[0].name().is_none() {
@@ -157,6 +158,7 @@ struct Vigil<'a> {
     had_percent: bool,
     /// A tree keeps the PID of a root that has exited. The counter tells whether it has.
     process: Option<(u32, Option<Counter>)>,
+    outage: Outage,
     notes: Once,
 }
 
@@ -170,14 +172,17 @@ impl Vigil<'_> {
                 continue;
             }
             for (_, update) in updates {
+                if !matches!(update, Update::Failed(_)) {
+                    self.outage.end();
+                }
                 match update {
+                    Update::Failed(error) => self.survive(error)?,
                     Update::Line(Line::Reading(reading)) if is_of_nothing(&reading) => {
                         self.lose("had no processes", follows)?;
                     }
                     Update::Line(Line::Reading(reading)) => self.judge(&reading)?,
                     Update::Line(_) => self.interrupt(),
                     Update::Absent => self.lose("exited", follows)?,
-                    Update::Failed(error) => return Err(error.into()),
                 }
             }
             if let Some(percent) = self.percent.filter(|_| self.condition.is_met()) {
@@ -186,9 +191,10 @@ impl Vigil<'_> {
                 return Ok(Met { pid: self.live_pid(), percent });
             }
         }
-        let latest = match self.percent {
-            Some(percent) => format!("the last reading was {}", text::percent(percent)),
-            None => "it is not running".into(),
+        let latest = match (self.percent, self.outage.cause()) {
+            (Some(percent), _) => format!("the last reading was {}", text::percent(percent)),
+            (None, Some(error)) => error.to_string(),
+            (None, None) => "it is not running".into(),
         };
         let message = format!("timed out before {} had {}; {latest}", self.label, self.goal());
         Err(Failure::new(TIMED_OUT, message).into())
@@ -197,6 +203,16 @@ impl Vigil<'_> {
     fn interrupt(&mut self) {
         self.condition.observe(Observation::Interruption);
         (self.percent, self.process) = (None, None);
+    }
+
+    fn survive(&mut self, error: cpuscope::Error) -> Result<()> {
+        self.interrupt();
+        match self.outage.fail(&error, Instant::now()) {
+            Verdict::New => say(format_args!("{error}; trying again")),
+            Verdict::Passing => {}
+            Verdict::Lasting => return Err(error.into()),
+        }
+        Ok(())
     }
 
     fn lose(&mut self, how: &str, follows: bool) -> Result<(), Failure> {

@@ -139,7 +139,7 @@ fn a_listed_process_is_new_once_and_again_when_its_pid_is_reused() {
     let mut counter = machine.build(Target::every_process().counter()).unwrap();
     let mut is_new = || {
         let usage = machine.read_after(ms(300), &mut counter).unwrap();
-        usage.each_process().find(|usage| usage.pid() == Some(pid)).unwrap().is_restart()
+        usage.each_process().find(|usage| usage.pid() == Some(pid)).unwrap().is_new()
     };
     assert!(!is_new());
     machine.world().exit_and_reap(pid);

@@ -173,3 +173,15 @@ fn a_tree_in_which_nothing_ends_is_complete() {
         assert!(usage.is_complete() && usage.incomplete_reason().is_none(), "{usage:?}");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_thread_that_reads_is_not_taken_for_a_process() {
+    let mut counter = eager(cpuscope::Target::every_process().counter());
+    let reader = std::thread::spawn(move || {
+        let link = std::fs::read_link("/proc/thread-self").unwrap();
+        let tid: u32 = link.file_name().unwrap().to_str().unwrap().parse().unwrap();
+        read(&mut counter).each_process().any(|usage| usage.pid() == Some(tid))
+    });
+    assert!(!reader.join().unwrap());
+}

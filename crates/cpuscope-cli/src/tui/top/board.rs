@@ -80,7 +80,7 @@ impl worker::Board for Board {
         for (alone, tree) in everyone.each_process().zip(everyone.each_tree()) {
             let Some(pid) = alone.pid() else { continue };
             let process = self.processes.entry(pid).or_default();
-            if process.last_round == 0 || alone.is_restart() {
+            if process.last_round == 0 || alone.is_new() {
                 let identity = Identity { pid, first_round: self.rounds };
                 *process = Process { identity, ..Process::default() };
             }

@@ -62,6 +62,10 @@ impl Inspect for ProcTable {
     }
 
     fn inspect(&mut self, pid: u32) -> Result<Sight> {
+        // The kernel takes the calling thread's id, and no other thread's, for its process's.
+        if pid == rustix::thread::gettid().as_raw_pid() as u32 && pid != std::process::id() {
+            return Ok(Sight::Gone);
+        }
         // The clock comes first: the file then shows whose it was, and all it had done by then.
         let glance = self.glance(pid);
         let buffer = &mut [0; _];
