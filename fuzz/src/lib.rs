@@ -54,6 +54,8 @@ pub fn perf_records(bytes: &[u8]) {
     let mut events = Vec::new();
     perf_record::parse(bytes, &mut events);
     assert!(events.len() <= bytes.len().div_ceil(8));
+    let mut stopwatch = model::stopwatch::Stopwatch::default();
+    events.into_iter().for_each(|(at, record)| stopwatch.take_in(at, record, &mut Vec::new()));
 }
 
 /// The Windows snapshot and command lines, and macOS's arguments.

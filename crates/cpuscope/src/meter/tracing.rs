@@ -13,7 +13,7 @@ const MOST_ATTACHED_AT_ONCE: usize = 32;
 pub(super) struct Tracing {
     tracer: Box<dyn Tracer>,
     pub lineage: Lineage,
-    /// Events came in the latest round.
+    /// Events, or many context switches, came in the latest round.
     pub busy: bool,
     stolen: f64,
 }
@@ -59,5 +59,6 @@ impl Tracing {
             self.busy = true;
             self.lineage.take_in(event, ledger);
         }
+        self.busy |= self.tracer.is_filling();
     }
 }

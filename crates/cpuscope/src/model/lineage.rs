@@ -59,6 +59,8 @@ struct Traced {
     time: Duration,
     /// The part of `time` that polling has counted.
     polled: Duration,
+    /// Events were lost during its life, so `time` is too low and its exit may go unreported.
+    spoilt: bool,
 }
 
 #[derive(Debug, Default)]
@@ -80,7 +82,8 @@ pub(crate) struct Additions {
     pub gains: Vec<Gain>,
     /// Time that is in none of the ledger's accounts.
     pub recovered: Duration,
-    pub lost_events: bool,
+    /// Events were lost that were the only account of some time.
+    pub lost_time: bool,
     /// The time that finished processes claimed, and the part that the ledger will never have.
     pub claimed: Duration,
     pub unmet: Duration,
@@ -100,7 +103,12 @@ impl Lineage {
 
     /// Whether the last word on `pid` has come, or will.
     pub fn accounts_for(&self, pid: u32) -> bool {
-        self.traced.contains_key(&pid)
+        self.traced.get(&pid).is_some_and(|traced| !traced.spoilt)
+    }
+
+    /// Whether a process may have been born, and have left the tree, without our hearing of it.
+    pub fn has_gaps(&self) -> bool {
+        self.ever_lost
     }
 
     pub fn take_in(&mut self, event: TraceEvent, ledger: &mut Ledger) {
@@ -138,7 +146,11 @@ impl Lineage {
                     }
                 }
             }
-            TraceEvent::Lost => (self.lost, self.ever_lost) = (true, true),
+            TraceEvent::Lost => {
+                (self.lost, self.ever_lost) = (true, true);
+                self.traced.values_mut().for_each(|traced| traced.spoilt = true);
+                ledger.members_mut().iter_mut().for_each(|member| member.traced = false);
+            }
         }
     }
 
@@ -183,8 +195,12 @@ impl Lineage {
             }
         }
 
-        let mut additions =
-            Additions { lost_events: std::mem::take(&mut self.lost), ..Additions::default() };
+        let discards = || {
+            ledger.members().iter().any(Member::discards_children)
+                || settlement.leavers.values().any(|&loses| loses)
+        };
+        let lost_time = std::mem::take(&mut self.lost) && discards();
+        let mut additions = Additions { lost_time, ..Additions::default() };
         let mut loses_children = settlement.leavers.clone();
         for traced in gone.into_iter().rev() {
             let leaked = match (loses_children.get(&traced.parent), ledger.get(traced.parent)) {
@@ -200,6 +216,7 @@ impl Lineage {
             let gain = name.map(|name| Gain { pid: traced.pid, name, time, first });
             if leaked {
                 additions.recovered += time;
+                additions.lost_time |= traced.spoilt;
                 additions.gains.extend(gain);
             } else {
                 self.claims.extend(gain.map(|gain| (gain, CLAIM_LIFE)));

@@ -66,7 +66,7 @@ impl Miss {
                  shorter interval misses less, and `cpuscope doctor` says what else helps"
             }
             Miss::LostEvents => {
-                "processes came and went faster than perf could report them; use a shorter interval"
+                "the tree forked or switched faster than perf could report; use a shorter interval"
             }
             Miss::Hidden => {
                 "a member of the tree is hidden from this user, and so are its children; run \

@@ -8,5 +8,7 @@ pub(crate) mod miss;
 pub(crate) mod process;
 pub(crate) mod rows;
 pub(crate) mod schedule;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) mod stopwatch;
 pub(crate) mod threads;
 pub(crate) mod why;

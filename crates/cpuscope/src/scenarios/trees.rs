@@ -32,11 +32,12 @@ fn row(usage: &Usage, name: Option<&str>) -> (u128, Option<u32>) {
 }
 
 /// A child that leaves a busy grandchild behind, all between two samples.
-fn double_fork(world: &mut World, root: u32) {
+fn double_fork(world: &mut World, root: u32) -> u32 {
     let middle = world.fork(root);
     let daemon = world.spawn(middle, "daemon", 1);
     world.get(daemon).entry.session = daemon;
     world.exit_and_reap(middle);
+    daemon
 }
 
 #[test]
@@ -142,10 +143,31 @@ fn discarded_children_are_counted_with_a_tracer_and_flagged_without() {
 }
 
 #[test]
-fn lost_events_and_hidden_members_are_flagged() {
+fn lost_events_are_flagged_where_time_may_have_gone_with_them() {
+    let miss_after = |story: fn(&mut World, u32), is_heard: bool| {
+        let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
+        story(&mut machine.world(), root);
+        machine.world().trace.retain(|_| is_heard);
+        machine.world().trace.push(TraceEvent::Lost);
+        machine.read_after(ms(300), &mut counter).unwrap().miss
+    };
+    assert_eq!(miss_after(|world, root| short_children(world, root, 5), false), None);
+    assert_eq!(miss_after(|world, root| _ = double_fork(world, root), false), Some(Miss::Stray));
+    let discarded = |world: &mut World, root| {
+        world.get(root).entry.discards_children = true;
+        short_children(world, root, 5);
+    };
+    assert_eq!(miss_after(discarded, false), Some(Miss::LostEvents));
+    let brief_orphan = |world: &mut World, root| {
+        let daemon = double_fork(world, root);
+        world.exit_and_reap(daemon);
+    };
+    assert_eq!(miss_after(brief_orphan, true), Some(Miss::LostEvents));
+}
+
+#[test]
+fn a_member_that_becomes_hidden_is_flagged() {
     let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
-    machine.world().trace.push(TraceEvent::Lost);
-    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, Some(Miss::LostEvents));
     let child = machine.world().spawn(root, "sudo", 1);
     assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, None);
     machine.world().get(child).hidden = true;

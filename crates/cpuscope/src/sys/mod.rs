@@ -265,6 +265,11 @@ pub(crate) trait Tracer: Send + Sync {
     /// What has happened since the last call, in order.
     fn drain(&mut self) -> Vec<TraceEvent>;
 
+    /// Whether the latest drain found so much that the next had better come soon.
+    fn is_filling(&self) -> bool {
+        false
+    }
+
     /// The part of the machine's busy time since the last call for which a hypervisor had the
     /// CPUs, from 0 to 1. A tracer's clocks run on through it.
     fn stolen_share(&mut self) -> f64 {

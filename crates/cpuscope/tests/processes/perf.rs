@@ -70,7 +70,6 @@ fn children_that_live_5_ms_are_named_and_counted() {
 #[test]
 #[ignore = "needs perf"]
 fn siblings_that_take_turns_on_any_cpu_keep_their_own_time() {
-    // The heavy one leaves the CPU idle, and then takes it straight from the light one.
     let pair = "child [ name light sleep 31 burn 4 ] child [ name heavy burn 30 sleep 3 burn 1 ]";
     for cpu in 0..std::thread::available_parallelism().unwrap().get().min(2) {
         let mut load = Load::start();
@@ -99,6 +98,22 @@ fn children_that_the_kernel_discards_are_counted() {
         stolen.allow(truth).check(&usage);
         assert!(usage.is_complete(), "{disown}: {usage:?}");
     }
+}
+
+#[test]
+#[ignore = "needs perf"]
+fn too_many_context_switches_cost_names_for_a_while_and_never_the_truth() {
+    let restless = "repeat 4 [ child [ repeat 4000 [ sleep 0.05 ] ] ] wait";
+    let mut load = Load::start();
+    load.run("pin 0");
+    let mut bracket = traced(&mut load);
+    assert!(bracket.check(&mut load, restless).is_complete());
+    let usage = bracket.check(&mut load, "repeat 5 [ child [ name cc burn 20 ] wait ]");
+    assert!(time_of(&usage, Some("cc")) >= ms(70), "{usage:?}");
+
+    load.run(&format!("ignore-sigchld {restless}"));
+    let (usage, _) = bracket.read(&mut load);
+    assert!(usage.incomplete_reason().is_some_and(|it| it.contains("perf could")), "{usage:?}");
 }
 
 #[test]

@@ -107,8 +107,7 @@ impl Group {
         }
         settlement.doubt += additions.recovered.mul_f64(error);
         settlement.gains.extend(additions.gains);
-        let discards = self.ledger.members().iter().any(|member| member.discards_children());
-        if additions.lost_events && (discards || reaper.is_none()) {
+        if additions.lost_time {
             settlement.miss = settlement.miss.max(Some(Miss::LostEvents));
         }
     }
@@ -117,7 +116,12 @@ impl Group {
     fn may_have_strays(&self) -> bool {
         let adopts = self.command.as_ref().is_some_and(|command| command.reaper().is_some());
         let all_traced = || {
-            self.ledger.members().iter().all(|member| member.traces_children || !member.is_alive())
+            self.tracing.as_ref().is_none_or(|tracing| !tracing.lineage.has_gaps())
+                && self
+                    .ledger
+                    .members()
+                    .iter()
+                    .all(|member| member.traces_children || !member.is_alive())
         };
         self.reaped_step.is_some() && !adopts && !self.is_every() && !all_traced()
     }
