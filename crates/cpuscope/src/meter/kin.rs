@@ -61,6 +61,10 @@ impl Strays {
         self.adopters.retain(|adopter| census.get(adopter.id.pid).is_some());
     }
 
+    pub fn has_suspects(&self) -> bool {
+        !self.suspects.is_empty()
+    }
+
     /// Considers `newborn` processes that were not admitted. Returns whether a suspect has used
     /// CPU. `churned` says whether a process of the tree ended, as one must have to orphan another.
     pub fn review(

@@ -15,12 +15,14 @@ pub(super) struct Tracing {
     pub lineage: Lineage,
     /// Events, or many context switches, came in the latest round.
     pub busy: bool,
+    /// How many of the latest rounds, in a row, have lost events.
+    pub lossy_rounds: u32,
     stolen: f64,
 }
 
 impl Tracing {
     pub fn new(tracer: Box<dyn Tracer>) -> Tracing {
-        Tracing { tracer, lineage: Lineage::default(), busy: false, stolen: 0.0 }
+        Tracing { tracer, lineage: Lineage::default(), busy: false, lossy_rounds: 0, stolen: 0.0 }
     }
 
     /// Attaches to members that were there before tracing began: roots first, then parents.

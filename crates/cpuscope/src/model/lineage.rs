@@ -82,6 +82,7 @@ pub(crate) struct Additions {
     pub gains: Vec<Gain>,
     /// Time that is in none of the ledger's accounts.
     pub recovered: Duration,
+    pub lost_events: bool,
     /// Events were lost that were the only account of some time.
     pub lost_time: bool,
     /// The time that finished processes claimed, and the part that the ledger will never have.
@@ -199,8 +200,9 @@ impl Lineage {
             ledger.members().iter().any(Member::discards_children)
                 || settlement.leavers.values().any(|&loses| loses)
         };
-        let lost_time = std::mem::take(&mut self.lost) && discards();
-        let mut additions = Additions { lost_time, ..Additions::default() };
+        let lost_events = std::mem::take(&mut self.lost);
+        let mut additions =
+            Additions { lost_events, lost_time: lost_events && discards(), ..Additions::default() };
         let mut loses_children = settlement.leavers.clone();
         for traced in gone.into_iter().rev() {
             let leaked = match (loses_children.get(&traced.parent), ledger.get(traced.parent)) {

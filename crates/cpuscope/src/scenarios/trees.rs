@@ -166,6 +166,24 @@ fn lost_events_are_flagged_where_time_may_have_gone_with_them() {
 }
 
 #[test]
+fn a_tracer_that_cannot_keep_up_rests_for_ten_seconds_and_no_time_is_lost() {
+    let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
+    let mut is_named = |is_lossy: bool| {
+        let child = machine.world().spawn(root, "cc", 0);
+        machine.world().burn(child, cpu(100, 0));
+        machine.world().exit_and_reap(child);
+        machine.world().trace.extend(is_lossy.then_some(TraceEvent::Lost));
+        let usage = machine.read_after(ms(1000), &mut counter).unwrap();
+        assert_eq!((millis(&usage), usage.is_complete()), (100, true));
+        usage.rows().iter().any(|row| row.name() == Some("cc"))
+    };
+    (0..7).for_each(|_| _ = is_named(true));
+    assert!(is_named(false));
+    (0..8).for_each(|_| _ = is_named(true));
+    assert_eq!((0..20).position(|_| is_named(false)), Some(10));
+}
+
+#[test]
 fn a_member_that_becomes_hidden_is_flagged() {
     let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
     let child = machine.world().spawn(root, "sudo", 1);

@@ -2,6 +2,7 @@
 
 mod account;
 mod admit;
+mod trace;
 mod update;
 
 use super::census::{Depth, SharedCensus};
@@ -16,7 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::ledger::{Ledger, Member, Spent};
 use crate::model::process::{ProcessId, Sight};
 use crate::options::Options;
-use crate::sys::{Account, ExitHandle, ExitWatch, System, Tracer};
+use crate::sys::{Account, ExitHandle, ExitWatch, System};
 use crate::target::Kind;
 use crate::{Source, Target};
 use account::Accounted;
@@ -58,6 +59,7 @@ pub(super) struct Group {
     account: Option<Accounted>,
     command: Option<Running>,
     tracing: Option<Tracing>,
+    tracer_rests_until: Option<Duration>,
     strays: Strays,
     outside_parent: Option<OutsideParent>,
     /// The member whose exit wakes us, and the handle on it unless that has fired or failed.
@@ -134,6 +136,7 @@ impl Group {
             account: None,
             command: None,
             tracing: None,
+            tracer_rests_until: None,
             strays: Strays::default(),
             outside_parent: None,
             watched: None,
@@ -169,52 +172,10 @@ impl Group {
         Ok(())
     }
 
-    /// Starts tracing if a tree can and may have it. Returns what the user should be told if not.
-    pub fn start_tracing(
-        &mut self,
-        attach: impl FnOnce(&mut dyn Tracer) -> Result<()>,
-    ) -> Vec<String> {
-        if self.reaped_step.is_none() || self.options.source != Source::Auto {
-            return Vec::new();
-        }
-        let tracer =
-            self.system.tracer().and_then(|mut tracer| attach(&mut *tracer).map(|()| tracer));
-        match tracer {
-            Ok(tracer) => {
-                self.tracing = Some(Tracing::new(tracer));
-                Vec::new()
-            }
-            Err(error) => self.naming_warning(&error),
-        }
-    }
-
-    fn trace_members(&mut self) -> Vec<String> {
-        let warnings = self.start_tracing(|_| Ok(()));
-        let ids = self.ledger.members().iter().map(Member::id).collect();
-        match self.tracing.as_mut().map(|tracing| tracing.attach(&mut self.ledger, ids)) {
-            Some(Err(error)) => {
-                self.tracing = None;
-                self.naming_warning(&error)
-            }
-            _ => warnings,
-        }
-    }
-
-    fn naming_warning(&self, error: &Error) -> Vec<String> {
-        let warning = format!(
-            "children that live for less than an interval are counted but not named: {error}"
-        );
-        self.describer.wants_names().then_some(warning).into_iter().collect()
-    }
-
     /// Finds the limits that a command will inherit from us, and their throttling so far.
     pub fn survey_inherited_limits(&mut self) {
         self.describer.finish(Duration::ZERO, || vec![std::process::id()]);
         self.describer.forget_limit();
-    }
-
-    pub fn is_traced(&self) -> bool {
-        self.tracing.is_some()
     }
 
     /// Makes a command that has just started the root. Returns the totals at its birth.
@@ -339,6 +300,7 @@ impl Meter for Group {
             census.refresh(self.selector.depth(), None)?;
             churned = self.update(&mut census)?;
         }
+        self.rest_or_wake_tracer();
         self.conclude();
         Ok(self.totals)
     }

@@ -3,9 +3,6 @@
 use super::Group;
 use crate::error::Result;
 use crate::meter::census::Census;
-use crate::meter::launched::Running;
-use crate::model::cpu_time::CpuTime;
-use crate::model::ledger::Settlement;
 use crate::model::miss::Miss;
 use crate::model::process::{Glance, Inspect, Sight};
 
@@ -36,7 +33,7 @@ impl Group {
                 || (self.options.tree && self.reaped_step.is_none());
             // Even when no time shows: a parent may be charged no tick for starting a busy child.
             let polling = polled.then_some(Miss::Polling);
-            let stray = self.may_have_strays()
+            let stray = (self.may_have_strays() || self.strays.has_suspects())
                 && self.strays.review(&outsiders, settlement.churned, &self.ledger, census);
             let mut pids = self.ledger.members().iter().map(|member| member.id().pid);
             let hidden = self.options.tree
@@ -89,27 +86,6 @@ impl Group {
             self.outside_parent = None;
         }
         Ok(())
-    }
-
-    /// Adds the names, and any time, that only the tracer knows.
-    fn add_traced(&mut self, settlement: &mut Settlement) {
-        let Some(tracing) = &mut self.tracing else { return };
-        let reaper = self.command.as_ref().and_then(Running::reaper);
-        let additions = tracing.lineage.account(settlement, &self.ledger, reaper);
-        // The tracer does not tell user from system time.
-        let weights = self.totals.cpu + settlement.own;
-        settlement.inherited += CpuTime::split(additions.recovered, weights);
-        // It misses the end of each exit, and counts time that a hypervisor took.
-        let error = 0.125 + tracing.stolen_share();
-        let rounding = settlement.doubt.max(self.reaped_step.unwrap_or_default());
-        if reaper.is_none() && additions.unmet > additions.claimed.mul_f64(error) + rounding {
-            settlement.miss = settlement.miss.max(Some(Miss::Unreaped));
-        }
-        settlement.doubt += additions.recovered.mul_f64(error);
-        settlement.gains.extend(additions.gains);
-        if additions.lost_time {
-            settlement.miss = settlement.miss.max(Some(Miss::LostEvents));
-        }
     }
 
     /// Whether a process can leave the tree without our learning of it.

@@ -98,6 +98,7 @@ impl System for Fake {
     }
 
     fn tracer(&self) -> Result<Box<dyn Tracer>> {
+        self.world().trace.clear();
         let allowed = self.world().allows_tracing;
         allowed
             .then(|| Box::new(self.clone()) as _)
