@@ -307,7 +307,9 @@ impl Inspect for Census {
     }
 
     fn recall(&self, pid: u32, time: Duration) -> Option<Entry> {
-        self.get(pid).map(|known| &known.entry).filter(|entry| entry.own.total == time).cloned()
+        let entry = &self.get(pid)?.entry;
+        // A zombie's parent may have been credited since, and its clock would not show that.
+        (entry.own.total == time && !entry.exited).then(|| entry.clone())
     }
 
     fn names(&mut self, entry: &Entry) -> Names {

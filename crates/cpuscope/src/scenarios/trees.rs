@@ -269,3 +269,15 @@ fn a_traced_child_that_nobody_in_the_tree_waits_for_is_flagged() {
     drop(world);
     assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, Some(Miss::Unreaped));
 }
+
+#[test]
+fn a_zombie_that_another_counter_has_seen_counts_once_while_it_is_being_reaped() {
+    let (machine, root, mut counter) = tree(|_, _| ());
+    let child = machine.world().spawn(root, "cc", 0);
+    machine.read_after(ms(300), &mut counter).unwrap();
+    machine.world().burn(child, cpu(250, 0));
+    machine.world().exit(child);
+    let _other = machine.build(Counter::builder(root).tree(true)).unwrap();
+    machine.world().credit(child);
+    assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 250);
+}
