@@ -82,6 +82,8 @@ pub(crate) struct Additions {
     pub gains: Vec<Gain>,
     /// Time that is in none of the ledger's accounts.
     pub recovered: Duration,
+    /// Time that is not in `recovered`, since it may be in one of them after all.
+    pub doubt: Duration,
     pub lost_events: bool,
     /// Events were lost that were the only account of some time.
     pub lost_time: bool,
@@ -203,7 +205,8 @@ impl Lineage {
         let lost_events = std::mem::take(&mut self.lost);
         let mut additions =
             Additions { lost_events, lost_time: lost_events && discards(), ..Additions::default() };
-        let mut loses_children = settlement.leavers.clone();
+        let (mut loses_children, mut lost_with_parents) =
+            (settlement.leavers.clone(), Duration::ZERO);
         for traced in gone.into_iter().rev() {
             let leaked = match (loses_children.get(&traced.parent), ledger.get(traced.parent)) {
                 _ if traced.orphan => Some(traced.parent) != reaper,
@@ -218,13 +221,20 @@ impl Lineage {
             let gain = name.map(|name| Gain { pid: traced.pid, name, time, first });
             if leaked {
                 additions.recovered += time;
+                if !traced.orphan && loses_children.contains_key(&traced.parent) {
+                    lost_with_parents += time;
+                }
                 additions.lost_time |= traced.spoilt;
                 additions.gains.extend(gain);
             } else {
                 self.claims.extend(gain.map(|gain| (gain, CLAIM_LIFE)));
             }
         }
-        self.meet_claims(settlement.inherited.total(), &mut additions);
+        let unnamed = settlement.inherited.total();
+        self.meet_claims(unnamed, &mut additions);
+        // A parent that left may not have waited, and a subreaper in the tree then has the time.
+        additions.doubt = lost_with_parents.min(unnamed.saturating_sub(additions.claimed));
+        additions.recovered -= additions.doubt;
         additions
     }
 

@@ -281,3 +281,23 @@ fn a_zombie_that_another_counter_has_seen_counts_once_while_it_is_being_reaped()
     machine.world().credit(child);
     assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 250);
 }
+
+#[test]
+fn a_zombie_whose_discarded_parent_leaves_it_to_a_subreaper_counts_once() {
+    let (machine, root, mut counter) =
+        tree(|world, root| (world.allows_tracing, world.get(root).subreaper) = (true, true));
+    let server = machine.world().spawn(root, "server", 0);
+    machine.world().get(server).entry.discards_children = true;
+    machine.read_after(ms(300), &mut counter).unwrap();
+    let mut world = machine.world();
+    let handler = world.fork(server);
+    let zombie = world.spawn(handler, "cc", 0);
+    world.burn(zombie, cpu(250, 0));
+    world.exit(zombie);
+    world.exit_and_reap(handler);
+    world.credit(zombie);
+    world.finish_reaps(root);
+    drop(world);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), row(&usage, Some("cc")).0), (250, 250));
+}

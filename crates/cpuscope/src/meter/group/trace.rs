@@ -87,7 +87,7 @@ impl Group {
         if reaper.is_none() && additions.unmet > additions.claimed.mul_f64(error) + rounding {
             settlement.miss = settlement.miss.max(Some(Miss::Unreaped));
         }
-        settlement.doubt += additions.recovered.mul_f64(error);
+        settlement.doubt += additions.doubt + additions.recovered.mul_f64(error);
         settlement.gains.extend(additions.gains);
         if additions.lost_time {
             settlement.miss = settlement.miss.max(Some(Miss::LostEvents));
