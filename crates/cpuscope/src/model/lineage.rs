@@ -6,7 +6,7 @@
 //! makes a *claim* on the time that the ledger has no name for.
 
 use super::cpu_time::share;
-use super::ledger::{Ledger, Member, Settlement};
+use super::ledger::{Leaver, Ledger, Member, Settlement};
 use super::rows::Gain;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -200,28 +200,29 @@ impl Lineage {
 
         let discards = || {
             ledger.members().iter().any(Member::discards_children)
-                || settlement.leavers.values().any(|&loses| loses)
+                || settlement.leavers.values().any(|leaver| leaver.loses_children())
         };
         let lost_events = std::mem::take(&mut self.lost);
         let mut additions =
             Additions { lost_events, lost_time: lost_events && discards(), ..Additions::default() };
-        let (mut loses_children, mut lost_with_parents) =
-            (settlement.leavers.clone(), Duration::ZERO);
+        let (mut leavers, mut lost_with_parents) = (settlement.leavers.clone(), Duration::ZERO);
         for traced in gone.into_iter().rev() {
-            let leaked = match (loses_children.get(&traced.parent), ledger.get(traced.parent)) {
+            let leaked = match (leavers.get(&traced.parent), ledger.get(traced.parent)) {
                 _ if traced.orphan => Some(traced.parent) != reaper,
-                (Some(&loses), _) => loses,
+                (Some(parent), _) => parent.loses_children(),
                 (None, Some(parent)) => parent.discards_children(),
                 (None, None) => false,
             };
-            loses_children.entry(traced.pid).or_insert(leaked);
+            // The ledger may have missed that it was given a new parent.
+            let leaver = leavers.entry(traced.pid).or_insert(Leaver { leaked, discarded: false });
+            leaver.leaked &= leaked;
             let time = traced.time.saturating_sub(traced.polled);
             let first = traced.booked_as.is_none();
             let name = traced.booked_as.or(traced.name.map(mark_if_cut));
             let gain = name.map(|name| Gain { pid: traced.pid, name, time, first });
             if leaked {
                 additions.recovered += time;
-                if !traced.orphan && loses_children.contains_key(&traced.parent) {
+                if !traced.orphan && leavers.contains_key(&traced.parent) {
                     lost_with_parents += time;
                 }
                 additions.lost_time |= traced.spoilt;

@@ -12,7 +12,7 @@ mod member;
 mod settle;
 
 pub(crate) use member::{Member, Since, Spent};
-pub(crate) use settle::Settlement;
+pub(crate) use settle::{Leaver, Settlement};
 
 use super::cpu_time::{CpuTime, Times};
 use super::process::{Entry, Glance, Inspect, ProcessId, Sight};

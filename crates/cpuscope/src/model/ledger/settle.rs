@@ -22,8 +22,22 @@ pub(crate) struct Settlement {
     pub miss: Option<Miss>,
     /// Whether any process was reaped or ended.
     pub churned: bool,
-    /// For each member that left, whether the time of the children it last reaped was lost.
-    pub leavers: HashMap<u32, bool>,
+    /// The members that left.
+    pub leavers: HashMap<u32, Leaver>,
+}
+
+/// The ways in which the time of a member's last children was lost as it left.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Leaver {
+    /// With its own, which nobody in the ledger seems to have been credited with.
+    pub leaked: bool,
+    pub discarded: bool,
+}
+
+impl Leaver {
+    pub fn loses_children(self) -> bool {
+        self.leaked || self.discarded
+    }
 }
 
 impl Ledger {
@@ -97,8 +111,9 @@ impl Ledger {
             settlement.miss = settlement.miss.max(miss);
             if member.is_gone() {
                 // What it was seen to reap in this round has been counted.
-                let loses = (leaked || member.discards_children()) && !reaped;
-                settlement.leavers.insert(member.id().pid, loses);
+                let (leaked, discarded) =
+                    (leaked && !reaped, member.discards_children() && !reaped);
+                settlement.leavers.insert(member.id().pid, Leaver { leaked, discarded });
             }
             self.members[at].round.leaked = leaked;
         }
