@@ -28,7 +28,7 @@ pub struct Verdict {
 impl Budget {
     /// `mean` is on `scale`. There is a message unless all is plainly well.
     pub fn judge(self, summary: &Summary, mean: Option<f64>, scale: Scale) -> Vec<Verdict> {
-        let at_least = if summary.complete { "" } else { "at least " };
+        let at_least = summary.at_least();
         let verdict = |flag: &str,
                        used: f64,
                        most: f64,

@@ -2,6 +2,8 @@
 //!
 //! Keys are kept for ever. An unknown value is `None`, written as `null` or left out.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -191,6 +193,22 @@ pub struct Summary {
     pub exit_code: Option<i32>,
 }
 
+impl Summary {
+    /// The target as people know it, not yet made printable. A PID alone means nothing later, so
+    /// it gets its process's `name`.
+    pub fn title(&self, name: Option<&str>) -> String {
+        match name.filter(|_| is_pid(&self.target)) {
+            Some(name) => format!("{} ({name})", self.target),
+            None => self.target.clone(),
+        }
+    }
+
+    /// What goes before a CPU figure in a sentence.
+    pub fn at_least(&self) -> &'static str {
+        if self.complete { "" } else { "at least " }
+    }
+}
+
 /// One user of CPU time: a program, a process or a thread.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Row {
@@ -270,6 +288,19 @@ pub fn round_seconds(value: f64) -> f64 {
 /// Percentages and cores as they are written: to three decimals.
 pub fn round_thousandths(value: f64) -> f64 {
     round(value, 1e3)
+}
+
+pub fn is_pid(target: &str) -> bool {
+    target.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Zero for a number that no length of time has.
+pub fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
+}
+
+pub fn window_start(end: Timestamp, window_s: f64) -> Timestamp {
+    end.checked_sub(duration(window_s)).unwrap_or(end)
 }
 
 fn round(value: f64, steps: f64) -> f64 {

@@ -169,8 +169,7 @@ fn event(label: &str, event: EventKind, time: Timestamp) -> Line {
 
 /// Whatever breaks the series is dated to the start of the window, and an exit to its end.
 fn tell_with_events(reading: Reading, [gap, restart, exit]: [bool; 3], mut tell: impl FnMut(Line)) {
-    let window = Duration::try_from_secs_f64(reading.window_s).unwrap_or_default();
-    let began = || reading.time.checked_sub(window).unwrap_or(reading.time);
+    let began = || record::window_start(reading.time, reading.window_s);
     gap.then(|| tell(event(&reading.target, EventKind::Gap, began())));
     restart.then(|| tell(event(&reading.target, EventKind::Restarted, began())));
     let exited = exit.then(|| event(&reading.target, EventKind::Exited, reading.time));

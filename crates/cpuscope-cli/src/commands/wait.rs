@@ -13,7 +13,7 @@ use crate::args::{Detail, Kind, Reach, Scale, Targets, values};
 use crate::condition::{Condition, Observation, Threshold, is_of_nothing};
 use crate::failure::{FAILED, Failure, OURS_FAILED, TIMED_OUT, status_of};
 use crate::messages::{Once, say};
-use crate::record::{EventKind, Line, Reading, round_thousandths};
+use crate::record::{EventKind, Line, Reading, duration, round_thousandths};
 use crate::session::{Opened, Outage, Session, Update, Verdict};
 use crate::{child, text};
 
@@ -234,7 +234,7 @@ impl Vigil<'_> {
         (self.percent, self.had_percent) = (Some(percent), true);
         self.condition.observe(Observation::Reading {
             percent,
-            window: Duration::try_from_secs_f64(reading.window_s).unwrap_or_default(),
+            window: duration(reading.window_s),
             complete: is_complete_enough(reading),
         });
         if reading.pid != self.process.as_ref().map(|(pid, _)| *pid) {

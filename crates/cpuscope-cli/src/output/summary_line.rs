@@ -6,13 +6,11 @@ use crate::text::{self, Why};
 
 /// `name` is the process's, which is shown beside a PID.
 pub fn render(summary: &Summary, name: Option<&str>) -> String {
-    let is_pid = summary.target.bytes().all(|byte| byte.is_ascii_digit());
-    let name = name.filter(|_| is_pid).map(|name| format!(" ({name})")).unwrap_or_default();
     let why = Why::of_summary(summary).sentence().map(|why| format!("; {why}")).unwrap_or_default();
-    let (at_least, over) = if summary.complete { ("", "") } else { ("at least ", ">") };
+    let (at_least, over) = (summary.at_least(), if summary.complete { "" } else { ">" });
     format!(
-        "{}{name}: {at_least}{} of CPU in {}; mean {over}{} of a core, p95 {over}{}, peak {over}{}{why}",
-        summary.target,
+        "{}: {at_least}{} of CPU in {}; mean {over}{} of a core, p95 {over}{}, peak {over}{}{why}",
+        summary.title(name),
         text::seconds(summary.cpu_s),
         text::seconds(summary.duration_s),
         text::percent(summary.mean_percent_of_core),

@@ -43,7 +43,7 @@ pub fn render_with(
 
 /// Labels and printable values for everything but the rows. What is unknown is left out.
 pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
-    let at_least = if s.complete { "" } else { "at least " };
+    let at_least = s.at_least();
     let rate = |percent: f64| {
         format!("{at_least}{} cores ({})", text::cores(percent / 100.0), text::percent(percent))
     };

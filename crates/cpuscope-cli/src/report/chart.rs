@@ -286,7 +286,7 @@ fn subtitle(tracks: &[&Track]) -> String {
             false => "Each recording is drawn from its own start".to_owned(),
         };
     };
-    let at_least = if s.complete { "" } else { "at least " };
+    let at_least = s.at_least();
     let mut parts = vec![
         format!("{at_least}{} of CPU in {}", text::seconds(s.cpu_s), text::seconds(s.duration_s)),
         format!("mean {} cores", text::cores(s.mean_percent_of_core / 100.0)),

@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use super::timeline::Timeline;
 use crate::args::Scale;
 use crate::failure::Failure;
-use crate::record::{Event, EventKind, Line, Reading, Row, Summary, tidy_rows};
+use crate::record::{
+    Event, EventKind, Line, Reading, Row, Summary, is_pid, tidy_rows, window_start,
+};
 use crate::summary::Summarizer;
 use crate::text::{self, printable, truncate};
 
@@ -39,10 +41,9 @@ pub struct Track {
 }
 
 impl Track {
-    /// The target as people know it, not yet made printable. A PID alone means nothing later.
+    /// Not yet made printable.
     pub fn title(&self) -> String {
-        let name = self.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-        format!("{}{name}", self.summary.target)
+        self.summary.title(self.name.as_deref())
     }
 
     /// Facts about the recording that a summary line has no place for.
@@ -140,7 +141,7 @@ impl Collector {
             // Something was appended after that command ended.
             stated.exit_code = None;
         }
-        if reading.name.is_some() && reading.target.bytes().all(|byte| byte.is_ascii_digit()) {
+        if reading.name.is_some() && is_pid(&reading.target) {
             target.name = reading.name.take();
             target.name.iter_mut().for_each(|name| shorten_names(name, None));
         }
@@ -262,10 +263,7 @@ impl File {
     /// Seconds from the start of the recording. Without a start line, that is where the first
     /// window began.
     fn seconds_to(&mut self, time: Timestamp, window_s: f64) -> f64 {
-        let origin = self.origin.get_or_insert_with(|| {
-            let window = std::time::Duration::try_from_secs_f64(window_s).unwrap_or_default();
-            time.checked_sub(window).unwrap_or(time)
-        });
+        let origin = self.origin.get_or_insert_with(|| window_start(time, window_s));
         time.duration_since(*origin).as_secs_f64()
     }
 }

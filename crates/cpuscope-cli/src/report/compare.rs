@@ -73,18 +73,23 @@ fn compare(tracks: &[&Track], mut members: Vec<usize>) -> Comparison {
         }
     }
     let mut by: Vec<Option<&[Row]>> = summaries.iter().map(|s| s.by.as_deref()).collect();
-    let row_kind =
+    let kind =
         by.iter().flatten().find(|rows| !rows.is_empty()).map_or("program", |rows| row_kind(rows));
     for (rows, label) in by.iter_mut().zip(&labels) {
         // A process is named after its program, but a thread need not be.
-        let of_threads = |rows: &[Row]| rows.iter().any(|row| row.tid.is_some());
-        rows.take_if(|rows| !rows.is_empty() && of_threads(rows) != (row_kind == "thread"));
-        let has = |test: fn(&Row) -> bool| rows.is_some_and(|rows| rows.iter().any(test));
-        if has(Row::is_others) && has(|row| row.tid.or(row.pid).is_some()) {
+        rows.take_if(|rows| !rows.is_empty() && (row_kind(rows) == "thread") != (kind == "thread"));
+        if rows.is_some_and(|rows| rows.iter().any(Row::is_others) && row_kind(rows) != "program") {
             notes.push(format!("The rows of {label} are lower bounds: the rest is in {OTHERS}."));
         }
     }
-    Comparison { members, labels, totals: totals(&summaries), row_kind, rows: rows(&by), notes }
+    Comparison {
+        members,
+        labels,
+        totals: totals(&summaries),
+        row_kind: kind,
+        rows: rows(&by),
+        notes,
+    }
 }
 
 type Format = fn(f64) -> String;

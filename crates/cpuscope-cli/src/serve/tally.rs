@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::peak::Peak;
 use crate::args::Kind;
 use crate::condition::is_of_nothing;
-use crate::record::{EventKind, Line, OTHERS, Reading, Row, UNATTRIBUTED};
+use crate::record::{EventKind, Line, OTHERS, Reading, Row, UNATTRIBUTED, duration};
 use crate::session::{Opened, Update};
 use crate::text::printable;
 
@@ -40,6 +40,7 @@ pub struct Present {
 const DOWN: Present =
     Present { up: Some(false), processes: Some(0), limit_cores: None, rss_bytes: None };
 
+/// Kept in whole nanoseconds, so months of small readings lose nothing to rounding.
 #[derive(Debug, Default)]
 pub struct Totals {
     pub user: Duration,
@@ -152,11 +153,6 @@ impl Totals {
         }
         *self.programs.entry(name).or_default() += duration(row.cpu_s);
     }
-}
-
-/// Totals are kept in whole nanoseconds, so months of small readings lose nothing to rounding.
-fn duration(seconds: f64) -> Duration {
-    Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -240,8 +240,7 @@ impl Census {
                 let Some(child) = self.get(pid).map(|known| known.entry.clone()) else { continue };
                 self.generation += 1;
                 self.visit(child.parent, false)?;
-                let parent = self.get(child.parent).map(|parent| parent.entry.id);
-                if child.parent != 0 && parent.is_none_or(|parent| parent.start > child.id.start) {
+                if child.parent != 0 && self.parent_of(pid).is_none() {
                     let moved =
                         self.look_up(pid)?.is_some_and(|now| now.entry.parent != child.parent);
                     doubtful.extend(moved.then_some(pid));

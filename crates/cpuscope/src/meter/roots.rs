@@ -10,7 +10,6 @@ use crate::target::Predicate;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 /// A process may write its pid file a moment before, say, it forks for the last time.
@@ -70,9 +69,9 @@ impl Selector {
                 for pid in census.candidates(generation, |stamps| stamps.ran) {
                     let line = census.command_line(pid);
                     let line = line.filter(|line| !line.is_empty() && matches.0(line));
-                    let only_passed_it_on =
-                        |line: &Arc<str>| line.contains(&**pattern) && census.is_our_caller(pid);
-                    verdicts.add(pid, line.is_some() && line.filter(only_passed_it_on).is_none());
+                    let mut only_passed_it_on =
+                        |line: &str| line.contains(&**pattern) && census.is_our_caller(pid);
+                    verdicts.add(pid, line.is_some_and(|line| !only_passed_it_on(&line)));
                 }
             }
             Selector::PidFile(path, acted_on) => {
