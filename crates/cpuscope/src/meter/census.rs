@@ -1,56 +1,16 @@
 //! Every process on the host, kept up to date cheaply and shared by all the counters that
 //! need to find processes.
 
-use crate::Source;
 use crate::error::Result;
 use crate::model::process::{Entry, Glance, Inspect, Names, Sight};
-use crate::sys::{NATIVE, System, Table};
+use crate::sys::{System, Table};
 use std::collections::{HashMap, HashSet};
 use std::iter::successors;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// A full listing catches what probing new PIDs cannot, such as their wrapping right round.
 const LIST_EVERY: Duration = Duration::from_secs(10);
-
-/// An OS, with the censuses that counters on it share.
-pub(crate) struct Host {
-    pub system: &'static dyn System,
-    censuses: Mutex<Vec<(Source, Weak<Mutex<Census>>)>>,
-}
-
-impl Host {
-    pub const fn new(system: &'static dyn System) -> Host {
-        Host { system, censuses: Mutex::new(Vec::new()) }
-    }
-
-    pub fn native() -> &'static Host {
-        static HOST: Host = Host::new(NATIVE);
-        &HOST
-    }
-
-    pub(super) fn census(&self, source: Source) -> Result<SharedCensus> {
-        let mut all = self.censuses.lock().unwrap_or_else(PoisonError::into_inner);
-        all.retain(|(_, census)| census.strong_count() > 0);
-        let existing =
-            all.iter().filter(|(of, _)| *of == source).find_map(|(_, census)| census.upgrade());
-        if let Some(census) = existing {
-            return Ok(SharedCensus(census));
-        }
-        let census = Arc::new(Mutex::new(Census::new(self.system, self.system.table(source)?)));
-        all.push((source, Arc::downgrade(&census)));
-        Ok(SharedCensus(census))
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct SharedCensus(Arc<Mutex<Census>>);
-
-impl SharedCensus {
-    pub fn lock(&self) -> MutexGuard<'_, Census> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 /// How much of the census a counter needs to be fresh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,7 +56,7 @@ pub(super) struct Census {
 }
 
 impl Census {
-    fn new(system: &'static dyn System, table: Box<dyn Table>) -> Census {
+    pub fn new(system: &'static dyn System, table: Box<dyn Table>) -> Census {
         let latest = Stamps { born: 0, renamed: 0, ran: 0 };
         Census {
             table,

@@ -3,6 +3,7 @@
 mod census;
 mod describer;
 mod group;
+mod host;
 mod kin;
 mod launched;
 mod listing;
@@ -11,7 +12,7 @@ mod roots;
 mod single;
 mod tracing;
 
-pub(crate) use census::Host;
+pub(crate) use host::Host;
 pub(crate) use launched::LaunchPlan;
 pub(crate) use listing::{Listed, Share};
 

@@ -2,19 +2,21 @@
 
 mod account;
 mod admit;
+mod detail;
 mod trace;
 mod update;
 
-use super::census::{Depth, SharedCensus};
+use super::census::Depth;
 use super::describer::Describer;
+use super::host::SharedCensus;
 use super::kin::Strays;
 use super::launched::Running;
 use super::outside_parent::OutsideParent;
 use super::roots::Selector;
 use super::tracing::Tracing;
-use super::{Detail, Host, Meter, State, Totals, check_pid, listing};
+use super::{Detail, Host, Meter, State, Totals, check_pid};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::ledger::{Ledger, Member, Spent};
+use crate::model::ledger::{Ledger, Member};
 use crate::model::process::{ProcessId, Sight};
 use crate::options::Options;
 use crate::sys::{Account, ExitHandle, ExitWatch, System};
@@ -30,9 +32,6 @@ const LOOK_WHILE_LAUNCHED: Duration = Duration::from_millis(100);
 /// A tracer's buffers must be emptied before they fill.
 const LOOK_WHILE_TRACING_BUSY: Duration = Duration::from_millis(250);
 const LOOK_WHILE_TRACING_IDLE: Duration = Duration::from_secs(1);
-
-/// The limit is that of this many members, the busy ones first.
-const MOST_SURVEYED: usize = 64;
 
 pub(super) struct Group {
     system: &'static dyn System,
@@ -306,35 +305,7 @@ impl Meter for Group {
     }
 
     fn describe(&mut self, cpu: Duration) -> Detail {
-        let mut listing = Vec::new();
-        if self.is_every() {
-            listing =
-                listing::list(&mut self.ledger, &mut *self.census.lock().table, self.reaped_step);
-        } else {
-            self.relabel();
-        }
-        let (mut busy, mut rss_bytes) = (Vec::new(), Some(0));
-        for member in self.ledger.members_mut() {
-            let moved = std::mem::take(&mut member.unreported) != Spent::default();
-            if member.is_alive() {
-                busy.extend((moved && busy.len() < MOST_SURVEYED).then_some(member.id().pid));
-                rss_bytes = rss_bytes.zip(member.entry.rss_bytes).map(|(sum, rss)| sum + rss);
-            }
-            self.describer.visit(member.id(), member.from_birth, moved);
-        }
-        self.describer.retain(|id| self.ledger.position(id).is_some());
-        let alive = self.ledger.members().iter().filter(|member| member.is_alive());
-        let rest = alive.map(|member| member.id().pid).filter(|pid| !busy.contains(pid));
-        let surveyed = busy.iter().copied().chain(rest).take(MOST_SURVEYED);
-        let detail = self.describer.finish(cpu, || surveyed.collect());
-        let (pid, name) = self.label.clone();
-        Detail {
-            pid,
-            name,
-            rss_bytes: rss_bytes.filter(|_| self.totals.processes > 0),
-            listing,
-            ..detail
-        }
+        self.take_detail(cpu)
     }
 
     fn exit_handle(&self) -> Option<ExitHandle> {
