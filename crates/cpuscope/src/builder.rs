@@ -1,7 +1,7 @@
 //! Choosing what a counter measures, and how.
 
+use crate::counter_core::CounterCore;
 use crate::error::Result;
-use crate::gauge::Gauge;
 use crate::meter::{self, Host};
 use crate::options::Options;
 use crate::{By, Counter, DEFAULT_MIN_INTERVAL, Source, Target};
@@ -85,7 +85,7 @@ impl CounterBuilder {
 
     pub(crate) fn build_on(self, host: &Host) -> Result<Counter> {
         let (meter, warnings) = meter::open(host, &self.target, self.options)?;
-        let gauge = Gauge::new(host.system, meter, self.target, self.options)?;
-        Ok(Counter::assemble(gauge, warnings, self.min_interval, self.tag))
+        let core = CounterCore::new(host.system, meter, self.target, self.options)?;
+        Ok(Counter::assemble(core, warnings, self.min_interval, self.tag))
     }
 }

@@ -1,7 +1,7 @@
 //! The one-shot reading and the reusable counter.
 
+use crate::counter_core::CounterCore;
 use crate::error::{Error, ErrorKind, Result};
-use crate::gauge::Gauge;
 use crate::pacer::{Pacer, check_interval};
 use crate::{CounterBuilder, Sample, Source, Target, Usage};
 use std::time::Duration;
@@ -38,7 +38,7 @@ pub fn measure(pid: u32, window: Duration) -> Result<Usage> {
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
 pub struct Counter {
-    pub(crate) gauge: Gauge,
+    pub(crate) core: CounterCore,
     /// Made by the first blocking call.
     pacer: Option<Pacer>,
     /// The latest fresh reading, or why there was none.
@@ -60,12 +60,12 @@ impl Counter {
     }
 
     pub(crate) fn assemble(
-        gauge: Gauge,
+        core: CounterCore,
         warnings: Vec<String>,
         min_interval: Duration,
         tag: u64,
     ) -> Counter {
-        Counter { gauge, pacer: None, latest: Ok(None), warnings, min_interval, tag }
+        Counter { core, pacer: None, latest: Ok(None), warnings, min_interval, tag }
     }
 
     /// The usage since the last fresh reading. Never blocks.
@@ -73,11 +73,11 @@ impl Counter {
     /// Called again within the minimum interval, it repeats that reading and leaves the
     /// baseline alone; `None` if there is none yet.
     pub fn usage(&mut self) -> Result<Option<Usage>> {
-        let moment = self.gauge.unaligned();
-        let waited = moment.round.saturating_sub(self.gauge.baseline().at);
-        let due = waited >= self.min_interval || self.gauge.has_ended();
+        let moment = self.core.unaligned();
+        let waited = moment.batch_start.saturating_sub(self.core.baseline().at);
+        let due = waited >= self.min_interval || self.core.has_ended();
         let mut read =
-            || self.gauge.closing_sample(moment).and_then(|sample| self.gauge.reading(sample));
+            || self.core.closing_sample(moment).and_then(|sample| self.core.reading(sample));
         if due && let Some(fresh) = read().transpose() {
             self.latest = fresh.map(Some);
             self.forget_deadlines();
@@ -117,12 +117,12 @@ impl Counter {
     ) -> Result<Option<Usage>> {
         check_interval(interval)?;
         let (origin, give_up) =
-            (self.gauge.baseline().at, self.gauge.system.now().saturating_add(timeout));
-        let (pacer, gauges) = self.pacer()?;
+            (self.core.baseline().at, self.core.system.now().saturating_add(timeout));
+        let (pacer, cores) = self.pacer()?;
         if pacer.schedule.interval != interval {
-            pacer.start_from(origin, interval, gauges);
+            pacer.start_from(origin, interval, cores);
         }
-        let Some((_, fresh)) = pacer.next(gauges, |_| true, give_up)?.pop() else {
+        let Some((_, fresh)) = pacer.next(cores, |_| true, give_up)?.pop() else {
             return Ok(None);
         };
         self.latest = fresh.map(Some);
@@ -134,9 +134,9 @@ impl Counter {
     /// start as at its end.
     pub fn reset(&mut self, interval: Duration) -> Result<()> {
         check_interval(interval)?;
-        (self.gauge.from_launch, self.latest) = (false, Ok(None));
-        let (pacer, gauges) = self.pacer()?;
-        pacer.start_afresh(interval, gauges)
+        (self.core.from_launch, self.latest) = (false, Ok(None));
+        let (pacer, cores) = self.pacer()?;
+        pacer.start_afresh(interval, cores)
     }
 
     /// Blocks for `window` and returns the usage during it alone: [`measure`] for any target.
@@ -144,7 +144,7 @@ impl Counter {
         self.reset(window)?;
         let usage = self.next_usage(window)?;
         if usage.is_final() {
-            let message = format!("{} before the window was over", self.gauge.exited());
+            let message = format!("{} before the window was over", self.core.exited());
             return Err(Error::new(ErrorKind::Exited, message));
         }
         Ok(usage)
@@ -153,7 +153,7 @@ impl Counter {
     /// The cumulative times, always fresh. Leaves the baseline alone, and for one process
     /// allocates nothing.
     pub fn sample(&mut self) -> Result<Sample> {
-        self.gauge.sample(self.gauge.unaligned())
+        self.core.sample(self.core.unaligned())
     }
 
     /// The caller's own value, which the library never interprets. Zero unless set.
@@ -168,12 +168,12 @@ impl Counter {
 
     /// The target's [name](Usage::name) as last seen.
     pub fn name(&self) -> Option<&str> {
-        self.gauge.name.as_deref()
+        self.core.name.as_deref()
     }
 
     /// The source in use. Never `Auto`.
     pub fn source(&self) -> Source {
-        self.gauge.baseline().totals.source
+        self.core.baseline().totals.source
     }
 
     /// What a user should be told once: that a pid file looks stale, or how to get names for
@@ -182,12 +182,12 @@ impl Counter {
         &self.warnings
     }
 
-    fn pacer(&mut self) -> Result<(&mut Pacer, &mut [Gauge])> {
+    fn pacer(&mut self) -> Result<(&mut Pacer, &mut [CounterCore])> {
         let pacer = match self.pacer.take() {
             Some(pacer) => pacer,
-            None => Pacer::new(self.gauge.system)?,
+            None => Pacer::new(self.core.system)?,
         };
-        Ok((self.pacer.insert(pacer), slice::from_mut(&mut self.gauge)))
+        Ok((self.pacer.insert(pacer), slice::from_mut(&mut self.core)))
     }
 
     /// Makes the next blocking call count its deadline from the new baseline.
@@ -201,7 +201,7 @@ impl Counter {
 impl fmt::Debug for Counter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Counter")
-            .field("target", &self.gauge.target)
+            .field("target", &self.core.target)
             .field("source", &self.source())
             .field("tag", &self.tag)
             .finish_non_exhaustive()

@@ -1,7 +1,7 @@
 //! Starting a command in order to measure all of it.
 
+use crate::counter_core::CounterCore;
 use crate::error::Result;
-use crate::gauge::Gauge;
 use crate::meter::{Host, LaunchPlan};
 use crate::options::Options;
 use crate::sys::Child;
@@ -96,10 +96,10 @@ impl Launcher {
         let launch = host.system.launch(command, self.relay_signals)?;
         let child = Arc::clone(&launch.child);
         let (meter, zero, warnings) = plan.adopt(launch, command, self.wait_all);
-        let mut gauge =
-            Gauge::starting_at(host.system, meter, Target::pid(child.pid()), zero, start);
-        gauge.from_launch = true;
-        Ok((Counter::assemble(gauge, warnings, DEFAULT_MIN_INTERVAL, 0), Launched { child }))
+        let mut core =
+            CounterCore::starting_at(host.system, meter, Target::pid(child.pid()), zero, start);
+        core.from_launch = true;
+        Ok((Counter::assemble(core, warnings, DEFAULT_MIN_INTERVAL, 0), Launched { child }))
     }
 }
 

@@ -33,10 +33,10 @@
 
 mod builder;
 mod counter;
+mod counter_core;
 mod decode;
 mod doctor;
 mod error;
-mod gauge;
 mod launch;
 mod meter;
 mod model;

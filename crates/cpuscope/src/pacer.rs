@@ -1,7 +1,7 @@
 //! The sampling loop: sleeps until a deadline or an exit, then takes the readings that are due.
 
+use crate::counter_core::{CounterCore, Moment};
 use crate::error::{Error, ErrorKind, Result};
-use crate::gauge::{Gauge, Moment};
 use crate::model::schedule::Schedule;
 use crate::sys::{ExitHandle, System, Waiter, Wake};
 use crate::{Sample, Usage};
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
 
-/// A reading or a failure, with the index of its gauge.
+/// A reading or a failure, with the index of its core.
 pub(crate) type Outcome = (usize, Result<Usage>);
 
 pub(crate) fn check_interval(interval: Duration) -> Result<()> {
@@ -24,7 +24,7 @@ pub(crate) struct Pacer {
     pub schedule: Schedule,
     pub waiter: Box<dyn Waiter>,
     system: &'static dyn System,
-    /// The handles being waited on and the gauge of each, kept to save allocations.
+    /// The handles being waited on and the core of each, kept to save allocations.
     handles: Vec<ExitHandle>,
     owners: Vec<usize>,
 }
@@ -37,91 +37,93 @@ impl Pacer {
     }
 
     /// Starts deadlines that count from `origin`.
-    pub fn start_from(&mut self, origin: Duration, interval: Duration, gauges: &[Gauge]) {
-        let aligned = gauges.iter().any(Gauge::gains_from_alignment);
+    pub fn start_from(&mut self, origin: Duration, interval: Duration, cores: &[CounterCore]) {
+        let aligned = cores.iter().any(CounterCore::gains_from_alignment);
         self.schedule =
             Schedule::new(origin, interval, aligned.then(|| self.system.tick()).flatten());
     }
 
     /// Waits for the next good moment to read, takes new baselines then, and starts the
-    /// deadlines from it. A gauge that fails here fails again when it is read.
-    pub fn start_afresh(&mut self, interval: Duration, gauges: &mut [Gauge]) -> Result<()> {
-        self.start_from(Duration::ZERO, interval, gauges);
+    /// deadlines from it. A core that fails here fails again when it is read.
+    pub fn start_afresh(&mut self, interval: Duration, cores: &mut [CounterCore]) -> Result<()> {
+        self.start_from(Duration::ZERO, interval, cores);
         let (now, tick) = (self.system.now(), self.schedule.tick());
         let origin = tick.map_or(now, |tick| tick.read_time(now));
-        if gauges.iter().any(|gauge| !gauge.from_launch) {
+        if cores.iter().any(|core| !core.from_launch) {
             self.waiter.wait(origin, &[])?;
         }
-        let moment = Moment { round: self.system.now(), tick };
-        for gauge in gauges.iter_mut().filter(|gauge| !gauge.from_launch) {
-            let _ = gauge.rebase(moment);
+        let moment = Moment { batch_start: self.system.now(), tick };
+        for core in cores.iter_mut().filter(|core| !core.from_launch) {
+            let _ = core.rebase(moment);
         }
         // Whole ticks from an aligned origin are aligned too, so windows are as long as asked.
-        let late = tick.is_none_or(|tick| moment.round > origin + tick.period);
-        self.schedule = Schedule::new(if late { moment.round } else { origin }, interval, tick);
+        let late = tick.is_none_or(|tick| moment.batch_start > origin + tick.period);
+        self.schedule =
+            Schedule::new(if late { moment.batch_start } else { origin }, interval, tick);
         Ok(())
     }
 
-    /// Blocks until there is something to tell of the gauges that are `wanted`. Returns nothing
+    /// Blocks until there is something to tell of the cores that are `wanted`. Returns nothing
     /// if it is stopped, or if `give_up` comes first.
     pub fn next(
         &mut self,
-        gauges: &mut [Gauge],
+        cores: &mut [CounterCore],
         wanted: impl Fn(usize) -> bool,
         give_up: Duration,
     ) -> Result<Vec<Outcome>> {
         loop {
-            let ended = read(gauges, self.now(), |index, gauge| wanted(index) && gauge.has_ended());
+            let ended = read(cores, self.now(), |index, core| wanted(index) && core.has_ended());
             if !ended.is_empty() {
                 return Ok(ended);
             }
             let deadline = self.schedule.deadline();
-            let until = self.prepare_wait(gauges, &wanted, deadline).min(give_up);
+            let until = self.prepare_wait(cores, &wanted, deadline).min(give_up);
             let wake = self.waiter.wait(until, &self.handles)?;
             let moment = self.now();
             if let Wake::Exit(slot) = wake {
-                gauges[self.owners[slot]].notice_exit();
+                cores[self.owners[slot]].notice_exit();
             }
             let failures = match wake {
                 Wake::Stopped => return Ok(Vec::new()),
-                _ if moment.round >= deadline => {
-                    self.schedule.serve(moment.round);
+                _ if moment.batch_start >= deadline => {
+                    self.schedule.serve(moment.batch_start);
                     let moment = Moment { tick: self.schedule.tick(), ..moment };
-                    read(gauges, moment, |index, _| wanted(index))
+                    read(cores, moment, |index, _| wanted(index))
                 }
-                Wake::Exit(slot) => look(gauges, moment, |index, _| index == self.owners[slot]),
-                Wake::Deadline => look(gauges, moment, |index, gauge| {
-                    wanted(index) && gauge.next_look().is_some_and(|(at, _)| at <= moment.round)
+                Wake::Exit(slot) => look(cores, moment, |index, _| index == self.owners[slot]),
+                Wake::Deadline => look(cores, moment, |index, core| {
+                    wanted(index)
+                        && core.next_look().is_some_and(|(at, _)| at <= moment.batch_start)
                 }),
             };
-            if !failures.is_empty() || moment.round >= give_up || self.schedule.is_over() {
+            if !failures.is_empty() || moment.batch_start >= give_up || self.schedule.is_over() {
                 return Ok(failures);
             }
         }
     }
 
     fn now(&self) -> Moment {
-        Moment { round: self.system.now(), tick: None }
+        Moment { batch_start: self.system.now(), tick: None }
     }
 
     /// Gathers the exit handles, and returns when to wake at the latest.
     fn prepare_wait(
         &mut self,
-        gauges: &[Gauge],
+        cores: &[CounterCore],
         wanted: impl Fn(usize) -> bool,
         deadline: Duration,
     ) -> Duration {
         self.handles.clear();
         self.owners.clear();
         let mut until = deadline;
-        for (index, gauge) in gauges.iter().enumerate().filter(|&(index, _)| wanted(index)) {
-            if let Some(handle) = gauge.exit_handle() {
+        for (index, core) in cores.iter().enumerate().filter(|&(index, _)| wanted(index)) {
+            if let Some(handle) = core.exit_handle() {
                 self.handles.push(handle);
                 self.owners.push(index);
             }
             // A look just before a reading would be wasted.
             if let Some((at, _)) =
-                gauge.next_look().filter(|&(at, period)| at + period / 2 < deadline)
+                core.next_look().filter(|&(at, period)| at + period / 2 < deadline)
             {
                 until = until.min(at);
             }
@@ -131,35 +133,34 @@ impl Pacer {
 }
 
 fn chosen(
-    gauges: &mut [Gauge],
-    choose: impl Fn(usize, &Gauge) -> bool,
-) -> impl Iterator<Item = (usize, &mut Gauge)> {
-    gauges.iter_mut().enumerate().filter(move |(index, gauge)| choose(*index, gauge))
+    cores: &mut [CounterCore],
+    choose: impl Fn(usize, &CounterCore) -> bool,
+) -> impl Iterator<Item = (usize, &mut CounterCore)> {
+    cores.iter_mut().enumerate().filter(move |(index, core)| choose(*index, core))
 }
 
 fn read(
-    gauges: &mut [Gauge],
+    cores: &mut [CounterCore],
     moment: Moment,
-    choose: impl Fn(usize, &Gauge) -> bool,
+    choose: impl Fn(usize, &CounterCore) -> bool,
 ) -> Vec<Outcome> {
     // Detail takes time, so it waits until all samples have been taken, near the tick.
-    let samples: Vec<_> = chosen(gauges, choose)
-        .map(|(index, gauge)| (index, gauge.closing_sample(moment)))
-        .collect();
+    let samples: Vec<_> =
+        chosen(cores, choose).map(|(index, core)| (index, core.closing_sample(moment))).collect();
     let finish = |(index, sample): (usize, Result<Sample>)| {
-        Some((index, sample.and_then(|sample| gauges[index].reading(sample)).transpose()?))
+        Some((index, sample.and_then(|sample| cores[index].reading(sample)).transpose()?))
     };
     samples.into_iter().filter_map(finish).collect()
 }
 
 /// Samples between readings, to find exits and short-lived children. Returns the failures.
 fn look(
-    gauges: &mut [Gauge],
+    cores: &mut [CounterCore],
     moment: Moment,
-    choose: impl Fn(usize, &Gauge) -> bool,
+    choose: impl Fn(usize, &CounterCore) -> bool,
 ) -> Vec<Outcome> {
-    chosen(gauges, choose)
-        .filter_map(|(index, gauge)| Some((index, gauge.sample(moment).err()?)))
+    chosen(cores, choose)
+        .filter_map(|(index, core)| Some((index, core.sample(moment).err()?)))
         .filter(|(_, error)| error.kind() != ErrorKind::Exited)
         .map(|(index, error)| (index, Err(error)))
         .collect()

@@ -1,7 +1,7 @@
 //! Several counters on one schedule.
 
+use crate::counter_core::CounterCore;
 use crate::error::{Error, ErrorKind, Result};
-use crate::gauge::Gauge;
 use crate::pacer::{Pacer, check_interval};
 use crate::{Counter, Usage};
 use std::fmt;
@@ -25,7 +25,7 @@ use std::time::Duration;
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
 pub struct Sampler {
-    gauges: Vec<Gauge>,
+    cores: Vec<CounterCore>,
     /// The counters whose end has been reported, or that the caller has removed.
     done: Vec<bool>,
     pacer: Pacer,
@@ -37,11 +37,12 @@ impl Sampler {
     /// counter is known by its index in `counters`.
     pub fn new(counters: Vec<Counter>, interval: Duration) -> Result<Sampler> {
         check_interval(interval)?;
-        let mut gauges: Vec<Gauge> = counters.into_iter().map(|counter| counter.gauge).collect();
-        let first = gauges.first().ok_or_else(|| Error::invalid("a sampler needs a counter"))?;
+        let mut cores: Vec<CounterCore> =
+            counters.into_iter().map(|counter| counter.core).collect();
+        let first = cores.first().ok_or_else(|| Error::invalid("a sampler needs a counter"))?;
         let mut pacer = Pacer::new(first.system)?;
-        pacer.start_afresh(interval, &mut gauges)?;
-        Ok(Sampler { done: vec![false; gauges.len()], gauges, pacer })
+        pacer.start_afresh(interval, &mut cores)?;
+        Ok(Sampler { done: vec![false; cores.len()], cores, pacer })
     }
 
     /// Blocks until a deadline or an exit, and returns what there is to tell, each with the
@@ -54,10 +55,10 @@ impl Sampler {
         if self.pacer.schedule.is_over() || self.done.iter().all(|&done| done) {
             return Ok(None);
         }
-        let round = self.pacer.next(&mut self.gauges, |index| !self.done[index], Duration::MAX)?;
+        let round = self.pacer.next(&mut self.cores, |index| !self.done[index], Duration::MAX)?;
         for (index, outcome) in &round {
             let exited = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Exited);
-            self.done[*index] = exited || self.gauges[*index].is_spent();
+            self.done[*index] = exited || self.cores[*index].is_spent();
         }
         Ok((!round.is_empty()).then_some(round))
     }
@@ -88,7 +89,7 @@ impl Sampler {
 
 impl fmt::Debug for Sampler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let targets: Vec<_> = self.gauges.iter().map(|gauge| &gauge.target).collect();
+        let targets: Vec<_> = self.cores.iter().map(|core| &core.target).collect();
         f.debug_struct("Sampler").field("targets", &targets).finish_non_exhaustive()
     }
 }

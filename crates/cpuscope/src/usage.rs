@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::meter::{Detail, Listed, Share, State, Totals};
 use crate::model::cpu_time::CpuTime;
 use crate::model::formula::{Precision, percent, uncertainty};
-use crate::model::miss::Miss;
+use crate::model::incomplete::Incomplete;
 use crate::model::why::HeldBack;
 use crate::{Row, Source};
 use std::time::{Duration, SystemTime};
@@ -94,11 +94,11 @@ pub struct Usage {
     lag: Duration,
     /// The most threads that there can have been.
     threads: u32,
-    doubt: Duration,
+    extra_uncertainty: Duration,
     pub(crate) cpus: u32,
     pub(crate) time: SystemTime,
     pub(crate) source: Source,
-    pub(crate) miss: Option<Miss>,
+    pub(crate) incomplete: Option<Incomplete>,
     pub(crate) is_final: bool,
     pub(crate) is_restart: bool,
     is_new: bool,
@@ -122,11 +122,11 @@ impl Usage {
             precision: after.precision,
             lag: start.lag.max(end.lag),
             threads: before.threads.max(after.threads),
-            doubt: after.doubt.saturating_sub(before.doubt),
+            extra_uncertainty: after.extra_uncertainty.saturating_sub(before.extra_uncertainty),
             cpus: end.cpus,
             time: end.time,
             source: after.source,
-            miss: after.misses.since(&before.misses),
+            incomplete: after.incomplete.since(&before.incomplete),
             is_final: after.state == State::Ended,
             is_restart: after.restarts != before.restarts,
             is_new: false,
@@ -190,7 +190,7 @@ impl Usage {
         // should have been, as when a hypervisor holds a tick back.
         let excess =
             self.cpu_time().saturating_sub(self.elapsed.saturating_mul(most_running.max(1)));
-        bound.saturating_add(self.doubt).max(excess)
+        bound.saturating_add(self.extra_uncertainty).max(excess)
     }
 
     /// The wall clock at the end of the window.
@@ -205,12 +205,12 @@ impl Usage {
 
     /// False if the total is known to miss, or may well miss, some of the target's time.
     pub fn is_complete(&self) -> bool {
-        self.miss.is_none()
+        self.incomplete.is_none()
     }
 
     /// Why the total is not complete, and the remedy. For people: the wording may change.
     pub fn incomplete_reason(&self) -> Option<&str> {
-        self.miss.map(Miss::explain)
+        self.incomplete.map(Incomplete::explain)
     }
 
     /// Whether the target ended within this window.
@@ -311,7 +311,7 @@ impl Usage {
     }
 
     fn part(&self, listed: &Listed, share: Share) -> Usage {
-        let Share { cpu, doubt, miss, rss_bytes, threads, processes } = share;
+        let Share { cpu, extra_uncertainty, incomplete, rss_bytes, threads, processes } = share;
         let (pid, name) = (Some(listed.pid), Some(listed.name.clone()));
         let detail = Detail { pid, name, rss_bytes, ..Detail::default() };
         let held_back = HeldBack::default();
@@ -320,8 +320,8 @@ impl Usage {
         Usage {
             cpu,
             precision,
-            doubt,
-            miss,
+            extra_uncertainty,
+            incomplete,
             threads,
             processes,
             detail,

@@ -2,7 +2,7 @@
 
 use super::program;
 use crate::model::cpu_time::{CpuTime, Times};
-use crate::model::process::{Entry, Glance, Names, ProcessId};
+use crate::model::process::{ClockProbe, Names, ProcessId, ProcessInfo};
 use crate::model::threads::ThreadTimes;
 use std::num::NonZeroU64;
 use std::time::Duration;
@@ -58,8 +58,8 @@ impl Rusage {
         (!self.has_ended()).then_some(self.resident_bytes)
     }
 
-    pub fn glance(&self, rate: TickRate) -> Glance {
-        if self.has_ended() { Glance::Unknown } else { Glance::Time(self.own(rate).total) }
+    pub fn probe_clock(&self, rate: TickRate) -> ClockProbe {
+        if self.has_ended() { ClockProbe::Unknown } else { ClockProbe::Time(self.own(rate).total) }
     }
 
     /// The whole process as one thread. Kernels that do not count runnable time leave it at 0.
@@ -69,13 +69,13 @@ impl Rusage {
         (self.runnable > 0).then_some(ThreadTimes { tid: 0, running, waiting })
     }
 
-    pub fn entry(&self, kinfo: &Kinfo, rate: TickRate) -> Entry {
+    pub fn entry(&self, kinfo: &Kinfo, rate: TickRate) -> ProcessInfo {
         let (halves, _) = self.uuid.as_chunks();
-        Entry {
+        ProcessInfo {
             id: ProcessId { pid: kinfo.pid, start: self.started },
             parent: kinfo.parent,
             group: kinfo.group,
-            short_name: kinfo.name.as_str().into(),
+            comm: kinfo.name.as_str().into(),
             image: halves.iter().fold(0, |image, &half| image ^ u64::from_le_bytes(half)),
             own: self.own(rate),
             reaped: CpuTime {
@@ -83,10 +83,10 @@ impl Rusage {
                 system: rate.time(self.child_system),
             },
             reap_mark: self.child_elapsed,
-            discards_children: kinfo.discards_children,
+            ignores_sigchld: kinfo.ignores_sigchld,
             exited: self.has_ended(),
             rss_bytes: self.rss_bytes(),
-            ..Entry::default()
+            ..ProcessInfo::default()
         }
     }
 }
@@ -103,7 +103,7 @@ pub(crate) struct Kinfo {
     pub started: Duration,
     /// It ignores SIGCHLD. The kernel then credits it with each child twice, so not at all is
     /// what we count.
-    pub discards_children: bool,
+    pub ignores_sigchld: bool,
 }
 
 impl Kinfo {
@@ -121,7 +121,7 @@ impl Kinfo {
             name: text(&record[243..260]),
             started: Duration::from_secs(seconds)
                 .saturating_add(Duration::from_micros(word(8).into())),
-            discards_children: word(32) & P_NOCLDWAIT != 0,
+            ignores_sigchld: word(32) & P_NOCLDWAIT != 0,
         }
     }
 }
@@ -215,10 +215,10 @@ mod tests {
             resident_bytes: 4096,
             ..Rusage::default()
         };
-        assert_eq!(alive.glance(APPLE_SILICON), Glance::Time(ms(30)));
+        assert_eq!(alive.probe_clock(APPLE_SILICON), ClockProbe::Time(ms(30)));
         assert_eq!(alive.rss_bytes(), Some(4096));
         let zombie = Rusage { ended: 9, ..alive };
-        assert_eq!(zombie.glance(APPLE_SILICON), Glance::Unknown);
+        assert_eq!(zombie.probe_clock(APPLE_SILICON), ClockProbe::Unknown);
         let entry = zombie.entry(&Kinfo::default(), APPLE_SILICON);
         assert_eq!((entry.own.total, entry.reaped), (ms(30), cpu(500, 70)));
         assert_eq!((entry.exited, entry.rss_bytes), (true, None));
@@ -247,8 +247,7 @@ mod tests {
         }
         record[243..248].copy_from_slice(b"a\xFF) b");
         let (name, started) = ("a\u{FFFD}) b".to_owned(), ms(1_000_500));
-        let expected =
-            Kinfo { pid: 7, parent: 6, group: 5, name, started, discards_children: true };
+        let expected = Kinfo { pid: 7, parent: 6, group: 5, name, started, ignores_sigchld: true };
         assert_eq!(Kinfo::decode(&record), expected);
     }
 

@@ -1,7 +1,7 @@
 //! The files of `/proc/PID`.
 
 use crate::model::cpu_time::{CpuTime, Times};
-use crate::model::process::{Entry, ProcessId};
+use crate::model::process::{ProcessId, ProcessInfo};
 use std::time::Duration;
 
 const SIGCHLD_BIT: u64 = 1 << 16;
@@ -85,20 +85,20 @@ impl<'a> Stat<'a> {
         self.fields[28]
     }
 
-    pub fn entry(&self, pid: u32) -> Entry {
+    pub fn entry(&self, pid: u32) -> ProcessInfo {
         let id = |number: usize| self.fields[number].try_into().unwrap_or(0);
-        Entry {
+        ProcessInfo {
             id: ProcessId { pid, start: self.fields[22] },
             parent: id(4),
             group: id(5),
             session: id(6),
-            short_name: String::from_utf8_lossy(self.name).into(),
+            comm: String::from_utf8_lossy(self.name).into(),
             image: self.image(),
             own: Times::exact(self.own()),
             reaped: self.cpu(16),
             // Even the briefest child takes a page fault.
             reap_mark: self.fields[11].wrapping_add(self.fields[16]).wrapping_add(self.fields[17]),
-            discards_children: self.fields[33] & SIGCHLD_BIT != 0,
+            ignores_sigchld: self.fields[33] & SIGCHLD_BIT != 0,
             exited: self.has_exited(),
             threads: self.threads(),
             rss_bytes: self.rss_bytes(),
@@ -167,13 +167,13 @@ mod tests {
     fn every_field_comes_from_its_place() {
         let entry = Stat::parse(&stat(b"a) R 1 (b", 'S', 150, 3), UNITS).unwrap().entry(42);
         assert_eq!(
-            (&*entry.short_name, entry.parent, entry.group, entry.session),
+            (&*entry.comm, entry.parent, entry.group, entry.session),
             ("a) R 1 (b", 7, 8, 9)
         );
         assert_eq!((entry.own.split(), entry.reaped), (cpu(1500, 250), cpu(3000, 400)));
         assert_eq!((entry.id.start, entry.threads, entry.image), (123456, 3, 999));
         assert_eq!(
-            (entry.rss_bytes, entry.discards_children, entry.exited),
+            (entry.rss_bytes, entry.ignores_sigchld, entry.exited),
             (Some(1_024_000), true, false)
         );
     }

@@ -1,20 +1,20 @@
 //! What the counters of one program share.
 
-use super::census::Census;
+use super::process_cache::ProcessCache;
 use crate::Source;
 use crate::error::Result;
 use crate::sys::{NATIVE, System};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-/// An OS, with the censuses that counters on it share.
+/// An OS, with the caches that counters on it share.
 pub(crate) struct Host {
     pub system: &'static dyn System,
-    censuses: Mutex<Vec<(Source, Weak<Mutex<Census>>)>>,
+    caches: Mutex<Vec<(Source, Weak<Mutex<ProcessCache>>)>>,
 }
 
 impl Host {
     pub const fn new(system: &'static dyn System) -> Host {
-        Host { system, censuses: Mutex::new(Vec::new()) }
+        Host { system, caches: Mutex::new(Vec::new()) }
     }
 
     pub fn native() -> &'static Host {
@@ -22,25 +22,26 @@ impl Host {
         &HOST
     }
 
-    pub(super) fn census(&self, source: Source) -> Result<SharedCensus> {
-        let mut all = self.censuses.lock().unwrap_or_else(PoisonError::into_inner);
-        all.retain(|(_, census)| census.strong_count() > 0);
+    pub(super) fn cache(&self, source: Source) -> Result<SharedCache> {
+        let mut all = self.caches.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|(_, cache)| cache.strong_count() > 0);
         let existing =
-            all.iter().filter(|(of, _)| *of == source).find_map(|(_, census)| census.upgrade());
-        if let Some(census) = existing {
-            return Ok(SharedCensus(census));
+            all.iter().filter(|(of, _)| *of == source).find_map(|(_, cache)| cache.upgrade());
+        if let Some(cache) = existing {
+            return Ok(SharedCache(cache));
         }
-        let census = Arc::new(Mutex::new(Census::new(self.system, self.system.table(source)?)));
-        all.push((source, Arc::downgrade(&census)));
-        Ok(SharedCensus(census))
+        let cache =
+            Arc::new(Mutex::new(ProcessCache::new(self.system, self.system.table(source)?)));
+        all.push((source, Arc::downgrade(&cache)));
+        Ok(SharedCache(cache))
     }
 }
 
 #[derive(Clone)]
-pub(super) struct SharedCensus(Arc<Mutex<Census>>);
+pub(super) struct SharedCache(Arc<Mutex<ProcessCache>>);
 
-impl SharedCensus {
-    pub fn lock(&self) -> MutexGuard<'_, Census> {
+impl SharedCache {
+    pub fn lock(&self) -> MutexGuard<'_, ProcessCache> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

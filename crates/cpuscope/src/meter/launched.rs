@@ -5,7 +5,7 @@ use super::roots::Selector;
 use super::{Host, Meter, Totals};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::ledger::{Ledger, Member, Since};
-use crate::model::process::{Entry, ProcessId};
+use crate::model::process::{ProcessId, ProcessInfo};
 use crate::options::Options;
 use crate::sys::{Child, Launch};
 use std::path::Path;
@@ -25,7 +25,7 @@ impl LaunchPlan {
             // Finding the tick takes a few, which must not count as the command's.
             host.system.tick();
             group.survey_inherited_limits();
-            group.take_census()?;
+            group.fill_cache()?;
             let warnings = group.start_tracing(|tracer| tracer.attach_to_caller());
             Ok(LaunchPlan { group, warnings })
         };
@@ -47,11 +47,10 @@ impl LaunchPlan {
     ) -> (Box<dyn Meter>, Totals, Vec<String>) {
         let LaunchPlan { mut group, warnings } = self;
         let program = Path::new(command.get_program());
-        let short_name =
-            program.file_name().unwrap_or(program.as_os_str()).to_string_lossy().into();
+        let comm = program.file_name().unwrap_or(program.as_os_str()).to_string_lossy().into();
         let id = ProcessId { pid: launch.child.pid(), start: 0 };
-        let entry = Entry { id, parent: std::process::id(), short_name, ..Entry::default() };
-        let mut root = Member::new(entry, Since::Birth);
+        let info = ProcessInfo { id, parent: std::process::id(), comm, ..ProcessInfo::default() };
+        let mut root = Member::new(info, Since::Birth);
         let traced = group.is_traced();
         (root.root, root.provisional, root.traced, root.traces_children) =
             (true, true, traced, traced);
@@ -75,14 +74,14 @@ impl Running {
     /// Waits for the command and its orphans where they have exited, and closes their accounts.
     pub fn collect(&self, ledger: &mut Ledger) {
         let ours = |member: &&Member| {
-            let orphan = !member.is_gone() && Some(member.entry.parent) == self.reaper();
+            let orphan = !member.is_gone() && Some(member.info.parent) == self.reaper();
             (member.provisional && !member.is_closed())
-                || (orphan && (member.entry.exited || member.is_hidden()))
+                || (orphan && (member.info.exited || member.is_hidden()))
         };
         let pids: Vec<u32> =
             ledger.members().iter().filter(ours).map(|member| member.id().pid).collect();
         for pid in pids {
-            match self.child.collect(pid).map(|remains| remains.cpu) {
+            match self.child.collect(pid).map(|exit_usage| exit_usage.cpu) {
                 Some(Some(total)) => ledger.close(pid, total),
                 Some(None) => ledger.vanish(pid),
                 None => {}

@@ -1,8 +1,8 @@
 //! The readings of each process within a reading of them all.
 
 use crate::model::cpu_time::CpuTime;
+use crate::model::incomplete::Incomplete;
 use crate::model::ledger::Ledger;
-use crate::model::miss::Miss;
 use crate::model::process::Inspect;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +11,8 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Share {
     pub cpu: CpuTime,
-    pub doubt: Duration,
-    pub miss: Option<Miss>,
+    pub extra_uncertainty: Duration,
+    pub incomplete: Option<Incomplete>,
     pub rss_bytes: Option<u64>,
     pub threads: u32,
     pub processes: u32,
@@ -32,32 +32,33 @@ pub(crate) struct Listed {
 pub(super) fn list(
     ledger: &mut Ledger,
     view: &mut dyn Inspect,
-    reaped_step: Option<Duration>,
+    children_rounding: Option<Duration>,
 ) -> Vec<Listed> {
     let mut all = Vec::with_capacity(ledger.members().len());
     for at in 0..ledger.members().len() {
         let name = ledger.name(at, view);
         let is_new = !std::mem::replace(&mut ledger.members_mut()[at].was_listed, true);
         let member = &ledger.members()[at];
-        let (entry, spent) = (&member.entry, member.unreported);
+        let (info, spent) = (&member.info, member.unreported);
         let processes = member.is_alive().into();
         let alone = Share {
             cpu: spent.own,
-            rss_bytes: entry.rss_bytes,
-            threads: entry.threads,
+            rss_bytes: info.rss_bytes,
+            threads: info.threads,
             processes,
             ..Share::default()
         };
-        let miss = match reaped_step {
-            None => Some(Miss::Polling),
+        let incomplete = match children_rounding {
+            None => Some(Incomplete::Polling),
             Some(_) if spent.own.is_zero() => None,
-            Some(_) => member.discards_children().then_some(Miss::Discarded),
+            Some(_) => member.discards_children().then_some(Incomplete::Discarded),
         };
-        let doubt = reaped_step
-            .filter(|_| !spent.own.is_zero() && entry.reap_mark != 0)
+        let extra_uncertainty = children_rounding
+            .filter(|_| !spent.own.is_zero() && info.reap_mark != 0)
             .unwrap_or_default();
-        let tree = Share { cpu: spent.own + spent.inherited, doubt, miss, ..alone };
-        all.push(Listed { pid: entry.id.pid, name, is_new, alone, tree });
+        let tree =
+            Share { cpu: spent.own + spent.inherited, extra_uncertainty, incomplete, ..alone };
+        all.push(Listed { pid: info.id.pid, name, is_new, alone, tree });
     }
     // Descendants come after their ancestors, so each subtree is whole before it is added.
     for (at, member) in ledger.members().iter().enumerate().rev() {
@@ -67,8 +68,8 @@ pub(super) fn list(
             let below = all[at].tree;
             let tree = &mut all[parent].tree;
             tree.cpu += below.cpu;
-            tree.doubt += below.doubt;
-            tree.miss = tree.miss.max(below.miss);
+            tree.extra_uncertainty += below.extra_uncertainty;
+            tree.incomplete = tree.incomplete.max(below.incomplete);
             tree.rss_bytes = tree.rss_bytes.map(|rss| rss + below.rss_bytes.unwrap_or_default());
             tree.threads = tree.threads.saturating_add(below.threads);
             tree.processes += below.processes;

@@ -1,6 +1,5 @@
 //! Meters: each kind of target's way to its cumulative totals. They join `sys` to `model`.
 
-mod census;
 mod describer;
 mod group;
 mod host;
@@ -8,6 +7,7 @@ mod kin;
 mod launched;
 mod listing;
 mod outside_parent;
+mod process_cache;
 mod roots;
 mod single;
 mod tracing;
@@ -19,7 +19,7 @@ pub(crate) use listing::{Listed, Share};
 use crate::error::{Error, Result};
 use crate::model::cpu_time::CpuTime;
 use crate::model::formula::Precision;
-use crate::model::miss::Misses;
+use crate::model::incomplete::IncompleteCounts;
 use crate::model::why::{Delays, Limit};
 use crate::options::Options;
 use crate::sys::{ExitHandle, System};
@@ -62,8 +62,8 @@ pub(crate) struct Totals {
     pub source: Source,
     pub precision: Precision,
     /// Uncertainty that belongs to events, such as a reap, rather than to a read.
-    pub doubt: Duration,
-    pub misses: Misses,
+    pub extra_uncertainty: Duration,
+    pub incomplete: IncompleteCounts,
     pub restarts: u32,
     pub late_start: Option<LateStart>,
     pub processes: u32,
@@ -75,7 +75,7 @@ pub(crate) struct Totals {
 /// The latest case of processes being counted from their birth though they matched only later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LateStart {
-    /// The generation of the census before it, which tells one such case from the next.
+    /// The generation of the cache before it, which tells one such case from the next.
     seen: u64,
     /// A moment before their birth, since which nothing else was counted.
     pub at: Duration,

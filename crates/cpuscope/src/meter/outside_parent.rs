@@ -6,18 +6,18 @@
 
 use crate::error::Result;
 use crate::model::ledger::Ledger;
-use crate::model::process::{Entry, Glance, Inspect, Sight};
+use crate::model::process::{ClockProbe, Inspect, Lookup, ProcessInfo};
 use std::time::Duration;
 
 pub(super) struct OutsideParent {
     root: u32,
-    parent: Entry,
+    parent: ProcessInfo,
     /// It reaped nothing between the last two looks.
     quiet: bool,
 }
 
 impl OutsideParent {
-    pub fn new(root: u32, parent: Entry) -> OutsideParent {
+    pub fn new(root: u32, parent: ProcessInfo) -> OutsideParent {
         OutsideParent { root, parent, quiet: true }
     }
 
@@ -27,10 +27,10 @@ impl OutsideParent {
 
     /// Call before each scan, so that the parent's account is from before the root can vanish.
     pub fn watch(&mut self, view: &mut dyn Inspect) -> Result<()> {
-        if view.glance(self.parent.id.pid) == Glance::Time(self.parent.own.total) {
-            self.quiet |= matches!(view.glance(self.root), Glance::Time(_));
+        if view.probe_clock(self.parent.id.pid) == ClockProbe::Time(self.parent.own.total) {
+            self.quiet |= matches!(view.probe_clock(self.root), ClockProbe::Time(_));
         } else if let Some(now) = self.look(view)?
-            && matches!(view.inspect(self.root)?, Sight::Seen(root) if !root.exited)
+            && matches!(view.inspect(self.root)?, Lookup::Found(root) if !root.exited)
         {
             self.quiet = now.reap_mark == self.parent.reap_mark;
             self.parent = now;
@@ -62,9 +62,9 @@ impl OutsideParent {
         Ok(credit.total().saturating_sub(counted) + step)
     }
 
-    fn look(&self, view: &mut dyn Inspect) -> Result<Option<Entry>> {
+    fn look(&self, view: &mut dyn Inspect) -> Result<Option<ProcessInfo>> {
         Ok(match view.inspect(self.parent.id.pid)? {
-            Sight::Seen(now) if now.id == self.parent.id && !now.discards_children => Some(now),
+            Lookup::Found(now) if now.id == self.parent.id && !now.ignores_sigchld => Some(now),
             _ => None,
         })
     }

@@ -1,10 +1,10 @@
 //! Finding the processes that a target names.
 
-use super::census::{Census, Depth};
+use super::process_cache::{Depth, ProcessCache};
 use crate::Source;
 use crate::decode::pid_file;
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::process::{Entry, Sight};
+use crate::model::process::{Lookup, ProcessInfo};
 use crate::sys::{System, Table};
 use crate::target::Predicate;
 use std::fs::File;
@@ -52,25 +52,27 @@ impl Selector {
         }
     }
 
-    /// Judges what has changed in `census` since `generation`.
-    pub fn judge(&mut self, census: &mut Census, generation: u64) -> Result<Verdicts> {
+    /// Judges what has changed in `cache` since `generation`.
+    pub fn judge(&mut self, cache: &mut ProcessCache, generation: u64) -> Result<Verdicts> {
         let mut verdicts = Verdicts::default();
         match self {
             Selector::Done => {}
-            Selector::Pid(pid) => verdicts.chosen.extend(census.look_up(*pid)?.map(|_| *pid)),
-            Selector::Every => verdicts.chosen = census.since(generation, |stamps| stamps.born),
+            Selector::Pid(pid) => verdicts.chosen.extend(cache.look_up(*pid)?.map(|_| *pid)),
+            Selector::Every => {
+                verdicts.chosen = cache.since(generation, |generations| generations.born)
+            }
             Selector::Name(wanted) => {
-                let wanted = census.table.comparable_name(wanted);
-                for (pid, names) in census.renamed_since(generation).iter() {
+                let wanted = cache.table.comparable_name(wanted);
+                for (pid, names) in cache.renamed_since(generation).iter() {
                     verdicts.add(*pid, names.contains(&wanted));
                 }
             }
             Selector::CommandLine(pattern, matches) => {
-                for pid in census.candidates(generation, |stamps| stamps.ran) {
-                    let line = census.command_line(pid);
+                for pid in cache.candidates(generation, |generations| generations.ran) {
+                    let line = cache.command_line(pid);
                     let line = line.filter(|line| !line.is_empty() && matches.0(line));
                     let mut only_passed_it_on =
-                        |line: &str| line.contains(&**pattern) && census.is_our_caller(pid);
+                        |line: &str| line.contains(&**pattern) && cache.is_our_caller(pid);
                     verdicts.add(pid, line.is_some_and(|line| !only_passed_it_on(&line)));
                 }
             }
@@ -79,11 +81,10 @@ impl Selector {
                     Ok(Some(file)) if Some(file) != *acted_on => file,
                     other => return Ok(Verdicts { obstacle: other.err(), ..verdicts }),
                 };
-                let entry = census.look_up(file.pid)?.map(|known| known.entry.clone());
+                let info = cache.look_up(file.pid)?.map(|known| known.info.clone());
                 *acted_on = Some(file);
-                if entry.is_some_and(|entry| {
-                    !entry.exited && !file.predates(&mut *census.table, &entry)
-                }) {
+                if info.is_some_and(|info| !info.exited && !file.predates(&mut *cache.table, &info))
+                {
                     (verdicts.chosen, verdicts.replaces) = (vec![file.pid], true);
                 }
             }
@@ -148,8 +149,8 @@ impl PidFile {
     pub fn staleness_warning(self, system: &dyn System, path: &Path) -> Option<String> {
         let mut table = system.table(Source::Auto).ok()?;
         table.refresh().ok()?;
-        let Ok(Sight::Seen(entry)) = table.inspect(self.pid) else { return None };
-        self.predates(&mut *table, &entry).then(|| {
+        let Ok(Lookup::Found(info)) = table.inspect(self.pid) else { return None };
+        self.predates(&mut *table, &info).then(|| {
             format!(
                 "pid file {} may be stale: process {} started well after it was written, and may have reused the PID",
                 path.display(),
@@ -159,10 +160,8 @@ impl PidFile {
     }
 
     /// Whether the file was written well before the process that it names began.
-    fn predates(self, table: &mut dyn Table, entry: &Entry) -> bool {
+    fn predates(self, table: &mut dyn Table, info: &ProcessInfo) -> bool {
         let file_age = self.written.and_then(|written| written.elapsed().ok());
-        file_age
-            .zip(table.age(entry))
-            .is_some_and(|(file, process)| file > process + PID_FILE_SLACK)
+        file_age.zip(table.age(info)).is_some_and(|(file, process)| file > process + PID_FILE_SLACK)
     }
 }

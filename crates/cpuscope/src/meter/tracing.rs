@@ -29,7 +29,7 @@ impl Tracing {
     /// Fails if not even the first can be traced.
     pub fn attach(&mut self, ledger: &mut Ledger, mut ids: Vec<ProcessId>) -> Result<()> {
         let parents: HashSet<u32> =
-            ledger.members().iter().map(|member| member.entry.parent).collect();
+            ledger.members().iter().map(|member| member.info.parent).collect();
         ids.retain(|id| {
             ledger.get(id.pid).is_some_and(|member| member.is_alive() && !member.traces_children)
         });

@@ -119,11 +119,11 @@ impl Lineage {
             TraceEvent::Fork { pid, parent } => {
                 let name = match self.traced.get(&parent) {
                     Some(parent) => parent.name.clone(),
-                    None => ledger.get(parent).map(|parent| parent.entry.short_name.clone()),
+                    None => ledger.get(parent).map(|parent| parent.info.comm.clone()),
                 };
                 // A process shows in the table a moment before its birth is reported.
                 let early =
-                    |member: &&mut Member| member.from_birth && member.entry.parent == parent;
+                    |member: &&mut Member| member.from_birth && member.info.parent == parent;
                 if let Some(member) = ledger.get_mut(pid).filter(early) {
                     (member.traced, member.traces_children) = (true, true);
                 }

@@ -2,9 +2,9 @@
 
 pub(crate) mod cpu_time;
 pub(crate) mod formula;
+pub(crate) mod incomplete;
 pub(crate) mod ledger;
 pub(crate) mod lineage;
-pub(crate) mod miss;
 pub(crate) mod process;
 pub(crate) mod rows;
 pub(crate) mod schedule;

@@ -15,13 +15,13 @@ pub(crate) struct ProcessId {
 
 /// One row of the process table. What an OS does not have keeps its default.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Entry {
+pub(crate) struct ProcessInfo {
     pub id: ProcessId,
     pub parent: u32,
     pub session: u32,
     pub group: u32,
     /// The name that the table itself holds, which may be cut short.
-    pub short_name: Arc<str>,
+    pub comm: Arc<str>,
     /// Changes when the process loads another program, if the OS lets us see that.
     pub image: u64,
     pub own: Times,
@@ -30,7 +30,7 @@ pub(crate) struct Entry {
     /// Changes at every reap, even one too small to move `reaped`.
     pub reap_mark: u64,
     /// Its children vanish when they exit, and nobody is credited with their time.
-    pub discards_children: bool,
+    pub ignores_sigchld: bool,
     /// Dead but still listed. Its times are final.
     pub exited: bool,
     pub threads: u32,
@@ -39,7 +39,7 @@ pub(crate) struct Entry {
 
 /// The cheapest look at a PID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Glance {
+pub(crate) enum ClockProbe {
     /// The CPU time of whichever process has the PID. If that has not moved, the process has
     /// done nothing: it has not forked, reaped, exited or been replaced.
     Time(Duration),
@@ -51,8 +51,8 @@ pub(crate) enum Glance {
 
 /// A full look at a PID.
 #[derive(Clone, Debug)]
-pub(crate) enum Sight {
-    Seen(Entry),
+pub(crate) enum Lookup {
+    Found(ProcessInfo),
     /// A process has the PID, but we may not see it.
     Hidden,
     Gone,
@@ -69,15 +69,15 @@ pub(crate) struct Names {
 
 /// A way to look at processes.
 pub(crate) trait Inspect {
-    fn glance(&mut self, pid: u32) -> Glance;
+    fn probe_clock(&mut self, pid: u32) -> ClockProbe;
 
     /// Fails only for reasons of our own, such as having run out of descriptors.
-    fn inspect(&mut self, pid: u32) -> Result<Sight>;
+    fn inspect(&mut self, pid: u32) -> Result<Lookup>;
 
     /// A full look that somebody has taken since the process's time became `time`.
-    fn recall(&self, _pid: u32, _time: Duration) -> Option<Entry> {
+    fn recall(&self, _pid: u32, _time: Duration) -> Option<ProcessInfo> {
         None
     }
 
-    fn names(&mut self, entry: &Entry) -> Names;
+    fn names(&mut self, info: &ProcessInfo) -> Names;
 }

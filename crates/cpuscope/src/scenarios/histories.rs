@@ -61,8 +61,8 @@ fn perform(world: &mut World, (deed, choice): Step) {
         .map(|(pid, _)| *pid)
         .collect();
     let Some(&pid) = able.get(choice % able.len().max(1)) else { return };
-    let never_had_children = world.get(pid).entry.reap_mark == 0
-        && world.processes.values().all(|p| p.entry.parent != pid);
+    let never_had_children = world.get(pid).info.reap_mark == 0
+        && world.processes.values().all(|p| p.info.parent != pid);
     match deed {
         Deed::Fork if world.processes.len() < 12 => _ = world.fork(pid),
         Deed::Exec => world.exec(pid, ["cc", "as", "ld"][choice % 3]),
@@ -73,7 +73,7 @@ fn perform(world: &mut World, (deed, choice): Step) {
         Deed::Remove => _ = world.processes.remove(&pid),
         Deed::BecomeSubreaper => world.get(pid).subreaper = true,
         // Nothing shows when a process began to, so its earlier children would be in doubt.
-        Deed::IgnoreChildren if never_had_children => world.get(pid).entry.discards_children = true,
+        Deed::IgnoreChildren if never_had_children => world.get(pid).info.ignores_sigchld = true,
         Deed::Fork | Deed::IgnoreChildren | Deed::Nothing => {}
     }
 }

@@ -1,6 +1,6 @@
 use super::{Machine, millis};
+use crate::model::incomplete::Incomplete;
 use crate::model::lineage::TraceEvent;
-use crate::model::miss::Miss;
 use crate::sys::fake::{INIT, World};
 use crate::testing::{cpu, ms};
 use crate::{By, Counter, ErrorKind, Usage};
@@ -35,7 +35,7 @@ fn row(usage: &Usage, name: Option<&str>) -> (u128, Option<u32>) {
 fn double_fork(world: &mut World, root: u32) -> u32 {
     let middle = world.fork(root);
     let daemon = world.spawn(middle, "daemon", 1);
-    world.get(daemon).entry.session = daemon;
+    world.get(daemon).info.session = daemon;
     world.exit_and_reap(middle);
     daemon
 }
@@ -76,7 +76,7 @@ fn an_orphan_stays_a_member_and_its_lost_last_stretch_is_flagged() {
     machine.world().pass(ms(100));
     machine.world().exit_and_reap(orphan);
     let usage = machine.read_after(ms(200), &mut counter).unwrap();
-    assert_eq!((usage.is_final(), usage.miss), (true, Some(Miss::Tail)));
+    assert_eq!((usage.is_final(), usage.incomplete), (true, Some(Incomplete::Tail)));
     assert_eq!(machine.read_after(ms(300), &mut counter).unwrap_err().kind(), ErrorKind::Exited);
 }
 
@@ -85,20 +85,20 @@ fn a_double_fork_is_counted_if_a_tracer_or_its_session_shows_it_and_else_flagged
     let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
     double_fork(&mut machine.world(), root);
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
-    assert_eq!((millis(&usage), usage.miss), (300, None));
+    assert_eq!((millis(&usage), usage.incomplete), (300, None));
 
-    let (machine, root, mut counter) = tree(|world, root| world.get(root).entry.session = root);
+    let (machine, root, mut counter) = tree(|world, root| world.get(root).info.session = root);
     let middle = machine.world().fork(root);
     machine.world().spawn(middle, "daemon", 1);
     machine.world().exit_and_reap(middle);
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
-    assert_eq!((millis(&usage), usage.miss), (300, None));
+    assert_eq!((millis(&usage), usage.incomplete), (300, None));
 
     let (machine, root, mut counter) = tree(|_, _| ());
     double_fork(&mut machine.world(), root);
     for _ in 0..3 {
         let usage = machine.read_after(ms(300), &mut counter).unwrap();
-        assert_eq!((millis(&usage), usage.miss), (0, Some(Miss::Stray)));
+        assert_eq!((millis(&usage), usage.incomplete), (0, Some(Incomplete::Stray)));
     }
 }
 
@@ -106,7 +106,10 @@ fn a_double_fork_is_counted_if_a_tracer_or_its_session_shows_it_and_else_flagged
 fn a_double_fork_is_flagged_even_if_init_is_hidden() {
     let (machine, root, mut counter) = tree(|world, _| world.get(INIT).hidden = true);
     double_fork(&mut machine.world(), root);
-    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, Some(Miss::Stray));
+    assert_eq!(
+        machine.read_after(ms(300), &mut counter).unwrap().incomplete,
+        Some(Incomplete::Stray)
+    );
 }
 
 #[test]
@@ -114,17 +117,20 @@ fn a_child_that_is_hidden_from_birth_is_flagged_where_its_parent_can_be_known() 
     let (machine, root, mut counter) = tree(|_, _| ());
     let child = machine.world().spawn(root, "sudo", 1);
     machine.world().get(child).hidden = true;
-    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, Some(Miss::Hidden));
+    assert_eq!(
+        machine.read_after(ms(300), &mut counter).unwrap().incomplete,
+        Some(Incomplete::Hidden)
+    );
 }
 
 #[test]
 fn a_new_sibling_of_the_root_is_neither_counted_nor_suspected() {
     let (machine, root, mut counter) = tree(|_, _| ());
-    let shell = machine.world().get(root).entry.parent;
+    let shell = machine.world().get(root).info.parent;
     machine.world().spawn(shell, "other", 1);
     short_children(&mut machine.world(), root, 2);
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
-    assert_eq!((millis(&usage), usage.miss), (10, None));
+    assert_eq!((millis(&usage), usage.incomplete), (10, None));
 }
 
 #[test]
@@ -132,13 +138,13 @@ fn discarded_children_are_counted_with_a_tracer_and_flagged_without() {
     for (tracing, openly) in [(true, true), (true, false), (false, true)] {
         let (machine, root, mut counter) = tree(|world, root| {
             world.allows_tracing = tracing;
-            (world.get(root).entry.discards_children, world.get(root).no_child_wait) =
+            (world.get(root).info.ignores_sigchld, world.get(root).no_child_wait) =
                 (openly, !openly);
         });
         short_children(&mut machine.world(), root, 20);
         let usage = machine.read_after(ms(300), &mut counter).unwrap();
-        let expected = if tracing { (100, None) } else { (0, Some(Miss::Discarded)) };
-        assert_eq!((millis(&usage), usage.miss), expected);
+        let expected = if tracing { (100, None) } else { (0, Some(Incomplete::Discarded)) };
+        assert_eq!((millis(&usage), usage.incomplete), expected);
     }
 }
 
@@ -149,20 +155,23 @@ fn lost_events_are_flagged_where_time_may_have_gone_with_them() {
         story(&mut machine.world(), root);
         machine.world().trace.retain(|_| is_heard);
         machine.world().trace.push(TraceEvent::Lost);
-        machine.read_after(ms(300), &mut counter).unwrap().miss
+        machine.read_after(ms(300), &mut counter).unwrap().incomplete
     };
     assert_eq!(miss_after(|world, root| short_children(world, root, 5), false), None);
-    assert_eq!(miss_after(|world, root| _ = double_fork(world, root), false), Some(Miss::Stray));
+    assert_eq!(
+        miss_after(|world, root| _ = double_fork(world, root), false),
+        Some(Incomplete::Stray)
+    );
     let discarded = |world: &mut World, root| {
-        world.get(root).entry.discards_children = true;
+        world.get(root).info.ignores_sigchld = true;
         short_children(world, root, 5);
     };
-    assert_eq!(miss_after(discarded, false), Some(Miss::LostEvents));
+    assert_eq!(miss_after(discarded, false), Some(Incomplete::LostEvents));
     let brief_orphan = |world: &mut World, root| {
         let daemon = double_fork(world, root);
         world.exit_and_reap(daemon);
     };
-    assert_eq!(miss_after(brief_orphan, true), Some(Miss::LostEvents));
+    assert_eq!(miss_after(brief_orphan, true), Some(Incomplete::LostEvents));
 }
 
 #[test]
@@ -187,17 +196,17 @@ fn a_tracer_that_cannot_keep_up_rests_for_ten_seconds_and_no_time_is_lost() {
 fn a_member_that_becomes_hidden_is_flagged() {
     let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
     let child = machine.world().spawn(root, "sudo", 1);
-    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, None);
+    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().incomplete, None);
     machine.world().get(child).hidden = true;
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
-    assert_eq!((millis(&usage), usage.miss), (300, Some(Miss::Hidden)));
+    assert_eq!((millis(&usage), usage.incomplete), (300, Some(Incomplete::Hidden)));
 }
 
 #[test]
 fn the_root_s_last_stretch_is_taken_from_its_parent_only_if_that_is_possible() {
-    for (sibling_ms, expected) in [(0, (200, None)), (60_000, (0, Some(Miss::Tail)))] {
+    for (sibling_ms, expected) in [(0, (200, None)), (60_000, (0, Some(Incomplete::Tail)))] {
         let (machine, root, mut counter) = tree(|world, root| world.burn(root, cpu(5000, 0)));
-        let shell = machine.world().get(root).entry.parent;
+        let shell = machine.world().get(root).info.parent;
         let sibling = machine.world().fork(shell);
         machine.world().burn(sibling, cpu(sibling_ms, 0));
         machine.world().exit_and_reap(sibling);
@@ -205,7 +214,7 @@ fn the_root_s_last_stretch_is_taken_from_its_parent_only_if_that_is_possible() {
         machine.world().exit_and_reap(root);
         let usage = machine.read_after(ms(300), &mut counter).unwrap();
         assert!(millis(&usage).abs_diff(expected.0) <= 1, "{usage:?}");
-        assert_eq!((usage.miss, usage.is_final()), (expected.1, true));
+        assert_eq!((usage.incomplete, usage.is_final()), (expected.1, true));
     }
 }
 
@@ -215,12 +224,15 @@ fn stale_and_cyclic_parents_add_nobody_and_polling_is_flagged() {
         world.forgets_children = true;
         let child = world.spawn(root, "cl", 1);
         // Both are older than the process that now has the PID of their dead parent.
-        let shell = world.get(root).entry.parent;
+        let shell = world.get(root).info.parent;
         world.get(shell).cores = 2;
-        (world.get(shell).entry.parent, world.get(INIT).entry.parent) = (child, root);
+        (world.get(shell).info.parent, world.get(INIT).info.parent) = (child, root);
     });
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
-    assert_eq!((millis(&usage), usage.processes(), usage.miss), (300, 2, Some(Miss::Polling)));
+    assert_eq!(
+        (millis(&usage), usage.processes(), usage.incomplete),
+        (300, 2, Some(Incomplete::Polling))
+    );
 }
 
 #[test]
@@ -245,10 +257,10 @@ fn idle_members_cost_no_full_look() {
 #[test]
 fn the_rest_of_the_root_s_pipeline_and_its_children_are_not_counted() {
     let (machine, _, mut counter) = tree(|world, root| {
-        let shell = world.get(root).entry.parent;
+        let shell = world.get(root).info.parent;
         let sibling = world.spawn(shell, "xargs", 1);
         let nephew = world.spawn(sibling, "gzip", 1);
-        [root, sibling, nephew].into_iter().for_each(|pid| world.get(pid).entry.group = root);
+        [root, sibling, nephew].into_iter().for_each(|pid| world.get(pid).info.group = root);
     });
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
     assert_eq!((millis(&usage), usage.processes()), (0, 1));
@@ -267,7 +279,10 @@ fn a_traced_child_that_nobody_in_the_tree_waits_for_is_flagged() {
     world.credit(child);
     world.finish_reaps(INIT);
     drop(world);
-    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().miss, Some(Miss::Unreaped));
+    assert_eq!(
+        machine.read_after(ms(300), &mut counter).unwrap().incomplete,
+        Some(Incomplete::Unreaped)
+    );
 }
 
 #[test]
@@ -287,7 +302,7 @@ fn a_zombie_whose_discarded_parent_leaves_it_to_a_subreaper_counts_once() {
     let (machine, root, mut counter) =
         tree(|world, root| (world.allows_tracing, world.get(root).subreaper) = (true, true));
     let server = machine.world().spawn(root, "server", 0);
-    machine.world().get(server).entry.discards_children = true;
+    machine.world().get(server).info.ignores_sigchld = true;
     machine.read_after(ms(300), &mut counter).unwrap();
     let mut world = machine.world();
     let handler = world.fork(server);

@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::formula::Precision;
 use crate::model::lineage::TraceEvent;
-use crate::model::process::{Entry, Inspect, ProcessId};
+use crate::model::process::{Inspect, ProcessId, ProcessInfo};
 use crate::model::schedule::Tick;
 use crate::model::threads::ThreadTimes;
 use crate::model::why::Limit;
@@ -100,7 +100,7 @@ pub(crate) trait System: Send + Sync {
 
     fn limits(&self) -> Box<dyn Limits>;
 
-    fn cgroup(&self, _path: &Path) -> Result<(Box<dyn Account>, Box<dyn Limits>)> {
+    fn cgroup(&self, _path: &Path) -> Result<(Box<dyn KernelGroup>, Box<dyn Limits>)> {
         Err(Error::unsupported("only Linux has cgroups; name a PID or a program instead"))
     }
 
@@ -166,9 +166,9 @@ pub(crate) trait Table: Inspect + Send {
     /// Of each process's own time.
     fn precision(&self) -> Precision;
 
-    /// How far `Entry::reaped` can be below the truth. `None` if the OS credits nobody with the
+    /// How far `ProcessInfo::reaped` can be below the truth. `None` if the OS credits nobody with the
     /// time of children, so that a tree can only be polled.
-    fn reaped_step(&self) -> Option<Duration>;
+    fn children_rounding(&self) -> Option<Duration>;
 
     /// Called before each round of looks, by each of perhaps many counters at once. A table that
     /// works from a snapshot renews it here, unless it is only a moment old.
@@ -179,7 +179,7 @@ pub(crate) trait Table: Inspect + Send {
     fn pids(&mut self) -> Result<Vec<u32>>;
 
     /// Numbers that include the PID of every process born since the last call, if the OS can
-    /// tell that more cheaply than by `pids`. `glance` weeds out the rest.
+    /// tell that more cheaply than by `pids`. `probe_clock` weeds out the rest.
     fn new_pids(&mut self) -> Option<std::ops::RangeInclusive<u32>> {
         None
     }
@@ -188,7 +188,7 @@ pub(crate) trait Table: Inspect + Send {
     fn command_line(&mut self, pid: u32) -> Option<String>;
 
     /// How long ago the process started, sleep included.
-    fn age(&mut self, entry: &Entry) -> Option<Duration>;
+    fn age(&mut self, info: &ProcessInfo) -> Option<Duration>;
 
     /// The form in which two program names are compared.
     fn comparable_name(&self, name: &str) -> String {
@@ -244,7 +244,7 @@ pub(crate) trait Limits: Send + Sync {
 }
 
 /// A set of processes of which the OS keeps account: a cgroup or a job object.
-pub(crate) trait Account: Send + Sync {
+pub(crate) trait KernelGroup: Send + Sync {
     fn source(&self) -> Source;
 
     /// The time of all members, past and present. `None` if the OS keeps no true total, and
@@ -280,12 +280,12 @@ pub(crate) trait Tracer: Send + Sync {
 pub(crate) struct Launch {
     pub child: Arc<dyn Child>,
     /// The job that the command was put into, where there are jobs.
-    pub account: Option<Box<dyn Account>>,
+    pub account: Option<Box<dyn KernelGroup>>,
 }
 
 /// What is known of a child of ours once it has been waited for.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Remains {
+pub(crate) struct ExitUsage {
     /// Its own time, with that of the children it reaped where the OS adds those. `None` if the
     /// OS does not tell the truth about it.
     pub cpu: Option<CpuTime>,
@@ -302,7 +302,7 @@ pub(crate) trait Child: Send + Sync {
 
     /// Waits for `pid`, which is the command or an adopted orphan, if it has exited. Never
     /// blocks. For the command it gives the same answer again on later calls.
-    fn collect(&self, pid: u32) -> Option<Remains>;
+    fn collect(&self, pid: u32) -> Option<ExitUsage>;
 
     /// The command's status, if `collect` or `wait` has seen it exit.
     fn status(&self) -> Option<ExitStatus>;

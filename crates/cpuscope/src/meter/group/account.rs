@@ -2,19 +2,19 @@
 
 use super::Group;
 use crate::error::{ErrorKind, Result};
-use crate::meter::census::Census;
+use crate::meter::process_cache::ProcessCache;
 use crate::model::cpu_time::{CpuTime, Times};
+use crate::model::incomplete::Incomplete;
 use crate::model::ledger::{Member, Since};
-use crate::model::miss::Miss;
-use crate::model::process::Glance;
-use crate::sys::Account;
+use crate::model::process::ClockProbe;
+use crate::sys::KernelGroup;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub(super) struct Accounted {
     /// Where to look for a cgroup, and to look again if it is removed.
     path: Option<PathBuf>,
-    open: Option<Box<dyn Account>>,
+    open: Option<Box<dyn KernelGroup>>,
     times: Times,
 }
 
@@ -23,7 +23,7 @@ impl Accounted {
         Accounted { path: Some(path.to_owned()), open: None, times: Times::default() }
     }
 
-    pub fn job(job: Box<dyn Account>) -> Accounted {
+    pub fn job(job: Box<dyn KernelGroup>) -> Accounted {
         Accounted { path: None, open: Some(job), times: Times::default() }
     }
 
@@ -35,7 +35,7 @@ impl Accounted {
 impl Group {
     /// Makes the members those that the OS lists. Returns the time that they have used since the
     /// last call, if the OS knows it.
-    pub(super) fn read_account(&mut self, census: &mut Census) -> Result<Option<CpuTime>> {
+    pub(super) fn read_account(&mut self, cache: &mut ProcessCache) -> Result<Option<CpuTime>> {
         let was_open = self.account.as_ref().is_some_and(Accounted::is_open);
         self.open_cgroup()?;
         let Some(Accounted { open: Some(account), times, path }) = &mut self.account else {
@@ -47,10 +47,10 @@ impl Group {
                     self.account = path.as_deref().map(Accounted::cgroup);
                     // What it used since the last look went with it.
                     self.ledger.retain(|_| false);
-                    self.totals.misses.note(Miss::Tail);
+                    self.totals.incomplete.note(Incomplete::Tail);
                     let may_be_back = was_open && self.options.follow;
                     return if may_be_back {
-                        self.read_account(census)
+                        self.read_account(cache)
                     } else {
                         Ok(Some(CpuTime::ZERO))
                     };
@@ -62,17 +62,19 @@ impl Group {
             // One that is no longer listed but still runs has been moved elsewhere.
             let pids = self.ledger.members().iter().map(|member| member.id().pid);
             let left: HashSet<u32> = pids
-                .filter(|&pid| !listed.contains(&pid) && census.table.glance(pid) != Glance::Gone)
+                .filter(|&pid| {
+                    !listed.contains(&pid) && cache.table.probe_clock(pid) != ClockProbe::Gone
+                })
                 .collect();
             self.ledger.retain(|member| !left.contains(&member.id().pid));
         }
         for &pid in listed.iter().filter(|&&pid| self.ledger.get(pid).is_none()).collect::<Vec<_>>()
         {
-            if let Some(known) = census.look_up(pid)? {
+            if let Some(known) = cache.look_up(pid)? {
                 let newborn =
-                    path.is_none() || (self.began.is_some() && known.stamps.born > self.seen);
+                    path.is_none() || (self.began.is_some() && known.generations.born > self.seen);
                 self.ledger.admit(Member::new(
-                    known.entry.clone(),
+                    known.info.clone(),
                     if newborn { Since::Birth } else { Since::Now },
                 ));
             }

@@ -13,8 +13,11 @@ impl Group {
     pub(super) fn take_detail(&mut self, cpu: Duration) -> Detail {
         let mut listing = Vec::new();
         if self.is_every() {
-            listing =
-                listing::list(&mut self.ledger, &mut *self.census.lock().table, self.reaped_step);
+            listing = listing::list(
+                &mut self.ledger,
+                &mut *self.cache.lock().table,
+                self.children_rounding,
+            );
         } else {
             self.relabel();
         }
@@ -23,7 +26,7 @@ impl Group {
             let moved = std::mem::take(&mut member.unreported) != Spent::default();
             if member.is_alive() {
                 busy.extend((moved && busy.len() < MOST_SURVEYED).then_some(member.id().pid));
-                rss_bytes = rss_bytes.zip(member.entry.rss_bytes).map(|(sum, rss)| sum + rss);
+                rss_bytes = rss_bytes.zip(member.info.rss_bytes).map(|(sum, rss)| sum + rss);
             }
             self.describer.visit(member.id(), member.from_birth, moved);
         }

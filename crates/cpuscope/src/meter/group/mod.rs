@@ -6,20 +6,20 @@ mod detail;
 mod trace;
 mod update;
 
-use super::census::Depth;
 use super::describer::Describer;
-use super::host::SharedCensus;
+use super::host::SharedCache;
 use super::kin::Strays;
 use super::launched::Running;
 use super::outside_parent::OutsideParent;
+use super::process_cache::Depth;
 use super::roots::Selector;
 use super::tracing::Tracing;
 use super::{Detail, Host, Meter, State, Totals, check_pid};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::ledger::{Ledger, Member};
-use crate::model::process::{ProcessId, Sight};
+use crate::model::process::{Lookup, ProcessId};
 use crate::options::Options;
-use crate::sys::{Account, ExitHandle, ExitWatch, System};
+use crate::sys::{ExitHandle, ExitWatch, KernelGroup, System};
 use crate::target::Kind;
 use crate::{Source, Target};
 use account::Accounted;
@@ -36,15 +36,15 @@ const LOOK_WHILE_TRACING_IDLE: Duration = Duration::from_secs(1);
 pub(super) struct Group {
     system: &'static dyn System,
     options: Options,
-    census: SharedCensus,
-    /// The generations of the census at the baseline, and at the latest look.
+    cache: SharedCache,
+    /// The generations of the cache at the baseline, and at the latest look.
     began: Option<u64>,
     seen: u64,
     /// The generation since which there has been no live member, if there is none.
     vacant_since: Option<u64>,
     selector: Selector,
     ledger: Ledger,
-    reaped_step: Option<Duration>,
+    children_rounding: Option<Duration>,
     /// The rounding of each member's own time.
     own_step: Duration,
     totals: Totals,
@@ -110,21 +110,21 @@ pub(super) fn open(
 
 impl Group {
     pub fn new(host: &Host, selector: Selector, options: Options) -> Result<Group> {
-        let census = host.census(options.source)?;
-        let (source, precision, reaped_step) = {
-            let table = &census.lock().table;
-            (table.source(), table.precision(), table.reaped_step().filter(|_| options.tree))
+        let cache = host.cache(options.source)?;
+        let (source, precision, children_rounding) = {
+            let table = &cache.lock().table;
+            (table.source(), table.precision(), table.children_rounding().filter(|_| options.tree))
         };
         Ok(Group {
             system: host.system,
             options,
-            census,
+            cache,
             began: None,
             seen: 0,
             vacant_since: None,
             selector,
-            ledger: Ledger::new(reaped_step),
-            reaped_step,
+            ledger: Ledger::new(children_rounding),
+            children_rounding,
             own_step: precision.step,
             totals: Totals { source, precision, state: State::Absent, ..Totals::default() },
             last_scan: host.system.now(),
@@ -143,26 +143,25 @@ impl Group {
     }
 
     /// Learns of all processes that exist now, so that later ones are known to be new.
-    pub fn take_census(&mut self) -> Result<()> {
-        let mut census = self.census.lock();
-        census.refresh(Depth::Births, None)?;
-        (self.began, self.seen) = (Some(census.generation()), census.generation());
+    pub fn fill_cache(&mut self) -> Result<()> {
+        let mut cache = self.cache.lock();
+        cache.refresh(Depth::Births, None)?;
+        (self.began, self.seen) = (Some(cache.generation()), cache.generation());
         Ok(())
     }
 
     fn take_baseline(&mut self) -> Result<()> {
-        let shared = self.census.clone();
-        let mut census = shared.lock();
-        census.refresh(Depth::Changes, None)?;
+        let shared = self.cache.clone();
+        let mut cache = shared.lock();
+        cache.refresh(Depth::Changes, None)?;
 
-        self.update(&mut census)?;
+        self.update(&mut cache)?;
         self.began = Some(self.seen);
         if let Selector::Pid(pid) = self.selector
-            && let Some(root) = self.ledger.get(pid).filter(|_| self.reaped_step.is_some())
+            && let Some(root) = self.ledger.get(pid).filter(|_| self.children_rounding.is_some())
         {
-            let parent = census.look_up(root.entry.parent)?;
-            self.outside_parent =
-                parent.map(|parent| OutsideParent::new(pid, parent.entry.clone()));
+            let parent = cache.look_up(root.info.parent)?;
+            self.outside_parent = parent.map(|parent| OutsideParent::new(pid, parent.info.clone()));
         }
         if !self.options.follow {
             self.selector = Selector::Done;
@@ -182,9 +181,9 @@ impl Group {
         &mut self,
         root: Member,
         command: Running,
-        job: Option<Box<dyn Account>>,
+        job: Option<Box<dyn KernelGroup>>,
     ) -> Totals {
-        self.label = (Some(root.id().pid), Some(root.entry.short_name.clone()));
+        self.label = (Some(root.id().pid), Some(root.info.comm.clone()));
         self.ledger.admit(root);
         (self.command, self.account) = (Some(command), job.map(Accounted::job));
         self.totals.state = State::Running;
@@ -200,10 +199,10 @@ impl Group {
         let not_found =
             |what| Error::new(ErrorKind::NotFound, format!("no process {what} {target}"));
         match &target.0 {
-            Kind::Pid(pid) => match self.census.lock().table.inspect(*pid) {
-                Ok(Sight::Seen(_)) => Error::zombie(*pid),
-                Ok(Sight::Gone) => Error::no_process(*pid),
-                Ok(Sight::Hidden) => Error::new(
+            Kind::Pid(pid) => match self.cache.lock().table.inspect(*pid) {
+                Ok(Lookup::Found(_)) => Error::zombie(*pid),
+                Ok(Lookup::Gone) => Error::no_process(*pid),
+                Ok(Lookup::Hidden) => Error::new(
                     ErrorKind::PermissionDenied,
                     format!(
                         "process {pid} is hidden from this user, so its tree is too; run as its user, or measure it alone"
@@ -221,7 +220,7 @@ impl Group {
         let alive = || self.ledger.members().iter().filter(|member| member.is_alive());
         self.totals.processes = alive().count() as u32;
         self.totals.threads =
-            alive().fold(0, |sum, member| member.entry.threads.max(1).saturating_add(sum));
+            alive().fold(0, |sum, member| member.info.threads.max(1).saturating_add(sum));
         let is_vacant = self.totals.processes == 0;
         self.vacant_since = is_vacant.then(|| self.vacant_since.unwrap_or(self.seen));
         let accounted = self.totals.source == Source::Cgroup;
@@ -270,7 +269,7 @@ impl Group {
             .filter(|(_, member)| member.root && member.is_alive());
         if let Some((at, first)) = roots.next() {
             let pid = roots.next().is_none().then_some(first.id().pid);
-            self.label = (pid, Some(self.ledger.name(at, &mut *self.census.lock().table)));
+            self.label = (pid, Some(self.ledger.name(at, &mut *self.cache.lock().table)));
         }
     }
 }
@@ -282,22 +281,22 @@ fn keeps_a_group_going(member: &Member) -> bool {
 
 impl Meter for Group {
     fn read(&mut self, round: Duration) -> Result<Totals> {
-        let shared = self.census.clone();
-        let mut census = shared.lock();
+        let shared = self.cache.clone();
+        let mut cache = shared.lock();
         if self.options.tree || self.options.follow || self.account.is_some() {
-            census.refresh(self.selector.depth(), Some(round))?;
+            cache.refresh(self.selector.depth(), Some(round))?;
         } else {
-            census.table.refresh()?;
+            cache.table.refresh()?;
         }
-        let mut churned = self.update(&mut census)?;
-        // The last member may have forked, and then exited, after the census.
+        let mut churned = self.update(&mut cache)?;
+        // The last member may have forked, and then exited, after the cache.
         for _ in 0..8 {
             if !(churned && self.options.tree) || self.ledger.members().iter().any(Member::is_alive)
             {
                 break;
             }
-            census.refresh(self.selector.depth(), None)?;
-            churned = self.update(&mut census)?;
+            cache.refresh(self.selector.depth(), None)?;
+            churned = self.update(&mut cache)?;
         }
         self.rest_or_wake_tracer();
         self.conclude();

@@ -6,8 +6,8 @@ use crate::error::{Error, Result};
 use crate::meter::launched::Running;
 use crate::meter::tracing::Tracing;
 use crate::model::cpu_time::CpuTime;
+use crate::model::incomplete::Incomplete;
 use crate::model::ledger::{Member, Settlement};
-use crate::model::miss::Miss;
 use crate::sys::Tracer;
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ impl Group {
         &mut self,
         attach: impl FnOnce(&mut dyn Tracer) -> Result<()>,
     ) -> Vec<String> {
-        if self.reaped_step.is_none() || self.options.source != Source::Auto {
+        if self.children_rounding.is_none() || self.options.source != Source::Auto {
             return Vec::new();
         }
         let tracer =
@@ -83,14 +83,14 @@ impl Group {
         settlement.inherited += CpuTime::split(additions.recovered, weights);
         // It misses the end of each exit, and counts time that a hypervisor took.
         let error = 0.125 + tracing.stolen_share();
-        let rounding = settlement.doubt.max(self.reaped_step.unwrap_or_default());
+        let rounding = settlement.doubt.max(self.children_rounding.unwrap_or_default());
         if reaper.is_none() && additions.unmet > additions.claimed.mul_f64(error) + rounding {
-            settlement.miss = settlement.miss.max(Some(Miss::Unreaped));
+            settlement.miss = settlement.miss.max(Some(Incomplete::Unreaped));
         }
         settlement.doubt += additions.doubt + additions.recovered.mul_f64(error);
         settlement.gains.extend(additions.gains);
         if additions.lost_time {
-            settlement.miss = settlement.miss.max(Some(Miss::LostEvents));
+            settlement.miss = settlement.miss.max(Some(Incomplete::LostEvents));
         }
     }
 }

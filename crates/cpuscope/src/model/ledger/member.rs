@@ -1,7 +1,7 @@
 //! One process's account in the ledger.
 
 use crate::model::cpu_time::{CpuTime, Times};
-use crate::model::process::{Entry, ProcessId};
+use crate::model::process::{ProcessId, ProcessInfo};
 use std::sync::Arc;
 
 /// From when a new member's time counts.
@@ -52,7 +52,7 @@ pub(super) struct Round {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Member {
     /// As last seen. Its times have all been counted, or came before the baseline.
-    pub entry: Entry,
+    pub info: ProcessInfo,
     /// Chosen for itself, not as a descendant.
     pub root: bool,
     pub from_birth: bool,
@@ -83,16 +83,16 @@ pub(crate) struct Member {
 }
 
 impl Member {
-    pub fn new(mut entry: Entry, since: Since) -> Member {
+    pub fn new(mut info: ProcessInfo, since: Since) -> Member {
         let from_birth = since == Since::Birth;
         if from_birth {
-            (entry.own, entry.reaped, entry.reap_mark) = (Times::default(), CpuTime::ZERO, 0);
+            (info.own, info.reaped, info.reap_mark) = (Times::default(), CpuTime::ZERO, 0);
         }
-        Member { entry, from_birth, stale: from_birth, ..Member::default() }
+        Member { info, from_birth, stale: from_birth, ..Member::default() }
     }
 
     pub fn id(&self) -> ProcessId {
-        self.entry.id
+        self.info.id
     }
 
     pub fn heir(&self) -> Option<ProcessId> {
@@ -112,16 +112,16 @@ impl Member {
     }
 
     pub fn is_alive(&self) -> bool {
-        !self.is_gone() && !self.entry.exited
+        !self.is_gone() && !self.info.exited
     }
 
     pub fn discards_children(&self) -> bool {
-        self.entry.discards_children || self.seen_discarding
+        self.info.ignores_sigchld || self.seen_discarding
     }
 
     /// All that has been counted of it, and that its reaper's account will come to include.
     pub(super) fn counted(&self) -> CpuTime {
-        self.entry.own.split() + self.entry.reaped + self.debt.less(self.round.growth)
+        self.info.own.split() + self.info.reaped + self.debt.less(self.round.growth)
     }
 
     pub(super) fn vanish(&mut self) {
@@ -129,24 +129,24 @@ impl Member {
     }
 
     /// Takes in a newer look at the same process.
-    pub(super) fn update(&mut self, mut entry: Entry) {
-        let (old, round) = (&mut self.entry, &mut self.round);
+    pub(super) fn update(&mut self, mut info: ProcessInfo) {
+        let (old, round) = (&mut self.info, &mut self.round);
         round.newly_indebted = false;
-        round.moved |= entry.own.total != old.own.total;
-        round.own += old.own.advance(entry.own);
-        round.ended |= entry.exited && !old.exited;
-        if entry.reap_mark != old.reap_mark {
+        round.moved |= info.own.total != old.own.total;
+        round.own += old.own.advance(info.own);
+        round.ended |= info.exited && !old.exited;
+        if info.reap_mark != old.reap_mark {
             (round.reaped, self.seen_discarding) = (true, false);
         }
         // macOS credits discarded children twice, and can forget the whole account at `exec`.
-        if !entry.discards_children {
-            round.growth += entry.reaped.less(old.reaped);
+        if !info.ignores_sigchld {
+            round.growth += info.reaped.less(old.reaped);
         }
         // A zombie has no arguments left to work a name out from.
-        if entry.short_name != old.short_name || (entry.image != old.image && !entry.exited) {
+        if info.comm != old.comm || (info.image != old.image && !info.exited) {
             (self.name, self.booked) = (None, false);
         }
-        (entry.id, entry.own) = (old.id, old.own);
-        (self.entry, self.presence, self.stale) = (entry, Presence::Listed, false);
+        (info.id, info.own) = (old.id, old.own);
+        (self.info, self.presence, self.stale) = (info, Presence::Listed, false);
     }
 }

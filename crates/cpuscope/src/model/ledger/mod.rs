@@ -15,7 +15,7 @@ pub(crate) use member::{Member, Since, Spent};
 pub(crate) use settle::{Leaver, Settlement};
 
 use super::cpu_time::{CpuTime, Times};
-use super::process::{Entry, Glance, Inspect, ProcessId, Sight};
+use super::process::{ClockProbe, Inspect, Lookup, ProcessId, ProcessInfo};
 use crate::error::Result;
 use member::Presence;
 use std::collections::HashMap;
@@ -30,13 +30,13 @@ pub(crate) struct Ledger {
     /// The latest member to have had each PID.
     holders: HashMap<u32, ProcessId>,
     /// How far a reaped time can be below the truth. `None` if children's time does not count.
-    reaped_step: Option<Duration>,
+    children_rounding: Option<Duration>,
     newcomers: bool,
 }
 
 impl Ledger {
-    pub fn new(reaped_step: Option<Duration>) -> Ledger {
-        Ledger { reaped_step, ..Ledger::default() }
+    pub fn new(children_rounding: Option<Duration>) -> Ledger {
+        Ledger { children_rounding, ..Ledger::default() }
     }
 
     pub fn members(&self) -> &[Member] {
@@ -90,8 +90,8 @@ impl Ledger {
     pub fn name(&mut self, at: usize, view: &mut dyn Inspect) -> Arc<str> {
         let member = &mut self.members[at];
         let gone = member.is_gone();
-        let entry = &member.entry;
-        let find = || if gone { Arc::clone(&entry.short_name) } else { view.names(entry).shown };
+        let info = &member.info;
+        let find = || if gone { Arc::clone(&info.comm) } else { view.names(info).shown };
         Arc::clone(member.name.get_or_insert_with(find))
     }
 
@@ -107,7 +107,7 @@ impl Ledger {
         if let Some(at) =
             self.holder(pid).filter(|&at| self.members[at].traced && self.members[at].is_alive())
         {
-            self.members[at].entry.parent = parent;
+            self.members[at].info.parent = parent;
             self.members[at].heir = self.parent_of(at);
         }
     }
@@ -116,16 +116,16 @@ impl Ledger {
     pub fn lost_child(&mut self, pid: u32) {
         if let Some(parent) = self.get_mut(pid).filter(|parent| parent.is_alive()) {
             parent.round.lost_child = true;
-            parent.stale |= !parent.round.reaped && !parent.entry.discards_children;
+            parent.stale |= !parent.round.reaped && !parent.info.ignores_sigchld;
         }
     }
 
     /// Takes in the final total of `pid`, with that of the children it reaped.
     pub fn close(&mut self, pid: u32, total: CpuTime) {
         let Some(member) = self.get_mut(pid) else { return };
-        let rest = total.less(member.entry.own.split() + member.entry.reaped);
+        let rest = total.less(member.info.own.split() + member.info.reaped);
         member.round.growth += rest;
-        member.entry.reaped += rest;
+        member.info.reaped += rest;
         (member.presence, member.round.ended, member.stale) = (Presence::Closed, true, true);
     }
 
@@ -140,7 +140,7 @@ impl Ledger {
     /// just vanished without our having seen its final times.
     pub fn counted_of_vanished(&self, pid: u32) -> Option<Duration> {
         let vanished = |at: usize| self.members[at].presence == Presence::Vanished;
-        let top = self.holder(pid).filter(|&at| vanished(at) && !self.members[at].entry.exited)?;
+        let top = self.holder(pid).filter(|&at| vanished(at) && !self.members[at].info.exited)?;
         let went_with_it = |&at: &usize| {
             at == top
                 || (vanished(at)
@@ -168,31 +168,33 @@ impl Ledger {
                 self.members[at].stale = false;
                 continue;
             }
-            let (id, known) = (self.members[at].id(), self.members[at].entry.own);
-            let glance = view.glance(id.pid);
+            let (id, known) = (self.members[at].id(), self.members[at].info.own);
+            let glance = view.probe_clock(id.pid);
             let sight = match glance {
-                Glance::Time(time) if !self.needs_look(at) => {
+                ClockProbe::Time(time) if !self.needs_look(at) => {
                     if time == known.total {
                         continue;
                     }
                     view.recall(id.pid, time)
-                        .map_or_else(|| view.inspect(id.pid), |it| Ok(Sight::Seen(it)))?
+                        .map_or_else(|| view.inspect(id.pid), |it| Ok(Lookup::Found(it)))?
                 }
-                Glance::Gone => Sight::Gone,
+                ClockProbe::Gone => Lookup::Gone,
                 _ => view.inspect(id.pid)?,
             };
             let member = &mut self.members[at];
             match sight {
-                Sight::Seen(entry) if entry.id == id || member.provisional => {
-                    member.update(entry);
+                Lookup::Found(info) if info.id == id || member.provisional => {
+                    member.update(info);
                     // Without a fine clock, a fork is too cheap to show in the member's time.
-                    member.round.moved |= glance == Glance::Unknown;
+                    member.round.moved |= glance == ClockProbe::Unknown;
                     self.members[at].heir = self.parent_of(at);
                 }
-                Sight::Hidden if !matches!(glance, Glance::Time(time) if time < known.total) => {
-                    let total = if let Glance::Time(time) = glance { time } else { known.total };
+                Lookup::Hidden if !matches!(glance, ClockProbe::Time(time) if time < known.total) =>
+                {
+                    let total =
+                        if let ClockProbe::Time(time) = glance { time } else { known.total };
                     let own = Times { total, ..known };
-                    member.update(Entry { own, rss_bytes: None, ..member.entry.clone() });
+                    member.update(ProcessInfo { own, rss_bytes: None, ..member.info.clone() });
                     member.presence = Presence::Hidden;
                 }
                 _ => member.vanish(),
@@ -224,11 +226,11 @@ impl Ledger {
             // If its parent has ended too, it may have been orphaned first and gone to any ancestor.
             let parent = self.heirs(at).next().filter(|&parent| !self.members[parent].round.ended);
             let may_reap = |member: &Member| {
-                member.presence != Presence::Departed && !member.entry.discards_children
+                member.presence != Presence::Departed && !member.info.ignores_sigchld
             };
             let heir =
                 parent.or_else(|| self.heirs(at).find(|&heir| may_reap(&self.members[heir])));
-            let Some(heir) = heir.filter(|_| self.reaped_step.is_some()) else { continue };
+            let Some(heir) = heir.filter(|_| self.children_rounding.is_some()) else { continue };
             let (counted, step) = (self.members[at].counted(), self.step());
             if parent.is_some() {
                 self.lost_child(self.members[heir].id().pid);
@@ -237,7 +239,7 @@ impl Ledger {
             debtor.debt += counted;
             debtor.round.newly_indebted = true;
             if debtor.debt.total() > debtor.round.growth.total() + step
-                && !debtor.entry.discards_children
+                && !debtor.info.ignores_sigchld
             {
                 // The credit is late, or went to a subreaper further up.
                 for doubted in self.heirs(heir).chain([heir]).collect::<Vec<_>>() {
@@ -248,7 +250,7 @@ impl Ledger {
     }
 
     fn step(&self) -> Duration {
-        self.reaped_step.unwrap_or_default()
+        self.children_rounding.unwrap_or_default()
     }
 
     /// The positions of a member's heir, of that one's heir, and so on. It ends even if a table
@@ -259,9 +261,9 @@ impl Ledger {
     }
 
     fn parent_of(&self, at: usize) -> Option<ProcessId> {
-        let entry = &self.members[at].entry;
-        let parent = *self.holders.get(&entry.parent)?;
-        (parent.pid != entry.id.pid && parent.start <= entry.id.start).then_some(parent)
+        let info = &self.members[at].info;
+        let parent = *self.holders.get(&info.parent)?;
+        (parent.pid != info.id.pid && parent.start <= info.id.start).then_some(parent)
     }
 
     /// Gives heirs to those who have none, and puts ancestors first again if need be.

@@ -3,7 +3,7 @@
 use super::Ledger;
 use super::member::{Presence, Round};
 use crate::model::cpu_time::CpuTime;
-use crate::model::miss::Miss;
+use crate::model::incomplete::Incomplete;
 use crate::model::process::Inspect;
 use crate::model::rows::Gain;
 use std::collections::HashMap;
@@ -19,7 +19,7 @@ pub(crate) struct Settlement {
     pub doubt: Duration,
     /// Who used `own`.
     pub gains: Vec<Gain>,
-    pub miss: Option<Miss>,
+    pub miss: Option<Incomplete>,
     /// Whether any process was reaped or ended.
     pub churned: bool,
     /// The members that left.
@@ -48,7 +48,7 @@ impl Ledger {
         let mut settlement = Settlement::default();
         self.find_leaks(&mut settlement);
         self.pay_debts(&mut settlement);
-        let (step, counts_children) = (self.step(), self.reaped_step.is_some());
+        let (step, counts_children) = (self.step(), self.children_rounding.is_some());
         for at in 0..self.members.len() {
             let member = &mut self.members[at];
             let round = std::mem::take(&mut member.round);
@@ -60,14 +60,14 @@ impl Ledger {
             settlement.own += round.own;
             settlement.inherited += inherited;
             settlement.churned |= round.reaped || round.ended;
-            if round.reaped || (member.is_gone() && member.entry.reap_mark != 0) {
+            if round.reaped || (member.is_gone() && member.info.reap_mark != 0) {
                 settlement.doubt += step;
             }
             if !round.own.is_zero() {
                 let (pid, first) = (member.id().pid, !std::mem::replace(&mut member.booked, true));
                 let name = match &mut naming {
                     Some(view) => self.name(at, *view),
-                    None => member.entry.short_name.clone(),
+                    None => member.info.comm.clone(),
                 };
                 settlement.gains.push(Gain { pid, name, time: round.own.total(), first });
             }
@@ -78,7 +78,7 @@ impl Ledger {
 
     /// Finds the members whose time, or whose children's, nobody in the ledger is credited with.
     fn find_leaks(&mut self, settlement: &mut Settlement) {
-        let counts_children = self.reaped_step.is_some();
+        let counts_children = self.children_rounding.is_some();
         for at in 0..self.members.len() {
             let member = &mut self.members[at];
             let Round { lost_child, reaped, moved, .. } = member.round;
@@ -96,17 +96,17 @@ impl Ledger {
                     counts_children && !heir.discards_children() && !heir.round.leaked
                 });
             // A zombie's times were final when we read them, so nothing is lost with it.
-            let leaked = member.presence == Presence::Departed && !credited && !member.entry.exited;
+            let leaked = member.presence == Presence::Departed && !credited && !member.info.exited;
             let miss = if member.is_hidden() && counts_children {
-                Some(Miss::Hidden)
+                Some(Incomplete::Hidden)
             } else if counts_children
                 && moved
                 && member.discards_children()
                 && !member.traces_children
             {
-                Some(Miss::Discarded)
+                Some(Incomplete::Discarded)
             } else {
-                (leaked && !member.traced).then_some(Miss::Tail)
+                (leaked && !member.traced).then_some(Incomplete::Tail)
             };
             settlement.miss = settlement.miss.max(miss);
             if member.is_gone() {
@@ -132,7 +132,7 @@ impl Ledger {
             }
             let (discards, is_gone) = (member.discards_children(), member.is_gone());
             let credit_may_come =
-                (member.stale || member.round.newly_indebted) && !member.entry.discards_children;
+                (member.stale || member.round.newly_indebted) && !member.info.ignores_sigchld;
             if !discards {
                 // A subreaper that has just ended is no longer among its heirs.
                 let ended = (0..at).filter(|&other| self.members[other].round.ended);
@@ -146,7 +146,7 @@ impl Ledger {
                 self.members[at].stale = true;
                 continue;
             } else if !discards {
-                settlement.miss = settlement.miss.max(Some(Miss::Tail));
+                settlement.miss = settlement.miss.max(Some(Incomplete::Tail));
             }
             self.members[at].debt = CpuTime::ZERO;
         }

@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
 use crate::model::formula::{Precision, Update};
 use crate::model::lineage::TraceEvent;
-use crate::model::process::{Entry, Glance, Inspect, Names, ProcessId, Sight};
+use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessId, ProcessInfo};
 use crate::model::schedule::Tick;
 use crate::model::threads::ThreadTimes;
 use crate::model::why::Limit;
@@ -65,11 +65,11 @@ impl System for Fake {
 
     fn open(&self, pid: u32, _: Source) -> Result<Box<dyn Process>> {
         match self.world().inspect(pid) {
-            Sight::Seen(entry) => Ok(Box::new((self.clone(), entry.id))),
-            Sight::Hidden => {
+            Lookup::Found(info) => Ok(Box::new((self.clone(), info.id))),
+            Lookup::Hidden => {
                 Err(Error::new(ErrorKind::PermissionDenied, format!("process {pid} is protected")))
             }
-            Sight::Gone => Err(Error::no_process(pid)),
+            Lookup::Gone => Err(Error::no_process(pid)),
         }
     }
 
@@ -131,16 +131,16 @@ impl Process for (Fake, ProcessId) {
 
     fn read(&mut self) -> Result<(Times, Life)> {
         match self.0.world().inspect(self.1.pid) {
-            Sight::Seen(entry) if entry.id == self.1 => {
-                Ok((entry.own, if entry.exited { Life::Ended } else { Life::Running }))
+            Lookup::Found(info) if info.id == self.1 => {
+                Ok((info.own, if info.exited { Life::Ended } else { Life::Running }))
             }
             _ => Err(Error::exited(self.1.pid)),
         }
     }
 
     fn describe(&mut self) -> Description {
-        let entry = self.0.world().get(self.1.pid).entry.clone();
-        Description { name: Some(entry.short_name), rss_bytes: None, threads: Some(entry.threads) }
+        let info = self.0.world().get(self.1.pid).info.clone();
+        Description { name: Some(info.comm), rss_bytes: None, threads: Some(info.threads) }
     }
 
     fn exit_handle(&self) -> Option<ExitHandle> {
@@ -149,11 +149,11 @@ impl Process for (Fake, ProcessId) {
 }
 
 impl Inspect for Fake {
-    fn glance(&mut self, pid: u32) -> Glance {
-        self.world().glance(pid)
+    fn probe_clock(&mut self, pid: u32) -> ClockProbe {
+        self.world().probe_clock(pid)
     }
 
-    fn inspect(&mut self, pid: u32) -> Result<Sight> {
+    fn inspect(&mut self, pid: u32) -> Result<Lookup> {
         let mut world = self.world();
         let sight = world.inspect(pid);
         if world.out_of_descriptors {
@@ -163,8 +163,8 @@ impl Inspect for Fake {
         }
     }
 
-    fn names(&mut self, entry: &Entry) -> Names {
-        Names { shown: entry.short_name.clone(), aliases: Vec::new() }
+    fn names(&mut self, info: &ProcessInfo) -> Names {
+        Names { shown: info.comm.clone(), aliases: Vec::new() }
     }
 }
 
@@ -177,7 +177,7 @@ impl Table for Fake {
         PRECISION
     }
 
-    fn reaped_step(&self) -> Option<Duration> {
+    fn children_rounding(&self) -> Option<Duration> {
         let world = self.world();
         (!world.forgets_children).then_some(world.tick * 2)
     }
@@ -187,14 +187,14 @@ impl Table for Fake {
     }
 
     fn has_hidden_child(&self, pid: u32) -> bool {
-        self.world().processes.values().any(|child| child.hidden && child.entry.parent == pid)
+        self.world().processes.values().any(|child| child.hidden && child.info.parent == pid)
     }
 
     fn command_line(&mut self, _: u32) -> Option<String> {
         None
     }
 
-    fn age(&mut self, _: &Entry) -> Option<Duration> {
+    fn age(&mut self, _: &ProcessInfo) -> Option<Duration> {
         None
     }
 }
@@ -207,7 +207,7 @@ impl Waiter for Fake {
                 world
                     .processes
                     .values()
-                    .any(|p| p.entry.id.handle() == *handle && p.stage == Stage::Running)
+                    .any(|p| p.info.id.handle() == *handle && p.stage == Stage::Running)
             };
             if let Some(slot) = exits.iter().position(|handle| !runs(handle)) {
                 return Ok(Wake::Exit(slot));

@@ -2,7 +2,7 @@
 
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::lineage::TraceEvent;
-use crate::model::process::{Entry, Glance, ProcessId, Sight};
+use crate::model::process::{ClockProbe, Lookup, ProcessId, ProcessInfo};
 use crate::model::why::Limit;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -22,7 +22,7 @@ pub(crate) enum Stage {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Proc {
-    pub entry: Entry,
+    pub info: ProcessInfo,
     pub stage: Stage,
     /// The CPUs that it keeps busy as time passes.
     pub cores: u32,
@@ -89,7 +89,7 @@ impl World {
 
     pub fn burn(&mut self, pid: u32, cpu: CpuTime) {
         let process = self.get(pid);
-        process.entry.own = Times::exact(process.entry.own.weights + cpu);
+        process.info.own = Times::exact(process.info.own.weights + cpu);
         if process.watched {
             self.truth += cpu.total();
         }
@@ -112,25 +112,25 @@ impl World {
         let mut numbers = (self.last_pid + 1..=self.highest_pid).chain(2..);
         // A number stays taken for as long as a session has it.
         let is_free = |pid: &u32| {
-            self.processes.iter().all(|(other, p)| other != pid && p.entry.session != *pid)
+            self.processes.iter().all(|(other, p)| other != pid && p.info.session != *pid)
         };
         let pid = numbers.find(|pid| is_free(pid) && !self.reserved.contains(pid)).unwrap();
         (self.last_pid, self.births) = (pid, self.births + 1);
         let from = self.processes.get(&parent).cloned().unwrap_or_default();
-        let Entry { session, short_name, .. } = from.entry;
+        let ProcessInfo { session, comm, .. } = from.info;
         let id = ProcessId { pid, start: self.births };
-        let entry = Entry {
+        let info = ProcessInfo {
             id,
             parent,
             session: session.max(INIT),
-            short_name,
+            comm,
             threads: 1,
-            ..Entry::default()
+            ..ProcessInfo::default()
         };
         let (watched, traced) = (from.watched, from.traces_children);
         self.processes.insert(
             pid,
-            Proc { entry, watched, traced, traces_children: traced, ..Proc::default() },
+            Proc { info, watched, traced, traces_children: traced, ..Proc::default() },
         );
         self.trace.extend(traced.then_some(TraceEvent::Fork { pid, parent }));
         [parent, pid].into_iter().filter(|&pid| pid != 0).for_each(|pid| self.stir(pid));
@@ -146,7 +146,7 @@ impl World {
 
     pub fn exec(&mut self, pid: u32, name: &str) {
         self.stir(pid);
-        self.get(pid).entry.short_name = name.into();
+        self.get(pid).info.comm = name.into();
         if self.get(pid).traced {
             self.trace.push(TraceEvent::Named { pid, name: name.into() });
         }
@@ -155,24 +155,24 @@ impl World {
     pub fn exit(&mut self, pid: u32) {
         self.stir(pid);
         self.finish_reaps(pid);
-        let parent = self.get(pid).entry.parent;
+        let parent = self.get(pid).info.parent;
         let mut ancestors =
-            std::iter::successors(Some(parent), |pid| Some(self.processes.get(pid)?.entry.parent));
+            std::iter::successors(Some(parent), |pid| Some(self.processes.get(pid)?.info.parent));
         let adopter =
             ancestors.find(|pid| *pid == INIT || self.processes[pid].subreaper).unwrap_or(INIT);
-        for child in self.processes.values_mut().filter(|child| child.entry.parent == pid) {
-            child.entry.parent = adopter;
+        for child in self.processes.values_mut().filter(|child| child.info.parent == pid) {
+            child.info.parent = adopter;
         }
         let process = self.get(pid);
-        (process.stage, process.entry.exited, process.cores) = (Stage::Zombie, true, 0);
+        (process.stage, process.info.exited, process.cores) = (Stage::Zombie, true, 0);
         if process.traced {
-            let time = process.entry.own.total;
+            let time = process.info.own.total;
             self.trace.extend([
                 TraceEvent::Exiting { pid, parent },
                 TraceEvent::ThreadTime { pid, time },
             ]);
         }
-        if self.get(parent).entry.discards_children
+        if self.get(parent).info.ignores_sigchld
             || self.get(parent).no_child_wait
             || self.forgets_children
         {
@@ -184,16 +184,16 @@ impl World {
     pub fn credit(&mut self, pid: u32) {
         let child = self.get(pid);
         child.stage = Stage::HalfReaped;
-        let (parent, total) = (child.entry.parent, child.entry.own.weights + child.entry.reaped);
+        let (parent, total) = (child.info.parent, child.info.own.weights + child.info.reaped);
         self.stir(parent);
-        let parent = &mut self.get(parent).entry;
+        let parent = &mut self.get(parent).info;
         (parent.reaped, parent.reap_mark) = (parent.reaped + total, parent.reap_mark + 1);
     }
 
     /// The second half.
     pub fn finish_reaps(&mut self, parent: u32) {
         self.processes
-            .retain(|_, child| child.stage != Stage::HalfReaped || child.entry.parent != parent);
+            .retain(|_, child| child.stage != Stage::HalfReaped || child.info.parent != parent);
     }
 
     pub fn exit_and_reap(&mut self, pid: u32) {
@@ -210,25 +210,25 @@ impl World {
         }
     }
 
-    pub fn glance(&mut self, pid: u32) -> Glance {
+    pub fn probe_clock(&mut self, pid: u32) -> ClockProbe {
         self.before_a_look();
         self.processes
             .get(&pid)
-            .map_or(Glance::Gone, |process| Glance::Time(process.entry.own.total))
+            .map_or(ClockProbe::Gone, |process| ClockProbe::Time(process.info.own.total))
     }
 
-    pub fn inspect(&mut self, pid: u32) -> Sight {
+    pub fn inspect(&mut self, pid: u32) -> Lookup {
         self.before_a_look();
         self.full_looks += 1;
         match self.processes.get(&pid).filter(|process| process.stage != Stage::HalfReaped) {
-            None => Sight::Gone,
-            Some(process) if process.hidden => Sight::Hidden,
-            Some(Proc { entry, .. }) => {
+            None => Lookup::Gone,
+            Some(process) if process.hidden => Lookup::Hidden,
+            Some(Proc { info, .. }) => {
                 let tick = self.tick.as_nanos().max(1);
                 let cut = |time: Duration| Duration::from_nanos_u128(time.as_nanos() / tick * tick);
                 let reaped =
-                    CpuTime { user: cut(entry.reaped.user), system: cut(entry.reaped.system) };
-                Sight::Seen(Entry { reaped, ..entry.clone() })
+                    CpuTime { user: cut(info.reaped.user), system: cut(info.reaped.system) };
+                Lookup::Found(ProcessInfo { reaped, ..info.clone() })
             }
         }
     }

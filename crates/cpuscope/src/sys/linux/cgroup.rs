@@ -4,7 +4,7 @@ use crate::Source;
 use crate::decode::cgroup::{self as decode, Hierarchy, Mount};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
-use crate::sys::Account;
+use crate::sys::KernelGroup;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -102,7 +102,7 @@ fn add_members(directory: &Path, pids: &mut Vec<u32>) -> io::Result<()> {
     Ok(())
 }
 
-impl Account for Cgroup {
+impl KernelGroup for Cgroup {
     fn source(&self) -> Source {
         Source::Cgroup
     }

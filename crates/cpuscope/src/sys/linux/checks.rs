@@ -4,7 +4,7 @@ use super::table::ProcTable;
 use super::tracer::PerfTracer;
 use super::{cgroup, clock, proc};
 use crate::decode::cgroup::Hierarchy;
-use crate::model::process::{Inspect, Sight};
+use crate::model::process::{Inspect, Lookup};
 use crate::sys::Tracer;
 use crate::{Check, Source};
 use std::time::Duration;
@@ -62,7 +62,7 @@ pub(super) fn all() -> Vec<Check> {
 
 fn trees() -> Check {
     match ProcTable::new(Source::Auto).and_then(|mut table| table.inspect(1)) {
-        Ok(Sight::Hidden) => Check::working(
+        Ok(Lookup::Hidden) => Check::working(
             "trees",
             "only of your own processes, since /proc hides the others (hidepid)",
         ),

@@ -14,7 +14,7 @@ mod waiter;
 
 use super::unix::child;
 use super::{
-    Account, ExitHandle, ExitWatch, Launch, Limits, Process, System, Table, Tracer, Waiter,
+    ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, System, Table, Tracer, Waiter,
 };
 use crate::error::{Error, Result};
 use crate::model::process::ProcessId;
@@ -96,7 +96,7 @@ impl System for Linux {
         Box::new(limits::CpuLimits::default())
     }
 
-    fn cgroup(&self, path: &Path) -> Result<(Box<dyn Account>, Box<dyn Limits>)> {
+    fn cgroup(&self, path: &Path) -> Result<(Box<dyn KernelGroup>, Box<dyn Limits>)> {
         let cgroup = cgroup::Cgroup::open(path)?;
         let limits = limits::CpuLimits::under(cgroup.quota_directory());
         Ok((Box::new(cgroup), Box::new(limits)))

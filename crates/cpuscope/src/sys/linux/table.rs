@@ -6,7 +6,7 @@ use crate::Source;
 use crate::decode::proc_stat::number_in;
 use crate::error::{Error, Result};
 use crate::model::formula::Precision;
-use crate::model::process::{Entry, Glance, Inspect, Names, Sight};
+use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::Table;
 use rustix::io::Errno;
 use std::ops::RangeInclusive;
@@ -53,44 +53,48 @@ impl ProcTable {
 }
 
 impl Inspect for ProcTable {
-    fn glance(&mut self, pid: u32) -> Glance {
+    fn probe_clock(&mut self, pid: u32) -> ClockProbe {
         match (self.source == Source::Clock).then(|| clock::cpu_time(pid)) {
-            Some(Ok(time)) => Glance::Time(time),
-            Some(Err(cause)) if cause.raw_os_error() == Some(libc::EINVAL) => Glance::Gone,
-            _ => Glance::Unknown,
+            Some(Ok(time)) => ClockProbe::Time(time),
+            Some(Err(cause)) if cause.raw_os_error() == Some(libc::EINVAL) => ClockProbe::Gone,
+            _ => ClockProbe::Unknown,
         }
     }
 
-    fn inspect(&mut self, pid: u32) -> Result<Sight> {
+    fn inspect(&mut self, pid: u32) -> Result<Lookup> {
         // The kernel takes the calling thread's id, and no other thread's, for its process's.
         if pid == rustix::thread::gettid().as_raw_pid() as u32 && pid != std::process::id() {
-            return Ok(Sight::Gone);
+            return Ok(Lookup::Gone);
         }
         // The clock comes first: the file then shows whose it was, and all it had done by then.
-        let glance = self.glance(pid);
+        let glance = self.probe_clock(pid);
         let buffer = &mut [0; _];
         match proc::open(&format!("/proc/{pid}/stat")).and_then(|file| proc::stat(file, buffer)) {
-            Ok(stat) if stat.is_being_reaped() || stat.threads() == 0 || glance == Glance::Gone => {
-                Ok(Sight::Gone)
+            Ok(stat)
+                if stat.is_being_reaped() || stat.threads() == 0 || glance == ClockProbe::Gone =>
+            {
+                Ok(Lookup::Gone)
             }
             Ok(stat) => {
-                let mut entry = stat.entry(pid);
-                if let Glance::Time(time) = glance {
-                    entry.own.total = time;
+                let mut info = stat.entry(pid);
+                if let ClockProbe::Time(time) = glance {
+                    info.own.total = time;
                 }
-                Ok(Sight::Seen(entry))
+                Ok(Lookup::Found(info))
             }
-            Err(Errno::SRCH) => Ok(Sight::Gone),
+            Err(Errno::SRCH) => Ok(Lookup::Gone),
             // With `hidepid=2`, being hidden looks just like being gone.
-            Err(Errno::NOENT) if matches!(self.glance(pid), Glance::Time(_)) => Ok(Sight::Hidden),
-            Err(Errno::NOENT) => Ok(Sight::Gone),
-            Err(Errno::PERM | Errno::ACCESS) => Ok(Sight::Hidden),
+            Err(Errno::NOENT) if matches!(self.probe_clock(pid), ClockProbe::Time(_)) => {
+                Ok(Lookup::Hidden)
+            }
+            Err(Errno::NOENT) => Ok(Lookup::Gone),
+            Err(Errno::PERM | Errno::ACCESS) => Ok(Lookup::Hidden),
             Err(cause) => Err(Error::os(format_args!("read process {pid}"), cause)),
         }
     }
 
-    fn names(&mut self, entry: &Entry) -> Names {
-        proc::names(entry.id.pid, &entry.short_name)
+    fn names(&mut self, info: &ProcessInfo) -> Names {
+        proc::names(info.id.pid, &info.comm)
     }
 }
 
@@ -103,7 +107,7 @@ impl Table for ProcTable {
         if self.source == Source::Clock { clock::precision() } else { procfs_precision() }
     }
 
-    fn reaped_step(&self) -> Option<Duration> {
+    fn children_rounding(&self) -> Option<Duration> {
         Some(procfs_precision().step)
     }
 
@@ -127,8 +131,8 @@ impl Table for ProcTable {
         Some(proc::arguments(pid)?.join(" "))
     }
 
-    fn age(&mut self, entry: &Entry) -> Option<Duration> {
-        clock::since_boot().checked_sub(proc::units().duration(entry.id.start))
+    fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
+        clock::since_boot().checked_sub(proc::units().duration(info.id.start))
     }
 
     fn may_be_kin(&mut self, member: u32, other: u32) -> bool {

@@ -6,7 +6,7 @@ use crate::Source;
 use crate::decode::macos::{self, TickRate};
 use crate::error::{Error, Result};
 use crate::model::formula::Precision;
-use crate::model::process::{Entry, Glance, Inspect, Names, Sight};
+use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::Table;
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
@@ -24,37 +24,37 @@ impl RusageTable {
 }
 
 impl Inspect for RusageTable {
-    fn glance(&mut self, pid: u32) -> Glance {
+    fn probe_clock(&mut self, pid: u32) -> ClockProbe {
         match calls::rusage(pid) {
-            Ok(usage) => usage.glance(self.rate),
-            Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => Glance::Gone,
-            Err(_) => Glance::Unknown,
+            Ok(usage) => usage.probe_clock(self.rate),
+            Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => ClockProbe::Gone,
+            Err(_) => ClockProbe::Unknown,
         }
     }
 
-    fn inspect(&mut self, pid: u32) -> Result<Sight> {
+    fn inspect(&mut self, pid: u32) -> Result<Lookup> {
         let look = calls::rusage(pid)
             .and_then(|usage| Ok(calls::kinfo(pid)?.map(|kinfo| usage.entry(&kinfo, self.rate))));
         match look {
-            Ok(Some(entry)) => Ok(Sight::Seen(Entry {
+            Ok(Some(info)) => Ok(Lookup::Found(ProcessInfo {
                 session: calls::session(pid).unwrap_or_default(),
                 threads: calls::thread_count(pid).unwrap_or_default(),
-                ..entry
+                ..info
             })),
-            Ok(None) => Ok(Sight::Gone),
+            Ok(None) => Ok(Lookup::Gone),
             Err(cause) => match cause.raw_os_error() {
-                Some(libc::ESRCH) => Ok(Sight::Gone),
+                Some(libc::ESRCH) => Ok(Lookup::Gone),
                 Some(libc::EPERM | libc::EACCES) => {
                     self.parents.extend(calls::parent(pid));
-                    Ok(Sight::Hidden)
+                    Ok(Lookup::Hidden)
                 }
                 _ => Err(Error::os(format_args!("read process {pid}"), cause)),
             },
         }
     }
 
-    fn names(&mut self, entry: &Entry) -> Names {
-        names(entry.id.pid, &entry.short_name)
+    fn names(&mut self, info: &ProcessInfo) -> Names {
+        names(info.id.pid, &info.comm)
     }
 }
 
@@ -68,7 +68,7 @@ impl Table for RusageTable {
     }
 
     /// Children are credited in the same ticks as a process's own time: only rounding is lost.
-    fn reaped_step(&self) -> Option<Duration> {
+    fn children_rounding(&self) -> Option<Duration> {
         Some(Duration::from_micros(1))
     }
 
@@ -84,8 +84,8 @@ impl Table for RusageTable {
         macos::arguments(&calls::invocation(pid)?).map(|arguments| arguments.join(" "))
     }
 
-    fn age(&mut self, entry: &Entry) -> Option<Duration> {
-        let started = calls::kinfo(entry.id.pid).ok()??.started;
+    fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
+        let started = calls::kinfo(info.id.pid).ok()??.started;
         SystemTime::UNIX_EPOCH.checked_add(started)?.elapsed().ok()
     }
 

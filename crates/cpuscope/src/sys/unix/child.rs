@@ -3,7 +3,7 @@
 use super::signals::{Dispositions, is_ignored, keeping_errno};
 use crate::error::{Error, Result};
 use crate::model::cpu_time::CpuTime;
-use crate::sys::{Child, Launch, Remains};
+use crate::sys::{Child, ExitUsage, Launch};
 use libc::c_int;
 use std::any::Any;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -29,7 +29,7 @@ static LATEST_WAS_TYPED: AtomicBool = AtomicBool::new(false);
 struct UnixChild {
     pid: u32,
     relays: bool,
-    ended: Mutex<Option<(ExitStatus, Remains)>>,
+    ended: Mutex<Option<(ExitStatus, ExitUsage)>>,
     /// A child's peak memory starts from ours, so one that is no higher may not be its own.
     inherited_rss_bytes: u64,
     /// Keeps this process a subreaper.
@@ -162,7 +162,7 @@ fn has_exited(pid: u32, flags: c_int) -> io::Result<bool> {
 }
 
 impl UnixChild {
-    fn reap(&self, pid: u32) -> Option<(ExitStatus, Remains)> {
+    fn reap(&self, pid: u32) -> Option<(ExitStatus, ExitUsage)> {
         let mut status = 0;
         // SAFETY: all zeros is a valid `rusage`, and the call writes only to it and `status`.
         let usage = unsafe {
@@ -176,7 +176,7 @@ impl UnixChild {
         let cpu = Some(CpuTime { user: time(usage.ru_utime), system: time(usage.ru_stime) });
         let peak_rss_bytes =
             Some(peak_rss_bytes(&usage)).filter(|&peak| peak > self.inherited_rss_bytes);
-        Some((ExitStatus::from_raw(status), Remains { cpu, peak_rss_bytes }))
+        Some((ExitStatus::from_raw(status), ExitUsage { cpu, peak_rss_bytes }))
     }
 
     fn stop_relaying(&self) {
@@ -195,9 +195,9 @@ impl Child for UnixChild {
         self.adoption.is_some()
     }
 
-    fn collect(&self, pid: u32) -> Option<Remains> {
+    fn collect(&self, pid: u32) -> Option<ExitUsage> {
         if pid != self.pid {
-            return self.reap(pid).map(|(_, remains)| remains);
+            return self.reap(pid).map(|(_, exit_usage)| exit_usage);
         }
         let mut ended = self.ended.lock().unwrap_or_else(PoisonError::into_inner);
         if ended.is_none() {
@@ -207,12 +207,12 @@ impl Child for UnixChild {
                 // Other code in this process has waited for it, and has its totals.
                 Err(_) => {
                     self.stop_relaying();
-                    return Some(Remains::default());
+                    return Some(ExitUsage::default());
                 }
             }
             *ended = self.reap(pid);
         }
-        ended.map(|(_, remains)| remains)
+        ended.map(|(_, exit_usage)| exit_usage)
     }
 
     fn status(&self) -> Option<ExitStatus> {

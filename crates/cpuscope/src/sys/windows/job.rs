@@ -6,7 +6,7 @@ use crate::Source;
 use crate::decode::windows::cpu_time;
 use crate::error::{Error, Result};
 use crate::model::cpu_time::Times;
-use crate::sys::Account;
+use crate::sys::KernelGroup;
 use std::io;
 use std::mem::offset_of;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
@@ -83,7 +83,7 @@ impl Job {
     }
 }
 
-impl Account for Job {
+impl KernelGroup for Job {
     fn source(&self) -> Source {
         Source::Times
     }

@@ -6,7 +6,7 @@ use super::job::Job;
 use super::reader::Reader;
 use super::wine::is_wine;
 use crate::error::{Error, Result};
-use crate::sys::{Account, Child, Launch, Remains};
+use crate::sys::{Child, ExitUsage, KernelGroup, Launch};
 use std::io;
 use std::os::windows::io::AsRawHandle;
 use std::os::windows::process::{CommandExt, ExitStatusExt};
@@ -72,7 +72,10 @@ pub(super) fn launch(command: &mut Command, relay_signals: bool) -> Result<Launc
     let handle = interruption.command.get_or_init(|| Arc::new(ProcessHandle(child.into()))).clone();
     let child =
         Launched { pid, handle, status: OnceLock::new(), interruption, _listener: listener };
-    Ok(Launch { child: Arc::new(child), account: job.map(|job| Box::new(job) as Box<dyn Account>) })
+    Ok(Launch {
+        child: Arc::new(child),
+        account: job.map(|job| Box::new(job) as Box<dyn KernelGroup>),
+    })
 }
 
 impl Launched {
@@ -94,14 +97,14 @@ impl Child for Launched {
         false
     }
 
-    fn collect(&self, pid: u32) -> Option<Remains> {
+    fn collect(&self, pid: u32) -> Option<ExitUsage> {
         if pid != self.pid || !self.handle.has_ended() {
             return None;
         }
         self.note_status().ok()?;
         let cpu = Reader::Times.read_final(pid, &self.handle).ok().map(|times| times.weights);
         let peak_rss_bytes = if is_wine() { None } else { self.handle.peak_working_set() };
-        Some(Remains { cpu, peak_rss_bytes })
+        Some(ExitUsage { cpu, peak_rss_bytes })
     }
 
     fn status(&self) -> Option<ExitStatus> {

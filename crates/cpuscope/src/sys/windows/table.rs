@@ -10,7 +10,7 @@ use crate::decode::windows::comparable_name;
 use crate::error::Result;
 use crate::model::cpu_time::Times;
 use crate::model::formula::Precision;
-use crate::model::process::{Entry, Glance, Inspect, Names, ProcessId, Sight};
+use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessId, ProcessInfo};
 use crate::sys::Table;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -20,7 +20,7 @@ const KEEP_DEPARTED: Duration = Duration::from_secs(1);
 
 /// A process that has been looked at.
 struct Known {
-    entry: Entry,
+    info: ProcessInfo,
     /// Keeps its final times readable, and its PID from naming a false parent.
     handle: Option<ProcessHandle>,
     /// It does not change, and under Wine reading it stops the process for a moment.
@@ -48,58 +48,64 @@ impl SnapshotTable {
         Ok(table)
     }
 
-    fn inspect_departed(&self, pid: u32) -> Sight {
+    fn inspect_departed(&self, pid: u32) -> Lookup {
         let last_look = || {
             let known = self.known.get(&pid)?;
             let own = self.reader.read_final(pid, known.handle.as_ref()?).ok()?;
-            Some(Entry { own, exited: true, threads: 0, rss_bytes: None, ..known.entry.clone() })
+            Some(ProcessInfo {
+                own,
+                exited: true,
+                threads: 0,
+                rss_bytes: None,
+                ..known.info.clone()
+            })
         };
-        last_look().map_or(Sight::Gone, Sight::Seen)
+        last_look().map_or(Lookup::Gone, Lookup::Found)
     }
 }
 
 impl Inspect for SnapshotTable {
     /// Never `Time`: a process can start another between two ticks and be charged nothing.
-    fn glance(&mut self, pid: u32) -> Glance {
+    fn probe_clock(&mut self, pid: u32) -> ClockProbe {
         match self.offsets.contains_key(&pid) || self.known.contains_key(&pid) {
-            true => Glance::Unknown,
-            false => Glance::Gone,
+            true => ClockProbe::Unknown,
+            false => ClockProbe::Gone,
         }
     }
 
-    fn inspect(&mut self, pid: u32) -> Result<Sight> {
+    fn inspect(&mut self, pid: u32) -> Result<Lookup> {
         let listing = self.snapshot.listing();
         let find = |pid| listing.at(*self.offsets.get(&pid)?);
         let Some(record) = find(pid) else { return Ok(self.inspect_departed(pid)) };
         let id = ProcessId { pid, start: record.created() };
         let reader = self.reader;
-        let Known { entry, handle, .. } = self.known.entry(pid).or_insert_with(|| {
-            let short_name = record.name().unwrap_or_default().into();
+        let Known { info, handle, .. } = self.known.entry(pid).or_insert_with(|| {
+            let comm = record.name().unwrap_or_default().into();
             let useful = reader != Reader::Snapshot || !is_wine();
             let handle = useful.then(|| ProcessHandle::open_exactly(id)).flatten();
             Known {
-                entry: Entry { id, short_name, ..Entry::default() },
+                info: ProcessInfo { id, comm, ..ProcessInfo::default() },
                 handle,
                 command_line: None,
                 departed: None,
             }
         });
-        // Having no threads would not be proof: "Secure System" never has any. And an entry
+        // Having no threads would not be proof: "Secure System" never has any. And an info
         // that has exited promises final times, which neither the snapshot nor Wine can give.
-        entry.exited = !is_wine() && handle.as_ref().is_some_and(ProcessHandle::has_ended);
-        entry.own = match &handle {
-            _ if reader == Reader::Snapshot && !entry.exited => Times::exact(record.cpu()),
+        info.exited = !is_wine() && handle.as_ref().is_some_and(ProcessHandle::has_ended);
+        info.own = match &handle {
+            _ if reader == Reader::Snapshot && !info.exited => Times::exact(record.cpu()),
             Some(handle) => reader.read(pid, handle)?,
-            None => return Ok(Sight::Hidden),
+            None => return Ok(Lookup::Hidden),
         };
-        entry.parent = record.parent(find(record.creator()));
-        entry.threads = record.thread_count();
-        entry.rss_bytes = record.working_set();
-        Ok(Sight::Seen(entry.clone()))
+        info.parent = record.parent(find(record.creator()));
+        info.threads = record.thread_count();
+        info.rss_bytes = record.working_set();
+        Ok(Lookup::Found(info.clone()))
     }
 
-    fn names(&mut self, entry: &Entry) -> Names {
-        names::of_program(entry.id.pid, &entry.short_name)
+    fn names(&mut self, info: &ProcessInfo) -> Names {
+        names::of_program(info.id.pid, &info.comm)
     }
 }
 
@@ -112,7 +118,7 @@ impl Table for SnapshotTable {
         self.reader.precision()
     }
 
-    fn reaped_step(&self) -> Option<Duration> {
+    fn children_rounding(&self) -> Option<Duration> {
         None
     }
 
@@ -126,7 +132,7 @@ impl Table for SnapshotTable {
         let now = clock::now();
         self.known.retain(|pid, known| {
             match self.offsets.get(pid).and_then(|&at| listing.at(at)) {
-                Some(record) => record.created() == known.entry.id.start,
+                Some(record) => record.created() == known.info.id.start,
                 None if known.handle.is_none() || is_wine() => false,
                 None => now.saturating_sub(*known.departed.get_or_insert(now)) < KEEP_DEPARTED,
             }
@@ -145,8 +151,8 @@ impl Table for SnapshotTable {
         known.command_line.clone()
     }
 
-    fn age(&mut self, entry: &Entry) -> Option<Duration> {
-        clock::since(entry.id.start)
+    fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
+        clock::since(info.id.start)
     }
 
     fn comparable_name(&self, name: &str) -> String {

@@ -3,7 +3,7 @@
 use super::wine::{is_wine, times_are_true};
 use super::*;
 use crate::ErrorKind;
-use crate::model::process::Sight;
+use crate::model::process::Lookup;
 use crate::sys::{ExitHandle, Life, Wake};
 use crate::testing::ms;
 use std::io::{BufRead, BufReader, Write};
@@ -101,7 +101,7 @@ fn numbers_that_only_resemble_a_pid_are_refused() {
 fn the_table_knows_a_childs_parent_arguments_and_limit() {
     let (mut load, used) = idle_load();
     let mut table = Windows.table(Source::Auto).unwrap();
-    let Sight::Seen(entry) = table.inspect(load.pid()).unwrap() else { panic!("not listed") };
+    let Lookup::Found(entry) = table.inspect(load.pid()).unwrap() else { panic!("not listed") };
     assert_eq!(entry.parent, std::process::id());
     assert_near(entry.own.total, used);
     assert!(table.age(&entry).unwrap() >= BURN / 2);
@@ -128,7 +128,7 @@ fn a_process_that_exits_after_the_snapshot_is_not_given_stale_times_as_final() {
     let mut table = Windows.table(Source::Auto).unwrap();
     let used = load.run("burn 100").cpu;
     load.finish();
-    let Sight::Seen(entry) = table.inspect(load.pid()).unwrap() else { panic!("not listed") };
+    let Lookup::Found(entry) = table.inspect(load.pid()).unwrap() else { panic!("not listed") };
     assert_eq!((entry.exited, entry.own.total >= used), (!is_wine(), !is_wine()));
 }
 
@@ -253,8 +253,8 @@ fn a_process_that_is_looked_for_while_it_starts_has_one_identity_and_a_name() {
             table.refresh().unwrap();
             for pid in table.pids().unwrap() {
                 match table.inspect(pid).unwrap() {
-                    Sight::Seen(entry) if entry.parent == parent => {
-                        seen.insert(entry.id, entry.short_name);
+                    Lookup::Found(entry) if entry.parent == parent => {
+                        seen.insert(entry.id, entry.comm);
                     }
                     _ => {}
                 }

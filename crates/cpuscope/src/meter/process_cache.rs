@@ -2,7 +2,7 @@
 //! need to find processes.
 
 use crate::error::Result;
-use crate::model::process::{Entry, Glance, Inspect, Names, Sight};
+use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::{System, Table};
 use std::collections::{HashMap, HashSet};
 use std::iter::successors;
@@ -12,7 +12,7 @@ use std::time::Duration;
 /// A full listing catches what probing new PIDs cannot, such as their wrapping right round.
 const LIST_EVERY: Duration = Duration::from_secs(10);
 
-/// How much of the census a counter needs to be fresh.
+/// How much of the cache a counter needs to be fresh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Depth {
     /// New processes, at no system call for the old ones.
@@ -23,15 +23,15 @@ pub(super) enum Depth {
 
 /// The refresh at which things happened to a process.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Stamps {
+pub(super) struct Generations {
     pub born: u64,
     pub renamed: u64,
     pub ran: u64,
 }
 
-pub(super) struct Known {
-    pub entry: Entry,
-    pub stamps: Stamps,
+pub(super) struct CachedProcess {
+    pub info: ProcessInfo,
+    pub generations: Generations,
     /// The last time at which we did not find it.
     pub born_after: Duration,
     names: Option<Names>,
@@ -41,24 +41,24 @@ pub(super) struct Known {
 /// Processes, oldest first, each with the names that it answers to in their comparable form.
 pub(super) type Renamed = Arc<[(u32, Vec<String>)]>;
 
-pub(super) struct Census {
+pub(super) struct ProcessCache {
     pub table: Box<dyn Table>,
     system: &'static dyn System,
     /// Boxed, since over half of a map's slots can be empty.
-    known: HashMap<u32, Box<Known>>,
+    known: HashMap<u32, Box<CachedProcess>>,
     generation: u64,
     /// The latest of each kind of stamp.
-    latest: Stamps,
+    latest: Generations,
     refreshed: Option<(Duration, Depth)>,
     listed: Option<Duration>,
     /// The latest answer of `renamed_since`, with the generations that it lies between.
     renamed: Option<((u64, u64), Renamed)>,
 }
 
-impl Census {
-    pub fn new(system: &'static dyn System, table: Box<dyn Table>) -> Census {
-        let latest = Stamps { born: 0, renamed: 0, ran: 0 };
-        Census {
+impl ProcessCache {
+    pub fn new(system: &'static dyn System, table: Box<dyn Table>) -> ProcessCache {
+        let latest = Generations { born: 0, renamed: 0, ran: 0 };
+        ProcessCache {
             table,
             system,
             known: HashMap::new(),
@@ -75,27 +75,26 @@ impl Census {
         self.generation
     }
 
-    pub fn get(&self, pid: u32) -> Option<&Known> {
+    pub fn get(&self, pid: u32) -> Option<&CachedProcess> {
         self.known.get(&pid).map(Box::as_ref)
     }
 
     /// The processes whose `stamp` is later than `generation`, oldest first.
-    pub fn since(&self, generation: u64, stamp: fn(&Stamps) -> u64) -> Vec<u32> {
+    pub fn since(&self, generation: u64, stamp: fn(&Generations) -> u64) -> Vec<u32> {
         if stamp(&self.latest) <= generation {
             return Vec::new();
         }
-        let later = self.known.values().filter(|known| stamp(&known.stamps) > generation);
-        let mut ids: Vec<_> =
-            later.map(|known| (known.entry.id.start, known.entry.id.pid)).collect();
+        let later = self.known.values().filter(|known| stamp(&known.generations) > generation);
+        let mut ids: Vec<_> = later.map(|known| (known.info.id.start, known.info.id.pid)).collect();
         ids.sort_unstable();
         ids.into_iter().map(|(_, pid)| pid).collect()
     }
 
     /// Like `since`, without the processes that no target may match: zombies and ourselves.
-    pub fn candidates(&self, generation: u64, stamp: fn(&Stamps) -> u64) -> Vec<u32> {
+    pub fn candidates(&self, generation: u64, stamp: fn(&Generations) -> u64) -> Vec<u32> {
         let mut pids = self.since(generation, stamp);
         let ours = (!pids.is_empty()).then(std::process::id);
-        pids.retain(|&pid| Some(pid) != ours && self.get(pid).is_some_and(|it| !it.entry.exited));
+        pids.retain(|&pid| Some(pid) != ours && self.get(pid).is_some_and(|it| !it.info.exited));
         pids
     }
 
@@ -106,7 +105,7 @@ impl Census {
         if let Some((_, renamed)) = self.renamed.as_ref().filter(|(kept, _)| *kept == span) {
             return Arc::clone(renamed);
         }
-        let pids = self.candidates(generation, |stamps| stamps.renamed);
+        let pids = self.candidates(generation, |generations| generations.renamed);
         let with_names = |pid| {
             let names = self.kept_names(pid).unwrap_or_default();
             let all = names.aliases.iter().map(String::as_str).chain([&*names.shown]);
@@ -119,7 +118,7 @@ impl Census {
 
     fn kept_names(&mut self, pid: u32) -> Option<Names> {
         let known = self.known.get_mut(&pid)?;
-        Some(known.names.get_or_insert_with(|| self.table.names(&known.entry)).clone())
+        Some(known.names.get_or_insert_with(|| self.table.names(&known.info)).clone())
     }
 
     pub fn command_line(&mut self, pid: u32) -> Option<Arc<str>> {
@@ -147,12 +146,12 @@ impl Census {
     }
 
     fn parent_of(&self, pid: u32) -> Option<u32> {
-        let child = &self.get(pid)?.entry;
-        let parent = self.get(child.parent)?.entry.id;
+        let child = &self.get(pid)?.info;
+        let parent = self.get(child.parent)?.info.id;
         (parent.start <= child.id.start).then_some(parent.pid)
     }
 
-    /// Brings the census up to date, unless another counter has done so since `round` began.
+    /// Brings the cache up to date, unless another counter has done so since `round` began.
     pub fn refresh(&mut self, depth: Depth, round: Option<Duration>) -> Result<()> {
         self.table.refresh()?;
         if self.refreshed.zip(round).is_some_and(|((at, done), round)| at > round && done >= depth)
@@ -192,17 +191,17 @@ impl Census {
         let mut doubtful = Vec::new();
         for _ in 0..MOST_PASSES {
             doubtful.extend(
-                self.since(std::mem::replace(&mut generation, self.generation), |stamps| {
-                    stamps.born
+                self.since(std::mem::replace(&mut generation, self.generation), |generations| {
+                    generations.born
                 }),
             );
             for pid in std::mem::take(&mut doubtful) {
-                let Some(child) = self.get(pid).map(|known| known.entry.clone()) else { continue };
+                let Some(child) = self.get(pid).map(|known| known.info.clone()) else { continue };
                 self.generation += 1;
                 self.visit(child.parent, false)?;
                 if child.parent != 0 && self.parent_of(pid).is_none() {
                     let moved =
-                        self.look_up(pid)?.is_some_and(|now| now.entry.parent != child.parent);
+                        self.look_up(pid)?.is_some_and(|now| now.info.parent != child.parent);
                     doubtful.extend(moved.then_some(pid));
                 }
             }
@@ -211,7 +210,7 @@ impl Census {
     }
 
     /// Takes a full look at `pid` now.
-    pub fn look_up(&mut self, pid: u32) -> Result<Option<&Known>> {
+    pub fn look_up(&mut self, pid: u32) -> Result<Option<&CachedProcess>> {
         // Whatever it finds must be news to the counters that have seen this generation.
         self.generation += 1;
         self.visit(pid, true)?;
@@ -219,35 +218,41 @@ impl Census {
     }
 
     fn visit(&mut self, pid: u32, in_full: bool) -> Result<()> {
-        let before = self.known.get(&pid).map(|known| Glance::Time(known.entry.own.total));
-        let sight = match self.table.glance(pid) {
+        let before = self.known.get(&pid).map(|known| ClockProbe::Time(known.info.own.total));
+        let sight = match self.table.probe_clock(pid) {
             glance if Some(glance) == before && !in_full => return Ok(()),
-            Glance::Gone => Sight::Gone,
-            _ if pid == 0 => Sight::Gone,
+            ClockProbe::Gone => Lookup::Gone,
+            _ if pid == 0 => Lookup::Gone,
             _ => self.table.inspect(pid)?,
         };
-        let Sight::Seen(entry) = sight else {
+        let Lookup::Found(info) = sight else {
             self.known.remove(&pid);
             return Ok(());
         };
         let now = self.generation;
-        match self.known.get_mut(&pid).filter(|known| known.entry.id == entry.id) {
+        match self.known.get_mut(&pid).filter(|known| known.info.id == info.id) {
             Some(known) => {
-                if (&entry.short_name, entry.image) != (&known.entry.short_name, known.entry.image)
-                {
-                    (known.names, known.stamps.renamed, self.latest.renamed) = (None, now, now);
-                    (known.command_line, known.stamps.ran, self.latest.ran) = (None, now, now);
-                } else if entry.own.total != known.entry.own.total {
+                if (&info.comm, info.image) != (&known.info.comm, known.info.image) {
+                    (known.names, known.generations.renamed, self.latest.renamed) =
+                        (None, now, now);
+                    (known.command_line, known.generations.ran, self.latest.ran) = (None, now, now);
+                } else if info.own.total != known.info.own.total {
                     // A process can rewrite its arguments whenever it runs.
-                    (known.command_line, known.stamps.ran, self.latest.ran) = (None, now, now);
+                    (known.command_line, known.generations.ran, self.latest.ran) = (None, now, now);
                 }
-                known.entry = entry;
+                known.info = info;
             }
             None => {
-                self.latest = Stamps { born: now, renamed: now, ran: now };
-                let (stamps, born_after) =
+                self.latest = Generations { born: now, renamed: now, ran: now };
+                let (generations, born_after) =
                     (self.latest, self.refreshed.map(|(at, _)| at).unwrap_or_default());
-                let known = Known { entry, stamps, born_after, names: None, command_line: None };
+                let known = CachedProcess {
+                    info,
+                    generations,
+                    born_after,
+                    names: None,
+                    command_line: None,
+                };
                 self.known.insert(pid, Box::new(known));
             }
         }
@@ -255,23 +260,23 @@ impl Census {
     }
 }
 
-/// The table, with the looks that the census has taken already.
-impl Inspect for Census {
-    fn glance(&mut self, pid: u32) -> Glance {
-        self.table.glance(pid)
+/// The table, with the looks that the cache has taken already.
+impl Inspect for ProcessCache {
+    fn probe_clock(&mut self, pid: u32) -> ClockProbe {
+        self.table.probe_clock(pid)
     }
 
-    fn inspect(&mut self, pid: u32) -> Result<Sight> {
+    fn inspect(&mut self, pid: u32) -> Result<Lookup> {
         self.table.inspect(pid)
     }
 
-    fn recall(&self, pid: u32, time: Duration) -> Option<Entry> {
-        let entry = &self.get(pid)?.entry;
+    fn recall(&self, pid: u32, time: Duration) -> Option<ProcessInfo> {
+        let info = &self.get(pid)?.info;
         // A zombie's parent may have been credited since, and its clock would not show that.
-        (entry.own.total == time && !entry.exited).then(|| entry.clone())
+        (info.own.total == time && !info.exited).then(|| info.clone())
     }
 
-    fn names(&mut self, entry: &Entry) -> Names {
-        self.table.names(entry)
+    fn names(&mut self, info: &ProcessInfo) -> Names {
+        self.table.names(info)
     }
 }

@@ -2,7 +2,7 @@
 
 /// Ordered so that the one most worth telling comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Miss {
+pub(crate) enum Incomplete {
     Matching,
     Tail,
     Unreaped,
@@ -13,16 +13,16 @@ pub(crate) enum Miss {
     Discarded,
 }
 
-impl Miss {
-    const ALL: [Miss; 8] = [
-        Miss::Matching,
-        Miss::Tail,
-        Miss::Unreaped,
-        Miss::Stray,
-        Miss::Polling,
-        Miss::LostEvents,
-        Miss::Hidden,
-        Miss::Discarded,
+impl Incomplete {
+    const ALL: [Incomplete; 8] = [
+        Incomplete::Matching,
+        Incomplete::Tail,
+        Incomplete::Unreaped,
+        Incomplete::Stray,
+        Incomplete::Polling,
+        Incomplete::LostEvents,
+        Incomplete::Hidden,
+        Incomplete::Discarded,
     ];
 
     /// The reason and the remedy.
@@ -33,46 +33,46 @@ impl Miss {
     fn explain_on(self, os: &str) -> &'static str {
         // macOS has no perf and no cgroups, and orphans leave even a launched tree.
         match self {
-            Miss::Matching => {
+            Incomplete::Matching => {
                 "a process began or ceased to match between two samples, and its time between \
                  them is left out; a shorter interval loses less"
             }
-            Miss::Tail if os == "macos" => {
+            Incomplete::Tail if os == "macos" => {
                 "a process exited and the time it used after the previous sample went with it; \
                  a shorter interval loses less"
             }
-            Miss::Stray if os == "macos" => {
+            Incomplete::Stray if os == "macos" => {
                 "a busy process may have left the tree unseen, by a double fork; keep it in the \
                  foreground, or measure it by its name"
             }
-            Miss::Discarded if os == "macos" => {
+            Incomplete::Discarded if os == "macos" => {
                 "a parent ignores SIGCHLD, so its children count only while they are seen; a \
                  shorter interval misses less"
             }
-            Miss::Tail => {
+            Incomplete::Tail => {
                 "a process exited and the time it used after the previous sample went with it; \
                  a shorter interval loses less, and `cpuscope run` loses none"
             }
-            Miss::Unreaped => {
+            Incomplete::Unreaped => {
                 "children exited without being waited for, and their time left the tree with \
                  them; start the tree with `cpuscope run`, or measure its cgroup"
             }
-            Miss::Stray => {
+            Incomplete::Stray => {
                 "a busy process may have left the tree unseen, by a double fork; allow perf \
                  (see `cpuscope doctor`) or start the tree with `cpuscope run`"
             }
-            Miss::Polling => {
+            Incomplete::Polling => {
                 "processes are found by polling here, so short-lived ones can be missed; a \
                  shorter interval misses less, and `cpuscope doctor` says what else helps"
             }
-            Miss::LostEvents => {
+            Incomplete::LostEvents => {
                 "the tree forked or switched faster than perf could report; use a shorter interval"
             }
-            Miss::Hidden => {
+            Incomplete::Hidden => {
                 "a member of the tree is hidden from this user, and so are its children; run \
                  as its user or as root"
             }
-            Miss::Discarded => {
+            Incomplete::Discarded => {
                 "a parent ignores SIGCHLD, so the kernel discards the time of its short-lived \
                  children; allow perf (see `cpuscope doctor`) or measure its cgroup"
             }
@@ -82,15 +82,15 @@ impl Miss {
 
 /// How often each miss has happened, so that any two samples can tell what lies between them.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Misses([u32; Miss::ALL.len()]);
+pub(crate) struct IncompleteCounts([u32; Incomplete::ALL.len()]);
 
-impl Misses {
-    pub fn note(&mut self, miss: Miss) {
+impl IncompleteCounts {
+    pub fn note(&mut self, miss: Incomplete) {
         self.0[miss as usize] = self.0[miss as usize].wrapping_add(1);
     }
 
-    pub fn since(&self, earlier: &Misses) -> Option<Miss> {
-        Miss::ALL.into_iter().rfind(|&miss| self.0[miss as usize] != earlier.0[miss as usize])
+    pub fn since(&self, earlier: &IncompleteCounts) -> Option<Incomplete> {
+        Incomplete::ALL.into_iter().rfind(|&miss| self.0[miss as usize] != earlier.0[miss as usize])
     }
 }
 
@@ -103,10 +103,10 @@ mod tests {
         for (os, misses, lacks) in [
             (
                 "macos",
-                &[Miss::Tail, Miss::Stray, Miss::Hidden, Miss::Discarded][..],
+                &[Incomplete::Tail, Incomplete::Stray, Incomplete::Hidden, Incomplete::Discarded][..],
                 &["perf", "cgroup", "cpuscope run"][..],
             ),
-            ("windows", &[Miss::Tail, Miss::Polling], &["perf", "cgroup"]),
+            ("windows", &[Incomplete::Tail, Incomplete::Polling], &["perf", "cgroup"]),
         ] {
             for text in misses.iter().map(|miss| miss.explain_on(os)) {
                 assert!(!lacks.iter().any(|word| text.contains(word)), "{os}: {text}");

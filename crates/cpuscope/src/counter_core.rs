@@ -19,12 +19,12 @@ const CPU_COUNT_LIFE: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Moment {
     /// When this round of samples began. Counters share what they learn within a round.
-    pub round: Duration,
+    pub batch_start: Duration,
     /// The tick that we have just woken after, if we chose the moment.
     pub tick: Option<Tick>,
 }
 
-pub(crate) struct Gauge {
+pub(crate) struct CounterCore {
     pub system: &'static dyn System,
     pub target: Target,
     pub name: Option<Arc<str>>,
@@ -41,34 +41,34 @@ pub(crate) struct Gauge {
     over: bool,
 }
 
-impl Gauge {
+impl CounterCore {
     pub fn new(
         system: &'static dyn System,
         mut meter: Box<dyn Meter>,
         target: Target,
         options: Options,
-    ) -> Result<Gauge> {
+    ) -> Result<CounterCore> {
         let start = system.now();
         let totals = meter.read(start)?;
-        let mut gauge = Gauge::starting_at(system, meter, target, totals, start);
-        gauge.follows = options.follow && !matches!(gauge.target.0, Kind::Pid(_));
-        gauge.baseline.lag += system.now().saturating_sub(start);
-        gauge.name = gauge.meter.describe(Duration::ZERO).name;
-        match (totals.state, &gauge.target.0) {
+        let mut core = CounterCore::starting_at(system, meter, target, totals, start);
+        core.follows = options.follow && !matches!(core.target.0, Kind::Pid(_));
+        core.baseline.lag += system.now().saturating_sub(start);
+        core.name = core.meter.describe(Duration::ZERO).name;
+        match (totals.state, &core.target.0) {
             (State::Ended, Kind::Pid(pid)) => Err(Error::zombie(*pid)),
-            (State::Ended, _) if !gauge.follows => Err(gauge.exited()),
-            _ => Ok(gauge),
+            (State::Ended, _) if !core.follows => Err(core.exited()),
+            _ => Ok(core),
         }
     }
 
-    /// A gauge whose baseline is `totals`, as they were `at`.
+    /// A core whose baseline is `totals`, as they were `at`.
     pub fn starting_at(
         system: &'static dyn System,
         meter: Box<dyn Meter>,
         target: Target,
         totals: Totals,
         at: Duration,
-    ) -> Gauge {
+    ) -> CounterCore {
         static COUNTERS: AtomicU64 = AtomicU64::new(0);
         let baseline = Sample {
             counter: COUNTERS.fetch_add(1, Ordering::Relaxed),
@@ -79,7 +79,7 @@ impl Gauge {
             cpus: system.cpus(),
             time: system.wall_clock(),
         };
-        Gauge {
+        CounterCore {
             system,
             target,
             name: None,
@@ -95,7 +95,7 @@ impl Gauge {
     }
 
     pub fn unaligned(&self) -> Moment {
-        Moment { round: self.system.now(), tick: None }
+        Moment { batch_start: self.system.now(), tick: None }
     }
 
     pub fn baseline(&self) -> &Sample {
@@ -142,7 +142,7 @@ impl Gauge {
         }
         let start = self.system.now();
         self.last_read = start;
-        let totals = self.meter.read(moment.round).inspect_err(|error| {
+        let totals = self.meter.read(moment.batch_start).inspect_err(|error| {
             self.over = error.kind() == ErrorKind::Exited;
         })?;
         let end = self.system.now();
