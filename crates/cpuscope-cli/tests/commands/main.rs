@@ -1,5 +1,5 @@
-//! `get`, `watch`, `run` and `doctor` against real processes. The loads report their own CPU time,
-//! so these tests hold on a busy machine.
+//! Every test that runs the `cpuscope` command. The loads report their own CPU time, so these tests
+//! hold on a busy machine. The steps in `.ci/steps` choose the ignored tests by module name.
 
 mod support;
 #[path = "../../../cpuscope/tests/support/mod.rs"]
@@ -13,13 +13,27 @@ mod faults;
 mod get;
 #[cfg(target_os = "linux")]
 mod namespaces;
+#[cfg(unix)]
+mod recipes;
 mod recordings;
+#[cfg(unix)]
+mod report_browser;
+mod report_input;
+mod report_output;
 mod run;
+mod serve;
+mod serve_http;
+#[cfg(target_os = "linux")]
+mod serve_prometheus;
 #[cfg(target_os = "linux")]
 mod stand_in;
 #[cfg(target_os = "linux")]
 mod stress;
 mod targets;
 #[cfg(target_os = "linux")]
+mod terminal;
+mod top;
+#[cfg(target_os = "linux")]
 mod trees;
+mod wait;
 mod watch;

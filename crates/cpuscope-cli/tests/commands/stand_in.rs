@@ -169,7 +169,7 @@ fn ctrl_c_ends_a_command_that_does_not_catch_it_and_ends_watch_normally() {
 #[ignore = "needs bash"]
 fn ctrl_c_stops_a_script_as_it_would_without_us() {
     let mut bash = std::process::Command::new("bash");
-    bash.args(["-c", r#""$0" run -- "$@"; echo went on"#, env!("CARGO_BIN_EXE_cpuscope")]);
+    bash.args(["-c", r#""$0" run -- "$@"; echo went on"#, CPUSCOPE]);
     bash.args(Program::new().args("report sleep 60000"));
     let mut terminal = Terminal::start(bash);
     terminal.wait_for("at_ns");

@@ -1,11 +1,12 @@
 //! Made-up recordings, and the binary to give them to.
-#![allow(dead_code, reason = "each test file uses a part")]
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
+
+use super::{Outcome, cpuscope};
 
 pub const HOSTILE: [&str; 5] = [
     "</script><script>window.pwned=1</script>",
@@ -66,35 +67,6 @@ pub fn hostile_recording() -> String {
     recording(readings).replace("linux", "<b>\\u001b")
 }
 
-pub struct Outcome {
-    pub status: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Outcome {
-    #[track_caller]
-    pub fn ok(self) -> String {
-        assert_eq!((self.status, self.stderr.as_str()), (0, ""));
-        self.stdout
-    }
-
-    #[track_caller]
-    pub fn summaries(self) -> Vec<Value> {
-        self.ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-    }
-
-    /// Failed with this status and one line that says this.
-    #[track_caller]
-    pub fn failed(self, status: i32, words: &str) {
-        assert!(self.stderr.contains(words), "{}", self.stderr);
-        assert_eq!(
-            (self.status, self.stderr.lines().count(), self.stdout.as_str()),
-            (status, 1, "")
-        );
-    }
-}
-
 /// A temporary folder to run `cpuscope report` in.
 pub struct Folder(tempfile::TempDir);
 
@@ -116,8 +88,8 @@ impl Folder {
     }
 
     pub fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_cpuscope"));
-        command.arg("report").args(args.split(' ')).current_dir(self.0.path()).env("LC_ALL", "C");
+        let mut command = cpuscope("report");
+        command.args(args.split(' ')).current_dir(self.0.path()).env("LC_ALL", "C");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -134,12 +106,7 @@ impl Folder {
             scope.spawn(move || stdin.write_all(input).is_ok());
             child.wait_with_output().unwrap()
         });
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Outcome {
-            status: output.status.code().unwrap(),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        Outcome::from(output)
     }
 }
 

@@ -1,18 +1,15 @@
 //! Runs every block of `docs/recipes.md`, with loads standing in for the reader's programs.
-#![cfg(unix)]
 
-mod serve_support;
-
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use serve_support::{App, Background, CPUSCOPE, Serve, outcome};
+use crate::support::serve::Serve;
+use crate::support::{App, Background, Finish, cpuscope, outcome};
 use workload::{Load, Program};
 
-const PAGE: &str = include_str!("../../../docs/recipes.md");
+const PAGE: &str = include_str!("../../../../docs/recipes.md");
 
 /// What differs from the page: a test cannot wait for long, count on a free CPU, or choose a port.
 const SCALED_DOWN: [(&str, &str); 4] = [
@@ -32,8 +29,7 @@ fn blocks() -> Vec<(&'static str, &'static str)> {
     PAGE.split("\n### ").flat_map(of).collect()
 }
 
-/// The folder of programs for `PATH`. It is written before any test starts a process, which
-/// could inherit a script that is still open and make it "busy".
+/// The folder of programs for `PATH`.
 static PROGRAMS: LazyLock<std::path::PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("recipes");
     fs::create_dir_all(&folder).unwrap();
@@ -43,13 +39,15 @@ static PROGRAMS: LazyLock<std::path::PathBuf> = LazyLock::new(|| {
     };
     let load = |steps| line(Program::new().command(steps));
     for (name, script) in [
-        ("cpuscope", line(workload::command_for(CPUSCOPE)) + "\"$@\""),
+        ("cpuscope", line(cpuscope("")) + "\"$@\""),
         ("mybuild", load("child [ name compiler burn 200 sleep 400 ] wait")),
         ("mytests", load("burn 100 sleep 150")),
         ("jstack", "echo stacks of $1".into()),
     ] {
-        fs::write(folder.join(name), format!("#!/bin/sh\nexec {script}\n")).unwrap();
-        fs::set_permissions(folder.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+        // A shell writes the script. If this process had it open, a child of another test could
+        // inherit the descriptor, and running the script would fail with "text file busy".
+        let write = r#"printf '#!/bin/sh\nexec %s\n' "$1" >"$0" && chmod 755 "$0""#;
+        Command::new("sh").args(["-c", write]).arg(folder.join(name)).arg(script).finish().ok();
     }
     folder
 });
@@ -158,7 +156,7 @@ recipes! {
 
     programs_of_a_build: "Find out which programs use a build's time", |recipe| {
         let summary = recipe.run();
-        assert_has(&summary, if cfg!(target_os = "linux") { "compiler" } else { "recipes" });
+        assert_has(&summary, if cfg!(target_os = "linux") { "compiler" } else { "commands" });
     }
 
     budgets: "Fail CI when the tests get more expensive", |recipe| {

@@ -1,8 +1,6 @@
 //! What `report` prints and draws.
 
-mod report_support;
-
-use report_support::*;
+use crate::support::report::*;
 use resvg::tiny_skia::Pixmap;
 use resvg::usvg::roxmltree;
 use serde_json::{Value, json};
@@ -78,7 +76,7 @@ fn a_summary_line_adds_what_readings_cannot_know_and_can_stand_alone() {
     );
     Folder::with(&[("s", &stated.to_string())])
         .report("s -o s.svg")
-        .failed(1, "no readings to draw");
+        .refuses(1, &["no readings to draw"]);
 }
 
 #[test]
@@ -168,7 +166,7 @@ fn of_many_targets_the_busiest_are_drawn_and_all_are_summarised() {
     let chart = chart_of(&folder.read("r.html"));
     assert_eq!(chart["series"][0]["label"], "t13");
     assert_eq!(chart["notes"], json!(["Only the busiest 8 of 20 targets are shown."]));
-    summarise(recording((1..=1001).map(of))).failed(1, "over 1000 targets");
+    summarise(recording((1..=1001).map(of))).refuses(1, &["over 1000 targets"]);
 }
 
 #[test]
@@ -231,7 +229,7 @@ fn the_graph_takes_the_scale_or_says_that_it_cannot() {
         let series = &chart_of(&folder.read("r.html"))["series"][0];
         assert_eq!((highest(&series["mean"]), highest(&series["limit"])), (mean, limit));
     }
-    folder.report("free -o r.html --scale limit").failed(2, "--scale core");
+    folder.report("free -o r.html --scale limit").refuses(2, &["--scale core"]);
 }
 
 #[test]
@@ -294,10 +292,10 @@ fn a_bad_output_fails_first_and_a_bad_input_spoils_no_output() {
         ("bad", "x"),
         ("kept.html", "old"),
     ]);
-    folder.report("bad -o r.pdf").failed(2, ".html, .svg or .png");
-    folder.report("bad -o nowhere/r.html").failed(1, "cannot write nowhere/r.html");
-    folder.report("r.svg -o ./r.svg").failed(2, "one of the recordings");
-    folder.report("bad -o kept.html -o new.html").failed(1, "not a cpuscope recording");
+    folder.report("bad -o r.pdf").refuses(2, &[".html, .svg or .png"]);
+    folder.report("bad -o nowhere/r.html").refuses(1, &["cannot write nowhere/r.html"]);
+    folder.report("r.svg -o ./r.svg").refuses(2, &["one of the recordings"]);
+    folder.report("bad -o kept.html -o new.html").refuses(1, &["not a cpuscope recording"]);
     assert_eq!(
         (folder.read("kept.html").as_str(), folder.path("new.html").exists()),
         ("old", false)

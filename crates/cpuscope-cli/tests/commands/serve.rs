@@ -1,10 +1,9 @@
 //! The metrics of `cpuscope serve`, against real processes.
 
-mod serve_support;
-
 use std::net::TcpListener;
 
-use serve_support::{App, Page, Serve, cpuscope, outcome};
+use crate::support::serve::{Page, Serve};
+use crate::support::{App, cpuscope, outcome};
 use workload::Load;
 
 /// Windows counts in ticks of 15.6 ms, and a load runs a little after its report.
@@ -117,7 +116,7 @@ fn why_adds_the_time_spent_waiting() {
 #[cfg(target_os = "linux")]
 #[ignore = "needs root, to make a cgroup"]
 fn a_cgroup_is_down_while_empty_and_shows_its_quota() {
-    let cgroup = serve_support::Cgroup::new();
+    let cgroup = crate::support::cgroup::Cgroup::new();
     cgroup.allow_a_tenth_of_a_cpu();
     let serve = Serve::start(&format!("--cgroup {} --why", cgroup.0.display()));
     assert_eq!(serve.until("a reading", |page| page.up().is_some()).up(), Some(0.0));
@@ -157,7 +156,7 @@ fn the_default_address_is_loopback() {
 #[cfg(unix)]
 fn sigterm_ends_it_cleanly_and_frees_the_port() {
     let mut serve = Serve::start(&App::new().name);
-    let _idle = serve_support::connect(serve.address);
+    let _idle = crate::support::serve::connect(serve.address);
     serve.scrape();
     serve.process.signal(libc::SIGTERM);
     assert_eq!(serve.process.end(), (Some(0), String::new()));

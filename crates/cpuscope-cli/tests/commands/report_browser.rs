@@ -1,12 +1,7 @@
 //! The HTML report in a real browser.
-#![cfg(unix)]
 
-#[path = "report_support/browser.rs"]
-mod browser;
-mod report_support;
-
-use browser::Browser;
-use report_support::*;
+use crate::support::browser::Browser;
+use crate::support::report::*;
 use serde_json::{Value, json};
 
 const PLOT: &str = "#cpu .u-over";

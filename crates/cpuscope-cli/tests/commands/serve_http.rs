@@ -1,12 +1,11 @@
 //! `cpuscope serve` as an HTTP server, on loopback: its paths and its limits.
 
-mod serve_support;
-
 use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
-use serve_support::{Serve, body, connect, exchange, unique_name};
+use crate::support::serve::{Serve, body, connect, exchange};
+use crate::support::unique_name;
 
 const HEAD_TIME: Duration = Duration::from_secs(5);
 
@@ -82,14 +81,15 @@ fn a_crowd_of_idle_clients_gives_way_to_a_scrape() {
 #[test]
 #[cfg(target_os = "linux")]
 fn clients_do_not_use_up_the_descriptors_that_sampling_needs() {
-    let app = serve_support::App::new();
-    let mut limited = std::process::Command::new("sh");
-    let serve = serve_support::cpuscope(&format!("serve {} --listen 0 --interval 50ms", app.name));
-    limited.args(["-c", "ulimit -n 40; exec \"$@\"", "sh"]);
-    let serve = Serve::spawn(limited.arg(serve.get_program()).args(serve.get_args()));
+    use crate::support::serve::get;
+    use crate::support::{App, cpuscope_in_shell};
+
+    let app = App::new();
+    let arguments = format!("serve {} --listen 0 --interval 50ms", app.name);
+    let serve = Serve::spawn(&mut cpuscope_in_shell("ulimit -n 40", &arguments));
     let crowd: Vec<_> = (0..100).map(|_| connect(serve.address)).collect();
     let _load = app.start();
     serve.until("it come up", |page| page.up() == Some(1.0));
     assert!(!is_closed(&crowd[99], Duration::from_millis(10)));
-    assert_eq!(status(&serve_support::get(serve.address, "/healthz")), "200");
+    assert_eq!(status(&get(serve.address, "/healthz")), "200");
 }

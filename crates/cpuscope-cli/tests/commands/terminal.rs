@@ -1,9 +1,6 @@
 //! The views of `watch` and `top` in a real terminal.
-#![cfg(target_os = "linux")]
 
-mod terminal_support;
-
-use terminal_support::Pane;
+use crate::support::pane::Pane;
 use workload::{Load, Program};
 
 /// Goes before `$cpuscope`'s arguments, to note its PID.
@@ -205,7 +202,8 @@ fn a_panic_restores_the_terminal_before_its_message() {
         panic!("on purpose");
     }
     let this = std::env::current_exe().unwrap();
-    let command = format!("INSIDE_THE_PANE=1 '{}' --ignored --nocapture a_panic", this.display());
+    let command =
+        format!("INSIDE_THE_PANE=1 '{}' --ignored --nocapture terminal::a_panic", this.display());
     assert!(Pane::start(100, 100, &command).ends(101).contains("on purpose"));
 }
 

@@ -1,10 +1,8 @@
 //! `cpuscope wait` against real processes.
 
-mod serve_support;
-
 use std::time::{Duration, Instant};
 
-use serve_support::{App, Background, cpuscope, outcome};
+use crate::support::{App, Background, cpuscope, outcome};
 use workload::{Load, Program};
 
 fn wait(target: impl std::fmt::Display, words: &str) -> std::process::Command {
@@ -205,7 +203,7 @@ mod unix {
 #[cfg(target_os = "linux")]
 #[ignore = "needs root, to make a cgroup"]
 fn an_empty_cgroup_is_not_quiet_and_a_quota_is_the_limit() {
-    let cgroup = serve_support::Cgroup::new();
+    let cgroup = crate::support::cgroup::Cgroup::new();
     let target = format!("--cgroup {}", cgroup.0.display());
     assert_eq!(outcome(&mut wait(&target, "--below 5 --for 0")).0, 3);
     assert_eq!(outcome(&mut wait(&target, "--below 5 --for 0 --follow --timeout 300ms")).0, 124);

@@ -1,10 +1,8 @@
 //! What `report` reads, and what it refuses.
 
-mod report_support;
-
 use std::io::Write;
 
-use report_support::*;
+use crate::support::report::*;
 use serde_json::json;
 
 fn sample() -> String {
@@ -51,7 +49,7 @@ fn a_last_line_torn_anywhere_costs_only_that_line() {
         }
     }
     let outcome = summarise(whole.clone() + &last[..20]);
-    assert_eq!((outcome.status, outcome.stdout), (0, summarise(whole).ok()));
+    assert_eq!((outcome.status, outcome.stdout), (Some(0), summarise(whole).ok()));
     assert!(
         outcome.stderr.contains("warning: standard input: skipped line 5"),
         "{}",
@@ -62,14 +60,14 @@ fn a_last_line_torn_anywhere_costs_only_that_line() {
 #[test]
 fn messages_mixed_in_by_the_shell_are_skipped_with_a_warning() {
     let outcome = summarise(format!("nohup: ignoring input\n{}cpuscope: app exited\n", sample()));
-    assert_eq!((outcome.status, outcome.stdout), (0, summarise(sample()).ok()));
+    assert_eq!((outcome.status, outcome.stdout), (Some(0), summarise(sample()).ok()));
     assert!(outcome.stderr.contains("first on line 1"));
 }
 
 #[test]
 fn a_reading_with_a_spoiled_type_is_not_dropped_in_silence() {
     let outcome = summarise(sample().replacen("\"reading\"", "\"Reading\"", 1));
-    assert_eq!(outcome.status, 0);
+    assert_eq!(outcome.status, Some(0));
     assert!(outcome.stderr.contains("not \"reading\", first on line 2"));
 }
 
@@ -86,18 +84,19 @@ fn damage_names_the_line() {
         (changed(json!({"time": "yesterday"})), ""),
     ] {
         let text = format!("{}\r\n\r\n{damaged}\r\n{}\r\n", start(), reading(3, 1.0));
-        summarise(text).failed(1, &format!("line 3 is damaged ({words}"));
+        summarise(text).refuses(1, &[&format!("line 3 is damaged ({words}")]);
     }
     // A whole line with a bad value was not torn, even if it is the last.
-    summarise(sample() + &changed(json!({"cpu_s": -1}))).failed(1, "line 5 is damaged");
+    summarise(sample() + &changed(json!({"cpu_s": -1}))).refuses(1, &["line 5 is damaged"]);
 }
 
 #[test]
 fn other_files_are_refused() {
-    summarise("{\"type\":\"start\",\"version\":2,\"time\":5}\n").failed(1, "version 2 recording");
-    summarise("").failed(1, "it is empty");
-    summarise(recording([])).failed(1, "no readings");
-    summarise(b"\x1f\x8b\x08\0\0").failed(1, "compressed");
+    summarise("{\"type\":\"start\",\"version\":2,\"time\":5}\n")
+        .refuses(1, &["version 2 recording"]);
+    summarise("").refuses(1, &["it is empty"]);
+    summarise(recording([])).refuses(1, &["no readings"]);
+    summarise(b"\x1f\x8b\x08\0\0").refuses(1, &["compressed"]);
     for other in [
         "time,cpu\n1,2\n",
         "{\"a\":1}\n",
@@ -106,12 +105,12 @@ fn other_files_are_refused() {
         "[1]",
         "\u{89}PNG",
     ] {
-        summarise(other).failed(1, "not a cpuscope recording");
+        summarise(other).refuses(1, &["not a cpuscope recording"]);
     }
     let folder = Folder::with(&[]);
-    folder.report("missing.jsonl").failed(1, "missing.jsonl");
-    folder.report(".").failed(2, "directory");
-    folder.report("- -").failed(2, "only once");
+    folder.report("missing.jsonl").refuses(1, &["missing.jsonl"]);
+    folder.report(".").refuses(2, &["directory"]);
+    folder.report("- -").refuses(2, &["only once"]);
 }
 
 #[test]
@@ -150,9 +149,9 @@ fn version_1_recordings_stay_readable() {
         assert!((total(&summaries) - total(&readings)).abs() < 1e-6, "{path:?}");
     }
 
-    let run = &summarise(include_str!("fixtures/v1-run.jsonl")).summaries()[0];
+    let run = &summarise(include_str!("../fixtures/v1-run.jsonl")).summaries()[0];
     assert_eq!((&run["exit_code"], &run["peak_rss_bytes"]), (&json!(2), &json!(734_003_200)));
     assert_eq!((&run["readings"], &run["by"][0]["name"]), (&json!(40), &json!("cc1")));
-    let watch = summarise(include_str!("fixtures/v1-watch.jsonl")).summaries();
+    let watch = summarise(include_str!("../fixtures/v1-watch.jsonl")).summaries();
     assert_eq!((&watch[1]["target"], &watch[1]["duration_s"]), (&json!("postgres"), &json!(12.0)));
 }

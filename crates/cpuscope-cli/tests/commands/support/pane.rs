@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
-const PATIENCE: Duration = Duration::from_secs(40);
+use super::{CPUSCOPE, until};
+
+const CAPTURE: [&str; 4] = ["capture-pane", "-pJ", "-S", "-20"];
 
 pub struct Pane {
     directory: tempfile::TempDir,
@@ -15,11 +16,10 @@ impl Pane {
     pub fn start(columns: u16, rows: u16, command: &str) -> Pane {
         let pane = Pane { directory: tempfile::tempdir().unwrap() };
         let script = format!(
-            "unset NO_COLOR; export LC_ALL=C.UTF-8 cpuscope='{}'; cd '{}'; before=$(stty -g)\n\
+            "unset NO_COLOR; export LC_ALL=C.UTF-8 cpuscope='{CPUSCOPE}'; cd '{}'; before=$(stty -g)\n\
              {command}\n\
              status=$?; [ \"$(stty -g)\" = \"$before\" ] && modes=kept || modes=changed\n\
              echo \"status $status, modes $modes\"; exec sleep 90\n",
-            env!("CARGO_BIN_EXE_cpuscope"),
             pane.directory.path().display(),
         );
         std::fs::write(pane.file("script"), script).unwrap();
@@ -52,15 +52,12 @@ impl Pane {
     /// The screen and its scrollback, once they satisfy `wanted`.
     #[track_caller]
     pub fn until(&self, wanted: impl Fn(&str) -> bool) -> String {
-        let start = Instant::now();
-        loop {
-            let screen = self.tmux(&["capture-pane", "-pJ", "-S", "-20"]);
-            if wanted(&screen) {
-                return screen;
-            }
-            assert!(start.elapsed() < PATIENCE, "the screen stayed like this:\n{screen}");
-            std::thread::sleep(Duration::from_millis(40));
-        }
+        let mut screen = String::new();
+        until("the screen is as wanted", || {
+            screen = self.tmux(&CAPTURE);
+            wanted(&screen)
+        });
+        screen
     }
 
     #[track_caller]
@@ -95,6 +92,10 @@ impl Pane {
 
 impl Drop for Pane {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let screen = self.command().args(CAPTURE).output().map(|output| output.stdout);
+            eprintln!("the screen was:\n{}", String::from_utf8_lossy(&screen.unwrap_or_default()));
+        }
         let _ = self.command().arg("kill-server").output();
     }
 }

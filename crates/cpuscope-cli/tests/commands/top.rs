@@ -3,13 +3,12 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
+use crate::support::cpuscope;
 use serde_json::Value;
 use workload::Load;
 
 fn top(options: &str) -> Command {
-    let mut command = workload::command_for(env!("CARGO_BIN_EXE_cpuscope"));
-    command.args(["top", "--interval", "100ms"]).args(options.split_whitespace());
-    command
+    cpuscope(&format!("top --interval 100ms {options}"))
 }
 
 fn printed(options: &str) -> String {

@@ -1,15 +1,13 @@
 //! `cpuscope serve` with a real Prometheus, all on loopback.
-#![cfg(target_os = "linux")]
-
-mod serve_support;
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use crate::support::serve::{Serve, body, exchange};
+use crate::support::{App, Background, cpuscope, outcome, until_some};
 use serde_json::Value;
-use serve_support::{App, Background, Serve, body, cpuscope, eventually, exchange, outcome};
 use workload::Load;
 
 const CONTRIB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../contrib");
@@ -40,7 +38,7 @@ impl Prometheus {
             &format!("--web.listen-address={address}"),
         ]));
         process.says("Server is ready");
-        eventually("Prometheus listen", || TcpStream::connect(address).ok());
+        until_some("Prometheus listens", || TcpStream::connect(address).ok());
         Prometheus { address, _process: process }
     }
 
@@ -66,7 +64,7 @@ fn rate_matches_the_cpu_time_of_the_loads_on_two_servers() {
     let scraped_since = |time: SystemTime| {
         let seconds = time.duration_since(UNIX_EPOCH).unwrap().as_secs_f64();
         let query = format!("count(timestamp(cpuscope_target_up) > {seconds})");
-        eventually("scrapes of both", || {
+        until_some("both have been scraped", || {
             prometheus.query(&query, SystemTime::now()).filter(|&count| count == 2.0)
         });
     };

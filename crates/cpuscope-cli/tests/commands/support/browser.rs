@@ -5,9 +5,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
+
+use super::until;
 
 const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
     --disable-background-networking --disable-component-update --disable-sync --window-size=1200,1000";
@@ -114,10 +116,7 @@ impl Browser {
 
     /// For changes that reach the page in their own time.
     pub fn wait_until(&mut self, condition: &str) {
-        let deadline = Instant::now() + Duration::from_secs(20);
-        while self.eval(condition) != true {
-            assert!(Instant::now() < deadline, "never true: {condition}");
-        }
+        until(condition, || self.eval(condition) == true);
     }
 
     /// A mouse event halfway down an element, `across` (0 to 1) of the way along it.
