@@ -32,6 +32,7 @@
 #![cfg_attr(not(any(target_os = "linux", target_os = "macos", windows)), allow(dead_code))]
 
 mod builder;
+mod check;
 mod counter;
 mod counter_core;
 mod decode;
@@ -53,8 +54,9 @@ mod scenarios;
 mod testing;
 
 pub use builder::CounterBuilder;
+pub use check::Check;
 pub use counter::{Counter, measure};
-pub use doctor::{Check, cpu_count, diagnose};
+pub use doctor::{cpu_count, diagnose};
 pub use error::{Error, ErrorKind};
 pub use launch::{Launched, Launcher};
 pub use model::rows::Row;

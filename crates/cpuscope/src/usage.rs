@@ -257,6 +257,7 @@ impl Usage {
     }
 
     /// The CPUs that the target may use: the smallest of its affinity and every quota above it.
+    /// `None` if either cannot be looked up, as when its cgroup is not mounted here.
     pub fn limit_cores(&self) -> Option<f64> {
         self.detail.limit.cpus()
     }
@@ -267,7 +268,8 @@ impl Usage {
     }
 
     /// With [`why`](crate::CounterBuilder::why): time spent waiting for a CPU, summed over
-    /// threads. Time throttled is not part of it.
+    /// threads. Time throttled is part of it only where
+    /// [`throttled_time`](Usage::throttled_time) is `None`, since the two cannot be told apart.
     pub fn waiting_time(&self) -> Option<Duration> {
         self.held_back.waiting
     }

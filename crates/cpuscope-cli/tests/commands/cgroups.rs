@@ -3,6 +3,7 @@
 use crate::support::*;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use workload::Load;
 
 /// Replaces a file in one step, as the kernel seems to.
@@ -34,7 +35,7 @@ fn sum(readings: &[serde_json::Value], key: &str) -> f64 {
 }
 
 #[test]
-fn version_2_has_its_own_total_the_members_below_it_and_an_ancestor_s_quota() {
+fn version_2_has_its_own_total_the_members_below_it_and_the_quota_of_an_ancestor() {
     let (top, loads) = (tempfile::tempdir().unwrap(), [Load::start(), Load::start()]);
     let (pod, app) = (top.path().join("pod"), top.path().join("pod/app"));
     fixture(&pod, "20000 100000\n", &[]);
@@ -120,14 +121,13 @@ impl Quota {
             fs::write(parent.join("leaf/cgroup.procs"), load.pid().to_string()).unwrap();
         }
     }
+}
 
-    /// The kernel's own figure.
-    fn throttled_s(&self) -> f64 {
-        let stat = fs::read_to_string(self.parents[0].join("cpu.stat")).unwrap();
-        let value = |key| stat.lines().find_map(|line| line.strip_prefix(key)?.parse::<f64>().ok());
-        value("throttled_usec ")
-            .map_or_else(|| value("throttled_time ").unwrap() / 1e9, |us| us / 1e6)
-    }
+/// The kernel's own figure.
+fn throttled_s(cgroup: &Path) -> f64 {
+    let stat = fs::read_to_string(cgroup.join("cpu.stat")).unwrap();
+    let value = |key| stat.lines().find_map(|line| line.strip_prefix(key)?.parse::<f64>().ok());
+    value("throttled_usec ").map_or_else(|| value("throttled_time ").unwrap() / 1e9, |us| us / 1e6)
 }
 
 impl Drop for Quota {
@@ -148,14 +148,14 @@ fn a_real_quota_on_an_ancestor_is_the_limit_and_its_delay_is_throttling_rather_t
     load.run("thread spinner [ spin 60000 ]");
     let leaf = quota.parents[0].join("leaf");
     for target in [format!("{}", load.pid()), format!("--cgroup {}", leaf.display())] {
-        let (before, start) = (quota.throttled_s(), std::time::Instant::now());
+        let (before, start) = (throttled_s(&quota.parents[0]), std::time::Instant::now());
         let mut get = cpuscope_as_nobody(&format!("get {target} --why --window 1s --format json"));
         let reading = true_reading(&mut load, 1, || get.finish().reading());
         let of = |key| number(&reading, key);
         assert!(reading["quota_cores"] == 0.2 && reading["limit_cores"] == 0.2, "{reading}");
         assert!((of("percent_of_limit") - of("percent_of_core") * 5.0).abs() < 0.01, "{reading}");
         // The kernel books each stretch when it ends, up to a period late.
-        let most = quota.throttled_s() - before;
+        let most = throttled_s(&quota.parents[0]) - before;
         let least = most - (start.elapsed().as_secs_f64() - of("window_s")) - 0.2;
         assert!((least..=most + 0.001).contains(&of("throttled_s")), "{most}: {reading}");
         let accounted = of("cpu_s") + of("waiting_s") + of("throttled_s");
@@ -178,4 +178,60 @@ fn a_real_cgroup_counts_even_the_children_that_the_kernel_discards() {
     let (readings, truth) = watched.catch_up(&mut load);
     check_total(&readings, (0..10).fold(truth, |truth, _| truth.and(load.next_report())));
     assert!(readings.iter().all(|reading| reading["complete"] == true), "{readings:?}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_real_quota_below_a_cgroup_is_throttling_too() {
+    let quota = Quota::create("below");
+    let (parent, leaf) = (&quota.parents[0], quota.parents[0].join("leaf"));
+    if parent.join("cpu.max").exists() {
+        fs::write(parent.join("cpu.max"), "max").unwrap();
+        fs::write(parent.join("cgroup.subtree_control"), "+cpu").unwrap();
+        fs::write(leaf.join("cpu.max"), "20000").unwrap();
+    } else {
+        fs::write(parent.join("cpu.cfs_quota_us"), "-1").unwrap();
+        fs::write(leaf.join("cpu.cfs_quota_us"), "20000").unwrap();
+    }
+    let mut load = Load::spawn(workload::Program::new().command(&format!("{} obey", pin())));
+    quota.admit(&load);
+    load.run("thread spinner [ spin 60000 ]");
+    let (before, start) = (throttled_s(&leaf), std::time::Instant::now());
+    let mut get = cpuscope_as_nobody("get --why --window 1s --format json --cgroup");
+    let reading = get.arg(parent).finish().reading();
+    let most = throttled_s(&leaf) - before;
+    let least = most - (start.elapsed().as_secs_f64() - number(&reading, "window_s")) - 0.2;
+    assert!((least..=most + 0.001).contains(&number(&reading, "throttled_s")), "{most}: {reading}");
+}
+
+/// Runs `command` in a mount namespace of its own, where no cgroup is mounted.
+fn without_cgroup_mounts(command: &Command) -> Command {
+    let script = r#"umount -l /sys/fs/cgroup && exec "$@""#;
+    let mut hidden = Command::new("unshare");
+    hidden.args(["-m", "sh", "-c", script, "sh"]);
+    hidden.arg(command.get_program()).args(command.get_args());
+    hidden.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    // This is how `cpuscope_as_nobody` reaches the program.
+    hidden.stdin(fs::File::open(CPUSCOPE).unwrap());
+    hidden
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_real_quota_out_of_sight_is_found_through_the_target_or_else_unknown() {
+    let quota = Quota::create("sight");
+    let load = Load::spinning(1);
+    quota.admit(&load);
+    let get = format!("get {} --why --window 300ms --format json", load.pid());
+
+    let reading = without_cgroup_mounts(&cpuscope(&get)).finish().reading();
+    assert!(reading["limit_cores"] == 0.2 && reading["throttled_s"].is_number(), "{reading}");
+
+    // Another user may not look through the target's root directory.
+    let reading = without_cgroup_mounts(&cpuscope_as_nobody(&get)).finish().reading();
+    for key in ["limit_cores", "percent_of_limit", "quota_cores", "throttled_s"] {
+        assert!(reading[key].is_null(), "{reading}");
+    }
+    let doctor = without_cgroup_mounts(&cpuscope("doctor")).finish().exits(0).stdout;
+    assert!(doctor.contains("throttling are unknown"), "{doctor}");
 }

@@ -120,7 +120,7 @@ fn under_hidepid_cpu_is_still_read_and_the_detail_is_absent() {
             mount(&format!("-o remount,hidepid={level} /proc"));
             let mut command = cpuscope_as_nobody(&format!("{get} --by thread --why"));
             let reading = true_reading(&mut load, 1, || command.finish().reading());
-            for key in ["name", "rss_bytes", "waiting_s"] {
+            for key in ["name", "rss_bytes", "waiting_s", "limit_cores"] {
                 assert!(reading[key].is_null(), "{reading}");
             }
             assert_eq!(time_of(&reading, serde_json::Value::Null), seconds(&reading, "cpu_s"));

@@ -157,6 +157,8 @@ impl Describer {
             Delays { queued, seen, group_throttled }
         });
         let rows = if self.by == By::None { Vec::new() } else { self.rows.take(cpu) };
-        Detail { limit: self.limit, delays, rows, ..Detail::default() }
+        // Affinity alone would pass for a limit that a hidden quota may put far lower.
+        let limit = if self.limits.is_quota_unknown() { Limit::default() } else { self.limit };
+        Detail { limit, delays, rows, ..Detail::default() }
     }
 }

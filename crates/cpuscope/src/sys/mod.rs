@@ -118,6 +118,16 @@ pub(crate) trait System: Send + Sync {
     fn checks(&self) -> Vec<Check>;
 }
 
+impl Check {
+    /// Tries `source` by opening and reading this very process.
+    fn of_source(source: Source, resolution: Duration, detail: &str) -> Check {
+        match NATIVE.open(std::process::id(), source).and_then(|mut process| process.read()) {
+            Ok(_) => Check::working(source.name(), detail).with_resolution(resolution),
+            Err(error) => Check::missing(source.name(), error.to_string()),
+        }
+    }
+}
+
 /// A descriptor or handle that becomes ready when a process exits. Its owner must outlive the
 /// wait that it is used in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -231,6 +241,11 @@ pub(crate) trait Waiter: Send + Sync {
 pub(crate) trait Limits: Send + Sync {
     /// The CPUs that these processes may use between them.
     fn survey(&mut self, pids: &[u32]) -> Limit;
+
+    /// Whether the last survey found a process whose quota could not be looked up.
+    fn is_quota_unknown(&self) -> bool {
+        false
+    }
 
     /// How many CPUs a process that has exited, but has not been reaped, was allowed.
     fn last_affinity(&self, _pid: u32) -> Option<u32> {

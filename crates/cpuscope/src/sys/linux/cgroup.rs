@@ -12,11 +12,47 @@ use std::{fs, io};
 
 pub(super) fn mounts() -> &'static [Mount] {
     static MOUNTS: OnceLock<Vec<Mount>> = OnceLock::new();
-    MOUNTS.get_or_init(|| {
-        decode::mounts(&String::from_utf8_lossy(
-            &fs::read("/proc/self/mountinfo").unwrap_or_default(),
-        ))
+    MOUNTS.get_or_init(|| mounts_in("/proc/self/mountinfo"))
+}
+
+/// The mounts that `pid` sees, as paths through its root directory. Only its own user and root
+/// may follow those. The kernel names their cgroups from our cgroup namespace, as it does in
+/// `/proc/PID/cgroup`, so the two can be compared.
+pub(super) fn mounts_of(pid: u32) -> Vec<Mount> {
+    let mut mounts = mounts_in(&format!("/proc/{pid}/mountinfo"));
+    for mount in &mut mounts {
+        mount.point.insert_str(0, &format!("/proc/{pid}/root"));
+    }
+    mounts
+}
+
+fn mounts_in(mountinfo: &str) -> Vec<Mount> {
+    decode::mounts(&String::from_utf8_lossy(&fs::read(mountinfo).unwrap_or_default()))
+}
+
+/// Whether quotas are kept in a version 1 hierarchy of their own on this machine.
+pub(super) fn has_version_1_quotas() -> bool {
+    let ours = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    decode::membership(&ours, Hierarchy::Cpu).is_some()
+}
+
+/// Whether the machine's top cgroup is mounted, as opposed to a container's own.
+pub(super) fn sees_the_root() -> bool {
+    // Version 1 has the first file only at the top, and version 2 has the second everywhere else.
+    mounts().iter().any(|mount| match mount.hierarchy {
+        Hierarchy::Cpu => Path::new(&mount.point).join("release_agent").exists(),
+        Hierarchy::Unified if !has_version_1_quotas() => {
+            !Path::new(&mount.point).join("cgroup.type").exists()
+        }
+        _ => false,
     })
+}
+
+/// The cgroups directly below `directory`.
+pub(super) fn children(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(directory)?.flatten();
+    let directories = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    Ok(directories.map(|entry| entry.path()).collect())
 }
 
 /// The directory of the cgroup called `name` in `hierarchy`, if it exists.
@@ -39,7 +75,7 @@ pub(super) struct Cgroup {
     inode: u64,
     /// Version 1 may keep usage and quotas in other hierarchies, under the same name.
     usage: Option<PathBuf>,
-    quota: PathBuf,
+    quota: Option<PathBuf>,
 }
 
 impl Cgroup {
@@ -63,12 +99,22 @@ impl Cgroup {
         let twin = |order: &[Hierarchy]| named(name.as_deref()?, order);
         let has_usage = read_usage(&directory).is_ok_and(|usage| usage.is_some());
         let usage = if has_usage { Some(directory.clone()) } else { twin(&[Hierarchy::Cpuacct]) };
-        let quota = twin(&[Hierarchy::Cpu]).unwrap_or_else(|| directory.clone());
+        let has_quota_file = |file| directory.join(file).exists();
+        let quota = if has_quota_file("cpu.max")
+            || has_quota_file("cpu.cfs_quota_us")
+            || !has_version_1_quotas()
+        {
+            Some(directory.clone())
+        } else {
+            twin(&[Hierarchy::Cpu])
+        };
         let inode = directory.metadata().map_or(0, |about| about.ino());
         Ok(Cgroup { directory, inode, usage, quota })
     }
 
-    pub fn quota_directory(&self) -> PathBuf {
+    /// `None` if the hierarchy with the quotas has no such cgroup. Its members may still have
+    /// quotas there, each under another name.
+    pub fn quota_directory(&self) -> Option<PathBuf> {
         self.quota.clone()
     }
 
@@ -93,11 +139,9 @@ fn add_members(directory: &Path, pids: &mut Vec<u32>) -> io::Result<()> {
     let listed = fs::read_to_string(directory.join("cgroup.procs"))?;
     // A process of another PID namespace is listed as 0.
     pids.extend(listed.lines().filter_map(|line| line.parse::<u32>().ok()).filter(|&pid| pid != 0));
-    for entry in fs::read_dir(directory)?.flatten() {
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            // It may have just been removed, or be a threaded cgroup, which lists no processes.
-            let _ = add_members(&entry.path(), pids);
-        }
+    for child in children(directory)? {
+        // It may have just been removed, or be a threaded cgroup, which lists no processes.
+        let _ = add_members(&child, pids);
     }
     Ok(())
 }
@@ -117,7 +161,7 @@ impl KernelGroup for Cgroup {
     fn members(&mut self) -> Result<Vec<u32>> {
         let mut pids = Vec::new();
         add_members(&self.directory, &mut pids).map_err(|cause| self.failure(cause))?;
-        // Members are asked for after the total, so this vouches for both.
+        // Callers read the total first, so this shows that it came from the same cgroup too.
         if !self.directory.metadata().is_ok_and(|about| about.ino() == self.inode) {
             return Err(self.failure(io::ErrorKind::NotFound.into()));
         }

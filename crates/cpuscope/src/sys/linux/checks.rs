@@ -1,12 +1,13 @@
-//! What `doctor` reports on Linux.
+//! The sources and features that are tried out on Linux.
 
+use super::limits::CpuLimits;
 use super::table::ProcTable;
 use super::tracer::PerfTracer;
 use super::{cgroup, clock, proc};
-use crate::decode::cgroup::Hierarchy;
+use crate::Source;
+use crate::check::Check;
 use crate::model::process::{Inspect, Lookup};
-use crate::sys::Tracer;
-use crate::{Check, Source};
+use crate::sys::{Limits, Tracer};
 use std::time::Duration;
 
 pub(super) fn all() -> Vec<Check> {
@@ -72,15 +73,20 @@ fn trees() -> Check {
 }
 
 fn quotas() -> Check {
-    let mounted = |hierarchy| cgroup::mounts().iter().any(|mount| mount.hierarchy == hierarchy);
-    match (mounted(Hierarchy::Cpu), mounted(Hierarchy::Unified)) {
-        (false, false) => Check::missing(
+    let mut limits = CpuLimits::default();
+    limits.survey(&[std::process::id()]);
+    if limits.is_quota_unknown() {
+        return Check::missing(
             "quotas",
-            "no cgroup file system is mounted, so the limit is affinity alone",
-        ),
-        (v1, _) => Check::working(
-            "quotas",
-            format!("limits and throttling come from cgroup v{}", if v1 { 1 } else { 2 }),
-        ),
+            "this process's cgroup is not mounted here, so limits and throttling are unknown, \
+             unless a target has its own mount and the same user; mount /sys/fs/cgroup",
+        );
     }
+    let version = if cgroup::has_version_1_quotas() { 1 } else { 2 };
+    let mut detail = format!("limits and throttling come from cgroup v{version}");
+    if !cgroup::sees_the_root() {
+        detail += "; only part of the hierarchy is mounted here, so a quota above that part is \
+                   not seen, and the limit of a process outside it may be unknown";
+    }
+    Check::working("quotas", detail)
 }

@@ -1,83 +1,129 @@
 //! How many CPUs processes may use, and how long their quotas have held them back.
 
 use super::{cgroup, clock, proc};
-use crate::decode::cgroup::{self as decode, Hierarchy, Mount};
+use crate::decode::cgroup::{self as decode, Hierarchy};
 use crate::model::why::Limit;
 use crate::sys::Limits;
 use rustix::process::Pid;
+use rustix::thread::CpuSet;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(Default)]
 pub(super) struct CpuLimits {
-    /// The cgroup that is itself the target.
+    is_cgroup: bool,
+    /// The directory with the quota of the cgroup that is itself the target.
     target: Option<PathBuf>,
-    /// The cgroups with a quota, and their throttled time when last read. `None` while we do
-    /// not know which cgroups apply.
-    throttles: Option<BTreeMap<PathBuf, Option<Duration>>>,
+    quotas: Quotas,
+    /// The throttled time of each cgroup at the last read, if there has been one.
+    throttled_before: Option<BTreeMap<PathBuf, Duration>>,
+}
+
+/// What the last survey found.
+#[derive(Default)]
+enum Quotas {
+    #[default]
+    NotSurveyed,
+    /// The cgroup of some process is out of our sight.
+    Unknown,
+    /// The cgroups that have a quota, of those that the target is in or below.
+    In(Vec<PathBuf>),
 }
 
 impl CpuLimits {
-    pub fn under(target: PathBuf) -> CpuLimits {
-        CpuLimits { target: Some(target), throttles: None }
+    /// Without a `target` directory, the quotas are those of the cgroup's members.
+    pub fn of_cgroup(target: Option<PathBuf>) -> CpuLimits {
+        CpuLimits { is_cgroup: true, target, ..CpuLimits::default() }
     }
 
-    /// The CPUs that processes in these cgroups may use between them.
+    /// The CPUs that processes in these cgroups may use between them, if quotas limit that.
     fn survey_quotas(&mut self, leaves: &BTreeSet<PathBuf>) -> Option<f64> {
-        let mut quotas = BTreeMap::new();
+        // A cgroup with no quota has an infinite one here.
+        let mut quotas: BTreeMap<&Path, f64> = BTreeMap::new();
         for leaf in leaves {
             for directory in leaf.ancestors().take_while(|directory| cgroup::is_cgroup(directory)) {
-                quotas.entry(directory).or_insert_with(|| quota(directory));
+                if quotas.contains_key(directory) {
+                    break;
+                }
+                let Ok(quota) = quota(directory) else {
+                    self.quotas = Quotas::Unknown;
+                    return None;
+                };
+                quotas.insert(directory, quota.unwrap_or(f64::INFINITY));
             }
         }
-        let mut before = self.throttles.take().unwrap_or_default();
-        let limited =
-            quotas.iter().filter(|(_, quota)| quota.is_some()).map(|(directory, _)| *directory);
-        let mut watch = |directory: &Path| {
-            before.remove_entry(directory).unwrap_or_else(|| (directory.into(), None))
-        };
-        self.throttles = (!leaves.is_empty()).then(|| limited.map(&mut watch).collect());
+        let limited = quotas.iter().filter(|(_, quota)| quota.is_finite());
+        self.quotas = Quotas::In(limited.map(|(directory, _)| directory.into()).collect());
 
         // From the bottom up: a cgroup gets what those below it can use, or its quota if less.
         let mut usable: BTreeMap<&Path, f64> =
             leaves.iter().map(|leaf| (leaf.as_path(), f64::INFINITY)).collect();
         let mut total = 0.0;
-        for (directory, quota) in quotas.iter().rev() {
-            let own = usable
-                .get(directory)
-                .copied()
-                .unwrap_or_default()
-                .min(quota.unwrap_or(f64::INFINITY));
-            match directory.parent().filter(|parent| quotas.contains_key(parent)) {
-                Some(parent) => *usable.entry(parent).or_default() += own,
-                None => total += own,
+        for (directory, &quota) in quotas.iter().rev() {
+            let own = usable.get(directory).copied().unwrap_or_default().min(quota);
+            match directory.parent() {
+                Some(parent) if quotas.contains_key(parent) => {
+                    *usable.entry(parent).or_default() += own;
+                }
+                _ => total += own,
             }
         }
         (total > 0.0 && total.is_finite()).then_some(total)
+    }
+
+    /// The throttled time so far of each cgroup whose quota can hold the target back.
+    fn read_throttled(&self) -> Option<BTreeMap<PathBuf, Duration>> {
+        let Quotas::In(limited) = &self.quotas else { return None };
+        let mut times = BTreeMap::new();
+        for directory in limited {
+            times.insert(directory.clone(), throttled(directory)?);
+        }
+        // A quota below a target cgroup is not its limit, but does throttle its threads.
+        let mut unvisited: Vec<PathBuf> = self.target.iter().cloned().collect();
+        while let Some(directory) = unvisited.pop() {
+            for child in cgroup::children(&directory).unwrap_or_default() {
+                // Without the CPU controller it has no such figure, and nor has any below it.
+                if let Some(time) = throttled(&child) {
+                    times.insert(child.clone(), time);
+                    unvisited.push(child);
+                }
+            }
+        }
+        Some(times)
+    }
+
+    fn is_below_target(&self, directory: &Path) -> bool {
+        self.target.as_ref().is_some_and(|top| directory.starts_with(top) && directory != top)
     }
 }
 
 impl Limits for CpuLimits {
     fn survey(&mut self, pids: &[u32]) -> Limit {
         let leaves = match &self.target {
-            Some(target) => BTreeSet::from([target.clone()]),
-            None => {
-                let memberships: BTreeSet<String> =
-                    pids.iter().filter_map(|&pid| proc::cgroups(pid)).collect();
-                memberships
-                    .iter()
-                    .filter_map(|file| quota_directory(cgroup::mounts(), file))
-                    .collect()
-            }
+            Some(target) => Some(BTreeSet::from([target.clone()])),
+            None => quota_directories(pids),
         };
-        // Processes that have just gone leave the last survey standing.
-        if leaves.is_empty() && self.throttles.is_some() {
+        let mut affinity = affinity(pids);
+        if self.is_cgroup && affinity.is_none() {
+            affinity = Some(clock::cpus());
+        }
+        // If all the processes have just gone, the last survey stands.
+        if affinity.is_none() {
             return Limit::default();
         }
-        let affinity = affinity(pids).or_else(|| self.target.as_ref().map(|_| clock::cpus()));
+        let Some(leaves) = leaves else {
+            self.quotas = Quotas::Unknown;
+            return Limit { affinity, quota: None };
+        };
         Limit { affinity, quota: self.survey_quotas(&leaves) }
+    }
+
+    fn is_quota_unknown(&self) -> bool {
+        matches!(self.quotas, Quotas::Unknown)
     }
 
     fn last_affinity(&self, pid: u32) -> Option<u32> {
@@ -85,48 +131,105 @@ impl Limits for CpuLimits {
     }
 
     fn throttled(&mut self) -> Option<Duration> {
-        let mut since = Vec::new();
-        for (directory, before) in self.throttles.as_mut()? {
-            let now = throttled(directory);
-            let growth = now
-                .zip(std::mem::replace(before, now))
-                .map(|(now, before)| now.saturating_sub(before));
-            since.push(growth.map(|growth| (directory.as_path(), growth)));
+        let before = self.throttled_before.take();
+        self.throttled_before = self.read_throttled();
+        let (before, now) = (before?, self.throttled_before.as_ref()?);
+        let mut growth = BTreeMap::new();
+        for (directory, time) in now {
+            let earlier = match before.get(directory) {
+                Some(&earlier) => earlier,
+                // All those below the target were read last time, so this one is new.
+                None if self.is_below_target(directory) => Duration::ZERO,
+                None => return None,
+            };
+            growth.insert(directory.as_path(), time.saturating_sub(earlier));
         }
-        // The first read of a cgroup is only a baseline.
-        let since: BTreeMap<&Path, Duration> = since.into_iter().collect::<Option<_>>()?;
-        // Nested quotas throttle the same threads at the same time, and separate ones add up.
-        let outermost = since
-            .keys()
-            .filter(|inner| !inner.ancestors().skip(1).any(|outer| since.contains_key(outer)));
-        let worst_within = |outer: &&Path| {
-            since.iter().filter(|(inner, _)| inner.starts_with(outer)).map(|(_, time)| *time).max()
-        };
-        Some(outermost.filter_map(worst_within).sum())
+        Some(combine_throttled(&growth))
     }
 }
 
-/// The directory with the quota of the process whose `/proc/PID/cgroup` is `membership`.
-fn quota_directory(mounts: &[Mount], membership: &str) -> Option<PathBuf> {
-    let within = |hierarchy| Some((hierarchy, decode::membership(membership, hierarchy)?));
-    let (hierarchy, name) = within(Hierarchy::Cpu).or_else(|| within(Hierarchy::Unified))?;
-    cgroup::directory(mounts, hierarchy, name)
+/// Nested quotas throttle the same threads at the same time, so the longer time counts. The
+/// times of separate quotas add up.
+fn combine_throttled(times: &BTreeMap<&Path, Duration>) -> Duration {
+    let mut below: BTreeMap<&Path, Duration> = BTreeMap::new();
+    let mut total = Duration::ZERO;
+    for (directory, &own) in times.iter().rev() {
+        let time = own.max(below.get(directory).copied().unwrap_or_default());
+        match directory.ancestors().skip(1).find(|outer| times.contains_key(outer)) {
+            Some(outer) => *below.entry(outer).or_default() += time,
+            None => total += time,
+        }
+    }
+    total
 }
 
-fn quota(directory: &Path) -> Option<f64> {
-    let text = |file| fs::read_to_string(directory.join(file)).ok();
-    let v1 = || {
-        Some(
-            text("cpu.cfs_quota_us").filter(|quota| !quota.starts_with('-'))?
-                + " "
-                + &text("cpu.cfs_period_us")?,
-        )
+/// The directories with the quotas of `pids`. `None` if that of a live one cannot be found.
+fn quota_directories(pids: &[u32]) -> Option<BTreeSet<PathBuf>> {
+    // In a fixed order, a cgroup is reached by the same path at each survey.
+    let pids: BTreeSet<u32> = pids.iter().copied().collect();
+    let mut mounts = cgroup::mounts().to_vec();
+    let mut memberships = BTreeSet::new();
+    let mut directories = BTreeSet::new();
+    for pid in pids {
+        let Some(membership) = proc::cgroups(pid) else {
+            let kernel_has_cgroups = !proc::is_ours() || Path::new("/proc/self/cgroup").exists();
+            if kernel_has_cgroups && allowed_cpus(pid).is_some() {
+                return None;
+            }
+            continue;
+        };
+        // A hierarchy that has never been mounted is not listed, and can have no quota.
+        let Some((hierarchy, name)) = quota_cgroup(&membership) else { continue };
+        if !memberships.insert(name.to_owned()) {
+            continue;
+        }
+        let mut directory = cgroup::directory(&mounts, hierarchy, name);
+        if directory.is_none() {
+            mounts.extend(cgroup::mounts_of(pid));
+            directory = cgroup::directory(&mounts, hierarchy, name);
+        }
+        directories.insert(directory?);
+    }
+    Some(directories)
+}
+
+/// The cgroup with the quota of the process whose `/proc/PID/cgroup` is `membership`.
+fn quota_cgroup(membership: &str) -> Option<(Hierarchy, &str)> {
+    let within = |hierarchy| Some((hierarchy, decode::membership(membership, hierarchy)?));
+    within(Hierarchy::Cpu).or_else(|| within(Hierarchy::Unified))
+}
+
+/// `None` if there is no such file. The path may lead through another process's mounts, where
+/// anything can be in its place, so the read neither blocks nor goes on without end.
+fn read_file(directory: &Path, name: &str) -> io::Result<Option<String>> {
+    let mut options = fs::OpenOptions::new();
+    let file = match options.read(true).custom_flags(libc::O_NONBLOCK).open(directory.join(name)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        other => other?,
     };
-    decode::quota(&text("cpu.max").or_else(v1)?)
+    io::read_to_string(file.take(4096)).map(Some)
+}
+
+fn quota(directory: &Path) -> io::Result<Option<f64>> {
+    if let Some(max) = read_file(directory, "cpu.max")? {
+        return Ok(decode::quota(&max));
+    }
+    match read_file(directory, "cpu.cfs_quota_us")? {
+        Some(quota) if !quota.starts_with('-') => {
+            let period = read_file(directory, "cpu.cfs_period_us")?.unwrap_or_default();
+            Ok(decode::quota(&format!("{quota} {period}")))
+        }
+        _ => Ok(None),
+    }
 }
 
 fn throttled(directory: &Path) -> Option<Duration> {
-    decode::throttled(&fs::read_to_string(directory.join("cpu.stat")).ok()?)
+    decode::throttled(&read_file(directory, "cpu.stat").ok()??)
+}
+
+/// `None` if the thread has gone.
+fn allowed_cpus(tid: u32) -> Option<CpuSet> {
+    rustix::thread::sched_getaffinity(Some(Pid::from_raw(tid as i32)?)).ok()
 }
 
 /// Affinity belongs to threads, so a process may use more CPUs than its main thread.
@@ -134,17 +237,9 @@ fn affinity(pids: &[u32]) -> Option<u32> {
     let online = clock::cpus() as usize;
     let mut allowed = BTreeSet::new();
     let other_threads = pids.iter().flat_map(|&pid| proc::tids(pid).unwrap_or_default());
-    for tid in pids.iter().copied().chain(other_threads) {
-        let Some(mask) = Pid::from_raw(tid as i32)
-            .and_then(|tid| rustix::thread::sched_getaffinity(Some(tid)).ok())
-        else {
-            continue;
-        };
-        allowed.extend(
-            (0..rustix::thread::CpuSet::MAX_CPU)
-                .filter(|&cpu| mask.is_set(cpu))
-                .take(mask.count() as usize),
-        );
+    for mask in pids.iter().copied().chain(other_threads).filter_map(allowed_cpus) {
+        let cpus = (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu));
+        allowed.extend(cpus.take(mask.count() as usize));
         if allowed.len() >= online {
             break;
         }
@@ -155,6 +250,7 @@ fn affinity(pids: &[u32]) -> Option<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::decode::cgroup::Mount;
     use crate::testing::ms;
 
     /// A version 2 hierarchy, from each cgroup's name and `cpu.max`.
@@ -174,12 +270,13 @@ mod tests {
     }
 
     fn survey(limits: &mut CpuLimits, mounts: &[Mount], names: &[&str]) -> Option<f64> {
-        let leaf = |name| quota_directory(mounts, &format!("0::/{name}\n")).unwrap();
+        let leaf =
+            |name| cgroup::directory(mounts, Hierarchy::Unified, &format!("/{name}")).unwrap();
         limits.survey_quotas(&names.iter().map(leaf).collect())
     }
 
     #[test]
-    fn an_ancestor_s_quota_binds_and_its_throttling_is_read() {
+    fn the_quota_of_an_ancestor_binds_and_its_throttling_is_read() {
         let (top, mounts) = hierarchy(&[("pod", "20000 100000"), ("pod/app", "150000 100000")]);
         let mut limits = CpuLimits::default();
         assert_eq!(survey(&mut limits, &mounts, &["pod/app"]), Some(0.2));
@@ -204,6 +301,30 @@ mod tests {
         let mut limits = CpuLimits::default();
         assert_eq!(limits.throttled(), None);
         survey(&mut limits, &mounts, &["free"]);
-        assert_eq!(limits.throttled(), Some(ms(0)));
+        assert_eq!((limits.throttled(), limits.throttled()), (None, Some(ms(0))));
+    }
+
+    #[test]
+    fn throttling_below_a_target_adds_up_even_in_a_cgroup_that_is_new() {
+        let (top, _) = hierarchy(&[("slice", "max 100000"), ("slice/a", "20000 100000")]);
+        let slice = top.path().join("slice");
+        let mut limits = CpuLimits::of_cgroup(Some(slice.clone()));
+        assert_eq!(limits.survey(&[]).quota, None);
+        limits.throttled();
+        fs::create_dir(slice.join("b")).unwrap();
+        fs::write(slice.join("a/cpu.stat"), "throttled_usec 305000\n").unwrap();
+        fs::write(slice.join("b/cpu.stat"), "throttled_usec 40000\n").unwrap();
+        assert_eq!(limits.throttled(), Some(ms(340)));
+    }
+
+    #[test]
+    fn a_quota_file_that_cannot_be_read_is_not_the_absence_of_a_quota() {
+        let (top, mounts) = hierarchy(&[("app", "20000 100000")]);
+        fs::remove_file(top.path().join("app/cpu.max")).unwrap();
+        fs::create_dir(top.path().join("app/cpu.max")).unwrap();
+        let mut limits = CpuLimits::default();
+        survey(&mut limits, &mounts, &["app"]);
+        assert!(limits.is_quota_unknown());
+        assert_eq!((limits.throttled(), limits.throttled()), (None, None));
     }
 }

@@ -98,7 +98,7 @@ impl System for Linux {
 
     fn cgroup(&self, path: &Path) -> Result<(Box<dyn KernelGroup>, Box<dyn Limits>)> {
         let cgroup = cgroup::Cgroup::open(path)?;
-        let limits = limits::CpuLimits::under(cgroup.quota_directory());
+        let limits = limits::CpuLimits::of_cgroup(cgroup.quota_directory());
         Ok((Box::new(cgroup), Box::new(limits)))
     }
 
