@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{hint, io};
 
-const FAILED: i32 = 99;
+pub(crate) const FAILED: i32 = 99;
 /// Small, so that thousands of threads fit a 32-bit address space.
 const STACK_BYTES: usize = 256 << 10;
 
@@ -28,7 +28,7 @@ pub(crate) fn run_block_as_process(block: &Block) -> ! {
     os::exit(0)
 }
 
-fn or_fail<T>(result: io::Result<T>) -> T {
+pub(crate) fn or_fail<T>(result: io::Result<T>) -> T {
     result.unwrap_or_else(|error| {
         eprintln!("workload: {error}");
         os::exit(FAILED)
@@ -79,6 +79,8 @@ impl Interpreter {
             Step::Private => os::become_private()?,
             Step::Refuse(call) => os::refuse(call)?,
             Step::Exec(command) => os::exec(&command[0], &command[1..])?,
+            #[cfg(target_os = "linux")]
+            Step::Linux(step) => os::take_linux_step(step, &mut self.children)?,
         }
         Ok(())
     }

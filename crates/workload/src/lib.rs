@@ -19,17 +19,23 @@
 //! steps that follow instead of its `main`.
 
 mod burn;
+#[cfg(target_os = "linux")]
+mod cgroup;
 mod interpreter;
 mod load;
 mod os;
 mod program;
 mod report;
 mod step;
+mod truth;
 
+#[cfg(target_os = "linux")]
+pub use cgroup::Cgroup;
 pub use load::Load;
 pub use program::{Program, command_for};
 pub use report::Report;
 pub use step::escape;
+pub use truth::Stolen;
 
 use std::ffi::OsString;
 

@@ -42,6 +42,24 @@
 //! | `refuse perf`, `refuse pidfd` | Linux: fails `perf_event_open` or `pidfd_open` from here on, by seccomp |
 //! | `exec COMMAND...` | becomes the command, with no time limit. On Windows, runs it and exits likewise |
 //!
+//! Linux has more ways to start and end processes. `wait` and `kill` apply to the children of the
+//! first four. `clone`, `sibling`, `pid-namespace` and `sandbox` bypass the C library, so the
+//! process must have only one thread.
+//!
+//! | step | what it does |
+//! | --- | --- |
+//! | `spawn [ STEPS ]` | starts a child with `posix_spawn` |
+//! | `vfork MS [ STEPS ]` | starts a child that burns MS in its parent's memory, and then calls `exec` |
+//! | `clone SIGNAL [ STEPS ]` | starts a child whose exit sends the signal of that number, or none for 0 |
+//! | `pid-namespace [ STEPS ]` | starts a child as the init of a new PID namespace. Only root can nest them |
+//! | `sibling [ STEPS ]` | starts a child of this process's parent, with `CLONE_PARENT` |
+//! | `sandbox [ STEPS ]` | as bubblewrap does: runs the steps under a new init, and goes on without waiting for that init |
+//! | `reexec FILE [ STEPS ]` | becomes the copy of the load called FILE in this executable's directory, or itself for `self` |
+//! | `setsid`, `subreaper` | starts a session; adopts orphaned descendants |
+//! | `heed-sigchld` | undoes `ignore-sigchld` and `no-child-wait`, which children inherit |
+//! | `kill` | sends SIGKILL to the children that this thread started |
+//! | `wait-all` | waits until the process has no children, adopted ones included |
+//!
 //! The process exits after its last step, or when `obey` has read all of stdin, whatever its other
 //! threads are doing. A step that fails ends it with status 99.
 //!

@@ -15,10 +15,7 @@ pub struct Program {
 
 impl Program {
     pub fn new() -> Program {
-        let executable = env::current_exe().expect("the path of this executable");
-        let mut prefix = runner();
-        prefix.extend([executable.into(), FLAG.into()]);
-        Program { prefix }
+        Program::at(&env::current_exe().expect("the path of this executable"))
     }
 
     /// The load as a program called `name` (plus `.exe` on Windows), which is put in `directory`.
@@ -34,6 +31,13 @@ impl Program {
         std::fs::copy(original, &path).expect("a copy of the load");
         program.prefix[0] = path.into();
         program
+    }
+
+    /// The load in `executable`, which is a copy of the calling one.
+    pub fn at(executable: &Path) -> Program {
+        let mut prefix = runner();
+        prefix.extend([executable.into(), FLAG.into()]);
+        Program { prefix }
     }
 
     /// The program and its arguments, say to follow `cpuscope run --`.

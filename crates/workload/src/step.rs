@@ -10,8 +10,14 @@ pub(crate) enum Step {
     BurnKernel(Duration),
     Spin(Duration),
     Sleep(Duration),
-    Duty { percent: f64, period: Duration, length: Duration },
-    Hold { megabytes: usize },
+    Duty {
+        percent: f64,
+        period: Duration,
+        length: Duration,
+    },
+    Hold {
+        megabytes: usize,
+    },
     Report,
     Obey,
     Repeat(u32, Block),
@@ -19,7 +25,10 @@ pub(crate) enum Step {
     Join,
     Child(Block),
     Wait,
-    Orphan { block: Block, new_session: bool },
+    Orphan {
+        block: Block,
+        new_session: bool,
+    },
     Name(Vec<u8>),
     Pin(usize),
     Exit(i32),
@@ -31,19 +40,40 @@ pub(crate) enum Step {
     Private,
     Refuse(String),
     Exec(Vec<OsString>),
+    #[cfg(target_os = "linux")]
+    Linux(LinuxStep),
+}
+
+/// The ways to start, adopt and end processes that only Linux's tests need.
+#[cfg(target_os = "linux")]
+#[derive(Clone, Debug)]
+pub(crate) enum LinuxStep {
+    Spawn(Block),
+    Vfork { burn: Duration, block: Block },
+    CloneWithSignal(i32, Block),
+    Sibling(Block),
+    PidNamespace(Block),
+    Sandbox(Block),
+    Reexec { file_name: String, block: Block },
+    Setsid,
+    Subreaper,
+    HeedSigchld,
+    Kill,
+    WaitAll,
 }
 
 /// Steps, with the words they came from: without `fork`, a child has to be told them.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub steps: Vec<Step>,
-    #[cfg_attr(unix, allow(dead_code))]
+    #[cfg_attr(all(unix, not(target_os = "linux")), allow(dead_code))]
     pub words: Vec<OsString>,
 }
 
 impl Block {
     pub fn parse(words: &[OsString]) -> Result<Block, String> {
-        let (mut rest, mut steps) = (Words(words), Vec::new());
+        let mut rest = Words(words);
+        let mut steps = Vec::new();
         while !rest.0.is_empty() {
             steps.push(rest.step()?);
         }
@@ -84,7 +114,29 @@ impl Words<'_> {
             "private" => Step::Private,
             "refuse" => Step::Refuse(self.word()?),
             "exec" if !self.0.is_empty() => Step::Exec(std::mem::take(&mut self.0).to_vec()),
-            other => return Err(format!("{other:?} is not a step; see workload/src/main.rs")),
+            #[cfg(target_os = "linux")]
+            other => Step::Linux(self.linux_step(other)?),
+            #[cfg(not(target_os = "linux"))]
+            other => return Err(not_a_step(other)),
+        })
+    }
+
+    #[cfg(target_os = "linux")]
+    fn linux_step(&mut self, word: &str) -> Result<LinuxStep, String> {
+        Ok(match word {
+            "spawn" => LinuxStep::Spawn(self.block()?),
+            "vfork" => LinuxStep::Vfork { burn: self.time()?, block: self.block()? },
+            "clone" => LinuxStep::CloneWithSignal(self.number()?, self.block()?),
+            "sibling" => LinuxStep::Sibling(self.block()?),
+            "pid-namespace" => LinuxStep::PidNamespace(self.block()?),
+            "sandbox" => LinuxStep::Sandbox(self.block()?),
+            "reexec" => LinuxStep::Reexec { file_name: self.word()?, block: self.block()? },
+            "setsid" => LinuxStep::Setsid,
+            "subreaper" => LinuxStep::Subreaper,
+            "heed-sigchld" => LinuxStep::HeedSigchld,
+            "kill" => LinuxStep::Kill,
+            "wait-all" => LinuxStep::WaitAll,
+            other => return Err(not_a_step(other)),
         })
     }
 
@@ -116,6 +168,10 @@ impl Words<'_> {
         self.0 = &rest[1..];
         Block::parse(inside)
     }
+}
+
+fn not_a_step(word: &str) -> String {
+    format!("{word:?} is not a step on this OS; see workload/src/main.rs")
 }
 
 /// Any bytes as one NAME word.

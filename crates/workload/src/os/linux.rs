@@ -50,8 +50,13 @@ pub(crate) fn refuse(call: &str) -> io::Result<()> {
     let (on, unused): (c_ulong, c_ulong) = (1, 0);
     // SAFETY: the program and its instructions outlive the call, which copies them.
     let installed = unsafe {
-        check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, unused, unused, unused))?;
-        check(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as c_ulong, &program))
+        let mode = libc::SECCOMP_MODE_FILTER as c_ulong;
+        let install = || check(libc::prctl(libc::PR_SET_SECCOMP, mode, &program));
+        // Only root may install a filter without `no_new_privs`, which disables set-id programs.
+        install().or_else(|_| {
+            check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, unused, unused, unused))?;
+            install()
+        })
     };
     // qemu-user has no seccomp, but it has no perf either.
     installed.map(drop).or_else(|error| if is_missing(number) { Ok(()) } else { Err(error) })

@@ -4,6 +4,8 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod linux_processes;
 #[cfg(all(unix, not(target_os = "linux")))]
 mod other_unix;
 #[cfg(unix)]
@@ -11,14 +13,14 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-#[cfg(target_os = "linux")]
-pub(crate) use linux::*;
 #[cfg(all(unix, not(target_os = "linux")))]
 pub(crate) use other_unix::*;
 #[cfg(unix)]
 pub(crate) use unix::*;
 #[cfg(windows)]
 pub(crate) use windows::*;
+#[cfg(target_os = "linux")]
+pub(crate) use {linux::*, linux_processes::*};
 
 #[cfg(not(target_os = "linux"))]
 fn unsupported(step: &str) -> std::io::Result<()> {

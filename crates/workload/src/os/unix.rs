@@ -103,8 +103,13 @@ pub(crate) fn start_orphan(block: &Block, new_session: bool) -> io::Result<()> {
 }
 
 pub(crate) fn wait(child: Child) -> io::Result<()> {
+    // Without `__WALL`, Linux does not wait for a child whose exit signal is not SIGCHLD.
+    #[cfg(target_os = "linux")]
+    let flags = libc::__WALL;
+    #[cfg(not(target_os = "linux"))]
+    let flags = 0;
     // SAFETY: a null status is allowed.
-    match check(unsafe { libc::waitpid(child, ptr::null_mut(), 0) }) {
+    match check(unsafe { libc::waitpid(child, ptr::null_mut(), flags) }) {
         Err(error) if error.kind() == io::ErrorKind::Interrupted => wait(child),
         // The kernel reaped it, as `disown_children` asked.
         Err(error) if error.raw_os_error() == Some(libc::ECHILD) => Ok(()),

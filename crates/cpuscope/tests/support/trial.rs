@@ -1,0 +1,245 @@
+//! Runs one tree of real processes in a cgroup, while a process outside that cgroup measures it.
+//!
+//! The measuring process is this test binary, run again for the same test, because launching and
+//! dropping privilege each affect a whole process. It is never told of the cgroup. This needs root.
+
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use cpuscope::{By, Counter, ErrorKind, Launcher};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{env, fmt, fs};
+use tempfile::TempDir;
+use workload::{Cgroup, Load, Program, Stolen};
+
+/// Tells a test that it is the measuring process. It holds the interval in milliseconds, and then
+/// the PID to attach to, if any.
+const ORDER: &str = "CPUSCOPE_TEST_MEASURE";
+/// No process of a trial lives longer than this, whatever goes wrong.
+const LIMIT: &str = "limit 60000";
+/// A group that owns nothing, so that the set-id copy grants nothing.
+const UNUSED_GROUP: &str = "65533";
+
+/// How a tree is measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mode {
+    pub launched: bool,
+    pub perf: bool,
+    pub root: bool,
+}
+
+impl Mode {
+    /// Every mode that this kernel allows. Some refuse perf to ordinary users.
+    pub fn all() -> Vec<Mode> {
+        let paranoia = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap();
+        let users_have_perf = paranoia.trim().parse::<i32>().unwrap() <= 2;
+        let mut modes = Vec::new();
+        for launched in [true, false] {
+            for perf in [true, false] {
+                modes.push(Mode { launched, perf, root: true });
+                if users_have_perf || !perf {
+                    modes.push(Mode { launched, perf, root: false });
+                }
+            }
+        }
+        modes
+    }
+
+    fn user_steps(self) -> &'static str {
+        if self.root { "" } else { "user 65534" }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let start = if self.launched { "launched" } else { "attached" };
+        let perf = if self.perf { "perf" } else { "polled" };
+        let user = if self.root { "root" } else { "user" };
+        f.pad(&format!("{start}-{perf}-{user}"))
+    }
+}
+
+/// One reading, as the measuring process printed it.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    pub elapsed: Duration,
+    pub cpu_time: Duration,
+    pub uncertainty: Duration,
+    pub processes: u32,
+    pub incomplete_reason: Option<String>,
+}
+
+impl Reading {
+    fn parse(line: &str) -> Option<Reading> {
+        let mut fields = line.strip_prefix("reading\t")?.split('\t');
+        let mut number = || fields.next()?.parse::<u64>().ok();
+        Some(Reading {
+            elapsed: Duration::from_nanos(number()?),
+            cpu_time: Duration::from_nanos(number()?),
+            uncertainty: Duration::from_nanos(number()?),
+            processes: number()? as u32,
+            incomplete_reason: fields.next().map(str::to_owned),
+        })
+    }
+}
+
+/// What cpuscope said of a tree, and what the kernel counted.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub readings: Vec<Reading>,
+    pub truth: Duration,
+    /// The most that a hypervisor can have taken from the machine meanwhile.
+    pub stolen: Duration,
+}
+
+impl Outcome {
+    pub fn total(&self) -> Duration {
+        self.readings.iter().map(|reading| reading.cpu_time).sum()
+    }
+
+    /// The reasons of the readings that are not complete.
+    pub fn reasons(&self) -> Vec<&str> {
+        self.readings.iter().filter_map(|reading| reading.incomplete_reason.as_deref()).collect()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.reasons().is_empty()
+    }
+}
+
+/// Copies of this test binary that any user can run. A tree can `reexec` them as `plain`, `set-id`
+/// and `execute-only`.
+pub struct Stage {
+    directory: TempDir,
+    test_name: String,
+}
+
+impl Stage {
+    /// Call this first in a test. In the measuring process, it measures and never returns.
+    pub fn new() -> Stage {
+        if let Ok(order) = env::var(ORDER) {
+            measure(&order);
+            std::process::exit(0);
+        }
+        let directory = tempfile::tempdir().unwrap();
+        fs::set_permissions(directory.path(), fs::Permissions::from_mode(0o755)).unwrap();
+        for (name, mode) in [("plain", "755"), ("set-id", "2755"), ("execute-only", "711")] {
+            // A file written by this process could be "busy", if another thread forked meanwhile.
+            let mut install = Command::new("install");
+            install.args(["-m", mode, "-g", UNUSED_GROUP]).arg(env::current_exe().unwrap());
+            assert!(install.arg(directory.path().join(name)).status().unwrap().success());
+        }
+        // The test harness names each test's thread after the test.
+        let test_name = std::thread::current().name().unwrap().to_owned();
+        Stage { directory, test_name }
+    }
+
+    fn executable(&self) -> PathBuf {
+        self.directory.path().join("plain")
+    }
+
+    /// Measures a tree whose root takes `steps`, until all of it has exited.
+    pub fn run(&self, mode: Mode, interval: Duration, steps: &str) -> Outcome {
+        self.run_after("", mode, interval, steps)
+    }
+
+    /// Like `run`, but the measuring process takes `prelude` first, as a shell might before `exec`.
+    pub fn run_after(&self, prelude: &str, mode: Mode, interval: Duration, steps: &str) -> Outcome {
+        let cgroup = Cgroup::create();
+        let stolen = Stolen::from_now();
+        let program = Program::at(&self.executable());
+        let refusal = if mode.perf { "" } else { "refuse perf" };
+        let setup = format!("{refusal} {} {prelude}", mode.user_steps());
+        let mut measurer = program.wrap(&setup, self.executable());
+        measurer.args(["--exact", &self.test_name, "--include-ignored", "--nocapture", "--quiet"]);
+
+        // Every process gets this pipe as its stderr, so it closes when the last one has exited.
+        let (messages, stderr) = std::io::pipe().unwrap();
+        let mut messages = BufReader::new(messages).lines().map(Result::unwrap);
+        measurer.stderr(stderr.try_clone().unwrap());
+
+        // The root is idle, waiting for its steps, while it is moved into the cgroup.
+        let mut attached = None;
+        let mut load;
+        let mut truth = Duration::ZERO;
+        if mode.launched {
+            drop(stderr);
+            measurer.env(ORDER, interval.as_millis().to_string());
+            load = Load::spawn(measurer);
+            let root = load.report();
+            cgroup.add(root.pid);
+            truth += root.cpu;
+        } else {
+            // Two processes stand above the root, outside the cgroup. One reaps orphans as init
+            // does, and the other waits for the root as a shell does.
+            let user = mode.user_steps();
+            let above = "subreaper child [ setsid child [ obey ] wait ] wait-all";
+            let mut command = program.command(&format!("{LIMIT} {user} {above}"));
+            command.stderr(stderr);
+            load = Load::spawn(command);
+            let root = load.report();
+            cgroup.add(root.pid);
+            measurer.env(ORDER, format!("{} {}", interval.as_millis(), root.pid));
+            attached = Some(measurer.stdout(Stdio::null()).spawn().unwrap());
+            drop(measurer);
+        }
+        let greeting = messages.next();
+        assert_eq!(greeting, Some(format!("ready perf={}", mode.perf)), "{mode}");
+
+        load.send(&format!("{steps} exit 0"));
+        let lines: Vec<String> = messages.collect();
+        let readings: Option<Vec<_>> = lines.iter().map(|line| Reading::parse(line)).collect();
+        let statuses = [Some(load.finish()), attached.map(|mut child| child.wait().unwrap())];
+        let readings = readings.unwrap_or_else(|| panic!("{mode}: {}", lines.join("\n")));
+        assert!(statuses.iter().flatten().all(|status| status.success()), "{mode}: {statuses:?}");
+        truth += cgroup.cpu_time();
+        Outcome { readings, truth, stolen: stolen.so_far() }
+    }
+}
+
+/// How many perf events this process holds.
+pub fn perf_events() -> usize {
+    let descriptors = fs::read_dir("/proc/self/fd").unwrap();
+    let files = descriptors.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
+    files.filter(|file| file.as_os_str() == "anon_inode:[perf_event]").count()
+}
+
+/// The measuring process. It prints to stderr, since stdin and stdout are a launched root's.
+fn measure(order: &str) {
+    let mut numbers = order.split(' ').map(|number| number.parse::<u32>().unwrap());
+    let interval = Duration::from_millis(numbers.next().unwrap().into());
+    let (mut counter, _launched) = match numbers.next() {
+        Some(pid) => (Counter::builder(pid).tree(true).by(By::Program).build().unwrap(), None),
+        None => {
+            let launcher = Launcher::new().by(By::Program).wait_all(true);
+            let mut root = Program::new().command(&format!("{LIMIT} obey"));
+            let (counter, launched) = launcher.spawn(&mut root).unwrap();
+            (counter, Some(launched))
+        }
+    };
+    print_line(format!("ready perf={}", perf_events() > 0));
+    loop {
+        let usage = match counter.next_usage(interval) {
+            Ok(usage) => usage,
+            Err(error) if error.kind() == ErrorKind::Exited => return,
+            Err(error) => panic!("{error:?}"),
+        };
+        let mut line = "reading".to_owned();
+        for time in [usage.elapsed(), usage.cpu_time(), usage.uncertainty()] {
+            line += &format!("\t{}", time.as_nanos());
+        }
+        line += &format!("\t{}", usage.processes());
+        if !usage.is_complete() {
+            line += &format!("\t{}", usage.incomplete_reason().expect("a reason"));
+        }
+        print_line(line);
+    }
+}
+
+/// Prints with one write, so that no other process's message lands in the middle.
+fn print_line(line: String) {
+    std::io::stderr().write_all((line + "\n").as_bytes()).unwrap();
+}
