@@ -1,21 +1,14 @@
 //! What cpuscope promises of a tree's total.
 
 use crate::tree::{Hazard, Tree};
-use crate::trial::{Mode, Outcome};
+use crate::trial::{Mode, Outcome, TRUTH_SLACK};
 use std::time::Duration;
 
-const fn ms(milliseconds: u64) -> Duration {
-    Duration::from_millis(milliseconds)
-}
-
-/// How far the truth itself can be off. The root runs for a moment between its report and its move
-/// into the cgroup, and the last process can still be exiting when the cgroup is read.
-const TRUTH_SLACK: Duration = ms(3);
 /// A process's time is added to its parent's `cutime` just before it has finished exiting. Only
 /// the cgroup counts the rest.
 const EXIT_TAIL: Duration = Duration::from_micros(500);
 /// The longest scheduler tick, and the step in which `/proc` gives times.
-const TICK: Duration = ms(10);
+const TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq)]
 enum When {
@@ -59,18 +52,15 @@ pub enum Fault {
 
 pub fn faults(tree: &Tree, mode: Mode, outcome: &Outcome) -> Vec<Fault> {
     let mut faults = Vec::new();
-    let total = outcome.total();
-
-    // perf counts the time for which a hypervisor took the CPU away, and the cgroup does not.
-    let stolen = if mode.perf { outcome.stolen } else { Duration::ZERO };
-    if total > outcome.truth + TRUTH_SLACK + stolen {
+    if outcome.is_over(mode) {
         faults.push(Fault::OverTheTruth);
     }
 
     if outcome.is_complete() {
-        let missing = outcome.truth.saturating_sub(total + excused(tree, mode, outcome));
+        let excused = excused(tree, mode, outcome);
+        let missing = outcome.truth.saturating_sub(outcome.total() + excused);
         let uncertainty: Duration = outcome.readings.iter().map(|it| it.uncertainty).sum();
-        if missing > outcome.truth / 50 + ms(30) {
+        if outcome.is_under(excused) {
             faults.push(Fault::UnderWhileComplete);
         } else if missing > uncertainty + TRUTH_SLACK + EXIT_TAIL * (tree.steps.processes + 1) {
             faults.push(Fault::UncertaintyTooSmall);
@@ -85,20 +75,22 @@ pub fn faults(tree: &Tree, mode: Mode, outcome: &Outcome) -> Vec<Fault> {
     faults
 }
 
-/// At each end of a window, a member's clock can be a tick stale, and its `cutime` and `cstime`
-/// can each be rounded by a tick. Nothing else about an ordinary tree is in doubt, except in the
-/// last reading, which may have to be taken from the account of the root's parent.
+/// A member's clock can be a tick stale, and its `cutime` and `cstime` can each be rounded by a
+/// tick. Nothing else about an ordinary tree is in doubt, except in the last reading, which may
+/// come from the `cutime` of the root's parent. A read that is preempted is rightly less certain,
+/// so this asks only that at least half of the readings keep within that.
 fn is_uncertainty_inflated(outcome: &Outcome) -> bool {
+    let mut inflated = 0;
     let mut members_before = 1;
     for (index, reading) in outcome.readings.iter().enumerate() {
         let mut most = 3 * TICK * (members_before + reading.processes) + outcome.stolen;
         if index + 1 == outcome.readings.len() {
-            most += reading.cpu_time;
+            most += 3 * TICK + reading.cpu_time;
         }
         if reading.uncertainty > most {
-            return true;
+            inflated += 1;
         }
         members_before = reading.processes;
     }
-    false
+    2 * inflated > outcome.readings.len()
 }

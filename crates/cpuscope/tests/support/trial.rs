@@ -23,6 +23,10 @@ const LIMIT: &str = "limit 60000";
 /// A group that owns nothing, so that the set-id copy grants nothing.
 const UNUSED_GROUP: &str = "65533";
 
+/// How far the truth itself can be off. The root runs for a moment between its report and its move
+/// into the cgroup, and the last process can still be exiting when the cgroup is read.
+pub const TRUTH_SLACK: Duration = Duration::from_millis(3);
+
 /// How a tree is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mode {
@@ -68,7 +72,11 @@ pub struct Reading {
     pub elapsed: Duration,
     pub cpu_time: Duration,
     pub uncertainty: Duration,
+    /// The part of `cpu_time` that is under no program's name.
+    pub unattributed: Duration,
     pub processes: u32,
+    /// The anonymous memory that the measuring process held.
+    pub measurer_kilobytes: u64,
     pub incomplete_reason: Option<String>,
 }
 
@@ -80,7 +88,9 @@ impl Reading {
             elapsed: Duration::from_nanos(number()?),
             cpu_time: Duration::from_nanos(number()?),
             uncertainty: Duration::from_nanos(number()?),
+            unattributed: Duration::from_nanos(number()?),
             processes: number()? as u32,
+            measurer_kilobytes: number()?,
             incomplete_reason: fields.next().map(str::to_owned),
         })
     }
@@ -107,6 +117,18 @@ impl Outcome {
 
     pub fn is_complete(&self) -> bool {
         self.reasons().is_empty()
+    }
+
+    /// Whether the total exceeds the truth. With `perf`, it may hold the time for which a
+    /// hypervisor took the CPU away, which the cgroup leaves out.
+    pub fn is_over(&self, mode: Mode) -> bool {
+        let stolen = if mode.perf { self.stolen } else { Duration::ZERO };
+        self.total() > self.truth + TRUTH_SLACK + stolen
+    }
+
+    /// Whether more than 2% + 30 ms is missing from the total, beside the time that is `excused`.
+    pub fn is_under(&self, excused: Duration) -> bool {
+        self.total() + excused + self.truth / 50 + Duration::from_millis(30) < self.truth
     }
 }
 
@@ -137,7 +159,7 @@ impl Stage {
         Stage { directory, test_name }
     }
 
-    fn executable(&self) -> PathBuf {
+    pub fn executable(&self) -> PathBuf {
         self.directory.path().join("plain")
     }
 
@@ -174,9 +196,9 @@ impl Stage {
             truth += root.cpu;
         } else {
             // Two processes stand above the root, outside the cgroup. One reaps orphans as init
-            // does, and the other waits for the root as a shell does.
+            // does. The other waits for the root and then stays, as a shell does.
             let user = mode.user_steps();
-            let above = "subreaper child [ setsid child [ obey ] wait ] wait-all";
+            let above = "subreaper child [ setsid child [ obey ] wait obey ] wait-all";
             let mut command = program.command(&format!("{LIMIT} {user} {above}"));
             command.stderr(stderr);
             load = Load::spawn(command);
@@ -190,9 +212,10 @@ impl Stage {
         assert_eq!(greeting, Some(format!("ready perf={}", mode.perf)), "{mode}");
 
         load.send(&format!("{steps} exit 0"));
-        let lines: Vec<String> = messages.collect();
+        let reader = std::thread::spawn(move || messages.collect::<Vec<String>>());
+        let statuses = [attached.map(|mut child| child.wait().unwrap()), Some(load.finish())];
+        let lines = reader.join().unwrap();
         let readings: Option<Vec<_>> = lines.iter().map(|line| Reading::parse(line)).collect();
-        let statuses = [Some(load.finish()), attached.map(|mut child| child.wait().unwrap())];
         let readings = readings.unwrap_or_else(|| panic!("{mode}: {}", lines.join("\n")));
         assert!(statuses.iter().flatten().all(|status| status.success()), "{mode}: {statuses:?}");
         truth += cgroup.cpu_time();
@@ -228,15 +251,23 @@ fn measure(order: &str) {
             Err(error) => panic!("{error:?}"),
         };
         let mut line = "reading".to_owned();
-        for time in [usage.elapsed(), usage.cpu_time(), usage.uncertainty()] {
+        let unnamed = usage.rows().iter().filter(|row| row.name().is_none());
+        let unattributed = unnamed.map(|row| row.cpu_time()).sum();
+        for time in [usage.elapsed(), usage.cpu_time(), usage.uncertainty(), unattributed] {
             line += &format!("\t{}", time.as_nanos());
         }
-        line += &format!("\t{}", usage.processes());
+        line += &format!("\t{}\t{}", usage.processes(), anonymous_kilobytes());
         if !usage.is_complete() {
             line += &format!("\t{}", usage.incomplete_reason().expect("a reason"));
         }
         print_line(line);
     }
+}
+
+fn anonymous_kilobytes() -> String {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find(|line| line.starts_with("RssAnon:")).unwrap();
+    line.split_whitespace().nth(1).unwrap().to_owned()
 }
 
 /// Prints with one write, so that no other process's message lands in the middle.
