@@ -6,7 +6,7 @@ use cpuscope::{CounterBuilder, Error, ErrorKind};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyTuple;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, TryLockError};
 use std::time::Duration;
 
 /// How long a blocking call goes without letting Python handle signals such as Ctrl-C.
@@ -22,6 +22,8 @@ pub struct Counter {
     /// `None` once closed. No Python code runs while it is locked, so a signal handler or a
     /// finalizer may use the counter too.
     inner: Mutex<Option<cpuscope::Counter>>,
+    /// The process that made the counter, which a forked child is not.
+    owner: u32,
     /// The process, or the root of the tree.
     #[pyo3(get)]
     pid: u32,
@@ -95,7 +97,23 @@ impl Counter {
         interval: Duration,
     ) -> PyResult<Counter> {
         let inner = py.detach(|| builder.build()).map_err(raised)?;
-        Ok(Counter { inner: Mutex::new(Some(inner)), pid, interval, is_quick: false })
+        let owner = std::process::id();
+        Ok(Counter { inner: Mutex::new(Some(inner)), owner, pid, interval, is_quick: false })
+    }
+
+    /// Fails in a forked child if another thread held the lock at the fork, since that thread is
+    /// not there to release it. With the lock free, the library refuses an inherited counter
+    /// itself, so the usual case needs no system call.
+    fn check_lock(&self) -> PyResult<()> {
+        let is_held = matches!(self.inner.try_lock(), Err(TryLockError::WouldBlock));
+        if is_held && std::process::id() != self.owner {
+            return Err(invalid(format!(
+                "the counter of process {} was made before a fork, and works only in the parent \
+                 process; make a new counter in the child",
+                self.pid
+            )));
+        }
+        Ok(())
     }
 
     fn closed(&self) -> PyErr {
@@ -107,6 +125,7 @@ impl Counter {
         py: Python<'_>,
         call: impl FnOnce(&mut cpuscope::Counter) -> T,
     ) -> PyResult<T> {
+        self.check_lock()?;
         let mut inner = self.inner.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
         let outcome = inner.as_mut().map(call);
         drop(inner);
@@ -118,6 +137,7 @@ impl Counter {
         py: Python<'_>,
         call: impl FnOnce(&mut cpuscope::Counter) -> Result<T, Error> + Send,
     ) -> Result<T, Stop> {
+        self.check_lock()?;
         let lock = || self.inner.lock().unwrap_or_else(PoisonError::into_inner);
         py.detach(|| lock().as_mut().map(call)).ok_or_else(|| self.closed())?.map_err(Stop::Failed)
     }
@@ -194,7 +214,9 @@ impl Counter {
 
     /// Release all that the counter holds. Closing it again does nothing.
     fn close(&self, py: Python<'_>) {
-        py.detach(|| drop(self.inner.lock().unwrap_or_else(PoisonError::into_inner).take()));
+        if self.check_lock().is_ok() {
+            py.detach(|| drop(self.inner.lock().unwrap_or_else(PoisonError::into_inner).take()));
+        }
     }
 
     /// The name of the process as last seen.

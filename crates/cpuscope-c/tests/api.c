@@ -171,6 +171,33 @@ static void mistakes_are_errors(void) {
     CHECK(strchr(cpuscope_version(), '.'));
 }
 
+#ifndef _WIN32
+static void a_forked_child_is_refused_an_inherited_counter_and_can_make_its_own(void) {
+    cpuscope_usage usage = {.size = sizeof usage};
+    cpuscope_sample sample = {.size = sizeof sample};
+    cpuscope_counter *inherited = open_counter(getpid(), CPUSCOPE_TREE, 0);
+    int status;
+    pid_t child = fork();
+    if (!child) {
+        alarm(60);
+        cpuscope_counter *own = open_counter(getpid(), CPUSCOPE_TREE, 0);
+        REFUSED(cpuscope_counter_usage(inherited, &usage), "fork");
+        REFUSED(cpuscope_counter_next_usage(inherited, 20, &usage), "fork");
+        REFUSED(cpuscope_counter_sample(inherited, &sample), "fork");
+        cpuscope_counter_free(inherited);
+        spin_until(100 * MS);
+        CHECK(cpuscope_counter_next_usage(own, 20, &usage) == CPUSCOPE_OK);
+        CHECK((int64_t)usage.cpu_time_ns >= 50 * MS && (int64_t)usage.cpu_time_ns <= own_cpu() + SLACK);
+        cpuscope_counter_free(own);
+        _exit(0);
+    }
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    CHECK(cpuscope_counter_usage(inherited, &usage) == CPUSCOPE_OK);
+    CHECK((int64_t)usage.cpu_time_ns >= 100 * MS - SLACK);
+    cpuscope_counter_free(inherited);
+}
+#endif
+
 int main(int argc, char **argv) {
     if (argc > 1) {
         spin_until(CHILD_CPU);
@@ -183,6 +210,9 @@ int main(int argc, char **argv) {
     a_tag_keeps_all_its_bits();
     a_caller_with_a_newer_header_learns_what_was_filled();
     mistakes_are_errors();
+#ifndef _WIN32
+    a_forked_child_is_refused_an_inherited_counter_and_can_make_its_own();
+#endif
     puts("C interface: ok");
     return 0;
 }

@@ -3,6 +3,7 @@
 use crate::counter_core::CounterCore;
 use crate::error::{Error, ErrorKind, Result};
 use crate::pacer::{Pacer, check_interval};
+use crate::sys::fork::ProcessBound;
 use crate::{CounterBuilder, Sample, Source, Target, Usage};
 use std::time::Duration;
 use std::{fmt, slice};
@@ -28,6 +29,9 @@ pub fn measure(pid: u32, window: Duration) -> Result<Usage> {
 /// the target exits, a counter gives the last partial reading once if the OS still has the
 /// totals, and fails with `Exited` from then on.
 ///
+/// After a `fork`, a counter works only in the parent. In the child its readings fail with
+/// `InvalidInput`, dropping it does nothing, and new counters work.
+///
 /// ```
 /// let mut counter = cpuscope::Counter::new(std::process::id())?;
 /// // In your own loop, as often as you like:
@@ -38,14 +42,19 @@ pub fn measure(pid: u32, window: Duration) -> Result<Usage> {
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
 pub struct Counter {
-    pub(crate) core: CounterCore,
+    state: ProcessBound<State>,
+    warnings: Vec<String>,
+    min_interval: Duration,
+    tag: u64,
+}
+
+/// All that a reading uses or changes.
+struct State {
+    core: CounterCore,
     /// Made by the first blocking call.
     pacer: Option<Pacer>,
     /// The latest fresh reading, or why there was none.
     latest: Result<Option<Usage>>,
-    warnings: Vec<String>,
-    min_interval: Duration,
-    tag: u64,
 }
 
 impl Counter {
@@ -65,7 +74,12 @@ impl Counter {
         min_interval: Duration,
         tag: u64,
     ) -> Counter {
-        Counter { core, pacer: None, latest: Ok(None), warnings, min_interval, tag }
+        let state = ProcessBound::new(State { core, pacer: None, latest: Ok(None) });
+        Counter { state, warnings, min_interval, tag }
+    }
+
+    pub(crate) fn into_core(self) -> Result<CounterCore> {
+        Ok(self.state.into_inner()?.core)
     }
 
     /// The usage since the last fresh reading. Never blocks.
@@ -73,16 +87,19 @@ impl Counter {
     /// Called again within the minimum interval, it repeats that reading and leaves the
     /// baseline alone; `None` if there is none yet.
     pub fn usage(&mut self) -> Result<Option<Usage>> {
-        let moment = self.core.unaligned();
-        let waited = moment.batch_start.saturating_sub(self.core.baseline().at);
-        let due = waited >= self.min_interval || self.core.has_ended();
-        let mut read =
-            || self.core.closing_sample(moment).and_then(|sample| self.core.reading(sample));
-        if due && let Some(fresh) = read().transpose() {
-            self.latest = fresh.map(Some);
-            self.forget_deadlines();
+        let state = self.state.get_mut()?;
+        let core = &mut state.core;
+        let moment = core.unaligned();
+        let waited = moment.batch_start.saturating_sub(core.baseline().at);
+        if waited >= self.min_interval || core.has_ended() {
+            let fresh = core.closing_sample(moment).and_then(|sample| core.reading(sample));
+            // There is no fresh reading if the clock has not moved.
+            if !matches!(fresh, Ok(None)) {
+                state.latest = fresh;
+                state.forget_deadlines();
+            }
         }
-        self.latest.clone()
+        state.latest.clone()
     }
 
     /// Blocks until the next deadline, or until the target exits, and returns the usage since
@@ -116,17 +133,18 @@ impl Counter {
         timeout: Duration,
     ) -> Result<Option<Usage>> {
         check_interval(interval)?;
-        let (origin, give_up) =
-            (self.core.baseline().at, self.core.system.now().saturating_add(timeout));
-        let (pacer, cores) = self.pacer()?;
+        let state = self.state.get_mut()?;
+        let origin = state.core.baseline().at;
+        let give_up = state.core.system.now().saturating_add(timeout);
+        let (pacer, cores) = state.pacer()?;
         if pacer.schedule.interval != interval {
             pacer.start_from(origin, interval, cores);
         }
         let Some((_, fresh)) = pacer.next(cores, |_| true, give_up)?.pop() else {
             return Ok(None);
         };
-        self.latest = fresh.map(Some);
-        self.latest.clone()
+        state.latest = fresh.map(Some);
+        state.latest.clone()
     }
 
     /// Takes a new baseline at the best moment, which is at most a few scheduler ticks away,
@@ -134,8 +152,10 @@ impl Counter {
     /// start as at its end.
     pub fn reset(&mut self, interval: Duration) -> Result<()> {
         check_interval(interval)?;
-        (self.core.from_launch, self.latest) = (false, Ok(None));
-        let (pacer, cores) = self.pacer()?;
+        let state = self.state.get_mut()?;
+        state.core.from_launch = false;
+        state.latest = Ok(None);
+        let (pacer, cores) = state.pacer()?;
         pacer.start_afresh(interval, cores)
     }
 
@@ -144,7 +164,7 @@ impl Counter {
         self.reset(window)?;
         let usage = self.next_usage(window)?;
         if usage.is_final() {
-            let message = format!("{} before the window was over", self.core.exited());
+            let message = format!("{} before the window was over", self.core().exited());
             return Err(Error::new(ErrorKind::Exited, message));
         }
         Ok(usage)
@@ -153,7 +173,8 @@ impl Counter {
     /// The cumulative times, always fresh. Leaves the baseline alone, and for one process
     /// allocates nothing.
     pub fn sample(&mut self) -> Result<Sample> {
-        self.core.sample(self.core.unaligned())
+        let core = &mut self.state.get_mut()?.core;
+        core.sample(core.unaligned())
     }
 
     /// The caller's own value, which the library never interprets. Zero unless set.
@@ -168,12 +189,12 @@ impl Counter {
 
     /// The target's [name](Usage::name) as last seen.
     pub fn name(&self) -> Option<&str> {
-        self.core.name.as_deref()
+        self.core().name.as_deref()
     }
 
     /// The source in use. Never `Auto`.
     pub fn source(&self) -> Source {
-        self.core.baseline().totals.source
+        self.core().baseline().totals.source
     }
 
     /// What a user should be told once: that a pid file looks stale, or how to get names for
@@ -182,6 +203,12 @@ impl Counter {
         &self.warnings
     }
 
+    fn core(&self) -> &CounterCore {
+        &self.state.plain_data().core
+    }
+}
+
+impl State {
     fn pacer(&mut self) -> Result<(&mut Pacer, &mut [CounterCore])> {
         let pacer = match self.pacer.take() {
             Some(pacer) => pacer,
@@ -201,7 +228,7 @@ impl Counter {
 impl fmt::Debug for Counter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Counter")
-            .field("target", &self.core.target)
+            .field("target", &self.core().target)
             .field("source", &self.source())
             .field("tag", &self.tag)
             .finish_non_exhaustive()

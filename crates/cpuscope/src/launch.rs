@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::meter::{Host, LaunchPlan};
 use crate::options::Options;
 use crate::sys::Child;
+use crate::sys::fork::ProcessBound;
 use crate::{By, Counter, DEFAULT_MIN_INTERVAL, Source, Target};
 use std::fmt;
 use std::process::{Command, ExitStatus};
@@ -63,8 +64,11 @@ impl Launcher {
     }
 
     /// Stands in for the command: this process survives Ctrl-C, which the terminal gives to the
-    /// command too, and passes on SIGTERM, SIGHUP, SIGUSR1 and SIGUSR2. This installs signal
-    /// handlers, until the counter and the [`Launched`] are dropped.
+    /// command too. On Unix it passes on the signals that would end or stop it, survives those
+    /// that it causes itself, such as SIGXFSZ, and as a shell's job stops when the command does.
+    ///
+    /// This installs signal handlers, until the counter and the [`Launched`] are dropped. They
+    /// replace your own only for SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1 and SIGUSR2.
     pub fn relay_signals(mut self, relay_signals: bool) -> Self {
         self.relay_signals = relay_signals;
         self
@@ -99,42 +103,51 @@ impl Launcher {
         let mut core =
             CounterCore::starting_at(host.system, meter, Target::pid(child.pid()), zero, start);
         core.from_launch = true;
-        Ok((Counter::assemble(core, warnings, DEFAULT_MIN_INTERVAL, 0), Launched { child }))
+        let launched = Launched { pid: child.pid(), child: ProcessBound::new(child) };
+        Ok((Counter::assemble(core, warnings, DEFAULT_MIN_INTERVAL, 0), launched))
     }
 }
 
 /// A command started by a [`Launcher`]. Dropping it leaves the command running.
+///
+/// Only the process that launched the command can wait for it, and not a forked child.
 pub struct Launched {
-    child: Arc<dyn Child>,
+    pid: u32,
+    child: ProcessBound<Arc<dyn Child>>,
 }
 
 impl Launched {
     /// The PID of the command.
     pub fn pid(&self) -> u32 {
-        self.child.pid()
+        self.pid
     }
 
     /// Blocks until the command has exited, and returns its status. It can be called again.
     pub fn wait(&self) -> Result<ExitStatus> {
-        self.child.wait()
+        self.child.get()?.wait()
     }
 
     /// The command's status, if it has exited. Never blocks.
     pub fn try_wait(&self) -> Result<Option<ExitStatus>> {
-        self.child.collect(self.pid()).map(|_| self.child.wait()).transpose()
+        let child = self.child.get()?;
+        if child.collect(self.pid).is_none() {
+            return Ok(None);
+        }
+        child.wait().map(Some)
     }
 
     /// With [`relay_signals`](Launcher::relay_signals) on Unix: whether the command was killed
     /// by the terminal's Ctrl-C. A shell then stops its script only if we die of SIGINT too.
     pub fn died_of_ctrl_c(&self) -> bool {
-        self.child.died_of_ctrl_c()
+        self.child.get().is_ok_and(|child| child.died_of_ctrl_c())
     }
 
     /// Once the command has exited: the most resident memory that it, or one descendant that it
     /// waited for, ever held. This catches peaks that fall between readings.
     pub fn peak_rss_bytes(&self) -> Option<u64> {
-        self.child.status()?;
-        self.child.collect(self.pid())?.peak_rss_bytes
+        let child = self.child.get().ok()?;
+        child.status()?;
+        child.collect(self.pid)?.peak_rss_bytes
     }
 }
 

@@ -3,12 +3,15 @@
 use crate::counter_core::CounterCore;
 use crate::error::{Error, ErrorKind, Result};
 use crate::pacer::{Pacer, check_interval};
+use crate::sys::fork::ProcessBound;
 use crate::{Counter, Usage};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// Reads several counters at the same deadlines, and notices at once when one of them exits.
+///
+/// Like a [`Counter`], it works only in the process that made it, and not in a forked child.
 ///
 /// ```
 /// use cpuscope::{Counter, Sampler};
@@ -24,11 +27,23 @@ use std::time::Duration;
 /// }
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
-pub struct Sampler {
+pub struct Sampler(ProcessBound<State>);
+
+struct State {
+    /// The counters that have neither ended nor been removed.
     cores: Vec<CounterCore>,
-    /// The counters whose end has been reported, or that the caller has removed.
-    done: Vec<bool>,
+    /// The index by which the caller knows each of `cores`.
+    indexes: Vec<usize>,
     pacer: Pacer,
+}
+
+impl State {
+    fn remove(&mut self, index: usize) {
+        if let Ok(position) = self.indexes.binary_search(&index) {
+            self.indexes.remove(position);
+            self.cores.remove(position);
+        }
+    }
 }
 
 impl Sampler {
@@ -37,71 +52,87 @@ impl Sampler {
     /// counter is known by its index in `counters`.
     pub fn new(counters: Vec<Counter>, interval: Duration) -> Result<Sampler> {
         check_interval(interval)?;
-        let mut cores: Vec<CounterCore> =
-            counters.into_iter().map(|counter| counter.core).collect();
+        let mut cores = counters.into_iter().map(Counter::into_core).collect::<Result<Vec<_>>>()?;
         let first = cores.first().ok_or_else(|| Error::invalid("a sampler needs a counter"))?;
         let mut pacer = Pacer::new(first.system)?;
         pacer.start_afresh(interval, &mut cores)?;
-        Ok(Sampler { done: vec![false; cores.len()], cores, pacer })
+        let indexes = (0..cores.len()).collect();
+        Ok(Sampler(ProcessBound::new(State { cores, indexes, pacer })))
     }
 
     /// Blocks until a deadline or an exit, and returns what there is to tell, each with the
     /// index of its counter. `None` once every counter has ended, or the sampler has stopped.
     ///
-    /// A counter's last word is a [final](Usage::is_final) reading or an `Exited` error. One
-    /// that [follows](crate::CounterBuilder::follow) its target has no last word.
-    #[allow(clippy::type_complexity, reason = "a name for it would be one more to keep for ever")]
+    /// A counter ends with a [final](Usage::is_final) reading or an `Exited` error. One
+    /// that [follows](crate::CounterBuilder::follow) its target never ends.
+    #[allow(clippy::type_complexity, reason = "an alias would be one more public name")]
     pub fn next_round(&mut self) -> Result<Option<Vec<(usize, Result<Usage>)>>> {
-        if self.pacer.schedule.is_over() || self.done.iter().all(|&done| done) {
+        let state = self.0.get_mut()?;
+        if state.pacer.schedule.is_over() || state.cores.is_empty() {
             return Ok(None);
         }
-        let round = self.pacer.next(&mut self.cores, |index| !self.done[index], Duration::MAX)?;
-        for (index, outcome) in &round {
+        let mut round = Vec::new();
+        let mut ended = Vec::new();
+        for (position, outcome) in state.pacer.next(&mut state.cores, |_| true, Duration::MAX)? {
+            let index = state.indexes[position];
             let exited = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Exited);
-            self.done[*index] = exited || self.cores[*index].is_spent();
+            if exited || state.cores[position].is_spent() {
+                ended.push(index);
+            }
+            round.push((index, outcome));
         }
-        Ok((!round.is_empty()).then_some(round))
+        for index in ended {
+            state.remove(index);
+        }
+        if round.is_empty() { Ok(None) } else { Ok(Some(round)) }
     }
 
-    /// Reads the counter at `index` no more. The others keep their indexes.
+    /// Drops the counter at `index`, which releases all that it holds. The others keep their
+    /// indexes.
     pub fn remove(&mut self, index: usize) {
-        if let Some(done) = self.done.get_mut(index) {
-            *done = true;
+        if let Ok(state) = self.0.get_mut() {
+            state.remove(index);
         }
     }
 
     /// Makes the last round come `duration` after the previous one, or after the start.
     pub fn stop_after(&mut self, duration: Duration) {
-        self.pacer.schedule.end_after(duration);
+        if let Ok(state) = self.0.get_mut() {
+            state.pacer.schedule.end_after(duration);
+        }
     }
 
     /// A handle with which another thread can stop the sampler.
     pub fn stopper(&mut self) -> Result<Stopper> {
-        self.pacer.waiter.stopper().map(Stopper)
+        let stop = self.0.get_mut()?.pacer.waiter.stopper()?;
+        Ok(Stopper(Arc::new(ProcessBound::new(stop))))
     }
 
     /// Makes Ctrl-C and requests to terminate stop the sampler rather than the program. This
     /// installs signal handlers, until the sampler is dropped. Only one sampler can have them.
     pub fn stop_on_signals(&mut self) -> Result<()> {
-        self.pacer.waiter.stop_on_signals()
+        self.0.get_mut()?.pacer.waiter.stop_on_signals()
     }
 }
 
 impl fmt::Debug for Sampler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let targets: Vec<_> = self.cores.iter().map(|core| &core.target).collect();
+        let targets: Vec<_> = self.0.plain_data().cores.iter().map(|core| &core.target).collect();
         f.debug_struct("Sampler").field("targets", &targets).finish_non_exhaustive()
     }
 }
 
 /// Stops a [`Sampler`] from any thread.
 #[derive(Clone)]
-pub struct Stopper(Arc<dyn Fn() + Send + Sync>);
+pub struct Stopper(Arc<ProcessBound<Arc<dyn Fn() + Send + Sync>>>);
 
 impl Stopper {
-    /// Makes the current or next [`Sampler::next_round`] return `None` at once.
+    /// Makes the current or next [`Sampler::next_round`] return `None` at once. In a forked
+    /// child it does nothing.
     pub fn stop(&self) {
-        (self.0)();
+        if let Ok(stop) = self.0.get() {
+            stop();
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 
 mod support;
 
-use cpuscope::{By, Counter, ErrorKind, Launcher, Target};
+use cpuscope::{By, Counter, ErrorKind, Launcher, Sampler, Target};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::process::Command;
@@ -100,6 +100,43 @@ fn dropping_a_counter_releases_every_handle_and_so_does_failing_to_build_one() {
     assert_eq!(open_handles(), before);
     let _file = tempfile::tempfile().unwrap();
     assert_eq!(open_handles(), before + 1, "handles are being counted");
+}
+
+#[test]
+fn a_sampler_releases_a_counter_when_it_is_removed_and_when_its_target_ends() {
+    let _turn = turn();
+    let (removed, mut ending, kept) = (Load::start(), Load::start(), Load::start());
+    let tree = |load: &Load| Counter::builder(load.pid()).tree(true).why(true).build().unwrap();
+    // Everything that a sampler of one tree holds.
+    let mut sampler = Sampler::new(vec![tree(&kept)], ms(10)).unwrap();
+    sampler.next_round().unwrap();
+    let for_one = open_handles();
+    drop(sampler);
+
+    let mut sampler = Sampler::new(vec![tree(&removed), tree(&kept)], ms(10)).unwrap();
+    sampler.next_round().unwrap();
+    // Only on Linux does each tree hold a fixed number of handles.
+    let counts = cfg!(target_os = "linux");
+    assert!(!counts || open_handles() > for_one);
+    sampler.remove(0);
+    assert!(!counts || open_handles() == for_one, "{} != {for_one}", open_handles());
+    // An index that is gone, or never was, is not another counter's.
+    sampler.remove(0);
+    sampler.remove(2);
+    let round = sampler.next_round().unwrap().unwrap();
+    let [(1, Ok(usage))] = &round[..] else { panic!("{round:?}") };
+    assert_eq!(usage.pid(), Some(kept.pid()));
+    sampler.remove(1);
+    assert!(sampler.next_round().unwrap().is_none());
+    drop(sampler);
+
+    let mut sampler = Sampler::new(vec![tree(&ending)], ms(10)).unwrap();
+    ending.finish();
+    let while_live = open_handles();
+    while sampler.next_round().unwrap().is_some() {}
+    assert!(!counts || open_handles() < while_live);
+    #[cfg(target_os = "linux")]
+    assert!(!std::fs::read_to_string("/proc/self/maps").unwrap().contains("perf_event"));
 }
 
 /// Launches `steps`, and returns the readings, the exit code and the reports.

@@ -3,6 +3,7 @@
 use super::process_cache::ProcessCache;
 use crate::Source;
 use crate::error::Result;
+use crate::sys::fork::PerProcess;
 use crate::sys::{NATIVE, System};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -17,9 +18,10 @@ impl Host {
         Host { system, caches: Mutex::new(Vec::new()) }
     }
 
+    /// A forked child gets a new one, since the parent's may have been locked at the fork.
     pub fn native() -> &'static Host {
-        static HOST: Host = Host::new(NATIVE);
-        &HOST
+        static HOST: PerProcess<Host> = PerProcess::new();
+        HOST.get_or_init(|| Host::new(NATIVE))
     }
 
     pub(super) fn cache(&self, source: Source) -> Result<SharedCache> {

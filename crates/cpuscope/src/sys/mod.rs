@@ -6,6 +6,7 @@
 
 #[cfg(test)]
 pub(crate) mod fake;
+pub(crate) mod fork;
 // Not inside `cfg_select!`, where rustfmt would not find them.
 #[cfg(target_os = "linux")]
 mod linux;

@@ -6,6 +6,7 @@ mod process;
 mod table;
 mod waiter;
 
+use super::fork::PerProcess;
 use super::{ExitHandle, ExitWatch, Launch, Limits, Process, System, Table, Waiter, unix};
 use crate::decode::macos::{self, TickRate};
 use crate::error::{Error, Result};
@@ -14,7 +15,6 @@ use crate::model::threads::ThreadTimes;
 use crate::model::why::Limit;
 use crate::{Check, Source};
 use std::process::Command;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 const HIGHEST_PID: u32 = 99_999;
@@ -23,12 +23,12 @@ pub(super) struct MacOs;
 
 /// The rate of the times that `source` gives.
 fn tick_rate(source: Source) -> Result<TickRate> {
-    static RATE: LazyLock<Option<TickRate>> = LazyLock::new(calls::tick_rate);
+    static RATE: PerProcess<Option<TickRate>> = PerProcess::new();
     if !matches!(source, Source::Auto | Source::Rusage) {
         let message = format!("macOS has no source `{source}`; use `auto` or `rusage`");
         return Err(Error::unsupported(message));
     }
-    RATE.ok_or_else(|| {
+    RATE.get_or_init(calls::tick_rate).ok_or_else(|| {
         Error::unsupported("cannot learn the unit of CPU times under Rosetta; use an arm64 build")
     })
 }

@@ -1,6 +1,7 @@
-//! Starting a command, standing in for it, and waiting for it and its orphans.
+//! Starting a command, and waiting for it and its orphans.
 
-use super::signals::{Dispositions, is_ignored, keeping_errno};
+use super::relay::Relay;
+use super::signals::{Dispositions, is_ignored};
 use crate::error::{Error, Result};
 use crate::model::cpu_time::CpuTime;
 use crate::sys::{Child, ExitUsage, Launch};
@@ -8,64 +9,61 @@ use libc::c_int;
 use std::any::Any;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{io, mem};
 
-const RELAYED: [c_int; 6] =
-    [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
-
-/// The command that signals are passed on to, or 0 after it exits.
-static RELAY_TO: AtomicI32 = AtomicI32::new(0);
-const STARTING: i32 = -1;
-/// The latest signal that there was nobody to pass on to.
-static UNDELIVERED: AtomicI32 = AtomicI32::new(0);
-
-/// The latest signal of any kind, and whether it was the terminal's.
-static LATEST: AtomicI32 = AtomicI32::new(0);
-static LATEST_WAS_TYPED: AtomicBool = AtomicBool::new(false);
-
 struct UnixChild {
     pid: u32,
-    relays: bool,
     ended: Mutex<Option<(ExitStatus, ExitUsage)>>,
     /// A child's peak memory starts from ours, so one that is no higher may not be its own.
     inherited_rss_bytes: u64,
     /// Keeps this process a subreaper.
-    adoption: Option<Box<dyn Any + Send + Sync>>,
-    _dispositions: Dispositions,
-    _turn: Turn,
+    subreaper: Option<Box<dyn Any + Send + Sync>>,
+    relay: Option<Relay>,
+    _sigchld: Dispositions,
+    _only_launch: OnlyLaunch,
 }
 
-/// Signal handlers and orphans belong to the whole process, so two commands would take each other's.
-struct Turn;
+/// The right to have a launched command. Signal handlers and orphans belong to the whole process,
+/// so two commands would take each other's.
+struct OnlyLaunch;
 
-static TURN_TAKEN: AtomicBool = AtomicBool::new(false);
+static HAS_LAUNCHED: AtomicBool = AtomicBool::new(false);
 
-impl Drop for Turn {
-    fn drop(&mut self) {
-        TURN_TAKEN.store(false, SeqCst);
+impl OnlyLaunch {
+    fn claim() -> Result<OnlyLaunch> {
+        if HAS_LAUNCHED.swap(true, SeqCst) {
+            return Err(Error::invalid(
+                "a launched command is still held; drop its counter and its handle before launching another",
+            ));
+        }
+        Ok(OnlyLaunch)
     }
 }
 
-/// What `adopt` gives is held for as long as the child, on a system where orphans can come to us.
+impl Drop for OnlyLaunch {
+    fn drop(&mut self) {
+        HAS_LAUNCHED.store(false, SeqCst);
+    }
+}
+
+pub(super) fn reset_after_fork() {
+    HAS_LAUNCHED.store(false, SeqCst);
+}
+
+/// Starts `command`. `become_subreaper` returns a guard, on a system that has subreapers, which
+/// is held for as long as the child is.
 pub(crate) fn launch(
     command: &mut Command,
-    relays: bool,
-    adopt: fn() -> Option<Box<dyn Any + Send + Sync>>,
+    relay_signals: bool,
+    become_subreaper: fn() -> Option<Box<dyn Any + Send + Sync>>,
 ) -> Result<Launch> {
-    if TURN_TAKEN.swap(true, SeqCst) {
-        return Err(Error::invalid(
-            "a launched command is still held; drop its counter and its handle before launching another",
-        ));
-    }
-    let turn = Turn;
-    let adoption = adopt();
-    let mut dispositions = Dispositions::default();
+    let only_launch = OnlyLaunch::claim()?;
+    let subreaper = become_subreaper();
     if is_ignored(libc::SIGCHLD) {
-        // We could not wait for the command otherwise. It still inherits what we did.
-        dispositions.make_default(libc::SIGCHLD);
+        // We are about to stop ignoring it, but the command must inherit what we were given.
         // SAFETY: `signal` is async-signal-safe, as code between fork and exec must be.
         unsafe {
             command.pre_exec(|| {
@@ -74,19 +72,15 @@ pub(crate) fn launch(
             })
         };
     }
-    if relays {
-        UNDELIVERED.store(0, SeqCst);
-        LATEST.store(0, SeqCst);
-        RELAY_TO.store(STARTING, SeqCst);
-        RELAYED.into_iter().for_each(|signal| dispositions.handle(signal, relay));
+    let relay = relay_signals.then(Relay::install);
+    let mut sigchld = Dispositions::default();
+    if is_ignored(libc::SIGCHLD) {
+        // The kernel would reap the command itself, and discard its status and its time.
+        sigchld.handle_even_if_ignored(libc::SIGCHLD, |_, _| {});
     }
     let pid = command.spawn().map_err(|cause| Error::launch(command, cause))?.id();
-    if relays {
-        RELAY_TO.store(pid as i32, SeqCst);
-        if let early @ 1.. = UNDELIVERED.swap(0, SeqCst) {
-            // SAFETY: `kill` touches no memory, and the PID is that of our unreaped child.
-            unsafe { libc::kill(pid as i32, early) };
-        }
+    if let Some(relay) = &relay {
+        relay.start(pid);
     }
     // SAFETY: all zeros is a valid `rusage`, and the call writes only to it.
     let ours = unsafe {
@@ -94,43 +88,16 @@ pub(crate) fn launch(
         libc::getrusage(libc::RUSAGE_SELF, &mut usage);
         usage
     };
-    let inherited_rss_bytes = peak_rss_bytes(&ours);
     let child = UnixChild {
         pid,
-        relays,
-        ended: None.into(),
-        inherited_rss_bytes,
-        adoption,
-        _dispositions: dispositions,
-        _turn: turn,
+        ended: Mutex::new(None),
+        inherited_rss_bytes: peak_rss_bytes(&ours),
+        subreaper,
+        relay,
+        _sigchld: sigchld,
+        _only_launch: only_launch,
     };
     Ok(Launch { child: Arc::new(child), account: None })
-}
-
-extern "C" fn relay(signal: c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
-    // SAFETY: the kernel passes a valid `siginfo_t`, the calls are async-signal-safe, and
-    // `RELAY_TO` is cleared before the command is reaped, so its PID is not a stranger's.
-    keeping_errno(|| unsafe {
-        // The terminal signals the whole group, the command included. So does whoever signals
-        // a job, and a job is what we are if we lead our group, unless we are a container's init.
-        let from_a_process = match cfg!(target_os = "macos") {
-            // Nothing there marks the terminal's signals, but only its foreground gets them.
-            true => (0..3).all(|fd| libc::tcgetpgrp(fd) != libc::getpgrp()),
-            false => (*info).si_pid() != 0 || (*info).si_code <= 0,
-        };
-        let leads_a_job = libc::getpgrp() == libc::getpid() && libc::getpid() != 1;
-        let already_has_it =
-            matches!(signal, libc::SIGINT | libc::SIGQUIT) && (!from_a_process || leads_a_job);
-        LATEST.store(signal, SeqCst);
-        LATEST_WAS_TYPED.store(!from_a_process, SeqCst);
-        match RELAY_TO.load(SeqCst) {
-            // It may be running already, and we have not yet been told its PID.
-            STARTING if already_has_it => {}
-            STARTING | 0 => UNDELIVERED.store(signal, SeqCst),
-            _ if already_has_it => {}
-            pid => _ = libc::kill(pid, signal),
-        }
-    });
 }
 
 fn peak_rss_bytes(usage: &libc::rusage) -> u64 {
@@ -141,23 +108,24 @@ fn peak_rss_bytes(usage: &libc::rusage) -> u64 {
 /// Whether child `pid` has exited. It is left to be reaped.
 fn has_exited(pid: u32, flags: c_int) -> io::Result<bool> {
     loop {
-        // SAFETY: all zeros is a valid `siginfo_t`, and the call writes only to it.
-        let (outcome, exited) = unsafe {
-            let mut info: libc::siginfo_t = mem::zeroed();
-            (
-                libc::waitid(libc::P_PID, pid, &mut info, libc::WEXITED | libc::WNOWAIT | flags),
-                info.si_pid() != 0 && info.si_code != libc::CLD_STOPPED,
-            )
-        };
-        match io::Error::last_os_error() {
-            // macOS reports a stopped child even if asked only about exits.
-            _ if outcome == 0 && !exited && flags & libc::WNOHANG == 0 => {
-                std::thread::sleep(Duration::from_millis(50));
+        // SAFETY: all zeros is a valid `siginfo_t`.
+        let mut info: libc::siginfo_t = unsafe { mem::zeroed() };
+        let options = libc::WEXITED | libc::WNOWAIT | flags;
+        // SAFETY: the call writes only to `info`.
+        if unsafe { libc::waitid(libc::P_PID, pid, &mut info, options) } != 0 {
+            let error = io::Error::last_os_error();
+            if error.kind() == io::ErrorKind::Interrupted {
+                continue;
             }
-            _ if outcome == 0 => return Ok(exited),
-            error if error.kind() == io::ErrorKind::Interrupted => {}
-            error => return Err(error),
+            return Err(error);
         }
+        // macOS reports a stopped child even if asked only about exits.
+        // SAFETY: `waitid` has set the PID, or left it zero.
+        let exited = unsafe { info.si_pid() } != 0 && info.si_code != libc::CLD_STOPPED;
+        if exited || flags & libc::WNOHANG != 0 {
+            return Ok(exited);
+        }
+        std::thread::sleep(Duration::from_millis(50));
     }
 }
 
@@ -167,8 +135,10 @@ impl UnixChild {
         // SAFETY: all zeros is a valid `rusage`, and the call writes only to it and `status`.
         let usage = unsafe {
             let mut usage: libc::rusage = mem::zeroed();
-            (libc::wait4(pid as i32, &mut status, libc::WNOHANG, &mut usage) > 0)
-                .then_some(usage)?
+            if libc::wait4(pid as i32, &mut status, libc::WNOHANG, &mut usage) <= 0 {
+                return None;
+            }
+            usage
         };
         let time = |t: libc::timeval| {
             Duration::from_secs(t.tv_sec as u64) + Duration::from_micros(t.tv_usec as u64)
@@ -180,9 +150,13 @@ impl UnixChild {
     }
 
     fn stop_relaying(&self) {
-        if self.relays {
-            let _ = RELAY_TO.compare_exchange(self.pid as i32, 0, SeqCst, SeqCst);
+        if let Some(relay) = &self.relay {
+            relay.finish();
         }
+    }
+
+    fn killed_by(&self) -> Option<c_int> {
+        self.status()?.signal()
     }
 }
 
@@ -192,7 +166,7 @@ impl Child for UnixChild {
     }
 
     fn adopts_orphans(&self) -> bool {
-        self.adoption.is_some()
+        self.subreaper.is_some()
     }
 
     fn collect(&self, pid: u32) -> Option<ExitUsage> {
@@ -233,22 +207,11 @@ impl Child for UnixChild {
     }
 
     fn interrupted(&self) -> bool {
-        let latest = LATEST.load(SeqCst);
-        let ended_it = latest == libc::SIGTERM
-            || self.status().and_then(|status| status.signal()) == Some(latest);
-        self.relays
-            && (ended_it || !matches!(UNDELIVERED.load(SeqCst), 0 | libc::SIGUSR1 | libc::SIGUSR2))
+        self.relay.as_ref().is_some_and(|relay| relay.was_interrupted(self.killed_by()))
     }
 
     fn died_of_ctrl_c(&self) -> bool {
-        let typed =
-            self.relays && LATEST.load(SeqCst) == libc::SIGINT && LATEST_WAS_TYPED.load(SeqCst);
-        typed && self.status().and_then(|status| status.signal()) == Some(libc::SIGINT)
-    }
-}
-
-impl Drop for UnixChild {
-    fn drop(&mut self) {
-        self.stop_relaying();
+        self.relay.as_ref().is_some_and(Relay::latest_was_ctrl_c)
+            && self.killed_by() == Some(libc::SIGINT)
     }
 }

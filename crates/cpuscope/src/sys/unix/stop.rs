@@ -1,6 +1,6 @@
 //! A pipe that becomes readable, and stays so, when a wait should stop.
 
-use super::signals::{Dispositions, keeping_errno};
+use super::signals::{Dispositions, take_default_action};
 use crate::error::{Error, Result};
 use std::io::{PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
@@ -10,8 +10,12 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 const NOBODY: i32 = -1;
 const SIGNALLED: i32 = -2;
 
-/// The descriptor that the signal handler writes to.
+/// The descriptor that the signal handler writes to, or one of the two values above.
 static LISTENER: AtomicI32 = AtomicI32::new(NOBODY);
+
+pub(super) fn reset_after_fork() {
+    LISTENER.store(NOBODY, SeqCst);
+}
 
 struct Ends {
     /// Stoppers keep it open, so that a late stop raises no SIGPIPE.
@@ -78,23 +82,22 @@ impl Drop for StopPipe {
 /// Stops the wait. A program that is stuck elsewhere, say on a full pipe, must still be able to
 /// die, so a signal that comes a second or more after the first has its usual effect. One that
 /// comes sooner is taken for the same request, as `timeout` sends two.
-extern "C" fn on_signal(signal: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
-    static FIRST: AtomicI32 = AtomicI32::new(0);
-    // SAFETY: `time`, `write`, `signal` and `raise` are async-signal-safe. The descriptor stays
-    // open for as long as this handler is installed.
-    keeping_errno(|| unsafe {
-        let now = libc::time(std::ptr::null_mut()) as i32;
-        match LISTENER.swap(SIGNALLED, SeqCst) {
-            NOBODY => LISTENER.store(NOBODY, SeqCst),
-            SIGNALLED if now.wrapping_sub(FIRST.load(SeqCst)) > 1 => {
-                libc::signal(signal, libc::SIG_DFL);
-                libc::raise(signal);
-            }
-            SIGNALLED => {}
-            writer => {
-                FIRST.store(now, SeqCst);
-                libc::write(writer, b"!".as_ptr().cast(), 1);
+fn on_signal(signal: libc::c_int, _: &libc::siginfo_t) {
+    static FIRST_SIGNAL_AT: AtomicI32 = AtomicI32::new(0);
+    // SAFETY: `time` is async-signal-safe, and accepts a null pointer.
+    let now = unsafe { libc::time(std::ptr::null_mut()) } as i32;
+    match LISTENER.swap(SIGNALLED, SeqCst) {
+        NOBODY => LISTENER.store(NOBODY, SeqCst),
+        SIGNALLED => {
+            if now.wrapping_sub(FIRST_SIGNAL_AT.load(SeqCst)) > 1 {
+                take_default_action(signal);
             }
         }
-    });
+        writer => {
+            FIRST_SIGNAL_AT.store(now, SeqCst);
+            // SAFETY: `write` is async-signal-safe, and the descriptor stays open for as long as
+            // this handler is installed.
+            unsafe { libc::write(writer, b"!".as_ptr().cast(), 1) };
+        }
+    }
 }

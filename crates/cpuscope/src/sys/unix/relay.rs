@@ -1,0 +1,220 @@
+//! Standing in for a launched command when signals come.
+//!
+//! No signal that can be caught ends or stops this process while the command runs. One that this
+//! process brought on itself is dropped, one that the command has had too is left at that, and
+//! any other is passed on. We then end or stop only if the command does.
+
+use super::job_control;
+use super::signals::{Dispositions, is_default, is_ignored, take_default_action};
+use libc::{c_int, pid_t, siginfo_t};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
+
+/// These are relayed even if the host program has a handler. It keeps its handlers for the rest.
+const REQUESTS: [c_int; 6] =
+    [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2];
+
+/// The kernel sends these about a process's own writes and its own CPU time.
+const SIDE_EFFECTS: [c_int; 5] =
+    [libc::SIGPIPE, libc::SIGXFSZ, libc::SIGXCPU, libc::SIGVTALRM, libc::SIGPROF];
+
+/// A process that causes one of these has crashed, and cannot go on.
+const CRASHES: [c_int; 7] = [
+    libc::SIGABRT,
+    libc::SIGBUS,
+    libc::SIGFPE,
+    libc::SIGILL,
+    libc::SIGSEGV,
+    libc::SIGSYS,
+    libc::SIGTRAP,
+];
+
+const STOPS: [c_int; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
+
+/// The PID of the command, or one of the two values below.
+static COMMAND: AtomicI32 = AtomicI32::new(EXITED);
+const STARTING: pid_t = -1;
+const EXITED: pid_t = 0;
+
+/// The latest signal that there was no command to pass on to.
+static UNDELIVERED: AtomicI32 = AtomicI32::new(0);
+
+/// The latest signal that could end the command, and whether it came from the terminal.
+static LATEST: AtomicI32 = AtomicI32::new(0);
+static LATEST_WAS_TYPED: AtomicBool = AtomicBool::new(false);
+
+/// Relays signals until it is dropped. Only one exists at a time.
+pub(super) struct Relay {
+    follows_stops: bool,
+    _handlers: Dispositions,
+}
+
+impl Relay {
+    /// Call it before the command starts, so that no signal falls in between.
+    pub fn install() -> Relay {
+        UNDELIVERED.store(0, SeqCst);
+        LATEST.store(0, SeqCst);
+        COMMAND.store(STARTING, SeqCst);
+        job_control::reset();
+
+        let mut handlers = Dispositions::default();
+        for signal in REQUESTS {
+            handlers.handle(signal, on_ending_signal);
+        }
+        for signal in other_ending_signals() {
+            if is_default(signal) {
+                handlers.handle(signal, on_ending_signal);
+            }
+        }
+        // Only SIGCHLD tells that the command has stopped, and the host program may need it.
+        let follows_stops = is_default(libc::SIGCHLD) || is_ignored(libc::SIGCHLD);
+        if follows_stops {
+            handlers.handle_even_if_ignored(libc::SIGCHLD, on_child_or_continue);
+            if is_default(libc::SIGCONT) {
+                handlers.handle(libc::SIGCONT, on_child_or_continue);
+            }
+            for signal in STOPS {
+                if is_default(signal) {
+                    handlers.handle(signal, on_stop_signal);
+                }
+            }
+        }
+        Relay { follows_stops, _handlers: handlers }
+    }
+
+    /// Names the command, and catches up with what happened while it was starting.
+    pub fn start(&self, pid: u32) {
+        COMMAND.store(pid as pid_t, SeqCst);
+        let early = UNDELIVERED.swap(0, SeqCst);
+        if early != 0 {
+            send(pid as pid_t, early);
+        }
+        if self.follows_stops {
+            send(std::process::id() as pid_t, libc::SIGCHLD);
+        }
+    }
+
+    /// Call it before the command is reaped, after which its PID could be a stranger's.
+    pub fn finish(&self) {
+        COMMAND.store(EXITED, SeqCst);
+    }
+
+    /// Whether a request to terminate ended the command, or came when it had already ended.
+    pub fn was_interrupted(&self, killed_by: Option<c_int>) -> bool {
+        let latest = LATEST.load(SeqCst);
+        let came_late = !matches!(UNDELIVERED.load(SeqCst), 0 | libc::SIGUSR1 | libc::SIGUSR2);
+        latest == libc::SIGTERM || killed_by == Some(latest) || came_late
+    }
+
+    pub fn latest_was_ctrl_c(&self) -> bool {
+        LATEST.load(SeqCst) == libc::SIGINT && LATEST_WAS_TYPED.load(SeqCst)
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
+/// The signals besides `REQUESTS` that end a process by default.
+fn other_ending_signals() -> Vec<c_int> {
+    let mut signals = vec![libc::SIGALRM];
+    signals.extend(SIDE_EFFECTS);
+    // macOS does not reliably tell a crash from a `kill`.
+    #[cfg(target_os = "linux")]
+    {
+        signals.extend(CRASHES);
+        signals.extend([libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT]);
+        signals.extend(libc::SIGRTMIN()..=libc::SIGRTMAX());
+    }
+    signals
+}
+
+fn on_ending_signal(signal: c_int, info: &siginfo_t) {
+    if !is_from_another_process(info) {
+        if SIDE_EFFECTS.contains(&signal) {
+            // A write that caused it now fails with an error instead.
+            return;
+        }
+        if CRASHES.contains(&signal) {
+            return take_default_action(signal);
+        }
+    }
+    LATEST.store(signal, SeqCst);
+    LATEST_WAS_TYPED.store(is_from_terminal(info), SeqCst);
+    let command = COMMAND.load(SeqCst);
+    if command != EXITED && command_has_it_too(command, signal, info) {
+        return;
+    }
+    match command {
+        STARTING | EXITED => UNDELIVERED.store(signal, SeqCst),
+        pid => send(pid, signal),
+    }
+}
+
+fn on_stop_signal(signal: c_int, info: &siginfo_t) {
+    let command = COMMAND.load(SeqCst);
+    // If a write of ours to the terminal caused it, that write would be retried for ever.
+    let may_be_our_write = signal == libc::SIGTTOU && !is_from_another_process(info);
+    if matches!(command, STARTING | EXITED) || may_be_our_write {
+        return take_default_action(signal);
+    }
+    if !command_has_it_too(command, signal, info) {
+        send(command, signal);
+    }
+    job_control::expect_stop();
+    job_control::stop_if_command_has(command);
+}
+
+fn on_child_or_continue(signal: c_int, _: &siginfo_t) {
+    match COMMAND.load(SeqCst) {
+        STARTING | EXITED => {}
+        command if signal == libc::SIGCONT => job_control::continue_command(command),
+        command => job_control::stop_if_command_has(command),
+    }
+}
+
+/// Whether the signal went to our whole process group, with the command in it.
+///
+/// The terminal's signals always do. The kernel does not say whether a `kill` named us or our
+/// group, so it is passed on. The exception is SIGINT or SIGQUIT when we lead the group: that is
+/// how a job is interrupted, and many programs skip their clean-up at a second one.
+fn command_has_it_too(command: pid_t, signal: c_int, info: &siginfo_t) -> bool {
+    // SAFETY: these calls touch no memory.
+    let (us, our_group) = unsafe { (libc::getpid(), libc::getpgrp()) };
+    // SAFETY: as above.
+    if command != STARTING && unsafe { libc::getpgid(command) } != our_group {
+        return false;
+    }
+    match signal {
+        // A container's init leads its group too, but is signalled alone.
+        libc::SIGINT | libc::SIGQUIT => is_from_terminal(info) || (our_group == us && us != 1),
+        _ => STOPS.contains(&signal) && is_from_terminal(info),
+    }
+}
+
+/// Only for the signals that a terminal sends.
+fn is_from_terminal(info: &siginfo_t) -> bool {
+    if cfg!(target_os = "macos") {
+        // Nothing there marks the terminal's signals, but only its foreground group gets them.
+        // SAFETY: these calls touch no memory.
+        return (0..3).any(|fd| unsafe { libc::tcgetpgrp(fd) == libc::getpgrp() });
+    }
+    info.si_code > 0 && sender(info) == 0
+}
+
+fn is_from_another_process(info: &siginfo_t) -> bool {
+    // On Linux a sender outside our PID namespace is 0 too, so only the code marks the kernel.
+    let from_kernel = if cfg!(target_os = "macos") { sender(info) == 0 } else { info.si_code > 0 };
+    !from_kernel && sender(info) != std::process::id() as pid_t
+}
+
+fn sender(info: &siginfo_t) -> pid_t {
+    // SAFETY: the kernel fills the whole union, and any bits are a valid number.
+    unsafe { info.si_pid() }
+}
+
+fn send(pid: pid_t, signal: c_int) {
+    // SAFETY: `kill` touches no memory.
+    unsafe { libc::kill(pid, signal) };
+}
