@@ -1,4 +1,5 @@
-//! Commands that we start for the user: made as if we were not there, with a shell's statuses.
+//! The commands that we start for the user. Each starts as it would without us, and its status
+//! is given as a shell would give it.
 
 use std::ffi::OsString;
 use std::process::{Command, ExitStatus};
@@ -48,8 +49,8 @@ pub fn exit_like(command: Launched, code: i32) -> ! {
     std::process::exit(code)
 }
 
-/// Before `main`, Rust ignores SIGPIPE and opens `/dev/null` on closed standard descriptors.
-/// What we were really given can be seen only before that.
+/// Before `main`, Rust ignores SIGPIPE and opens `/dev/null` on closed standard descriptors. The
+/// command must inherit neither, so a constructor that runs earlier notes what we were given.
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 #[allow(unsafe_code)]
 mod inherited {
@@ -63,21 +64,22 @@ mod inherited {
     #[used]
     #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
     #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func"))]
-    static BEFORE_MAIN: extern "C" fn() = look;
+    static BEFORE_MAIN: extern "C" fn() = note_inherited_state;
 
-    extern "C" fn look() {
+    extern "C" fn note_inherited_state() {
         // SAFETY: both calls only ask, and all zeros is a valid `sigaction`.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
             IGNORED_SIGPIPE.store(action.sa_sigaction == libc::SIG_IGN, Relaxed);
-            (0..)
-                .zip(&CLOSED)
-                .for_each(|(fd, closed)| closed.store(libc::fcntl(fd, libc::F_GETFD) < 0, Relaxed));
+            for (fd, closed) in (0..).zip(&CLOSED) {
+                closed.store(libc::fcntl(fd, libc::F_GETFD) < 0, Relaxed);
+            }
         }
     }
 
-    /// A shell shows that as status 130 too, but only that makes it abandon its script.
+    /// Dies of SIGINT instead of exiting with 130. A shell shows both as 130, but stops its
+    /// script only for the signal.
     pub fn die_of_sigint() {
         // SAFETY: none of these calls touches memory.
         unsafe {
@@ -96,10 +98,11 @@ mod inherited {
                 if IGNORED_SIGPIPE.load(Relaxed) {
                     libc::signal(libc::SIGPIPE, libc::SIG_IGN);
                 }
-                (0..)
-                    .zip(&CLOSED)
-                    .filter(|(_, closed)| closed.load(Relaxed))
-                    .for_each(|(fd, _)| _ = libc::close(fd));
+                for (fd, closed) in (0..).zip(&CLOSED) {
+                    if closed.load(Relaxed) {
+                        libc::close(fd);
+                    }
+                }
                 Ok(())
             })
         };

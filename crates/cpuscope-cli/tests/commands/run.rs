@@ -1,5 +1,8 @@
 //! `run`: its summary, statuses and budgets, on any OS.
 
+#[cfg(target_os = "linux")]
+mod signals;
+
 use crate::support::*;
 use workload::{Load, Program};
 
@@ -7,7 +10,7 @@ use workload::{Load, Program};
 const WORK: &str = "burn 150 report sleep 250";
 
 #[test]
-fn the_summary_has_the_true_total_and_stdout_is_the_command_s_alone() {
+fn the_summary_has_the_true_total_and_stdout_is_left_to_the_command() {
     let steps = format!("hold 30 child [ {WORK} ] wait {WORK}");
     let outcome = cpuscope("run --interval 20ms --format json").launching(&steps).exits(0);
     let (summary, reports) = (outcome.summary(), outcome.reports());
@@ -39,7 +42,7 @@ fn every_format_goes_to_stderr() {
 }
 
 #[test]
-fn the_status_is_the_command_s_own() {
+fn the_status_is_that_of_the_command() {
     for code in [0, 1, 7, 125, 255] {
         let outcome = cpuscope("run --format json").launching(&format!("exit {code}")).exits(code);
         assert_eq!(outcome.summary()["exit_code"], code);
@@ -47,7 +50,7 @@ fn the_status_is_the_command_s_own() {
 }
 
 #[test]
-fn a_command_that_cannot_start_has_a_shell_s_status() {
+fn a_command_that_cannot_start_has_the_status_that_a_shell_gives() {
     let mut missing = cpuscope("run -- no-such-program");
     // A directory on the path that this user may not search would make it a refusal.
     #[cfg(unix)]
@@ -89,7 +92,7 @@ fn a_budget_judges_the_whole_tree_once_it_has_finished() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn the_limit_is_the_command_s_own_even_if_it_ends_before_the_first_reading() {
+fn the_limit_is_that_of_the_command_even_if_it_ends_before_the_first_reading() {
     let (directory, steps) = (tempfile::tempdir().unwrap(), "pin 0 burn 30");
     let path = directory.path().join("run.jsonl");
     let mut run = cpuscope("run --interval 30s --scale limit --format raw --record");
