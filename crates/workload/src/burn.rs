@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::io;
 use std::time::Duration;
 
-/// Long enough that reading a clock between two of them adds little kernel time.
+/// Callers ask for enough rounds that reading a clock between two calls adds little kernel time.
 fn compute(rounds: u32) {
     let mut left = rounds;
     while black_box(left) > 0 {
@@ -36,10 +36,11 @@ pub(crate) fn spin_until(end: Duration) {
     }
 }
 
-/// A spinning thread that loses this much of the clock was not running.
+/// If this long passes between two looks at the clock, the spinning thread was off the CPU.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
 
-/// Returns the `ran` and `paused` lines. Printing them on the way would use CPU that they do not show.
+/// Returns the `ran` and `paused` lines instead of printing them as it goes, since printing would
+/// use CPU time that the lines do not show.
 pub(crate) fn duty_cycle(percent: f64, period: Duration, length: Duration) -> String {
     let busy = period.mul_f64(percent.clamp(0.0, 100.0) / 100.0);
     let period = period.max(Duration::from_micros(100));
@@ -48,12 +49,16 @@ pub(crate) fn duty_cycle(percent: f64, period: Duration, length: Duration) -> St
     let mut due = os::monotonic();
     let end = due + length;
     while due < end {
-        let (start, cpu_start) = (os::monotonic(), os::process_cpu());
+        let start = os::monotonic();
+        let cpu_start = os::process_cpu();
         let mut seen = start;
         while seen < end.min(start + busy) {
             compute(500);
-            let before = std::mem::replace(&mut seen, os::monotonic());
-            pauses.extend((seen - before > SHORTEST_PAUSE).then_some([before, seen]));
+            let now = os::monotonic();
+            if now - seen > SHORTEST_PAUSE {
+                pauses.push([seen, now]);
+            }
+            seen = now;
         }
         bursts.push([start, os::monotonic(), cpu_start, os::process_cpu()]);
         let now = os::monotonic();
@@ -61,11 +66,12 @@ pub(crate) fn duty_cycle(percent: f64, period: Duration, length: Duration) -> St
         std::thread::sleep(due - now);
     }
     let mut log = String::new();
-    for [start, end, from, to] in bursts.into_iter().map(|burst| burst.map(|time| time.as_nanos()))
-    {
+    for burst in bursts {
+        let [start, end, from, to] = burst.map(|time| time.as_nanos());
         _ = writeln!(log, "ran start_ns={start} end_ns={end} cpu_start_ns={from} cpu_end_ns={to}");
     }
-    for [start, end] in pauses.into_iter().map(|pause| pause.map(|time| time.as_nanos())) {
+    for pause in pauses {
+        let [start, end] = pause.map(|time| time.as_nanos());
         _ = writeln!(log, "paused start_ns={start} end_ns={end}");
     }
     log

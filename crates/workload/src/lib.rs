@@ -35,7 +35,7 @@ pub use load::Load;
 pub use program::{Program, command_for};
 pub use report::Report;
 pub use step::escape;
-pub use truth::Stolen;
+pub use truth::{Stolen, Truth};
 
 use std::ffi::OsString;
 

@@ -12,7 +12,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 #[derive(Debug)]
 pub struct Load {
     child: Child,
-    /// `None` once the child has been waited for: its id may then be another's.
+    /// `None` once the child has been waited for, since its PID may then be reused.
     family: Option<os::Family>,
     input: Option<ChildStdin>,
     output: BufReader<ChildStdout>,
@@ -32,13 +32,14 @@ impl Load {
         load
     }
 
-    /// Starts a command that comes to the step `obey`, itself or in a child, and waits for that.
+    /// Starts a command, and waits until it or one of its descendants has reached the step `obey`.
     pub fn spawn(mut command: Command) -> Load {
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let (mut child, family) = os::Family::spawn(&mut command).expect("the load starts");
-        let (input, output) = (child.stdin.take(), child.stdout.take().expect("a pipe"));
-        let (family, output) = (Some(family), BufReader::new(output));
-        let mut load = Load { child, family, input, output, reports: VecDeque::new() };
+        let input = child.stdin.take();
+        let output = BufReader::new(child.stdout.take().expect("a pipe"));
+        let mut load =
+            Load { child, family: Some(family), input, output, reports: VecDeque::new() };
         load.done();
         load
     }
@@ -73,8 +74,8 @@ impl Load {
         }
     }
 
-    /// Waits for the next `report` step of any thread or descendant. Not between
-    /// [`send`](Load::send) and [`done`](Load::done), unless the report comes first.
+    /// Waits for the next `report` step of any thread or descendant. Between [`send`](Load::send)
+    /// and [`done`](Load::done), call it only if that report comes before the steps are done.
     pub fn next_report(&mut self) -> Report {
         loop {
             if let Some(report) = self.reports.pop_front() {
@@ -99,12 +100,14 @@ impl Load {
         &mut self.child
     }
 
-    /// Returns a `done` line, and keeps a `report` line.
+    /// Reads one line. A `done` line is returned, and a `report` line is kept for `next_report`.
     fn read_line(&mut self) -> Option<Report> {
         let mut line = String::new();
         let length = self.output.read_line(&mut line).expect("the load's output is text");
         assert!(length > 0, "the load ended without an answer");
-        self.reports.extend(Report::parse("report", &line));
+        if let Some(report) = Report::parse("report", &line) {
+            self.reports.push_back(report);
+        }
         Report::parse("done", &line)
     }
 }

@@ -23,7 +23,8 @@ impl Program {
         let mut program = Program::new();
         let mut file_name = name.as_ref().to_owned();
         file_name.push(env::consts::EXE_SUFFIX);
-        let (original, path) = (on_path(&program.prefix[0]), directory.join(file_name));
+        let original = on_path(&program.prefix[0]);
+        let path = directory.join(file_name);
         // A fresh copy could be "busy" on Linux, if another thread forked while it was written.
         #[cfg(unix)]
         std::os::unix::fs::symlink(original, &path).expect("a link to the load");
@@ -76,12 +77,15 @@ fn command(words: Vec<OsString>) -> Command {
     command
 }
 
-/// The emulator that cargo was told to run this executable with. Wine needs none from within.
+/// The emulator that cargo was told to run this executable with. A program under Wine starts
+/// others without one.
 fn runner() -> Vec<OsString> {
+    if !cfg!(target_os = "linux") {
+        return Vec::new();
+    }
     let architecture = env::consts::ARCH.to_uppercase();
     let variable = format!("CARGO_TARGET_{architecture}_UNKNOWN_LINUX_GNU_RUNNER");
-    let runner = env::var(variable).ok().filter(|_| cfg!(target_os = "linux"));
-    step::split(&runner.unwrap_or_default())
+    step::split(&env::var(variable).unwrap_or_default())
 }
 
 fn on_path(program: &OsStr) -> PathBuf {

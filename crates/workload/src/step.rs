@@ -62,7 +62,8 @@ pub(crate) enum LinuxStep {
     WaitAll,
 }
 
-/// Steps, with the words they came from: without `fork`, a child has to be told them.
+/// Steps, and the words that they were parsed from. A child that is not forked gets the words as
+/// its arguments.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub steps: Vec<Step>,
@@ -161,7 +162,11 @@ impl Words<'_> {
         }
         let mut depth = 1;
         let end = self.0.iter().position(|word| {
-            depth += i32::from(word == "[") - i32::from(word == "]");
+            if word == "[" {
+                depth += 1;
+            } else if word == "]" {
+                depth -= 1;
+            }
             depth == 0
         });
         let (inside, rest) = self.0.split_at(end.ok_or("a [ has no ]")?);

@@ -78,8 +78,9 @@ fn the_totals_of_random_trees_are_true_or_flagged() {
         for _ in 0..number("JOBS", 4) {
             scope.spawn(|| {
                 while let Some((seed, mode)) = take_next() {
-                    let trial = run(&stage, seed, mode, count == 1);
-                    trials.lock().unwrap().extend(trial);
+                    if let Some(trial) = run(&stage, seed, mode, count == 1) {
+                        trials.lock().unwrap().push(trial);
+                    }
                 }
             });
         }

@@ -46,7 +46,7 @@ fn a_process_that_has_gone_is_not_found() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_thread_s_id_is_refused_and_its_process_named() {
+fn the_id_of_a_thread_is_refused_and_its_process_named() {
     let mut load = Load::start();
     load.run("thread worker [ sleep 60000 ]");
     let tasks = std::fs::read_dir(format!("/proc/{}/task", load.pid())).unwrap();
@@ -89,7 +89,7 @@ fn the_longest_interval_overflows_nothing() {
 }
 
 #[test]
-fn another_os_s_source_is_unsupported() {
+fn the_source_of_another_os_is_unsupported() {
     let foreign = if cfg!(windows) { Source::Procfs } else { Source::Snapshot };
     for tree in [false, true] {
         let built = Counter::builder(std::process::id()).source(foreign).tree(tree).build();

@@ -21,7 +21,8 @@ fn a_wait_ends_when_the_target_exits() {
 #[test]
 fn a_window_that_the_target_does_not_outlive_gives_no_number() {
     let mut load = Load::start();
-    let (pid, mut counter) = (load.pid(), Counter::new(load.pid()).unwrap());
+    let pid = load.pid();
+    let mut counter = Counter::new(load.pid()).unwrap();
     load.send("burn 50 exit 0");
     fails(counter.measure(FOREVER), ErrorKind::Exited, &[&pid.to_string()]);
 }
@@ -50,7 +51,8 @@ fn the_last_stretch_is_given_once_while_the_os_has_the_totals() {
 fn a_target_that_has_been_waited_for_stays_exited_and_its_last_value_does_not_stick() {
     for source in sources() {
         let mut load = Load::start();
-        let (pid, mut counter) = (load.pid(), eager(Counter::builder(load.pid()).source(source)));
+        let pid = load.pid();
+        let mut counter = eager(Counter::builder(load.pid()).source(source));
         load.run("burn 50");
         read(&mut counter);
         load.finish();
@@ -105,7 +107,8 @@ fn a_process_whose_main_thread_has_exited_is_still_measured() {
 
 #[test]
 fn a_sampler_tells_of_one_exit_at_once_and_goes_on_with_the_rest() {
-    let (mut first, mut second) = (Load::start(), Load::start());
+    let mut first = Load::start();
+    let mut second = Load::start();
     let counters = [&first, &second].map(|load| Counter::new(load.pid()).unwrap());
     let mut sampler = Sampler::new(counters.into(), FOREVER).unwrap();
     for (expected, load) in [(1, &mut second), (0, &mut first)] {

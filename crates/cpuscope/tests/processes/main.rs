@@ -3,7 +3,12 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(target_os = "linux")]
+#[path = "../support/trial.rs"]
+mod trial;
 
+#[cfg(target_os = "linux")]
+mod accounting;
 mod bad_input;
 mod exits;
 mod names;

@@ -7,7 +7,8 @@ use workload::{Load, Program};
 
 /// A program with a name of its own, for as long as the directory lasts.
 fn program(stem: &str) -> (String, Program, tempfile::TempDir) {
-    let (name, directory) = (unique(stem), tempfile::tempdir().unwrap());
+    let name = unique(stem);
+    let directory = tempfile::tempdir().unwrap();
     (name.clone(), Program::named(directory.path(), name), directory)
 }
 
@@ -46,8 +47,9 @@ fn windows_ignores_case_and_the_extension() {
 #[cfg(unix)]
 #[test]
 fn a_script_is_found_and_shown_by_its_own_name() {
-    let (name, directory) = (unique("nightly-backup-of-everything") + ".sh", tempfile::tempdir());
-    let script = directory.as_ref().unwrap().path().join(&name);
+    let name = unique("nightly-backup-of-everything") + ".sh";
+    let directory = tempfile::tempdir().unwrap();
+    let script = directory.path().join(&name);
     let ready = "done pid=1 at_ns=0 cpu_ns=0 user_ns=0 system_ns=0";
     std::fs::write(&script, format!("echo {ready}\nread line\n")).unwrap();
     let mut command = std::process::Command::new("sh");
@@ -89,7 +91,9 @@ fn all_matches_are_summed_each_once_even_in_a_tree() {
         let mut loads = [Load::spawn(program.command("child [ obey ] wait")), start(&program)];
         let before = loads.each_mut().map(|load| load.report().cpu);
         let mut counter = eager(Target::name(&name).counter().tree(tree));
-        loads.iter_mut().for_each(|load| _ = load.run("burn 80"));
+        for load in &mut loads {
+            load.run("burn 80");
+        }
         let usage = read(&mut counter);
         let after = loads.each_mut().map(|load| load.report().cpu);
         let most = after.iter().sum::<Duration>() - before.iter().sum() + ms(10);
@@ -101,7 +105,7 @@ fn all_matches_are_summed_each_once_even_in_a_tree() {
 }
 
 #[test]
-fn a_command_line_is_matched_but_never_the_caller_s() {
+fn a_command_line_is_matched_but_never_that_of_the_caller() {
     let marker = unique("marker");
     let load = Load::spawn(Program::new().command(&format!("obey name {marker}")));
     let wanted = format!("obey name {marker}");
@@ -165,7 +169,8 @@ fn a_restart_between_two_readings_is_seen() {
 #[cfg(target_os = "linux")]
 #[test]
 fn follow_finds_an_old_process_that_takes_the_name() {
-    let (name, mut load) = (unique("late"), Load::start());
+    let name = unique("late");
+    let mut load = Load::start();
     let mut counter = eager(Target::name(&name).counter().follow(true));
     load.run(&format!("name {name} burn 20"));
     assert_eq!(read(&mut counter).pid(), Some(load.pid()));

@@ -20,7 +20,7 @@ fn the_public_types_cross_threads() {
     let mut counter = eager(Counter::builder(load.pid()));
     load.run("burn 60");
     let usage = std::thread::spawn(move || read(&mut counter)).join().unwrap();
-    assert!(usage.cpu_time() + usage.uncertainty() >= ms(60), "{usage:?}");
+    assert!(usage.cpu_time() + tolerance(&usage) >= ms(60), "{usage:?}");
 }
 
 #[test]
@@ -41,7 +41,16 @@ fn a_process_with_next_to_no_time_at_the_baseline_is_read_truly() {
         let mut load = Load::start();
         let usage = bracket(&mut load, source).check(&mut load, "burn 100");
         assert!(source == Source::Auto || usage.source() == source);
-        assert!(usage.uncertainty() < usage.cpu_time(), "{usage:?}");
+    }
+}
+
+#[test]
+fn the_uncertainty_is_not_inflated() {
+    for source in sources() {
+        let mut load = Load::start();
+        let mut bracket = bracket(&mut load, source);
+        let readings: Vec<_> = (0..5).map(|_| bracket.check(&mut load, "burn 20")).collect();
+        check_uncertainty_is_modest(&readings, tolerance);
     }
 }
 
@@ -71,7 +80,8 @@ fn a_process_that_has_gone_to_sleep_reads_exactly_zero() {
 #[test]
 fn fast_polling_repeats_a_reading_and_gets_a_fresh_one_every_minimum_interval() {
     let mut load = Load::spinning(1);
-    let (before, start) = (load.report(), Instant::now());
+    let before = load.report();
+    let start = Instant::now();
     let mut counter = Counter::new(load.pid()).unwrap();
     let mut fresh: Vec<Usage> = Vec::new();
     let mut latest_came = Instant::now();
@@ -95,7 +105,7 @@ fn fast_polling_repeats_a_reading_and_gets_a_fresh_one_every_minimum_interval() 
     let elapsed = fresh.iter().map(Usage::elapsed).sum();
     assert!(elapsed <= start.elapsed() + ms(20));
     let truth = Truth::of_spinners(before, load.report(), elapsed, 1);
-    truth.check_time(total(&fresh), fresh[0].uncertainty() + fresh[2].uncertainty(), &fresh);
+    truth.check_time(total(&fresh), tolerance(&fresh[0]), &fresh);
 }
 
 #[test]
@@ -108,14 +118,15 @@ fn there_is_no_reading_before_the_minimum_interval_but_there_are_samples() {
     assert!(counter.sample().unwrap().cpu_time() > first.cpu_time());
     // Neither moved the baseline, and a blocking call has no minimum.
     let usage = counter.next_usage(ms(1)).unwrap();
-    assert!(usage.cpu_time() + usage.uncertainty() >= ms(60), "{usage:?}");
+    assert!(usage.cpu_time() + tolerance(&usage) >= ms(60), "{usage:?}");
 }
 
 #[test]
 fn counters_share_no_baseline() {
     for source in sources() {
         let mut load = Load::start();
-        let (mut first, mut second) = (bracket(&mut load, source), bracket(&mut load, source));
+        let mut first = bracket(&mut load, source);
+        let mut second = bracket(&mut load, source);
         first.check(&mut load, "burn 60");
         second.check(&mut load, "burn 60");
         second.check(&mut load, "");
@@ -161,8 +172,8 @@ fn a_sample_counts_from_the_start_of_the_process_and_keeps_exited_threads() {
         let earlier = counter.sample().unwrap();
         std::thread::sleep(ms(20));
         let later = counter.sample().unwrap();
-        let uncertainty = later.usage_since(&earlier).unwrap().uncertainty();
-        Truth { least, most: load.report().cpu }.check_time(later.cpu_time(), uncertainty, source);
+        let tolerance = tolerance(&later.usage_since(&earlier).unwrap());
+        Truth { least, most: load.report().cpu }.check_time(later.cpu_time(), tolerance, source);
         assert_eq!(later.user_time() + later.system_time(), later.cpu_time());
 
         fails(earlier.usage_since(&later), ErrorKind::InvalidInput, &[]);
@@ -186,14 +197,14 @@ fn deadlines_do_not_drift_with_the_time_spent_between_calls() {
     counter.reset(ms(400)).unwrap();
     let start = Instant::now();
     std::thread::sleep(ms(400));
-    // The deadline has passed. One counted from the call would be beyond the timeout.
+    // The deadline has already passed. If it were counted from this call, the call would time out.
     let usage = counter.next_usage_timeout(ms(400), ms(200)).unwrap().expect("a reading was due");
     assert!(usage.elapsed() >= ms(380) && start.elapsed() >= ms(380), "{usage:?}");
     assert!(counter.next_usage_timeout(FOREVER, ms(10)).unwrap().is_none());
 }
 
 #[test]
-fn the_tag_is_the_caller_s_alone() {
+fn only_the_caller_changes_the_tag() {
     let pid = std::process::id();
     assert_eq!(Counter::new(pid).unwrap().tag(), 0);
     let mut counter = eager(Counter::builder(pid).tag(u64::MAX));

@@ -8,8 +8,10 @@ use workload::Load;
 
 #[test]
 fn an_untidy_file_is_read_if_it_is_clear() {
-    let (load, directory) = (Load::start(), tempfile::tempdir().unwrap());
-    let (pid, path) = (load.pid(), directory.path().join("app.pid"));
+    let load = Load::start();
+    let directory = tempfile::tempdir().unwrap();
+    let pid = load.pid();
+    let path = directory.path().join("app.pid");
     let utf16 = |text: String| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let contents: [Vec<u8>; 6] = [
         format!("{pid}").into(),
@@ -47,7 +49,8 @@ fn any_other_file_gets_an_error_that_names_it_and_the_cause() {
 
 #[test]
 fn a_process_much_younger_than_its_file_is_measured_with_a_warning() {
-    let (load, file) = (Load::start(), tempfile::NamedTempFile::new().unwrap());
+    let load = Load::start();
+    let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, load.pid().to_string()).unwrap();
     file.as_file().set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
     let mut counter = eager(Target::pid_file(file.path()).counter());
@@ -77,7 +80,8 @@ fn follow_moves_to_the_process_that_the_file_names_next() {
 
 #[test]
 fn a_followed_file_that_cannot_be_read_is_an_error_and_not_a_target_that_is_down() {
-    let (mut load, file) = (Load::start(), tempfile::NamedTempFile::new().unwrap());
+    let mut load = Load::start();
+    let file = tempfile::NamedTempFile::new().unwrap();
     let builder = || Target::pid_file(file.path()).counter().follow(true);
     let mut counter = eager(builder());
     fails(try_read(&mut counter), ErrorKind::NotFound, &[]);

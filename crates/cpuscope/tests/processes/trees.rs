@@ -21,7 +21,7 @@ fn children_and_grandchildren_count_from_their_birth() {
         for worker in workers {
             let row = usage.rows().iter().find(|row| row.pid() == Some(worker.pid)).unwrap();
             let truth = Truth::default().and(worker);
-            truth.check_time(row.cpu_time(), usage.uncertainty(), usage.rows());
+            truth.check_time(row.cpu_time(), tolerance(&usage), usage.rows());
         }
     }
 }
@@ -29,7 +29,8 @@ fn children_and_grandchildren_count_from_their_birth() {
 #[test]
 fn attaching_late_counts_none_of_the_past_and_no_stranger() {
     for source in sources() {
-        let (mut load, mut sibling) = (Load::start(), Load::start());
+        let mut load = Load::start();
+        let mut sibling = Load::start();
         load.run(&format!("child [ burn 60 ] wait child [ {WORKER} ]"));
         load.next_report();
         let builder = Counter::builder(load.pid()).source(source);
@@ -55,7 +56,8 @@ fn a_tree_outlives_its_root_and_ends_with_its_last_member() {
         to_the_end(&mut alone, FOREVER);
         read(&mut tree);
 
-        let (before, after) = (child.report(), child.run("burn 100"));
+        let before = child.report();
+        let after = child.run("burn 100");
         let usage = read(&mut tree);
         Truth { least: after.cpu - before.cpu, most: child.report().cpu }.check(&usage);
         assert!(!usage.is_final() && usage.processes() == 1, "{usage:?}");
@@ -67,11 +69,12 @@ fn a_tree_outlives_its_root_and_ends_with_its_last_member() {
 }
 
 #[test]
-fn every_process_has_each_one_s_own_reading_and_its_tree_s() {
+fn every_process_has_a_reading_of_each_process_and_of_each_tree() {
     let mut load = Load::start();
     let before = load.report();
     let mut counter = eager(Target::every_process().counter());
-    let (least, after) = (load.report(), load.run(&format!("burn 60 child [ {WORKER} ]")));
+    let least = load.report();
+    let after = load.run(&format!("burn 60 child [ {WORKER} ]"));
     let worker = load.next_report();
     let usage = read(&mut counter);
     let truth = Truth { least: after.cpu - least.cpu, most: load.report().cpu - before.cpu };

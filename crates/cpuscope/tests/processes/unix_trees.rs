@@ -16,7 +16,8 @@ fn tree(load: &mut Load, source: Source) -> Bracket {
 fn counted_or_flagged(usage: &Usage, truth: Truth, stolen: Stolen, cause: &str) {
     let truth = stolen.allow(truth);
     let flagged = usage.incomplete_reason().is_some_and(|reason| reason.contains(cause));
-    Truth { least: if flagged { Duration::ZERO } else { truth.least }, ..truth }.check(usage);
+    let least = if flagged { Duration::ZERO } else { truth.least };
+    Truth { least, ..truth }.check_tree(usage);
 }
 
 #[test]
@@ -25,8 +26,18 @@ fn hundreds_of_short_lived_children_are_in_the_total() {
         let mut load = Load::start();
         let steps = "repeat 100 [ child [ child [ burn 1 ] burn 1 wait ] wait ]";
         let usage = tree(&mut load, source).check(&mut load, steps);
-        assert!(usage.uncertainty() < usage.cpu_time() / 3, "{usage:?}");
         time_of(&usage, None);
+    }
+}
+
+#[test]
+fn the_uncertainty_under_churn_is_not_inflated() {
+    for source in sources() {
+        let mut load = Load::start();
+        let mut bracket = tree(&mut load, source);
+        let steps = "repeat 10 [ child [ burn 2 ] wait ]";
+        let readings: Vec<_> = (0..5).map(|_| bracket.check(&mut load, steps)).collect();
+        check_uncertainty_is_modest(&readings, tree_tolerance);
     }
 }
 
@@ -38,12 +49,12 @@ fn churn_under_a_parent_that_was_already_running_is_counted_from_the_attachment(
         let mut bracket = tree(&mut sub_make, source);
         sub_make.run("repeat 30 [ child [ burn 5 ] wait ]");
         let (usage, truth) = bracket.read(&mut sub_make);
-        Truth { most: truth.most + ms(5), ..truth }.check(&usage);
+        Truth { most: truth.most + ms(5), ..truth }.check_tree(&usage);
     }
 }
 
 #[test]
-fn a_long_child_s_time_is_counted_when_it_is_used_and_not_again_when_it_is_reaped() {
+fn the_time_of_a_long_child_is_counted_when_it_is_used_and_not_again_when_it_is_reaped() {
     for source in sources() {
         let mut load = Load::start();
         let mut bracket = tree(&mut load, source);
@@ -51,13 +62,12 @@ fn a_long_child_s_time_is_counted_when_it_is_used_and_not_again_when_it_is_reape
         load.run("child [ obey ] wait");
         let first = load.run("burn 200");
         let running = read(&mut bracket.counter);
-        assert!(running.cpu_time() + running.uncertainty() >= first.cpu, "{running:?}");
+        assert!(running.cpu_time() + tolerance(&running) >= first.cpu, "{running:?}");
 
         load.run("burn 50 exit 0");
         let (reaped, whole) = bracket.read(&mut load);
-        let uncertainty = running.uncertainty() + reaped.uncertainty();
-        whole.check_time(running.cpu_time() + reaped.cpu_time(), uncertainty, &reaped);
-        Truth { least: ms(50), most: whole.most - first.cpu }.check(&reaped);
+        whole.check_time(running.cpu_time() + reaped.cpu_time(), tree_tolerance(&reaped), &reaped);
+        Truth { least: ms(50), most: whole.most - first.cpu }.check_tree(&reaped);
         bracket.check(&mut load, "sleep 20");
     }
 }
@@ -80,8 +90,10 @@ fn readings_taken_during_churn_add_up_and_none_is_impossible() {
         // The errors of readings offset each other, so the total's is that of its two ends.
         truth.check_time(total(&readings), ms(40), source);
         for usage in &readings {
-            let most = usage.elapsed() * cpuscope::cpu_count() + usage.uncertainty();
-            assert!(usage.cpu_time() <= most, "{usage:?}");
+            // The root and one child reap, and any of the three children may have just exited.
+            let tolerance = tolerance(usage) + 5 * CUTIME_ROUNDING;
+            let most = usage.elapsed() * cpuscope::cpu_count();
+            Truth { least: Duration::ZERO, most }.check_within(tolerance, usage);
             time_of(usage, None);
         }
     }
@@ -99,10 +111,10 @@ fn a_zombie_child_counts_once_and_is_not_a_live_process() {
             readings.push(read(&mut bracket.counter));
             readings.last().unwrap().processes() == 1
         });
-        assert!(total(&readings) + readings[0].uncertainty() >= zombie.cpu, "{readings:?}");
+        assert!(total(&readings) + tree_tolerance(&readings[0]) >= zombie.cpu, "{readings:?}");
         load.run("wait");
         let (last, truth) = bracket.read(&mut load);
-        truth.check_time(total(&readings) + last.cpu_time(), last.uncertainty(), &readings);
+        truth.check_time(total(&readings) + last.cpu_time(), tree_tolerance(&last), &readings);
     }
 }
 
@@ -114,7 +126,7 @@ fn an_orphan_that_was_never_seen_under_its_parent_is_counted() {
         load.run("orphan [ burn 100 report sleep 60000 ]");
         let orphan = load.next_report();
         let (usage, truth) = bracket.read(&mut load);
-        truth.and(orphan).check(&usage);
+        truth.and(orphan).check_tree(&usage);
         assert_eq!(usage.processes(), 2);
     }
 }

@@ -1,18 +1,15 @@
-//! What the tests of real processes share: the truth about a load, as bounds that hold however
-//! busy the machine is.
+//! What the tests of real processes share.
 
-#![allow(dead_code, reason = "each test binary uses a part")]
+#![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
 use cpuscope::{Counter, CounterBuilder, Error, ErrorKind, Source, Usage};
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 use workload::{Load, Report};
+pub use workload::{Stolen, Truth};
 
 /// Longer than any test, so a wait that returns was ended by something else.
 pub const FOREVER: Duration = Duration::from_secs(100);
-
-/// How far a load's own report can be behind for each of its other threads that is running.
-const REPORT_LAG: Duration = ms(if cfg!(windows) { 20 } else { 10 });
 
 pub const fn ms(milliseconds: u64) -> Duration {
     Duration::from_millis(milliseconds)
@@ -44,7 +41,7 @@ pub fn try_read(counter: &mut Counter) -> Result<Usage, Error> {
     counter.usage().map(|usage| usage.expect("the clock has moved"))
 }
 
-/// Waits for something that must come, but of which there is no notice.
+/// Polls until `has_come` is true, and fails after a minute.
 #[track_caller]
 pub fn until(what: &str, mut has_come: impl FnMut() -> bool) {
     let start = Instant::now();
@@ -67,57 +64,57 @@ pub fn pin() -> String {
     format!("pin {}", allowed.chars().take_while(char::is_ascii_digit).collect::<String>())
 }
 
-/// The least and the most CPU time that can have been used.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Truth {
-    pub least: Duration,
-    pub most: Duration,
-}
+/// The kernel gives a process's `cutime` and `cstime` in steps of 10 ms each.
+pub const CUTIME_ROUNDING: Duration = ms(20);
 
-impl Truth {
-    /// Of a window `elapsed` long that lies between two reports of a load with `spinners`.
-    pub fn of_spinners(before: Report, after: Report, elapsed: Duration, spinners: u32) -> Truth {
-        let (used, lag) = (after.cpu - before.cpu, REPORT_LAG * spinners);
-        let outside = (after.at - before.at).saturating_sub(elapsed);
-        Truth { least: used.saturating_sub(outside * (spinners + 1) + lag), most: used + lag }
-    }
-
-    /// Adds a process that reported just before it went to sleep or exited.
-    pub fn and(self, report: Report) -> Truth {
-        let afterwards = ms(if cfg!(windows) { 60 } else { 10 });
-        Truth { least: self.least + report.cpu, most: self.most + report.cpu + afterwards }
-    }
-
-    #[track_caller]
-    pub fn check(self, usage: &Usage) {
-        self.check_time(usage.cpu_time(), usage.uncertainty(), usage);
-    }
-
-    #[track_caller]
-    pub fn check_time(self, time: Duration, uncertainty: Duration, context: impl Debug) {
-        let agrees = time + uncertainty >= self.least && time <= self.most + uncertainty;
-        assert!(agrees, "{time:?} ± {uncertainty:?} is not within {self:?}: {context:?}");
+/// How far a reading may be from the truth. It follows from how the OS keeps time, and not from the
+/// reading's own uncertainty, so that an inflated uncertainty cannot loosen a test.
+pub fn tolerance(usage: &Usage) -> Duration {
+    let longest_tick = ms(10);
+    let processes = usage.processes().max(1);
+    match usage.source() {
+        // Windows charges whole ticks of 15.6 ms, to user and to kernel time.
+        _ if cfg!(windows) => ms(32) * processes,
+        // `utime` and `stime` come in steps of 10 ms each.
+        Source::Procfs => longest_tick + ms(20) * processes,
+        _ => longest_tick,
     }
 }
 
-/// The time for which a hypervisor has taken this machine's CPUs away. perf counts it as used,
-/// and of a process that the kernel has kept no account of, perf's count is all there is.
-#[derive(Clone, Copy)]
-pub struct Stolen(Duration);
+/// The same for a tree in which one member reaps children.
+pub fn tree_tolerance(usage: &Usage) -> Duration {
+    tolerance(usage) + CUTIME_ROUNDING
+}
 
-impl Stolen {
-    pub fn from_now() -> Stolen {
-        let stat = std::fs::read_to_string("/proc/stat").unwrap_or_default();
-        let ticks = stat.split_whitespace().nth(8).and_then(|ticks| ticks.parse().ok());
-        Stolen(ms(10 * ticks.unwrap_or(0)))
+/// Checks that most readings claim an uncertainty of at most the tolerance for each end of their
+/// window. A read that was preempted is rightly less certain, so a few may claim more.
+#[track_caller]
+pub fn check_uncertainty_is_modest(readings: &[Usage], tolerance: fn(&Usage) -> Duration) {
+    let modest = readings.iter().filter(|usage| usage.uncertainty() <= 2 * tolerance(usage));
+    assert!(2 * modest.count() > readings.len(), "{readings:?}");
+}
+
+/// Checks of a reading against the truth. Each checks two things: that the reading is within the
+/// tolerance, and that the uncertainty that it claims covers its error.
+pub trait CheckUsage: Sized {
+    #[track_caller]
+    fn check_within(self, tolerance: Duration, usage: &Usage);
+
+    #[track_caller]
+    fn check(self, usage: &Usage) {
+        self.check_within(tolerance(usage), usage);
     }
 
-    pub fn so_far(self) -> Duration {
-        Stolen::from_now().0 - self.0 + ms(10)
+    #[track_caller]
+    fn check_tree(self, usage: &Usage) {
+        self.check_within(tree_tolerance(usage), usage);
     }
+}
 
-    pub fn allow(self, truth: Truth) -> Truth {
-        Truth { most: truth.most + self.so_far(), ..truth }
+impl CheckUsage for Truth {
+    fn check_within(self, tolerance: Duration, usage: &Usage) {
+        self.check_time(usage.cpu_time(), tolerance, usage);
+        self.check_time(usage.cpu_time(), usage.uncertainty(), ("its own uncertainty", usage));
     }
 }
 
@@ -156,7 +153,11 @@ impl Bracket {
     pub fn check(&mut self, load: &mut Load, steps: &str) -> Usage {
         load.run(steps);
         let (usage, truth) = self.read(load);
-        truth.check(&usage);
+        if self.with_children {
+            truth.check_tree(&usage);
+        } else {
+            truth.check(&usage);
+        }
         usage
     }
 }

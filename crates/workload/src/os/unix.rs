@@ -56,11 +56,12 @@ pub(crate) fn accounts() -> (Duration, Duration, Option<Duration>) {
 }
 
 pub(crate) fn kernel_work() -> io::Result<impl FnMut() -> io::Result<()>> {
-    let (mut zeros, mut buffer) = (File::open("/dev/zero")?, vec![0; 1 << 20]);
+    let mut zeros = File::open("/dev/zero")?;
+    let mut buffer = vec![0; 1 << 20];
     Ok(move || zeros.read_exact(&mut buffer))
 }
 
-/// Takes no lock, which another thread might have held at a fork.
+/// Bypasses the lock on stdout, which a child inherits locked if another thread held it at the fork.
 pub(crate) fn print(text: &str) -> io::Result<()> {
     // SAFETY: a load never closes its stdout, and neither does this.
     ManuallyDrop::new(unsafe { File::from_raw_fd(1) }).write_all(text.as_bytes())
@@ -117,7 +118,8 @@ pub(crate) fn wait(child: Child) -> io::Result<()> {
     }
 }
 
-/// By ignoring the signal, which shows in `/proc`, or else by a flag, which does not.
+/// Has the kernel reap this process's children. It does so by ignoring SIGCHLD, which shows in
+/// `/proc`, or else by `SA_NOCLDWAIT`, which does not.
 pub(crate) fn disown_children(ignore: bool) -> io::Result<()> {
     // SAFETY: zeros are a valid sigaction, and no handler is installed.
     check(unsafe {
@@ -158,7 +160,7 @@ impl Family {
         Ok((child, family))
     }
 
-    /// Only before the leader is waited for, so that the id is still its own.
+    /// Call this only before the leader is waited for. After that, the group's id may be reused.
     pub fn kill(self) {
         // SAFETY: takes only numbers.
         unsafe { libc::killpg(self.0, libc::SIGKILL) };

@@ -1,0 +1,158 @@
+//! Trees whose CPU time is easy to lose or to mistake, each checked against a cgroup.
+
+use crate::support::*;
+use crate::trial::{Mode, Outcome, Stage};
+use cpuscope::Target;
+use std::time::Duration;
+use workload::{Cgroup, Load};
+
+const INTERVAL: Duration = ms(100);
+
+fn modes_where(is_wanted: fn(&Mode) -> bool) -> Vec<Mode> {
+    Mode::all().into_iter().filter(is_wanted).collect()
+}
+
+#[track_caller]
+fn check_counted(mode: Mode, outcome: &Outcome) {
+    let is_true = !outcome.is_over(mode) && !outcome.is_under(Duration::ZERO);
+    assert!(is_true, "{mode}: read {:?} of {outcome:#?}", outcome.total());
+}
+
+#[track_caller]
+fn check_counted_or_flagged(mode: Mode, outcome: &Outcome) {
+    if outcome.is_complete() || outcome.is_over(mode) {
+        check_counted(mode, outcome);
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn perf_counts_the_children_of_brief_parents_that_ignore_sigchld() {
+    let stage = Stage::new();
+    let steps = "repeat 20 [ child [ ignore-sigchld child [ burn 10 ] wait ] wait ]";
+    for mode in modes_where(|mode| mode.perf) {
+        check_counted(mode, &stage.run(mode, INTERVAL, steps));
+    }
+}
+
+/// The kernel gives the thread that calls `exec` the id of the main thread.
+#[test]
+#[ignore = "needs root"]
+fn perf_counts_a_discarded_child_that_calls_exec_from_a_second_thread() {
+    let stage = Stage::new();
+    let child = "thread second [ reexec plain [ burn 30 ] ] join";
+    let steps = format!("ignore-sigchld repeat 8 [ child [ {child} ] wait ]");
+    for mode in modes_where(|mode| mode.perf) {
+        check_counted(mode, &stage.run(mode, INTERVAL, &steps));
+    }
+}
+
+/// At such an `exec` the kernel takes perf's events away, so perf never hears of the daemon.
+#[test]
+#[ignore = "needs root"]
+fn a_daemon_of_a_set_id_or_execute_only_program_is_counted_or_flagged() {
+    let stage = Stage::new();
+    for mode in modes_where(|mode| mode.perf && !mode.launched) {
+        for program in ["set-id", "execute-only"] {
+            let steps =
+                format!("child [ reexec {program} [ daemon [ burn 200 ] sleep 400 ] ] wait");
+            check_counted_or_flagged(mode, &stage.run(mode, INTERVAL, &steps));
+        }
+    }
+}
+
+/// An exiting init is marked as ignoring SIGCHLD, although its `cutime` holds what it has reaped.
+#[test]
+#[ignore = "needs root"]
+fn launched_sandboxes_whose_inits_outlive_their_parents_are_counted_and_complete() {
+    let stage = Stage::new();
+    let steps = "repeat 12 [ child [ sandbox [ burn 30 ] ] wait ] sleep 50";
+    for mode in modes_where(|mode| mode.launched) {
+        let outcome = stage.run(mode, INTERVAL, steps);
+        check_counted(mode, &outcome);
+        assert!(outcome.is_complete(), "{mode}: {outcome:#?}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_reason_for_a_launched_tree_never_advises_launching_it() {
+    let stage = Stage::new();
+    // In each, the kernel discards what a child used after the last sample.
+    let init_exits_first = "pid-namespace [ child [ spin 9000 ] sleep 250 ] wait";
+    let no_child_wait = "no-child-wait child [ burn 250 ] wait";
+    for mode in modes_where(|mode| mode.launched && !mode.root) {
+        for steps in [init_exits_first, no_child_wait] {
+            let outcome = stage.run(mode, INTERVAL, steps);
+            for reason in outcome.reasons() {
+                let advice = ["cpuscope run", "launching", "launch it", "launch the", "launcher"];
+                let advises = advice.iter().any(|words| reason.to_lowercase().contains(words));
+                assert!(!advises, "{mode}: {reason}");
+            }
+            check_counted_or_flagged(mode, &outcome);
+        }
+    }
+}
+
+/// A shell that execs cpuscope leaves it its background jobs as children. Their orphans then come to
+/// cpuscope, since it is a subreaper.
+#[test]
+#[ignore = "needs root"]
+fn the_orphan_of_an_earlier_child_is_not_charged_to_a_launched_command() {
+    let stage = Stage::new();
+    let background_job = "child [ sleep 150 orphan [ burn 150 ] sleep 300 ]";
+    for mode in modes_where(|mode| mode.launched && !mode.root) {
+        let outcome = stage.run_after(background_job, mode, INTERVAL, "sleep 600");
+        // A flag would not do: an incomplete total is a lower bound.
+        check_counted(mode, &outcome);
+    }
+}
+
+/// perf stamps its records with the host's clock, whatever the time namespace of their reader.
+#[test]
+#[ignore = "needs root"]
+fn a_time_namespace_costs_neither_names_nor_memory() {
+    let stage = Stage::new();
+    let mode = Mode { launched: true, perf: true, root: true };
+    for offset in [-10, 1000] {
+        let load = stage.executable();
+        let enter = format!("exec unshare --time --fork --monotonic={offset} {}", load.display());
+        let run = |steps| stage.run_after(&format!("{enter} --workload"), mode, ms(50), steps);
+
+        let churn = run("repeat 50 [ child [ burn 4 ] wait ]");
+        check_counted(mode, &churn);
+        let unattributed: Duration = churn.readings.iter().map(|it| it.unattributed).sum();
+        assert!(unattributed < churn.truth / 4 + churn.stolen, "{offset} s: {churn:#?}");
+
+        // This makes 40,000 records of context switches, which would take over a megabyte to keep.
+        let switches = run("repeat 20000 [ sleep 0.001 ]");
+        let memory: Vec<u64> = switches.readings.iter().map(|it| it.measurer_kilobytes).collect();
+        let growth = memory.iter().max().unwrap() - memory[0];
+        assert!(growth < 700, "{offset} s: kilobytes held: {memory:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_reading_across_a_reset_of_the_counter_of_a_cgroup_is_flagged() {
+    let cgroup = Cgroup::create();
+    let usage_file = cgroup.path().join("cpuacct.usage");
+    if !usage_file.exists() {
+        eprintln!("not tested: only a version 1 cgroup can have its counter reset");
+        return;
+    }
+    let mut load = Load::start();
+    cgroup.add(load.pid());
+    load.run("burn 200");
+    let mut bracket = Bracket::process(&mut load, Target::cgroup(cgroup.path()).counter());
+
+    load.run("burn 60");
+    std::fs::write(usage_file, "0").unwrap();
+    load.run("burn 40");
+    let (usage, truth) = bracket.read(&mut load);
+    let least = if usage.is_complete() { truth.least } else { Duration::ZERO };
+    Truth { least, ..truth }.check(&usage);
+
+    // Counting goes on from the new value, without waiting for it to pass the old one.
+    assert!(bracket.check(&mut load, "burn 60").is_complete());
+}
