@@ -56,7 +56,7 @@ def test_other_threads_run_while_one_waits(load):
         assert isinstance(waiting.exception(), cpuscope.ExitedError)
 
 
-def test_closing_ends_another_thread_s_wait():
+def test_closing_ends_the_wait_of_another_thread():
     with ThreadPoolExecutor() as pool, cpuscope.Counter(os.getpid()) as counter:
         waiting = pool.submit(counter.next_usage, 60)
         time.sleep(0.1)

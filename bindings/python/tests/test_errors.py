@@ -56,7 +56,7 @@ def test_a_bad_choice_lists_the_good_ones():
         cpuscope.Counter(os.getpid(), source="guess")
 
 
-def test_another_system_s_source_is_unsupported():
+def test_a_source_of_another_system_is_unsupported():
     with pytest.raises(cpuscope.UnsupportedError):
         cpuscope.Counter(os.getpid(), source="clock" if sys.platform == "win32" else "times")
 

@@ -13,11 +13,17 @@ pub(crate) struct TickRate(NonZeroU64);
 
 impl TickRate {
     /// From `hw.tbfrequency`, or failing that from the nanoseconds per tick that
-    /// `mach_timebase_info` gives. Under Rosetta the latter says 1/1 of ticks that are 24 MHz.
+    /// `mach_timebase_info` gives. Rosetta makes the latter claim 1 GHz for ticks of 24 MHz.
     pub fn choose(frequency: Option<u64>, timebase: (u32, u32), rosetta: bool) -> Option<TickRate> {
-        let (numerator, denominator) = (u64::from(timebase.0), u64::from(timebase.1));
-        let implied = (denominator * 1_000_000_000).checked_div(numerator).filter(|_| !rosetta);
-        frequency.and_then(NonZeroU64::new).or(implied.and_then(NonZeroU64::new)).map(TickRate)
+        if let Some(frequency) = frequency.and_then(NonZeroU64::new) {
+            return Some(TickRate(frequency));
+        }
+        if rosetta {
+            return None;
+        }
+        let (numerator, denominator) = timebase;
+        let implied = (u64::from(denominator) * 1_000_000_000).checked_div(numerator.into())?;
+        NonZeroU64::new(implied).map(TickRate)
     }
 
     pub fn time(self, ticks: u64) -> Duration {
@@ -28,7 +34,7 @@ impl TickRate {
 /// The fields of `rusage_info_v4` that we use. Times are in Mach ticks.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Rusage {
-    /// Of the executable.
+    /// Identifies the executable, so it changes at an `exec`.
     pub uuid: [u8; 16],
     pub user: u64,
     pub system: u64,
@@ -55,7 +61,7 @@ impl Rusage {
 
     /// A zombie's record still holds the memory that it had at the end.
     pub fn rss_bytes(&self) -> Option<u64> {
-        (!self.has_ended()).then_some(self.resident_bytes)
+        if self.has_ended() { None } else { Some(self.resident_bytes) }
     }
 
     pub fn probe_clock(&self, rate: TickRate) -> ClockProbe {
@@ -64,12 +70,15 @@ impl Rusage {
 
     /// The whole process as one thread. Kernels that do not count runnable time leave it at 0.
     pub fn queue_times(&self, rate: TickRate) -> Option<ThreadTimes> {
+        if self.runnable == 0 {
+            return None;
+        }
         let running = self.own(rate).total;
         let waiting = Some(rate.time(self.runnable).saturating_sub(running));
-        (self.runnable > 0).then_some(ThreadTimes { tid: 0, running, waiting })
+        Some(ThreadTimes { tid: 0, running, waiting })
     }
 
-    pub fn entry(&self, kinfo: &Kinfo, rate: TickRate) -> ProcessInfo {
+    pub fn process_info(&self, kinfo: &Kinfo, rate: TickRate) -> ProcessInfo {
         let (halves, _) = self.uuid.as_chunks();
         ProcessInfo {
             id: ProcessId { pid: kinfo.pid, start: self.started },
@@ -101,8 +110,8 @@ pub(crate) struct Kinfo {
     pub name: String,
     /// On the wall clock, since 1970.
     pub started: Duration,
-    /// It ignores SIGCHLD. The kernel then credits it with each child twice, so not at all is
-    /// what we count.
+    /// The kernel adds the time of each child twice to a parent that ignores SIGCHLD, so we do
+    /// not use that parent's total for its children.
     pub ignores_sigchld: bool,
 }
 
@@ -137,7 +146,7 @@ pub(crate) fn thread_times(tid: u64, user: u64, system: u64) -> ThreadTimes {
 }
 
 /// The arguments in a `KERN_PROCARGS2` answer, which holds their count, the executable's path,
-/// padding, the arguments, and then the environment, which is none of our business.
+/// padding, the arguments, and then the environment, which we never read.
 pub(crate) fn arguments(answer: &[u8]) -> Option<Vec<String>> {
     let (count, strings) = answer.split_first_chunk()?;
     let count = usize::try_from(i32::from_le_bytes(*count)).ok()?;
@@ -147,7 +156,10 @@ pub(crate) fn arguments(answer: &[u8]) -> Option<Vec<String>> {
     let first = (path_length + 1).next_multiple_of(8);
     let (padding, rest) = strings[path_length..].split_at_checked(first - path_length)?;
     let arguments = rest.split(|&byte| byte == 0).take(count).map(text).collect::<Vec<_>>();
-    (padding.iter().all(|&byte| byte == 0) && !arguments.is_empty()).then_some(arguments)
+    if arguments.is_empty() || padding.iter().any(|&byte| byte != 0) {
+        return None;
+    }
+    Some(arguments)
 }
 
 /// The names of a process that `Kinfo` calls `short`, given its `KERN_PROCARGS2` answer.
@@ -219,7 +231,7 @@ mod tests {
         assert_eq!(alive.rss_bytes(), Some(4096));
         let zombie = Rusage { ended: 9, ..alive };
         assert_eq!(zombie.probe_clock(APPLE_SILICON), ClockProbe::Unknown);
-        let entry = zombie.entry(&Kinfo::default(), APPLE_SILICON);
+        let entry = zombie.process_info(&Kinfo::default(), APPLE_SILICON);
         assert_eq!((entry.own.total, entry.reaped), (ms(30), cpu(500, 70)));
         assert_eq!((entry.exited, entry.rss_bytes), (true, None));
     }
@@ -228,7 +240,8 @@ mod tests {
     fn exec_changes_the_image_but_not_the_identity() {
         let before = Rusage { started: 77, ..Rusage::default() };
         let after = Rusage { uuid: std::array::from_fn(|index| index as u8), ..before };
-        let [before, after] = [before, after].map(|it| it.entry(&Kinfo::default(), APPLE_SILICON));
+        let [before, after] =
+            [before, after].map(|it| it.process_info(&Kinfo::default(), APPLE_SILICON));
         assert_eq!(before.id, after.id);
         assert_ne!(before.image, after.image);
     }

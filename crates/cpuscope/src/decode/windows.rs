@@ -10,7 +10,7 @@ use std::time::Duration;
 /// The usual clock interrupt, at which a whole period is charged to the running thread.
 pub(crate) const CLOCK_TICK: Duration = Duration::from_micros(15_625);
 
-/// Wine passes on the host's times, each of the two cut to this.
+/// Wine passes on the host's user and system times, each rounded down to a multiple of this.
 pub(crate) const WINE_STEP: Duration = Duration::from_millis(10);
 
 /// The value of a `FILETIME`.
@@ -31,16 +31,17 @@ pub(crate) fn relative_due_time(wait: Duration) -> i64 {
     -i64::try_from(wait.as_nanos().div_ceil(100)).unwrap_or(i64::MAX).max(1)
 }
 
-/// How long the machine has slept: the lead of the clock that runs through sleep.
+/// How long the machine has slept: the time since boot, less the time for which it was awake.
 pub(crate) fn time_asleep(since_boot_ms: u64, awake_100ns: u64) -> Duration {
     Duration::from_millis(since_boot_ms).saturating_sub(from_100ns(awake_100ns))
 }
 
-/// Of user and kernel time, whether they come from a handle or from the snapshot.
+/// The precision of user and kernel time, whether they come from a handle or from the snapshot.
 pub(crate) fn times_precision(wine: bool) -> Precision {
-    match wine {
-        true => Precision { lag: WINE_STEP, step: WINE_STEP * 2, update: Update::Unknown },
-        false => Precision { lag: CLOCK_TICK, step: Duration::ZERO, update: Update::Sampled },
+    if wine {
+        Precision { lag: WINE_STEP, step: WINE_STEP * 2, update: Update::Unknown }
+    } else {
+        Precision { lag: CLOCK_TICK, step: Duration::ZERO, update: Update::Sampled }
     }
 }
 
@@ -56,8 +57,9 @@ pub(crate) fn told_the_truth(
     own: RangeInclusive<Duration>,
     listed: RangeInclusive<Duration>,
 ) -> Option<bool> {
-    let (is_ours, is_theirs) = (own.contains(&reported), listed.contains(&reported));
-    (is_ours != is_theirs).then_some(is_theirs)
+    let is_ours = own.contains(&reported);
+    let is_theirs = listed.contains(&reported);
+    if is_ours == is_theirs { None } else { Some(is_theirs) }
 }
 
 pub(crate) fn file_name(path: &str) -> &str {
@@ -81,7 +83,9 @@ pub(crate) fn split_command_line(line: &str) -> Vec<String> {
     let mut rest = line.chars().peekable();
     while let Some(next) = rest.next() {
         if matches!(next, ' ' | '\t') && !quoted {
-            arguments.extend(current.take());
+            if let Some(argument) = current.take() {
+                arguments.push(argument);
+            }
             continue;
         }
         let text = current.get_or_insert_default();
@@ -121,7 +125,7 @@ pub(crate) fn usable_cpus(processes: &[Affinity], group_sizes: &[u32]) -> Option
         for &group in &process.groups {
             let size = (*group_sizes.get(usize::from(group))?).clamp(1, 64);
             let mask = match process.groups.len() {
-                // From Windows 11 a process that looks like this may in fact use every group.
+                // From Windows 11 on, a process that reports one whole group may use them all.
                 1 if group_sizes.len() > 1 && process.mask.count_ones() >= size => return None,
                 1 => process.mask,
                 _ => u64::MAX >> (64 - size),

@@ -1,6 +1,6 @@
 //! When a count of cycles may be taken for time.
 //!
-//! Only where Windows counts with a time-stamp counter (TSC) that runs at one fixed rate.
+//! It may only where Windows counts with a time-stamp counter (TSC) that runs at one fixed rate.
 
 use crate::model::cpu_time::{CpuTime, Times};
 use std::time::Duration;
@@ -12,7 +12,7 @@ pub(crate) fn is_invariant(highest_leaf: u32, edx_of: impl FnOnce(u32) -> u32) -
     highest_leaf >= POWER_LEAF && edx_of(POWER_LEAF) & (1 << 8) != 0
 }
 
-/// What one spinning thread saw of itself.
+/// What a thread measured of itself while it spun, to calibrate the cycle counter.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Trial {
     pub elapsed: Duration,
@@ -38,10 +38,10 @@ impl Trial {
             return Err("the time-stamp counter runs at no believable rate");
         }
         let rate = CycleRate { per_second };
-        match rate.time(self.cycles).abs_diff(self.sampled) <= self.sampled / 3 {
-            true => Ok(rate),
-            false => Err("cycle counts disagree with CPU times here"),
+        if rate.time(self.cycles).abs_diff(self.sampled) > self.sampled / 3 {
+            return Err("cycle counts disagree with CPU times here");
         }
+        Ok(rate)
     }
 }
 
@@ -61,8 +61,10 @@ impl CycleRate {
     pub fn times(self, cycles: u64, sampled: CpuTime) -> Option<Times> {
         const SLACK: Duration = Duration::from_secs(2);
         let total = self.time(cycles);
-        (total.saturating_add(SLACK) >= sampled.total() / 4)
-            .then_some(Times { total, weights: sampled })
+        if total.saturating_add(SLACK) < sampled.total() / 4 {
+            return None;
+        }
+        Some(Times { total, weights: sampled })
     }
 }
 

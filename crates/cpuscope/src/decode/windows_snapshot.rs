@@ -4,7 +4,7 @@ use super::windows::cpu_time;
 use crate::model::cpu_time::CpuTime;
 use crate::model::threads::ThreadTimes;
 
-/// Where the fields are that move with the size of a pointer.
+/// The offsets and sizes that differ between 32-bit and 64-bit Windows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
     pub pointer: usize,
@@ -63,7 +63,7 @@ pub(crate) struct Listing<'a> {
 
 impl<'a> Listing<'a> {
     /// Every process but the idle one, whose "CPU time" is time that nobody used, and those that
-    /// have no identity yet.
+    /// have no creation time yet.
     pub fn processes(self) -> impl Iterator<Item = Record<'a>> {
         let next = move |record: &Record<'a>| match number(record.fields, 0, 4) as usize {
             0 => None,
@@ -102,11 +102,12 @@ impl<'a> Record<'a> {
         number(self.fields, self.listing.layout.pid + self.listing.layout.pointer, 4) as u32
     }
 
-    /// Its parent, or 0 if `holder`, which now has the creator's PID, is too young to be that.
+    /// The PID of its parent, or 0 if that PID has been reused. `holder` is the process that has
+    /// the creator's PID now, and a parent cannot be younger than its child.
     pub fn parent(self, holder: Option<Record>) -> u32 {
-        let usurped =
+        let is_reuse =
             |holder: Record| holder.pid() == self.pid() || holder.created() > self.created();
-        if holder.is_some_and(usurped) { 0 } else { self.creator() }
+        if holder.is_some_and(is_reuse) { 0 } else { self.creator() }
     }
 
     /// In 100 ns since 1601. It is recorded once, so stepping the clock does not change it.
@@ -143,7 +144,7 @@ impl<'a> Record<'a> {
         let records = bytes[self.offset + layout.process_size..].chunks_exact(layout.thread_size);
         records.take(self.thread_count() as usize).map(move |thread| ThreadTimes {
             tid: number(thread, layout.tid, layout.pointer),
-            // Here kernel time comes first.
+            // Unlike a process's record, a thread's has kernel time before user time.
             running: cpu_time(number(thread, 8, 8), number(thread, 0, 8)).total(),
             waiting: None,
         })

@@ -27,8 +27,10 @@ impl Host {
     pub(super) fn cache(&self, source: Source) -> Result<SharedCache> {
         let mut all = self.caches.lock().unwrap_or_else(PoisonError::into_inner);
         all.retain(|(_, cache)| cache.strong_count() > 0);
-        let existing =
-            all.iter().filter(|(of, _)| *of == source).find_map(|(_, cache)| cache.upgrade());
+        let existing = all
+            .iter()
+            .filter(|(cached, _)| *cached == source)
+            .find_map(|(_, cache)| cache.upgrade());
         if let Some(cache) = existing {
             return Ok(SharedCache(cache));
         }

@@ -53,7 +53,8 @@ impl Waiter for PollWaiter {
                 if left > LONGEST_WITHOUT_TIMER { self.set_timer(now + left) } else { None };
             // SAFETY: all zeros is a valid `timespec`, which has private padding on some targets.
             let mut timeout: libc::timespec = unsafe { std::mem::zeroed() };
-            (timeout.tv_sec, timeout.tv_nsec) = (left.as_secs() as _, left.subsec_nanos() as _);
+            timeout.tv_sec = left.as_secs() as _;
+            timeout.tv_nsec = left.subsec_nanos() as _;
             let timeout = if timer.is_some() { std::ptr::null() } else { &raw const timeout };
             let stop = self.stop.as_ref().map(|pipe| pipe.reader().as_raw_fd());
             // `poll` passes over a negative descriptor.
@@ -71,11 +72,11 @@ impl Waiter for PollWaiter {
             }
             if self.polled[0].revents != 0 {
                 return Ok(Wake::Stopped);
-            } else if let Some(slot) =
-                self.polled[2..].iter().position(|polled| polled.revents != 0)
-            {
+            }
+            if let Some(slot) = self.polled[2..].iter().position(|polled| polled.revents != 0) {
                 return Ok(Wake::Exit(slot));
-            } else if clock::now() >= until {
+            }
+            if clock::now() >= until {
                 return Ok(Wake::Deadline);
             }
         }

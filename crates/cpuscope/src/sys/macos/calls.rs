@@ -116,9 +116,10 @@ pub(super) fn session(pid: u32) -> Option<u32> {
     unsafe { libc::getsid(pid as c_int) }.try_into().ok()
 }
 
-/// How it was started, for `macos::arguments` and `macos::names`.
+/// Its `KERN_PROCARGS2` record, for `macos::arguments` and `macos::names`.
 pub(super) fn invocation(pid: u32) -> Option<Vec<u8>> {
-    // Given less room than the most there can be, the kernel answers with the wrong end.
+    // Given a buffer smaller than `kern.argmax`, the kernel may return the end of the record
+    // instead of its start.
     let mut answer = vec![0; usize::try_from(number(c"kern.argmax")?).ok()?];
     let size =
         sysctl(&mut [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int], &mut answer).ok()?;
@@ -131,7 +132,7 @@ pub(super) fn path(pid: u32) -> Option<String> {
     // SAFETY: the size is that of the buffer.
     let length =
         unsafe { libc::proc_pidpath(pid as c_int, path.as_mut_ptr().cast(), path.len() as u32) };
-    (length > 0).then(|| macos::text(&path))
+    if length > 0 { Some(macos::text(&path)) } else { None }
 }
 
 /// Calls `fill` with ever more room, since these calls cut a list short without saying so. It
@@ -150,7 +151,7 @@ fn list<T: Copy + Default>(fill: impl Fn(*mut c_void, c_int) -> c_int) -> io::Re
     }
 }
 
-/// Zombies included.
+/// Every PID, including those of zombies.
 pub(super) fn pids() -> io::Result<Vec<u32>> {
     // SAFETY: `list` gives a buffer of that size.
     list(|buffer, size| unsafe { libc::proc_listallpids(buffer, size) })
@@ -174,7 +175,7 @@ unsafe fn info<T>(pid: u32, flavour: c_int, argument: u64) -> Option<T> {
         let mut info: T = std::mem::zeroed();
         let written =
             libc::proc_pidinfo(pid as c_int, flavour, argument, (&raw mut info).cast(), size);
-        (written == size).then_some(info)
+        if written == size { Some(info) } else { None }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What `doctor` tries out on macOS.
+//! What `diagnose` tries out on macOS.
 
 use super::{MacOs, calls, tick_rate};
 use crate::sys::System;
@@ -25,11 +25,11 @@ pub(super) fn all() -> Vec<Check> {
         ),
         match MacOs.threads(us) {
             Some(threads) if !threads.is_empty() => Check::working("threads", "with their names"),
-            _ => Check::missing("threads", "--by thread needs macOS 10.15 or later"),
+            _ => Check::missing("threads", "a breakdown by thread needs macOS 10.15 or later"),
         },
         match MacOs.queue_times(us) {
-            Some(_) => Check::working("waiting", "--why shows time spent waiting for a CPU"),
-            None => Check::missing("waiting", "--why needs macOS 10.15 or later"),
+            Some(_) => Check::working("waiting", "the time spent waiting for a CPU is counted"),
+            None => Check::missing("waiting", "waiting time needs macOS 10.15 or later"),
         },
     ]
 }

@@ -43,9 +43,10 @@ impl System for MacOs {
     }
 
     fn time_asleep(&self) -> Duration {
-        // Being preempted between the two clocks can only make this too small.
-        let lead = || calls::clock(libc::CLOCK_MONOTONIC_RAW).saturating_sub(calls::now());
-        lead().max(lead())
+        // Being preempted between the two clocks can only make the difference too small, so the
+        // larger of two tries is taken.
+        let difference = || calls::clock(libc::CLOCK_MONOTONIC_RAW).saturating_sub(calls::now());
+        difference().max(difference())
     }
 
     fn cpus(&self) -> u32 {
@@ -57,8 +58,7 @@ impl System for MacOs {
     fn check_pid(&self, pid: u32) -> Result<()> {
         if pid > HIGHEST_PID {
             return Err(Error::invalid(format!(
-                "{pid} is out of range for a PID, which is at most {HIGHEST_PID}; `cpuscope top` \
-                 lists those running"
+                "{pid} is out of range for a PID, which is at most {HIGHEST_PID}"
             )));
         }
         Ok(())

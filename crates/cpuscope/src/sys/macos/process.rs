@@ -19,7 +19,7 @@ pub(super) struct Pinned {
     pid: u32,
     rate: TickRate,
     latest: Rusage,
-    /// With the executable that it was found for.
+    /// The name, with the UUID of the executable that it belongs to.
     name: Option<([u8; 16], Arc<str>)>,
 }
 

@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 pub(super) struct RusageTable {
     rate: TickRate,
-    /// Of the hidden processes that have been looked at since the latest listing.
+    /// The parents of the unreadable processes that were looked up since the latest listing.
     parents: HashSet<u32>,
 }
 
@@ -33,9 +33,10 @@ impl Inspect for RusageTable {
     }
 
     fn inspect(&mut self, pid: u32) -> Result<Lookup> {
-        let look = calls::rusage(pid)
-            .and_then(|usage| Ok(calls::kinfo(pid)?.map(|kinfo| usage.entry(&kinfo, self.rate))));
-        match look {
+        let info = calls::rusage(pid).and_then(|usage| {
+            Ok(calls::kinfo(pid)?.map(|kinfo| usage.process_info(&kinfo, self.rate)))
+        });
+        match info {
             Ok(Some(info)) => Ok(Lookup::Found(ProcessInfo {
                 session: calls::session(pid).unwrap_or_default(),
                 threads: calls::thread_count(pid).unwrap_or_default(),
@@ -45,7 +46,9 @@ impl Inspect for RusageTable {
             Err(cause) => match cause.raw_os_error() {
                 Some(libc::ESRCH) => Ok(Lookup::Gone),
                 Some(libc::EPERM | libc::EACCES) => {
-                    self.parents.extend(calls::parent(pid));
+                    if let Some(parent) = calls::parent(pid) {
+                        self.parents.insert(parent);
+                    }
                     Ok(Lookup::Hidden)
                 }
                 _ => Err(Error::os(format_args!("read process {pid}"), cause)),
@@ -93,8 +96,12 @@ impl Table for RusageTable {
         self.parents.contains(&pid)
     }
 
-    /// By its parent and its session, each service that launchd starts looks like an orphan.
+    /// Each service that launchd starts has the parent and the session of an orphan. Only its
+    /// coalition shows that it is unrelated.
     fn may_be_kin(&mut self, member: u32, other: u32) -> bool {
-        calls::coalition(member).zip(calls::coalition(other)).is_none_or(|(ours, its)| ours == its)
+        match (calls::coalition(member), calls::coalition(other)) {
+            (Some(ours), Some(theirs)) => ours == theirs,
+            _ => true,
+        }
     }
 }

@@ -14,10 +14,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// Keeps a timer far from overflowing.
-const LONGEST_NAP: Duration = Duration::from_secs(3600);
+const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
-/// A process counts as gone here a little before its totals are final, and the caller would
-/// spin meanwhile.
+/// kqueue calls a process gone a little before its totals are final. Without this pause, the
+/// caller would spin until they are.
 const TIME_TO_DIE: Duration = Duration::from_millis(1);
 
 impl ExitWatch for ExitHandle {
@@ -65,8 +65,8 @@ impl QueueWaiter {
         Ok(self.stop.insert(pipe))
     }
 
-    /// `None` if it is not yet time.
-    fn nap(&self, until: Duration, exits: &[ExitHandle]) -> io::Result<Option<Wake>> {
+    /// Sleeps once. `None` if it woke before the deadline with nothing to report.
+    fn sleep(&self, until: Duration, exits: &[ExitHandle]) -> io::Result<Option<Wake>> {
         let queue = Queue::new()?;
         if let Some(stop) = &self.stop {
             queue.add(libc::EVFILT_READ, stop.reader().as_raw_fd() as usize, 0, 0)?;
@@ -76,15 +76,17 @@ impl QueueWaiter {
             let added = queue.add(libc::EVFILT_PROC, exit.0, libc::NOTE_EXIT, 0);
             added.is_err_and(|cause| cause.raw_os_error() == Some(libc::ESRCH))
         });
-        let longest = if gone.is_some() { TIME_TO_DIE } else { LONGEST_NAP };
+        let longest = if gone.is_some() { TIME_TO_DIE } else { LONGEST_SLEEP };
         let length = until.saturating_sub(now()).min(longest).as_nanos().max(1) as isize;
-        // A timeout, or a timer that is not critical, is put off to coincide with others.
+        // macOS delays a timeout, or a timer that is not critical, to merge it with others.
         queue.add(libc::EVFILT_TIMER, 0, libc::NOTE_NSECONDS | libc::NOTE_CRITICAL, length)?;
         let libc::kevent { filter, ident, .. } = queue.next()?;
         Ok(match filter {
             libc::EVFILT_READ => Some(Wake::Stopped),
             libc::EVFILT_PROC => exits.iter().position(|exit| exit.0 == ident).map(Wake::Exit),
-            _ => gone.map(Wake::Exit).or((now() >= until).then_some(Wake::Deadline)),
+            _ if gone.is_some() => gone.map(Wake::Exit),
+            _ if now() >= until => Some(Wake::Deadline),
+            _ => None,
         })
     }
 }
@@ -92,7 +94,7 @@ impl QueueWaiter {
 impl Waiter for QueueWaiter {
     fn wait(&mut self, until: Duration, exits: &[ExitHandle]) -> Result<Wake> {
         loop {
-            match self.nap(until, exits) {
+            match self.sleep(until, exits) {
                 Ok(Some(wake)) => return Ok(wake),
                 Err(cause) if cause.kind() != io::ErrorKind::Interrupted => {
                     return Err(Error::os("wait for the next reading", cause));

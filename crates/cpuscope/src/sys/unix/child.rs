@@ -144,8 +144,8 @@ impl UnixChild {
             Duration::from_secs(t.tv_sec as u64) + Duration::from_micros(t.tv_usec as u64)
         };
         let cpu = Some(CpuTime { user: time(usage.ru_utime), system: time(usage.ru_stime) });
-        let peak_rss_bytes =
-            Some(peak_rss_bytes(&usage)).filter(|&peak| peak > self.inherited_rss_bytes);
+        let peak = peak_rss_bytes(&usage);
+        let peak_rss_bytes = if peak > self.inherited_rss_bytes { Some(peak) } else { None };
         Some((ExitStatus::from_raw(status), ExitUsage { cpu, peak_rss_bytes }))
     }
 

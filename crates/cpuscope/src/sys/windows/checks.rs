@@ -1,4 +1,4 @@
-//! What `doctor` tries out on Windows.
+//! What `diagnose` tries out on Windows.
 
 use super::job::Job;
 use super::waiter::high_resolution_timer;
@@ -9,13 +9,14 @@ use crate::{Check, Source};
 use std::time::Duration;
 
 pub(super) fn all() -> Vec<Check> {
-    let (step, times, snapshot) = match is_wine() {
-        true => (WINE_STEP, "GetProcessTimes", "the list of all processes; the default under Wine"),
-        false => (
+    let (step, times, snapshot) = if is_wine() {
+        (WINE_STEP, "GetProcessTimes", "the list of all processes; the default under Wine")
+    } else {
+        (
             CLOCK_TICK,
             "GetProcessTimes, sampled at each clock tick; the default",
             "the list of all processes; used when a process may not be opened",
-        ),
+        )
     };
     let cycles = "cycle counts, which also see work done between clock ticks";
     vec![
@@ -25,8 +26,8 @@ pub(super) fn all() -> Vec<Check> {
         job(),
         Check::missing(
             "trees",
-            "Windows credits no parent with its children's time, so `--tree` polls and can miss \
-             short-lived processes; start the command with `cpuscope run` where jobs work",
+            "Windows credits no parent with its children's time, so a tree is polled and can miss \
+             short-lived processes; where jobs work, have cpuscope launch the command",
         ),
         thread_names(),
         timer(),
@@ -37,16 +38,17 @@ pub(super) fn all() -> Vec<Check> {
 
 fn job() -> Check {
     match Job::new() {
-        Err(cause) => {
-            Check::missing("job", format!("cannot create a job, so `run` polls: {cause}"))
-        }
+        Err(cause) => Check::missing(
+            "job",
+            format!("cannot create a job, so a launched command is polled: {cause}"),
+        ),
         Ok(_) if is_wine() => Check::missing(
             "job",
-            "Wine keeps no times for a job, so `run` polls its members; a shorter interval \
-             misses less",
+            "Wine keeps no times for a job, so a launched command is polled; a shorter \
+             interval misses less",
         ),
         Ok(_) => {
-            Check::working("job", "`run` counts every process in its job, however short-lived")
+            Check::working("job", "every process of a launched command counts, however short-lived")
         }
     }
 }

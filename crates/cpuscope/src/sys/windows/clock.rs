@@ -1,4 +1,4 @@
-//! Time that leaves out sleep. `Instant` does not, on Windows.
+//! A monotonic clock that stands still while the machine sleeps. On Windows, `Instant` runs on.
 
 use super::handle::{export, units};
 use crate::decode::windows::{self, from_100ns};
@@ -14,7 +14,7 @@ type ReadClock = unsafe extern "system" fn(*mut u64);
 
 enum Clock {
     Unbiased(ReadClock),
-    /// For Wine 8, which lacks the other. Its performance counter is the host's monotonic clock.
+    /// Wine 8 lacks the unbiased clock, but its performance counter is the host's monotonic clock.
     Since(Instant),
 }
 
@@ -60,5 +60,8 @@ pub(super) fn since(created: u64) -> Option<Duration> {
     let mut now = FILETIME::default();
     // SAFETY: the pointer is to a FILETIME of ours.
     unsafe { GetSystemTimePreciseAsFileTime(&mut now) };
-    units(now).checked_sub(created).filter(|_| created > 0).map(from_100ns)
+    if created == 0 {
+        return None;
+    }
+    units(now).checked_sub(created).map(from_100ns)
 }

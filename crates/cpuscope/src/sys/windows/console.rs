@@ -31,7 +31,9 @@ pub(super) extern "system" fn on_event(event: u32) -> BOOL {
     if actions.is_empty() || !matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT | CTRL_CLOSE_EVENT) {
         return 0;
     }
-    actions.iter().for_each(|action| action());
+    for action in actions {
+        action();
+    }
     if event == CTRL_CLOSE_EVENT {
         std::thread::sleep(TIME_TO_FINISH);
     }
@@ -44,7 +46,8 @@ pub(super) struct Listener(Action);
 impl Listener {
     pub fn new(action: Action) -> Result<Listener> {
         let mut registry = registry();
-        // It is never removed, since that blocks while it runs. With no listeners it declines.
+        // The handler is never removed, since removing it blocks while it runs. When there are no
+        // listeners, it leaves each event to the next handler.
         if !registry.installed {
             // SAFETY: the handler is a plain function that is safe on any thread.
             succeeded(unsafe { SetConsoleCtrlHandler(Some(on_event), 1) })

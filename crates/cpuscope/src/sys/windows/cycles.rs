@@ -39,9 +39,10 @@ mod tsc {
     use windows_sys::Win32::System::Threading::{GetCurrentThread, GetThreadTimes};
     use windows_sys::Win32::System::WindowsProgramming::QueryThreadCycleTime;
 
-    const PATIENCE: Duration = Duration::from_secs(2);
+    /// Calibration gives up after this long, if the thread has not been given enough CPU time.
+    const TIME_LIMIT: Duration = Duration::from_secs(2);
 
-    /// The clock and the TSC at one moment: of a few tries, the one least interrupted.
+    /// Reads the clock and the TSC together. Of a few tries, it takes the least interrupted.
     fn stamp() -> (Duration, u64) {
         let read = |_| {
             // SAFETY: every CPU that runs Windows has the instruction.
@@ -74,14 +75,15 @@ mod tsc {
         }
         let (start, first_stamp) = stamp();
         loop {
-            let ((cycles, sampled), (now, stamp)) = (charged()?, stamp());
+            let (cycles, sampled) = charged()?;
+            let (now, stamp) = stamp();
             let trial = Trial {
                 elapsed: now.saturating_sub(start),
                 stamps: stamp.saturating_sub(first_stamp),
                 cycles: cycles.saturating_sub(first_cycles),
                 sampled: sampled.saturating_sub(first_sampled),
             };
-            if trial.sampled >= Trial::LENGTH || trial.elapsed >= PATIENCE {
+            if trial.sampled >= Trial::LENGTH || trial.elapsed >= TIME_LIMIT {
                 return trial.rate();
             }
         }

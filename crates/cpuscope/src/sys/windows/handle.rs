@@ -33,6 +33,7 @@ pub(super) fn succeeded(result: BOOL) -> io::Result<()> {
     if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
+/// The time in units of 100 ns.
 pub(super) fn units(time: FILETIME) -> u64 {
     join_halves(time.dwHighDateTime, time.dwLowDateTime)
 }
@@ -51,7 +52,7 @@ pub(super) fn export(library: &CStr, name: &CStr) -> FARPROC {
 pub(super) struct ProcessHandle(pub OwnedHandle);
 
 impl ProcessHandle {
-    /// With the least rights that give times and let us wait.
+    /// Opens it with the fewest rights that let us read its times and wait for it.
     pub fn open(pid: u32) -> io::Result<ProcessHandle> {
         ProcessHandle::open_for(pid, PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_SYNCHRONIZE)
     }
@@ -61,10 +62,10 @@ impl ProcessHandle {
         unsafe { own(OpenProcess(rights, 0, pid)) }.map(ProcessHandle)
     }
 
-    /// `None` too if the PID has passed to another process.
+    /// `None` if it cannot be opened, or if its PID now belongs to another process.
     pub fn open_exactly(process: ProcessId) -> Option<ProcessHandle> {
         let handle = ProcessHandle::open(process.pid).ok()?;
-        (handle.created().ok()? == process.start).then_some(handle)
+        if handle.created().ok()? == process.start { Some(handle) } else { None }
     }
 
     pub fn raw(&self) -> HANDLE {

@@ -1,4 +1,4 @@
-//! The job object that keeps account of a launched command. No other process is ever put in one.
+//! The job object that totals the time of a launched command. No other process is ever put in one.
 
 use super::handle::{own, succeeded};
 use super::wine::is_wine;
@@ -20,11 +20,11 @@ use windows_sys::Win32::System::JobObjects::{
     SetInformationJobObject,
 };
 
-/// The words before the PIDs in a list of members.
+/// The number of machine words that come before the PIDs in a list of members.
 const HEADER: usize =
     offset_of!(JOBOBJECT_BASIC_PROCESS_ID_LIST, ProcessIdList) / size_of::<usize>();
 
-/// It sets no limits, and closing it leaves its members running.
+/// The job sets no limits, and closing it leaves its members running.
 ///
 /// Nothing may break away from it, since Cygwin and MSYS2 do so wherever they may. But a program
 /// that insists on breaking away would then fail to start its child, so it gets an inner job to
@@ -32,6 +32,7 @@ const HEADER: usize =
 pub(super) struct Job {
     handle: OwnedHandle,
     inner: OwnedHandle,
+    /// How many PIDs the next list of members has space for.
     room: usize,
 }
 
@@ -53,15 +54,16 @@ impl Job {
 
     pub fn admit(&self, child: &std::process::Child) -> io::Result<()> {
         // Jobs nest in the order in which a process joins them.
-        [&self.handle, &self.inner].into_iter().try_for_each(|job| {
+        for job in [&self.handle, &self.inner] {
             // SAFETY: both handles are open.
             succeeded(unsafe {
                 AssignProcessToJobObject(job.as_raw_handle(), child.as_raw_handle())
-            })
-        })
+            })?;
+        }
+        Ok(())
     }
 
-    /// `None` if there are more than `room`.
+    /// The members, or `None` if they may not all have fitted into `room`.
     fn list(&self) -> io::Result<Option<Vec<u32>>> {
         let mut words = vec![0usize; HEADER + self.room];
         let size = size_of_val(words.as_slice()) as u32;

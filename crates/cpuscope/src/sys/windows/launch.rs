@@ -22,7 +22,7 @@ unsafe extern "system" {
     fn NtResumeProcess(process: HANDLE) -> NTSTATUS;
 }
 
-/// What the console's handler shares with the child.
+/// Notes a Ctrl-C that comes after the command has ended. It is shared with the console's handler.
 #[derive(Default)]
 struct Interruption {
     command: OnceLock<Arc<ProcessHandle>>,
@@ -48,9 +48,11 @@ struct Launched {
 
 pub(super) fn launch(command: &mut Command, relay_signals: bool) -> Result<Launch> {
     let interruption = Arc::new(Interruption::default());
-    let noted = interruption.clone();
-    let listen = || Listener::new(Arc::new(move || noted.note()));
-    let listener = relay_signals.then(listen).transpose()?;
+    let mut listener = None;
+    if relay_signals {
+        let interruption = interruption.clone();
+        listener = Some(Listener::new(Arc::new(move || interruption.note()))?);
+    }
 
     let spawned = command.creation_flags(CREATE_SUSPENDED).spawn();
     command.creation_flags(0);
@@ -79,7 +81,7 @@ pub(super) fn launch(command: &mut Command, relay_signals: bool) -> Result<Launc
 }
 
 impl Launched {
-    /// Only for a process that is known to have ended.
+    /// Reads and keeps the exit status. The process must be known to have ended.
     fn note_status(&self) -> io::Result<ExitStatus> {
         let mut code = 0;
         // SAFETY: the handle is open, and the pointer is to a u32 of ours.

@@ -15,7 +15,9 @@ pub(super) struct AffinityLimits;
 pub(super) fn group_sizes() -> Vec<u32> {
     // SAFETY: the calls take no pointers.
     unsafe {
-        (0..GetActiveProcessorGroupCount().max(1)).map(|it| GetActiveProcessorCount(it)).collect()
+        (0..GetActiveProcessorGroupCount().max(1))
+            .map(|group| GetActiveProcessorCount(group))
+            .collect()
     }
 }
 
@@ -46,7 +48,7 @@ impl Limits for AffinityLimits {
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                     return Limit::default();
                 }
-                // It has gone.
+                // The process has exited, so it no longer adds to the limit.
                 Err(_) => {}
             }
         }

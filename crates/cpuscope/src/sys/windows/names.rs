@@ -33,7 +33,8 @@ pub(super) fn of_program(pid: u32, program: &str) -> Names {
 }
 
 fn script(pid: u32, program: &str) -> Option<String> {
-    // Only an interpreter's command line is worth fetching, and any would run this one.
+    // Only an interpreter's command line is worth fetching. Every known interpreter would find a
+    // script in these made-up arguments, so they tell whether `program` is one.
     script_name(&[program, "a", "-jar", "b"].map(String::from))?;
     let mut arguments = arguments(pid)?;
     *arguments.first_mut()? = program.to_owned();
@@ -54,8 +55,11 @@ pub(super) fn of_handle(pid: u32, handle: &ProcessHandle) -> Option<Arc<str>> {
 }
 
 pub(super) fn arguments(pid: u32) -> Option<Vec<String>> {
-    let line = ask_for_command_line(pid)
-        .or_else(|| is_wine().then(|| read_command_line(pid)).flatten())?;
+    let line = match ask_for_command_line(pid) {
+        Some(line) => line,
+        None if is_wine() => read_command_line(pid)?,
+        None => return None,
+    };
     Some(split_command_line(&String::from_utf16_lossy(&line))).filter(|all| !all.is_empty())
 }
 
@@ -74,12 +78,15 @@ fn ask_for_command_line(pid: u32) -> Option<Vec<u16>> {
         let class = ProcessCommandLineInformation;
         NtQueryInformationProcess(handle.raw(), class, buffer, size, null_mut())
     };
+    if status < 0 {
+        return None;
+    }
     let start = answer.string.Buffer.addr().checked_sub(answer.units.as_ptr().addr())? / 2;
     let units = answer.units.get(start..)?.get(..usize::from(answer.string.Length) / 2)?;
-    (status >= 0).then(|| units.to_vec())
+    Some(units.to_vec())
 }
 
-/// Wine 8 cannot be asked, so there the line is copied from the memory of the process.
+/// Copies the command line from the memory of the process, since Wine 8 has no call that gives it.
 fn read_command_line(pid: u32) -> Option<Vec<u16>> {
     let rights = PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_VM_READ;
     let handle = ProcessHandle::open_for(pid, rights).ok()?;
@@ -115,7 +122,7 @@ fn read_command_line(pid: u32) -> Option<Vec<u16>> {
 
 pub(super) fn thread_name(pid: u32, tid: u32) -> Option<String> {
     type Describe = unsafe extern "system" fn(HANDLE, *mut *mut u16) -> i32;
-    // Windows Server 2016 has the function, but not where a program would be linked to it.
+    // It is looked up at run time, since Windows Server 2016 exports it only from this library.
     let function = export(c"kernelbase.dll", c"GetThreadDescription")?;
     let mut text = null_mut();
     // SAFETY: `Describe` is the documented signature, and the thread's handle is new and stays

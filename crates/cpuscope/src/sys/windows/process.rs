@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub(super) fn check_pid(pid: u32) -> Result<()> {
     let refuse = |cause: String| Err(Error::invalid(format!("{pid} is not a PID: {cause}")));
     if i32::try_from(pid).is_err() {
-        return refuse("it is out of range; `cpuscope top` lists those running".to_owned());
+        return refuse("it is out of range".to_owned());
     }
     // Windows ignores the low two bits, so the numbers just above a PID open its process.
     match ProcessHandle::open(pid).map(|handle| handle.pid()) {
@@ -29,14 +29,14 @@ pub(super) fn check_pid(pid: u32) -> Result<()> {
     let mut snapshot = snapshot::shared();
     let has_it = |process: &Record| process.threads().any(|thread| thread.tid == u64::from(pid));
     match snapshot.renew()?.processes().find(has_it).map(Record::pid) {
-        Some(owner) => {
-            refuse(format!("it is a thread of process {owner}; measure {owner} with `--by thread`"))
-        }
+        Some(owner) => refuse(format!(
+            "it is a thread of process {owner}; measure {owner}, broken down by thread"
+        )),
         None => Ok(()),
     }
 }
 
-/// Pins `pid`, given what came of trying to open it.
+/// Pins `pid`. `opened` is the result of trying to open it.
 pub(super) fn pin(
     pid: u32,
     source: Source,
@@ -49,7 +49,7 @@ pub(super) fn pin(
     let reader = Reader::new(source)?;
     let cause = match opened {
         Ok(handle) if handle.pid() != pid => return Err(Error::no_process(pid)),
-        // Somebody's handle keeps it from vanishing.
+        // A process that has exited can still be opened while anyone holds a handle on it.
         Ok(handle) if handle.has_ended() => return Err(Error::zombie(pid)),
         Ok(handle) if reader == Reader::Snapshot => {
             let failed = |cause| Error::os(format_args!("identify process {pid}"), cause);
@@ -81,7 +81,7 @@ fn listed_name(pid: u32) -> Option<Arc<str>> {
     Some(names::of_program(pid, &program).shown)
 }
 
-/// Read through its handle.
+/// A process that is read through its handle.
 struct Opened {
     pid: u32,
     handle: ProcessHandle,
@@ -100,10 +100,10 @@ impl Process for Opened {
 
     fn read(&mut self) -> Result<(Times, Life)> {
         let times = self.reader.read(self.pid, &self.handle)?;
-        match self.handle.has_ended() {
-            true => Ok((self.reader.read_final(self.pid, &self.handle)?, Life::Ended)),
-            false => Ok((times, Life::Running)),
+        if self.handle.has_ended() {
+            return Ok((self.reader.read_final(self.pid, &self.handle)?, Life::Ended));
         }
+        Ok((times, Life::Running))
     }
 
     fn describe(&mut self) -> Description {
@@ -116,7 +116,7 @@ impl Process for Opened {
     }
 }
 
-/// Read from the snapshot. A handle, if we may have one, tells of its exit.
+/// A process that is read from the snapshot. Its handle, if we may open one, signals its exit.
 struct Listed {
     id: ProcessId,
     handle: Option<ProcessHandle>,
@@ -131,10 +131,10 @@ impl Listed {
         Listed { id, handle, description, has_run: false }
     }
 
-    fn look(&mut self) -> Result<Option<Times>> {
+    fn read_snapshot(&mut self) -> Result<Option<Times>> {
         let mut snapshot = snapshot::shared();
         let record = snapshot.renew()?.find(self.id.pid);
-        // Under Wine a process on its way out is listed with no time at all.
+        // Under Wine a process that is exiting is listed with no time at all.
         let record = record
             .filter(|record| record.created() == self.id.start)
             .filter(|record| !(self.has_run && record.cpu().is_zero()));
@@ -155,7 +155,7 @@ impl Process for Listed {
     }
 
     fn read(&mut self) -> Result<(Times, Life)> {
-        match (self.look()?, &self.handle) {
+        match (self.read_snapshot()?, &self.handle) {
             (Some(times), None) => Ok((times, Life::Running)),
             (Some(times), Some(handle)) if !handle.has_ended() => Ok((times, Life::Running)),
             (_, Some(handle)) => {

@@ -34,7 +34,7 @@ const FIRST_SIZE: usize = 64 << 10;
 const LARGEST_SIZE: usize = 1 << 30;
 
 pub(super) struct Snapshot {
-    /// Of u64s for their alignment.
+    /// It holds `u64`s so that the records in it are aligned.
     buffer: Vec<u64>,
     taken: Option<Duration>,
 }
@@ -87,12 +87,13 @@ impl Snapshot {
         if self.taken.is_some_and(|taken| clock::now().saturating_sub(taken) < FRESH_FOR) {
             return Ok(false);
         }
-        self.renew().map(|_| true)
+        self.renew()?;
+        Ok(true)
     }
 
     /// Empty unless the last renewal succeeded.
     pub fn listing(&self) -> Listing<'_> {
-        let size = self.taken.map_or(0, |_| size_of_val(self.buffer.as_slice()));
+        let size = if self.taken.is_some() { size_of_val(self.buffer.as_slice()) } else { 0 };
         let start = self.buffer.as_ptr();
         // SAFETY: these are the buffer's own bytes, all initialised, and borrowed from `self`.
         let bytes = unsafe { std::slice::from_raw_parts(start.cast(), size) };

@@ -16,24 +16,25 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 /// How long the final times of a process are kept, for counters that are read at other moments.
-const KEEP_DEPARTED: Duration = Duration::from_secs(1);
+const KEEP_EXITED: Duration = Duration::from_secs(1);
 
 /// A process that has been looked at.
-struct Known {
+struct CachedProcess {
     info: ProcessInfo,
-    /// Keeps its final times readable, and its PID from naming a false parent.
+    /// Keeps its final times readable. It also keeps its PID from being reused, which would give
+    /// its children a false parent.
     handle: Option<ProcessHandle>,
-    /// It does not change, and under Wine reading it stops the process for a moment.
+    /// It is kept because it does not change, and under Wine reading it stops the process for a moment.
     command_line: Option<String>,
     /// When the snapshot first lacked it.
-    departed: Option<Duration>,
+    unlisted_since: Option<Duration>,
 }
 
 pub(super) struct SnapshotTable {
     reader: Reader,
     snapshot: Snapshot,
     offsets: HashMap<u32, usize>,
-    known: HashMap<u32, Known>,
+    known: HashMap<u32, CachedProcess>,
 }
 
 impl SnapshotTable {
@@ -48,8 +49,8 @@ impl SnapshotTable {
         Ok(table)
     }
 
-    fn inspect_departed(&self, pid: u32) -> Lookup {
-        let last_look = || {
+    fn inspect_exited(&self, pid: u32) -> Lookup {
+        let final_info = || {
             let known = self.known.get(&pid)?;
             let own = self.reader.read_final(pid, known.handle.as_ref()?).ok()?;
             Some(ProcessInfo {
@@ -60,38 +61,41 @@ impl SnapshotTable {
                 ..known.info.clone()
             })
         };
-        last_look().map_or(Lookup::Gone, Lookup::Found)
+        final_info().map_or(Lookup::Gone, Lookup::Found)
     }
 }
 
 impl Inspect for SnapshotTable {
-    /// Never `Time`: a process can start another between two ticks and be charged nothing.
+    /// Never gives a time, since a clock that has not moved proves nothing here: a process can
+    /// start another between two ticks and be charged nothing.
     fn probe_clock(&mut self, pid: u32) -> ClockProbe {
-        match self.offsets.contains_key(&pid) || self.known.contains_key(&pid) {
-            true => ClockProbe::Unknown,
-            false => ClockProbe::Gone,
+        if self.offsets.contains_key(&pid) || self.known.contains_key(&pid) {
+            ClockProbe::Unknown
+        } else {
+            ClockProbe::Gone
         }
     }
 
     fn inspect(&mut self, pid: u32) -> Result<Lookup> {
         let listing = self.snapshot.listing();
         let find = |pid| listing.at(*self.offsets.get(&pid)?);
-        let Some(record) = find(pid) else { return Ok(self.inspect_departed(pid)) };
+        let Some(record) = find(pid) else { return Ok(self.inspect_exited(pid)) };
         let id = ProcessId { pid, start: record.created() };
         let reader = self.reader;
-        let Known { info, handle, .. } = self.known.entry(pid).or_insert_with(|| {
+        let CachedProcess { info, handle, .. } = self.known.entry(pid).or_insert_with(|| {
             let comm = record.name().unwrap_or_default().into();
-            let useful = reader != Reader::Snapshot || !is_wine();
-            let handle = useful.then(|| ProcessHandle::open_exactly(id)).flatten();
-            Known {
+            // Under Wine a handle adds nothing to the snapshot, as it gives no final times.
+            let needs_handle = reader != Reader::Snapshot || !is_wine();
+            let handle = if needs_handle { ProcessHandle::open_exactly(id) } else { None };
+            CachedProcess {
                 info: ProcessInfo { id, comm, ..ProcessInfo::default() },
                 handle,
                 command_line: None,
-                departed: None,
+                unlisted_since: None,
             }
         });
-        // Having no threads would not be proof: "Secure System" never has any. And an info
-        // that has exited promises final times, which neither the snapshot nor Wine can give.
+        // Only a handle shows an exit. A count of no threads does not, as "Secure System" never has
+        // any. `exited` also promises final times, which neither the snapshot nor Wine can give.
         info.exited = !is_wine() && handle.as_ref().is_some_and(ProcessHandle::has_ended);
         info.own = match &handle {
             _ if reader == Reader::Snapshot && !info.exited => Times::exact(record.cpu()),
@@ -134,7 +138,7 @@ impl Table for SnapshotTable {
             match self.offsets.get(pid).and_then(|&at| listing.at(at)) {
                 Some(record) => record.created() == known.info.id.start,
                 None if known.handle.is_none() || is_wine() => false,
-                None => now.saturating_sub(*known.departed.get_or_insert(now)) < KEEP_DEPARTED,
+                None => now.saturating_sub(*known.unlisted_since.get_or_insert(now)) < KEEP_EXITED,
             }
         });
         Ok(())
@@ -147,7 +151,9 @@ impl Table for SnapshotTable {
     fn command_line(&mut self, pid: u32) -> Option<String> {
         let read = || names::arguments(pid).map(|arguments| arguments.join(" "));
         let Some(known) = self.known.get_mut(&pid) else { return read() };
-        known.command_line = known.command_line.take().or_else(read);
+        if known.command_line.is_none() {
+            known.command_line = read();
+        }
         known.command_line.clone()
     }
 

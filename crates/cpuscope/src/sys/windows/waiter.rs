@@ -23,11 +23,12 @@ const MOST_HANDLES: usize = 64;
 /// The stop event and the timer take a place each.
 const MOST_EXITS: usize = MOST_HANDLES - 2;
 
-/// How often the exits that did not fit are looked at. Waiting for them would take threads.
-const SWEEP: Duration = Duration::from_millis(20);
+/// How often to poll the exit handles that did not fit into one wait. Waiting for them all would
+/// take extra threads.
+const OVERFLOW_POLL: Duration = Duration::from_millis(20);
 
 /// Keeps a due time far from overflowing.
-const LONGEST_NAP: Duration = Duration::from_secs(3600);
+const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
 pub(super) struct TimerWaiter {
     timer: OwnedHandle,
@@ -49,7 +50,11 @@ fn timer(flags: u32) -> io::Result<OwnedHandle> {
 /// The index of the first of `handles`, at most 64, to be ready within the time.
 fn first_ready(handles: impl Iterator<Item = HANDLE>, timeout: u32) -> io::Result<Option<usize>> {
     let mut all = [null_mut(); MOST_HANDLES];
-    let count = all.iter_mut().zip(handles).map(|(slot, handle)| *slot = handle).count() as u32;
+    let mut count = 0;
+    for (slot, handle) in all.iter_mut().zip(handles) {
+        *slot = handle;
+        count += 1;
+    }
     // SAFETY: the array holds `count` handles, whose owners outlive the wait.
     match unsafe { WaitForMultipleObjects(count, all.as_ptr(), 0, timeout) } {
         index if index < count => Ok(Some(index as usize)),
@@ -71,7 +76,7 @@ impl TimerWaiter {
         Ok(TimerWaiter { timer, stop: Arc::new(stop), listener: None })
     }
 
-    fn look(&self, exits: &[ExitHandle]) -> io::Result<Option<Wake>> {
+    fn poll(&self, exits: &[ExitHandle]) -> io::Result<Option<Wake>> {
         if first_ready([self.stop.as_raw_handle()].into_iter(), 0)?.is_some() {
             return Ok(Some(Wake::Stopped));
         }
@@ -83,9 +88,10 @@ impl TimerWaiter {
         Ok(None)
     }
 
-    fn nap(&self, length: Duration, exits: &[ExitHandle]) -> io::Result<()> {
-        let longest = if exits.len() > MOST_EXITS { SWEEP } else { LONGEST_NAP };
-        let (timer, due) = (self.timer.as_raw_handle(), relative_due_time(length.min(longest)));
+    fn sleep(&self, length: Duration, exits: &[ExitHandle]) -> io::Result<()> {
+        let longest = if exits.len() > MOST_EXITS { OVERFLOW_POLL } else { LONGEST_SLEEP };
+        let timer = self.timer.as_raw_handle();
+        let due = relative_due_time(length.min(longest));
         // SAFETY: the timer is open, `due` is ours, and there is no completion routine.
         succeeded(unsafe { SetWaitableTimer(timer, &due, 0, None, null(), 0) })?;
         first_ready([self.stop.as_raw_handle(), timer].into_iter().chain(raw(exits)), INFINITE)?;
@@ -97,12 +103,12 @@ impl Waiter for TimerWaiter {
     fn wait(&mut self, until: Duration, exits: &[ExitHandle]) -> Result<Wake> {
         let failed = |cause| Error::os("wait", cause);
         loop {
-            if let Some(wake) = self.look(exits).map_err(failed)? {
+            if let Some(wake) = self.poll(exits).map_err(failed)? {
                 return Ok(wake);
             }
             match until.saturating_sub(clock::now()) {
                 Duration::ZERO => return Ok(Wake::Deadline),
-                left => self.nap(left, exits).map_err(failed)?,
+                left => self.sleep(left, exits).map_err(failed)?,
             }
         }
     }

@@ -16,7 +16,7 @@ pub(super) fn is_wine() -> bool {
 }
 
 /// Whether `GetProcessTimes` can be believed about other processes. Under Wine this is tried
-/// out, once, so that a mended Wine is not refused.
+/// out, once, so that a version of Wine that gets it right is not refused.
 pub(super) fn times_are_true() -> bool {
     static TRUE: LazyLock<bool> = LazyLock::new(|| !is_wine() || try_times().unwrap_or(false));
     *TRUE
@@ -27,11 +27,14 @@ fn try_times() -> Option<bool> {
     let own = || us.cpu().ok().map(|cpu| cpu.total());
     let (mut before, mut after) = (Snapshot::new(), Snapshot::new());
     let start = Instant::now();
-    // Each round costs us CPU time, so ours cannot go on matching everybody else's.
+    // The test needs a process whose time differs from ours. Each pass adds to ours, so one
+    // turns up.
     while start.elapsed() < Duration::from_secs(2) {
         for other in before.renew().ok()?.processes().filter(|other| other.pid() != us.pid()) {
             let Ok(handle) = ProcessHandle::open(other.pid()) else { continue };
-            let (own_before, reported, own_after) = (own()?, handle.cpu(), own()?);
+            let own_before = own()?;
+            let reported = handle.cpu();
+            let own_after = own()?;
             let (Ok(reported), Some(later)) = (reported, after.renew().ok()?.find(other.pid()))
             else {
                 continue;
