@@ -52,6 +52,25 @@ pub(super) fn stop_if_command_has(command: pid_t) {
     }
 }
 
+/// Ctrl-Z can stop the command between its `fork` and its `exec`. We are then still waiting for
+/// the `exec`, and know it only as a stopped child.
+pub(super) fn stop_if_starting_command_has() {
+    if !ASKED_TO_STOP.load(SeqCst) {
+        return;
+    }
+    // SAFETY: all zeros is a valid `siginfo_t`, and the call writes only to it.
+    let stopped_by = unsafe {
+        let mut info: libc::siginfo_t = mem::zeroed();
+        libc::waitid(libc::P_ALL, 0, &mut info, libc::WSTOPPED | libc::WNOHANG | libc::WNOWAIT);
+        if info.si_code != libc::CLD_STOPPED {
+            return;
+        }
+        info.si_status()
+    };
+    take_default_action(stopped_by);
+    ASKED_TO_STOP.store(false, SeqCst);
+}
+
 /// Continues the command, unless the SIGCONT that we got has reached it too.
 pub(super) fn continue_command(command: pid_t) {
     ASKED_TO_STOP.store(false, SeqCst);

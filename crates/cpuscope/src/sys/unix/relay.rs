@@ -38,6 +38,9 @@ const EXITED: pid_t = 0;
 /// The latest signal that there was no command to pass on to.
 static UNDELIVERED: AtomicI32 = AtomicI32::new(0);
 
+/// A stop signal to pass on as soon as the PID of the command is known.
+static EARLY_STOP: AtomicI32 = AtomicI32::new(0);
+
 /// The latest signal that could end the command, and whether it came from the terminal.
 static LATEST: AtomicI32 = AtomicI32::new(0);
 static LATEST_WAS_TYPED: AtomicBool = AtomicBool::new(false);
@@ -52,6 +55,7 @@ impl Relay {
     /// Call it before the command starts, so that no signal falls in between.
     pub fn install() -> Relay {
         UNDELIVERED.store(0, SeqCst);
+        EARLY_STOP.store(0, SeqCst);
         LATEST.store(0, SeqCst);
         COMMAND.store(STARTING, SeqCst);
         job_control::reset();
@@ -84,9 +88,10 @@ impl Relay {
     /// Names the command, and catches up with what happened while it was starting.
     pub fn start(&self, pid: u32) {
         COMMAND.store(pid as pid_t, SeqCst);
-        let early = UNDELIVERED.swap(0, SeqCst);
-        if early != 0 {
-            send(pid as pid_t, early);
+        for early in [UNDELIVERED.swap(0, SeqCst), EARLY_STOP.swap(0, SeqCst)] {
+            if early != 0 {
+                send(pid as pid_t, early);
+            }
         }
         if self.follows_stops {
             send(std::process::id() as pid_t, libc::SIGCHLD);
@@ -156,18 +161,23 @@ fn on_stop_signal(signal: c_int, info: &siginfo_t) {
     let command = COMMAND.load(SeqCst);
     // If a write of ours to the terminal caused it, that write would be retried for ever.
     let may_be_our_write = signal == libc::SIGTTOU && !is_from_another_process(info);
-    if matches!(command, STARTING | EXITED) || may_be_our_write {
+    if command == EXITED || may_be_our_write {
         return take_default_action(signal);
     }
     if !command_has_it_too(command, signal, info) {
-        send(command, signal);
+        match command {
+            STARTING => EARLY_STOP.store(signal, SeqCst),
+            pid => send(pid, signal),
+        }
     }
     job_control::expect_stop();
-    job_control::stop_if_command_has(command);
+    // The command may have stopped already.
+    on_child_or_continue(libc::SIGCHLD, info);
 }
 
 fn on_child_or_continue(signal: c_int, _: &siginfo_t) {
     match COMMAND.load(SeqCst) {
+        STARTING if signal == libc::SIGCHLD => job_control::stop_if_starting_command_has(),
         STARTING | EXITED => {}
         command if signal == libc::SIGCONT => job_control::continue_command(command),
         command => job_control::stop_if_command_has(command),
