@@ -27,7 +27,9 @@ use std::time::Duration;
 /// }
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
-pub struct Sampler(ProcessBound<State>);
+pub struct Sampler {
+    state: ProcessBound<State>,
+}
 
 struct State {
     /// The counters that have neither ended nor been removed.
@@ -57,7 +59,7 @@ impl Sampler {
         let mut pacer = Pacer::new(first.system)?;
         pacer.start_afresh(interval, &mut cores)?;
         let indexes = (0..cores.len()).collect();
-        Ok(Sampler(ProcessBound::new(State { cores, indexes, pacer })))
+        Ok(Sampler { state: ProcessBound::new(State { cores, indexes, pacer }) })
     }
 
     /// Blocks until a deadline or an exit, and returns what there is to tell, each with the
@@ -67,7 +69,7 @@ impl Sampler {
     /// that [follows](crate::CounterBuilder::follow) its target never ends.
     #[allow(clippy::type_complexity, reason = "an alias would be one more public name")]
     pub fn next_round(&mut self) -> Result<Option<Vec<(usize, Result<Usage>)>>> {
-        let state = self.0.get_mut()?;
+        let state = self.state.get_mut()?;
         if state.pacer.schedule.is_over() || state.cores.is_empty() {
             return Ok(None);
         }
@@ -90,34 +92,35 @@ impl Sampler {
     /// Drops the counter at `index`, which releases all that it holds. The others keep their
     /// indexes.
     pub fn remove(&mut self, index: usize) {
-        if let Ok(state) = self.0.get_mut() {
+        if let Ok(state) = self.state.get_mut() {
             state.remove(index);
         }
     }
 
     /// Makes the last round come `duration` after the previous one, or after the start.
     pub fn stop_after(&mut self, duration: Duration) {
-        if let Ok(state) = self.0.get_mut() {
+        if let Ok(state) = self.state.get_mut() {
             state.pacer.schedule.end_after(duration);
         }
     }
 
     /// A handle with which another thread can stop the sampler.
     pub fn stopper(&mut self) -> Result<Stopper> {
-        let stop = self.0.get_mut()?.pacer.waiter.stopper()?;
+        let stop = self.state.get_mut()?.pacer.waiter.stopper()?;
         Ok(Stopper(Arc::new(ProcessBound::new(stop))))
     }
 
     /// Makes Ctrl-C and requests to terminate stop the sampler rather than the program. This
     /// installs signal handlers, until the sampler is dropped. Only one sampler can have them.
     pub fn stop_on_signals(&mut self) -> Result<()> {
-        self.0.get_mut()?.pacer.waiter.stop_on_signals()
+        self.state.get_mut()?.pacer.waiter.stop_on_signals()
     }
 }
 
 impl fmt::Debug for Sampler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let targets: Vec<_> = self.0.plain_data().cores.iter().map(|core| &core.target).collect();
+        let targets: Vec<_> =
+            self.state.plain_data().cores.iter().map(|core| &core.target).collect();
         f.debug_struct("Sampler").field("targets", &targets).finish_non_exhaustive()
     }
 }
