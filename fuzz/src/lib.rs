@@ -85,8 +85,8 @@ pub fn pid_files(bytes: &[u8]) {
 }
 
 pub fn recordings(bytes: &[u8]) {
-    let Ok(mut reader) = Reader::new(bytes) else { return };
-    let mut collector = Collector::new(Some(cpuscope_cli::args::Scale::Core));
+    let mut reader = Reader::new(bytes);
+    let mut collector = Collector::new(Some(cpuscope_cli::scale::Scale::Core));
     while let Ok(Some(line)) = reader.next_line() {
         if collector.add(line).is_err() {
             return;

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
 use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 
 use crate::commands;
 use crate::failure::{self, USAGE};
@@ -46,7 +46,7 @@ impl Cli {
             Cli::Wait(args) => commands::wait::run(args),
             Cli::Serve(args) => commands::serve::run(args),
             Cli::Doctor(args) => commands::doctor::run(args),
-            Cli::Completions(args) => commands::completions::run(args),
+            Cli::Completions(args) => commands::completions::run(args, Cli::command()),
         }
     }
 }
@@ -67,13 +67,13 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// A negative one too, so that it is refused as a PID rather than as an option.
+/// A negative number counts too, so that it is refused as a bad PID and not as an unknown option.
 fn is_number(word: &str) -> bool {
     let digits = word.strip_prefix('-').unwrap_or(word);
     !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Prints help as it is, and a mistake as one line.
+/// Prints help as clap made it, and a usage error as one line.
 fn refuse(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         let _ = error.print();
@@ -81,11 +81,12 @@ fn refuse(error: &clap::Error) -> ExitCode {
     }
     let text = error.render().to_string();
     // The tip to put `--` before an unknown option would only make a target or a command of it.
-    let idle = ["Usage:", "For more information", "tip: to pass"];
-    let telling = |part: &&str| !idle.iter().any(|start| part.trim_start().starts_with(start));
+    let unhelpful = ["Usage:", "For more information", "tip: to pass"];
+    let is_helpful =
+        |part: &&str| !unhelpful.iter().any(|start| part.trim_start().starts_with(start));
     let one_line = |part: &str| part.split_whitespace().collect::<Vec<_>>().join(" ");
     let parts: Vec<String> =
-        text.trim_start_matches("error: ").split("\n\n").filter(telling).map(one_line).collect();
+        text.trim_start_matches("error: ").split("\n\n").filter(is_helpful).map(one_line).collect();
     let remedy = match error.kind() {
         ErrorKind::InvalidSubcommand if parts.len() == 1 => {
             "; to measure a program by name, use `cpuscope get NAME`"

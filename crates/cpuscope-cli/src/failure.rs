@@ -14,9 +14,11 @@ pub const NO_TARGET: u8 = 3;
 pub const DENIED: u8 = 4;
 /// `wait` timed out, or `run` exceeded a budget.
 pub const TIMED_OUT: u8 = 124;
-/// Where the status is otherwise a command's: we failed, it cannot be executed, it was not found.
+/// cpuscope itself failed, where the status would otherwise be that of the user's command.
 pub const OURS_FAILED: u8 = 125;
+/// The user's command exists, but cannot be executed.
 pub const CANNOT_EXECUTE: u8 = 126;
+/// The user's command does not exist.
 pub const COMMAND_NOT_FOUND: u8 = 127;
 
 /// A message with an exit status, carried inside an [`anyhow::Error`].
@@ -61,7 +63,7 @@ pub fn status_for(kind: ErrorKind) -> u8 {
     }
 }
 
-/// Whoever was reading our output has had enough, which is a normal end.
+/// Whether the reader of our output has closed the pipe, as `head` does. That is a normal end.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let cause = error.downcast_ref::<std::io::Error>();
     cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)

@@ -2,23 +2,43 @@
 //!
 //! This library has no stable API: it exists for the binary, its tests and its fuzz targets.
 //! Programs should use the `cpuscope` crate.
+//!
+//! Each module imports only from those above it in this table, and a test holds them to that.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `failure` | exit statuses, and errors that carry one |
+//! | `record` | the lines of a recording, and the table of the quantities in them |
+//! | `scale` | what 100% means |
+//! | `text` | numbers and untrusted names as text |
+//! | `messages` | what is said on stderr |
+//! | `summary` | many readings of a target as one summary |
+//! | `args` | the options that several commands share |
+//! | `child` | starting a command for the user |
+//! | `output` | the formats that lines are printed in |
+//! | `sampling` | opening targets, and the sampling loop |
+//! | `report` | reading recordings, and comparing and drawing them |
+//! | `serve` | the Prometheus endpoint |
+//! | `tui` | the full-screen views |
+//! | `commands` | the subcommands, which join the modules above |
+//! | `cli` | parsing the command line, and the exit status |
 #![doc(hidden)]
 
 pub mod args;
-pub mod budget;
 pub mod child;
 pub mod cli;
 pub mod commands;
-pub mod condition;
 pub mod failure;
 pub mod messages;
 pub mod output;
 pub mod record;
-pub mod recorder;
 pub mod report;
+pub mod sampling;
+pub mod scale;
 pub mod serve;
-pub mod session;
-pub mod sink;
 pub mod summary;
 pub mod text;
 pub mod tui;
+
+#[cfg(test)]
+mod testing;

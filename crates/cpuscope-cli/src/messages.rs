@@ -5,7 +5,7 @@ use std::io::Write;
 
 use crate::text::printable;
 
-/// One line, in which nothing can steer the terminal. A closed stderr is no reason to stop.
+/// Prints one line, with control characters spelled out. A failure to write it is ignored.
 pub fn say(message: impl Display) {
     let line = format!("cpuscope: {}\n", printable(&format!("{message:#}")));
     let _ = std::io::stderr().write_all(line.as_bytes());

@@ -40,6 +40,10 @@ pub enum ErrorKind {
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
+/// The system, or this process, is out of file descriptors. Linux and macOS agree on the numbers.
+const ENFILE: i32 = 23;
+const EMFILE: i32 = 24;
+
 impl Error {
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
@@ -69,7 +73,7 @@ impl Error {
             io::ErrorKind::Unsupported => ErrorKind::Unsupported,
             _ => ErrorKind::Other,
         };
-        const EMFILE: i32 = 24;
+
         let remedy = match cause.raw_os_error() {
             Some(EMFILE) if cfg!(unix) => "; raise the limit with `ulimit -n`",
             _ => "",
@@ -87,8 +91,7 @@ impl Error {
     }
 
     pub(crate) fn no_process(pid: u32) -> Error {
-        let message = format!("no process has PID {pid}; `cpuscope top` lists those running");
-        Error::new(ErrorKind::NotFound, message)
+        Error::new(ErrorKind::NotFound, format!("no process has PID {pid}"))
     }
 
     pub(crate) fn exited(pid: u32) -> Error {
@@ -97,11 +100,7 @@ impl Error {
 
     /// The process was already dead when we first looked, though the OS still lists it.
     pub(crate) fn zombie(pid: u32) -> Error {
-        let message = format!(
-            "process {pid} has exited and is only a zombie; to measure a short command whole, \
-             start it with `cpuscope run`"
-        );
-        Error::new(ErrorKind::Exited, message)
+        Error::new(ErrorKind::Exited, format!("process {pid} has exited and is only a zombie"))
     }
 
     /// A command that could not be started: `NotFound` if it does not exist, `Other` if the
@@ -109,7 +108,7 @@ impl Error {
     pub(crate) fn launch(command: &std::process::Command, cause: io::Error) -> Error {
         let program = command.get_program().display();
         let code = cause.raw_os_error();
-        let out_of_descriptors = cfg!(unix) && matches!(code, Some(23 | 24));
+        let out_of_descriptors = cfg!(unix) && matches!(code, Some(ENFILE | EMFILE));
         let kind = match cause.kind() {
             io::ErrorKind::NotFound => ErrorKind::NotFound,
             io::ErrorKind::OutOfMemory | io::ErrorKind::WouldBlock => ErrorKind::Other,

@@ -1,54 +1,15 @@
-//! Options that several commands share.
+//! Options that several commands share. They are plain values, and know nothing of outputs.
 
 mod targets;
 pub mod values;
 
-pub use targets::{Kind, Named, Targets};
+pub use crate::scale::Scale;
+pub use targets::{TargetArg, TargetKind, Targets};
 
-use std::io;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cpuscope::{By, CounterBuilder, Source, Target};
-
-use crate::output::csv::CsvSink;
-use crate::output::json::JsonSink;
-use crate::output::raw::RawSink;
-use crate::output::table::{Layout, TableSink};
-use crate::record::Reading;
-use crate::recorder::Recorder;
-use crate::sink::Sink;
-
-/// What is 100%.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Scale {
-    /// One busy logical CPU, as in top
-    #[default]
-    Core,
-    /// Every logical CPU, as in Task Manager
-    Machine,
-    /// All that the target may use, by its affinity and quotas
-    Limit,
-}
-
-impl Scale {
-    pub fn percent(self, reading: &Reading) -> Option<f64> {
-        match self {
-            Scale::Core => Some(reading.percent_of_core),
-            Scale::Machine => reading.percent_of_machine,
-            Scale::Limit => reading.percent_of_limit,
-        }
-    }
-
-    /// Completes the words "37% of …".
-    pub fn whole(self) -> &'static str {
-        match self {
-            Scale::Core => "a core",
-            Scale::Machine => "the machine",
-            Scale::Limit => "the limit",
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -73,21 +34,6 @@ pub struct Output {
     /// What is 100% in raw output, graphs and thresholds
     #[arg(long, value_enum, default_value_t)]
     pub scale: Scale,
-}
-
-impl Output {
-    /// The sink that prints readings to stdout.
-    pub fn sink(self, layout: Layout) -> Box<dyn Sink + Send> {
-        match self.format.unwrap_or_default() {
-            Format::Text => {
-                let layout = Layout { limit: layout.limit || self.scale == Scale::Limit, ..layout };
-                Box::new(TableSink::new(anstream::stdout(), layout))
-            }
-            Format::Raw => Box::new(RawSink::new(io::stdout(), self.scale)),
-            Format::Csv => Box::new(CsvSink::new(io::stdout())),
-            Format::Json => Box::new(JsonSink::new(io::stdout())),
-        }
-    }
 }
 
 /// How much of a target to measure.
@@ -138,7 +84,7 @@ impl Detail {
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Output")]
-pub struct Record {
+pub struct RecordTo {
     /// Write every reading to FILE as JSON Lines, for `cpuscope report`
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
@@ -146,10 +92,4 @@ pub struct Record {
     /// Overwrite the file of --record if it is not empty
     #[arg(long, requires = "record")]
     pub force: bool,
-}
-
-impl Record {
-    pub fn open(&self) -> anyhow::Result<Option<Recorder>> {
-        self.record.as_deref().map(|path| Recorder::create(path, self.force)).transpose()
-    }
 }

@@ -8,18 +8,19 @@ use clap::{ArgMatches, Command, ValueHint};
 use cpuscope::Target;
 use regex::Regex;
 
+use super::Reach;
 use crate::failure::Failure;
 
 /// A target, with the label that it has in all output.
 #[derive(Clone, Debug)]
-pub struct Named {
+pub struct TargetArg {
     pub label: String,
     pub target: Target,
-    pub kind: Kind,
+    pub kind: TargetKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TargetKind {
     Pid,
     Name,
     PidFile,
@@ -27,35 +28,36 @@ pub enum Kind {
     Cgroup,
 }
 
-impl Kind {
-    /// Sets a label apart from an earlier one of another kind.
+impl TargetKind {
+    /// Goes before a label that an earlier target of another kind already has.
     fn prefix(self) -> &'static str {
         match self {
-            Kind::Pid => "pid",
-            Kind::Name => "name",
-            Kind::PidFile => "pidfile",
-            Kind::Match => "match",
-            Kind::Cgroup => "cgroup",
+            TargetKind::Pid => "pid",
+            TargetKind::Name => "name",
+            TargetKind::PidFile => "pidfile",
+            TargetKind::Match => "match",
+            TargetKind::Cgroup => "cgroup",
         }
     }
 }
 
-impl Named {
-    fn new(kind: Kind, target: Target) -> Named {
-        Named { label: target.to_string(), target, kind }
+impl TargetArg {
+    fn new(kind: TargetKind, target: Target) -> TargetArg {
+        TargetArg { label: target.to_string(), target, kind }
     }
 
-    pub fn pid(pid: u32) -> Named {
-        Named::new(Kind::Pid, Target::pid(pid))
+    pub fn pid(pid: u32) -> TargetArg {
+        TargetArg::new(TargetKind::Pid, Target::pid(pid))
     }
 
     /// Whether it stands for one process at a time, whose own name says more than the label.
     pub fn is_one_process(&self) -> bool {
-        matches!(self.kind, Kind::Pid | Kind::PidFile)
+        matches!(self.kind, TargetKind::Pid | TargetKind::PidFile)
     }
 
-    pub fn is_name(&self) -> bool {
-        self.kind == Kind::Name
+    /// Whether the target is waited for, and found again after a restart. A PID never comes back.
+    pub fn is_followed(&self, reach: Reach) -> bool {
+        reach.follow && self.kind != TargetKind::Pid
     }
 }
 
@@ -64,24 +66,25 @@ impl Named {
 struct ByKind {
     /// A PID, or the whole name of a program or script; all its processes are summed
     #[arg(value_name = "TARGET", value_parser = pid_or_name, allow_negative_numbers = true)]
-    plain: Vec<Named>,
+    plain: Vec<TargetArg>,
 
     /// The process whose PID is in FILE
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = path_of(Kind::PidFile, Target::pid_file))]
-    pidfile: Vec<Named>,
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = path_of(TargetKind::PidFile, Target::pid_file))]
+    pidfile: Vec<TargetArg>,
 
     /// The processes whose command line matches REGEX
     #[arg(long = "match", value_name = "REGEX", value_parser = matching)]
-    matching: Vec<Named>,
+    matching: Vec<TargetArg>,
 
     /// A cgroup and all below it (Linux)
-    #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath, value_parser = path_of(Kind::Cgroup, Target::cgroup))]
-    cgroup: Vec<Named>,
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath, value_parser = path_of(TargetKind::Cgroup, Target::cgroup))]
+    cgroup: Vec<TargetArg>,
 }
 
-/// In the order in which they were typed, which is all that tells raw numbers apart.
+/// The targets in the order in which they were typed. Raw output has no labels, so only that
+/// order tells its numbers apart.
 #[derive(Clone, Debug)]
-pub struct Targets(Vec<Named>);
+pub struct Targets(Vec<TargetArg>);
 
 impl clap::Args for Targets {
     fn augment_args(command: Command) -> Command {
@@ -106,24 +109,26 @@ impl clap::FromArgMatches for Targets {
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Targets::from_arg_matches(matches).map(|targets| *self = targets)
+        *self = Targets::from_arg_matches(matches)?;
+        Ok(())
     }
 }
 
 impl Targets {
-    /// At least one target, each once, with labels that differ.
-    pub fn list(&self) -> Result<Vec<Named>, Failure> {
-        let mut list: Vec<Named> = Vec::new();
-        for mut named in self.0.iter().cloned() {
-            let same =
-                |other: &Named| other.kind == named.kind && other.target.to_string() == named.label;
+    /// The targets without repeats, each with a label of its own. Fails if there is none.
+    pub fn list(&self) -> Result<Vec<TargetArg>, Failure> {
+        let mut list: Vec<TargetArg> = Vec::new();
+        for mut target in self.0.iter().cloned() {
+            let same = |other: &TargetArg| {
+                other.kind == target.kind && other.target.to_string() == target.label
+            };
             if list.iter().any(same) {
                 continue;
             }
-            while list.iter().any(|other| other.label == named.label) {
-                named.label = format!("{}:{}", named.kind.prefix(), named.label);
+            while list.iter().any(|other| other.label == target.label) {
+                target.label = format!("{}:{}", target.kind.prefix(), target.label);
             }
-            list.push(named);
+            list.push(target);
         }
         if list.is_empty() {
             return Err(Failure::usage(
@@ -134,16 +139,19 @@ impl Targets {
     }
 }
 
-fn path_of(kind: Kind, target: fn(PathBuf) -> Target) -> impl TypedValueParser<Value = Named> {
-    PathBufValueParser::new().map(move |path| Named::new(kind, target(path)))
+fn path_of(
+    kind: TargetKind,
+    target: fn(PathBuf) -> Target,
+) -> impl TypedValueParser<Value = TargetArg> {
+    PathBufValueParser::new().map(move |path| TargetArg::new(kind, target(path)))
 }
 
-fn pid_or_name(text: &str) -> Result<Named, String> {
+fn pid_or_name(text: &str) -> Result<TargetArg, String> {
     let digits = text.strip_prefix('-').unwrap_or(text);
     if text.is_empty() {
         Err("a target cannot be empty; give a PID or a program name".into())
     } else if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        text.parse().map(Named::pid).map_err(|_| {
+        text.parse().map(TargetArg::pid).map_err(|_| {
             "that is out of range for a PID; `cpuscope top` lists those running".into()
         })
     } else if text.contains([' ', '\n', ','])
@@ -151,11 +159,11 @@ fn pid_or_name(text: &str) -> Result<Named, String> {
     {
         Err("give each PID as an argument of its own".into())
     } else {
-        Ok(Named::new(Kind::Name, Target::name(text)))
+        Ok(TargetArg::new(TargetKind::Name, Target::name(text)))
     }
 }
 
-fn matching(pattern: &str) -> Result<Named, String> {
+fn matching(pattern: &str) -> Result<TargetArg, String> {
     if pattern.is_empty() {
         return Err("a pattern cannot be empty; `.` matches every process".into());
     }
@@ -166,10 +174,11 @@ fn matching(pattern: &str) -> Result<Named, String> {
     })?;
     let text = pattern.to_owned();
     let matches = move |line: &str| regex.is_match(line) && !is_cpuscope_seeking(&text, line);
-    Ok(Named::new(Kind::Match, Target::command_line(pattern, matches)))
+    Ok(TargetArg::new(TargetKind::Match, Target::command_line(pattern, matches)))
 }
 
-/// Whether `line` runs another cpuscope, which has the pattern only because it seeks it too.
+/// Whether `line` is that of another cpuscope with the same `--match`. Such a line contains the
+/// pattern, but it is not what the user is looking for.
 fn is_cpuscope_seeking(pattern: &str, line: &str) -> bool {
     let Some((command, rest)) = line.split_once(" --match") else { return false };
     let is_cpuscope = |word: &str| {

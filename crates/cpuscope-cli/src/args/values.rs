@@ -1,4 +1,5 @@
-//! Durations, percentages and counts as people type them. An error is the cause and the remedy.
+//! Durations, percentages and counts as people type them. An error gives the cause and
+//! the remedy.
 
 use std::time::Duration;
 
@@ -6,7 +7,7 @@ use jiff::SignedDuration;
 
 const DURATION_FORMS: &str = "write it like 250ms, 1.5s, 2m, 1h30m or 0.25";
 
-/// Zero is allowed.
+/// Any duration, including zero.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
     refuse_comma(text)?;
@@ -39,11 +40,10 @@ pub fn percent(text: &str) -> Result<f64, String> {
 }
 
 pub fn count(text: &str) -> Result<u64, String> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|&count| count > 0)
-        .ok_or_else(|| "use a whole number, 1 or more".into())
+    match text.trim().parse() {
+        Ok(count @ 1..) => Ok(count),
+        _ => Err("use a whole number, 1 or more".into()),
+    }
 }
 
 /// A comma is a decimal point to some and a thousands separator to others, so it is not guessed at.
@@ -57,8 +57,10 @@ fn refuse_comma(text: &str) -> Result<(), String> {
 
 /// Unlike `parse`, this takes no sign, exponent, `inf` or `NaN`.
 fn decimal(text: &str) -> Option<f64> {
-    let plain = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-    text.parse().ok().filter(|number: &f64| plain && number.is_finite())
+    if !text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
+        return None;
+    }
+    text.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
 #[cfg(test)]

@@ -4,7 +4,6 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 
 const EXAMPLES: &str = "\
 Example:
@@ -18,10 +17,11 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+/// `command_line` describes all of `cpuscope`.
+pub fn run(args: Args, mut command_line: clap::Command) -> Result<ExitCode> {
     // The generator panics if a write fails, so it does not write to stdout itself.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::cli::Cli::command(), "cpuscope", &mut script);
+    clap_complete::generate(args.shell, &mut command_line, "cpuscope", &mut script);
     std::io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,14 +4,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::Counter;
 
 use crate::args::{Detail, Output, Reach, Targets, values};
-use crate::failure::{NO_TARGET, status_for};
+use crate::failure::{Failure, status_for};
 use crate::messages::say;
+use crate::output::stdout_sink;
 use crate::output::table::Layout;
 use crate::record::{EventKind, Line, Reading};
-use crate::session::{Opened, Session, Update};
+use crate::sampling::{Next, Observation, OnFailure, Opened, Presence, Session};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,56 +41,72 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let opened = Opened::new(&args.targets.list()?, args.reach, args.detail);
-    let mut status = opened.complain();
+    opened.say_problems();
+    let mut status = opened.status();
     if opened.counters.is_empty() {
         return Ok(status.into());
     }
-    let mut sink = args.output.sink(Layout::of(&opened, args.reach, args.detail));
-    let is_absent = |counter: &Counter| args.reach.follow && counter.name().is_none();
-    let absent: Vec<bool> = opened.counters.iter().map(is_absent).collect();
-    for (named, _) in opened.targets.iter().zip(&absent).filter(|(_, absent)| **absent) {
-        say(format_args!("waiting for {}", named.label));
+    let layout = Layout::new(&opened.targets, opened.names(), args.reach, args.detail);
+    let mut sink = stdout_sink(args.output, layout);
+    let absent: Vec<bool> = opened.presences.iter().map(|&it| it == Presence::Absent).collect();
+    for (target, &is_absent) in opened.targets.iter().zip(&absent) {
+        if is_absent {
+            say(format_args!("waiting for {}", target.label));
+        }
     }
-    for answer in answers(opened.start(args.window, args.detail)?, absent)? {
+    for answer in answers(opened.start(args.window)?, absent)? {
         match answer {
             Ok(reading) => sink.line(&Line::Reading(reading))?,
-            Err((failed, message)) => {
-                say(message);
-                status = if status == 0 { failed } else { status };
+            Err(failure) => {
+                say(&failure);
+                if status == 0 {
+                    status = failure.status();
+                }
             }
         }
     }
     Ok(status.into())
 }
 
-/// A reading, or an exit status with its cause.
-type Answer = Result<Reading, (u8, String)>;
+type Answer = Result<Reading, Failure>;
 
 /// One answer for each target, in order. `absent` tells which are not running yet.
 fn answers(mut session: Session, mut absent: Vec<bool>) -> Result<Vec<Answer>> {
-    let mut answers: Vec<Option<Answer>> = vec![None; absent.len()];
-    while let Some(updates) = session.next_updates()? {
-        for (index, update) in updates {
-            answers[index] = Some(match update {
-                // It appeared within that window, so the next is its first whole one.
-                Update::Line(Line::Reading(_)) if std::mem::take(&mut absent[index]) => continue,
-                Update::Line(Line::Reading(reading)) => Ok(reading),
-                Update::Line(Line::Event(event)) if event.event == EventKind::Exited => {
-                    let remedy = "use a shorter --window, or start it with `cpuscope run`";
-                    Err((
-                        NO_TARGET,
-                        format!("{} exited before the window was over; {remedy}", event.target),
-                    ))
-                }
-                Update::Failed(error) => Err((status_for(error.kind()), error.to_string())),
-                Update::Absent => {
-                    absent[index] = true;
-                    continue;
-                }
-                Update::Line(_) => continue,
-            });
-            session.sampler.remove(index);
+    let mut answers: Vec<Option<Answer>> = absent.iter().map(|_| None).collect();
+    session.run(OnFailure::GiveUp, |round| {
+        let mut answered = Vec::new();
+        for (index, observation) in round.observations {
+            // An exit comes after its reading, and so replaces it as the answer.
+            if let Some(answer) = answer_from(observation, &mut absent[index]) {
+                answers[index] = Some(answer);
+                answered.push(index);
+            }
+        }
+        Ok(Next::Without(answered))
+    })?;
+    Ok(answers.into_iter().flatten().collect())
+}
+
+fn answer_from(observation: Observation, is_absent: &mut bool) -> Option<Answer> {
+    match observation {
+        Observation::Absent => {
+            *is_absent = true;
+            None
+        }
+        // The target appeared within this window, so the next is its first whole one.
+        Observation::Line(Line::Reading(_)) if *is_absent => {
+            *is_absent = false;
+            None
+        }
+        Observation::Line(Line::Reading(reading)) => Some(Ok(reading)),
+        Observation::Line(Line::Event(event)) if event.event == EventKind::Exited => {
+            let remedy = "use a shorter --window, or start it with `cpuscope run`";
+            let message = format!("{} exited before the window was over; {remedy}", event.target);
+            Some(Err(Failure::no_target(message)))
+        }
+        Observation::Line(_) => None,
+        Observation::Failed(failed) => {
+            Some(Err(Failure::new(status_for(failed.error.kind()), failed.error.to_string())))
         }
     }
-    Ok(answers.into_iter().flatten().collect())
 }

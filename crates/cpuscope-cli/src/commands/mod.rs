@@ -1,4 +1,4 @@
-//! The subcommands, one to a file.
+//! The subcommands, one to a module.
 
 pub mod completions;
 pub mod doctor;

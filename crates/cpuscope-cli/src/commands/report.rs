@@ -7,8 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use crate::args::Scale;
 use crate::failure::Failure;
+use crate::output::Sink;
 use crate::output::csv::CsvSink;
 use crate::output::json::JsonSink;
 use crate::record::Line;
@@ -16,7 +16,7 @@ use crate::report::collect::{Collector, Track};
 use crate::report::picture::Picture;
 use crate::report::progress::Progress;
 use crate::report::reader::Reader;
-use crate::sink::Sink;
+use crate::scale::Scale;
 use crate::{report, text};
 
 const EXAMPLES: &str = "\
@@ -65,8 +65,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let pictures: Vec<Picture> = args.output.iter().map(prepare).collect::<Result<_>>()?;
 
     let mut csv = (args.format == Format::Csv).then(|| CsvSink::new(io::stdout()));
-    let mut collector = (csv.is_none() || !pictures.is_empty())
-        .then(|| Collector::new((!pictures.is_empty()).then_some(args.scale)));
+    let mut collector = if !pictures.is_empty() {
+        Some(Collector::new(Some(args.scale)))
+    } else if csv.is_none() {
+        Some(Collector::new(None))
+    } else {
+        None
+    };
     // Progress would be mixed up with readings on the same screen.
     let show_progress =
         io::stderr().is_terminal() && !(csv.is_some() && io::stdout().is_terminal());
@@ -74,14 +79,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         read_file(path, show_progress, &mut csv, &mut collector)?;
     }
     if let Some(csv) = &mut csv {
-        reader_is_there(csv.flush())?;
+        is_still_read(csv.flush())?;
     }
 
     let tracks = collector.map(Collector::into_tracks).unwrap_or_default();
     for picture in &pictures {
         picture.write(&tracks, args.scale)?;
     }
-    reader_is_there(print_summaries(&tracks, args.format))?;
+    is_still_read(print_summaries(&tracks, args.format))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -92,17 +97,18 @@ fn read_file(
     csv: &mut Option<CsvSink<io::Stdout>>,
     collector: &mut Option<Collector>,
 ) -> Result<()> {
-    let name = match is_stdin(path) {
-        true => "standard input".to_owned(),
-        false => text::printable(&path.to_string_lossy()).into_owned(),
+    let name = if is_stdin(path) {
+        "standard input".to_owned()
+    } else {
+        text::printable(&path.to_string_lossy()).into_owned()
     };
     let cannot = || format!("cannot report on {name}");
-    let mut reader = open(path, show_progress).and_then(Reader::new).with_context(cannot)?;
+    let mut reader = Reader::new(open(path, show_progress).with_context(cannot)?);
     let mut is_empty = true;
     while let Some(line) = reader.next_line().with_context(cannot)? {
         is_empty = false;
         if let Some(sink) = csv
-            && !reader_is_there(sink.buffer(&line))?
+            && !is_still_read(sink.buffer(&line))?
         {
             *csv = None;
         }
@@ -113,7 +119,7 @@ fn read_file(
         }
     }
     let warnings = reader.warnings();
-    // This wipes the progress line.
+    // Dropping the reader wipes the progress line.
     drop(reader);
     for warning in warnings {
         let _ = writeln!(io::stderr(), "cpuscope: warning: {name}: {warning}");
@@ -121,7 +127,10 @@ fn read_file(
     if is_empty {
         bail!("{}: it is empty", cannot());
     }
-    collector.as_mut().map_or(Ok(()), |collector| collector.end_file(&name).with_context(cannot))
+    if let Some(collector) = collector {
+        collector.end_file(&name).with_context(cannot)?;
+    }
+    Ok(())
 }
 
 fn open(path: &Path, show_progress: bool) -> Result<Box<dyn Read>> {
@@ -150,8 +159,9 @@ fn print_summaries(tracks: &[Track], format: Format) -> io::Result<()> {
     }
 }
 
-/// False if standard output is a pipe that was closed, which is a normal end.
-fn reader_is_there(written: io::Result<()>) -> Result<bool> {
+/// Takes the result of a write to standard output. Returns false if that is a pipe that was
+/// closed, which is a normal end.
+fn is_still_read(written: io::Result<()>) -> Result<bool> {
     match written {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
         written => written.map(|()| true).context("cannot write to standard output"),

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use cpuscope::{By, Counter};
+use cpuscope::By;
 
-use crate::args::{Detail, Kind, Named, Reach, Targets, values};
+use crate::args::{Detail, Reach, Targets, values};
 use crate::failure::{DENIED, FAILED, Failure};
 use crate::messages::say;
-use crate::serve::{Board, Limits, Server, Tally};
-use crate::session::Opened;
+use crate::sampling::{Next, OnFailure, Opened, Round};
+use crate::serve::{ClientLimits, Metrics, Server, TargetMetrics, exit_on_signals};
 
 const EXAMPLES: &str = "\
 Metrics are at /metrics, and /healthz tells whether sampling goes on. Targets are always followed:
@@ -24,6 +24,9 @@ Examples:
   cpuscope serve --cgroup system.slice/app.service --why    with time waiting and throttled
   cpuscope serve buildd --tree --by program              with a series for each program
   cpuscope serve nginx --listen 0.0.0.0:9656             for anyone who can reach this host";
+
+/// How often the metrics are brought up to date once there is nothing left to sample.
+const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Serve metrics to Prometheus
 #[derive(Debug, clap::Args)]
@@ -47,12 +50,12 @@ pub struct Args {
     detail: Detail,
 }
 
-/// Series for each process or thread would come and go without bound.
+/// Only programs are offered, since series for each process or thread would grow without bound.
 fn by_parser() -> impl TypedValueParser<Value = By> {
     PossibleValuesParser::new([By::Program, By::None].map(By::name)).try_map(|name| name.parse())
 }
 
-/// Nothing but an address written out in full leaves loopback.
+/// A port alone, or with `localhost`, means loopback. Any other address must be given in full.
 fn address(text: &str) -> Result<SocketAddr, String> {
     let port = text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>();
     port.map(|port| (Ipv4Addr::LOCALHOST, port).into()).or_else(|_| text.parse()).map_err(|_| {
@@ -65,34 +68,38 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let targets = args.targets.list()?;
     let listener = listen(args.listen)?;
     let bound = listener.local_addr()?;
-    let mut opened = Opened::new(&targets, Reach { follow: true, ..args.reach }, args.detail);
-    let status = opened.complain();
+    let opened = Opened::new(&targets, Reach { follow: true, ..args.reach }, args.detail);
+    opened.say_problems();
     // Nobody reads a service's messages, so it must not start with a target missing for good.
     if !opened.failures.is_empty() {
-        return Ok(status.into());
+        return Ok(opened.status().into());
     }
-    let board = Board::new(Tally::of_each(&opened, args.interval), args.interval, Instant::now());
-    if targets.iter().all(|named| named.kind == Kind::Pid) {
-        // A session ends with its last target, and we must stay to say that they are down.
-        opened.targets.push(Named::pid(std::process::id()));
-        opened.counters.push(Counter::new(std::process::id())?);
-    }
-    let mut session = opened.start(args.interval, args.detail)?;
-    session.sampler.stop_on_signals()?;
-    let server = Server::start(listener, Limits::default(), board.responder())
+    let metrics = TargetMetrics::of_each(&opened, args.interval);
+    let metrics = Metrics::new(metrics, args.interval, Instant::now());
+    let mut session = opened.start(args.interval)?;
+    exit_on_signals();
+    let server = Server::start(listener, ClientLimits::default(), metrics.responder())
         .context("cannot start the server")?;
 
     say(format_args!("serving http://{bound}/metrics"));
     if !bound.ip().is_loopback() {
         say("there is no authentication or TLS: whoever can reach that address can read it");
     }
-    while let Some(updates) = session.next_updates()? {
-        board.post(updates, Instant::now()).into_iter().for_each(say);
+    let publish = |round: Round| {
+        metrics.add_round(&round).into_iter().for_each(say);
         if !server.is_running() {
             bail!("the server has stopped unexpectedly");
         }
+        Ok(Next::Continue)
+    };
+    session.run(OnFailure::RetryForever, publish)?;
+    // Every target was a PID, and has exited. We stay to report that they are down. The empty
+    // rounds let their peaks expire, and show that we have not stalled.
+    drop(session);
+    loop {
+        std::thread::sleep(IDLE_INTERVAL);
+        publish(Round::new(Instant::now(), Vec::new()))?;
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {

@@ -1,17 +1,18 @@
 //! `cpuscope top`: every process, busiest first.
 
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use cpuscope::{Error, Source, Target, Usage};
+use cpuscope::{Source, Target};
 
-use crate::args::{Output, Scale, values};
+use crate::args::{Output, values};
 use crate::failure::Failure;
 use crate::messages::say;
 use crate::output::listing::Listing;
-use crate::session::{Outage, Session, Verdict};
-use crate::tui::top::{Board, TopView};
+use crate::sampling::{Next, OnFailure, Round, Session};
+use crate::scale::Scale;
+use crate::tui::top::{TopModel, TopView};
 use crate::tui::{Events, Screen, worker};
 
 const EXAMPLES: &str = "\
@@ -47,64 +48,66 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Args { interval, count, tree, source, output } = args;
-    if output.scale == Scale::Limit {
+    if args.output.scale == Scale::Limit {
         bail!(Failure::usage(
             "top does not read the limit of each process; use --scale core or machine, or `cpuscope watch PID`"
         ));
     }
     let target = Target::every_process();
     let labels = vec![target.to_string()];
-    let counter = target.counter().source(source).build()?;
-    let mut session = Session::new(labels, vec![counter], interval, false)?;
-    session.sampler.stop_on_signals()?;
+    let counter = target.counter().source(args.source).build()?;
+    let mut session = Session::new(labels, vec![counter], args.interval, false)?;
+    session.stop_on_signals()?;
+    session.stop_after_readings(args.count);
 
-    if let Some(screen) = output.format.is_none().then(Screen::open).flatten() {
-        let events = Events::default();
-        let (feed, worker) =
-            worker::spawn(session, Board::default(), events.waker(), move |session, poster| {
-                follow(session, count, |everyone| {
-                    poster.post(everyone);
-                    Ok(())
-                })
-            })?;
-        let mut view = TopView::new(feed, (tree, output.scale), (source, interval), events.waker());
-        let shown = events.show(&mut view, screen);
-        drop(view);
-        worker.join().0?;
-        shown?;
+    if args.output.format.is_none()
+        && let Some(screen) = Screen::open()
+    {
+        draw(&args, session, screen)?;
     } else {
-        let mut listing = Listing::new(output, tree);
-        follow(&mut session, count, |everyone| match everyone {
-            Ok(everyone) => listing.print(&everyone, &mut std::io::stdout()),
-            Err(error) => {
-                say(format_args!("{error}; trying again"));
-                Ok(())
-            }
-        })?;
+        print(&args, session)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-/// `take` gets each list, and the first of each run of failures.
-fn follow(
-    session: &mut Session,
-    count: Option<u64>,
-    mut take: impl FnMut(Result<Usage, Error>) -> std::io::Result<()>,
-) -> Result<()> {
-    let (mut left, mut outage) = (count.unwrap_or(u64::MAX), Outage::default());
-    while left > 0
-        && let Some((_, everyone)) = session.sampler.next_round()?.and_then(|mut round| round.pop())
-    {
-        match &everyone {
-            Ok(_) => (left, outage) = (left - 1, Outage::default()),
-            Err(error) => match outage.fail(error, Instant::now()) {
-                Verdict::New => {}
-                Verdict::Passing => continue,
-                Verdict::Lasting => break,
-            },
+fn print(args: &Args, mut session: Session) -> Result<()> {
+    let mut listing = Listing::new(args.output, args.tree);
+    sample(&mut session, |round| {
+        for failed in round.failed_reads().filter(|failed| failed.is_first) {
+            say(format_args!("{}; trying again", failed.error));
         }
-        take(everyone)?;
+        for everyone in &round.usages {
+            listing.print(everyone, &mut std::io::stdout())?;
+        }
+        Ok(Next::Continue)
+    })
+}
+
+/// Samples on another thread, while this one shows the list.
+fn draw(args: &Args, session: Session, screen: Screen) -> Result<()> {
+    let events = Events::default();
+    let (feed, worker) =
+        worker::spawn(session, TopModel::default(), events.waker(), |session, poster| {
+            sample(session, |round| {
+                poster.post(round);
+                Ok(Next::Continue)
+            })
+        })?;
+    let (tree, scale) = (args.tree, args.output.scale);
+    let mut view = TopView::new(feed, tree, scale, args.source, args.interval, events.waker());
+    let shown = events.show(&mut view, screen);
+    // Dropping the view stops the worker.
+    drop(view);
+    let (sampled, _session) = worker.join();
+    sampled?;
+    Ok(shown?)
+}
+
+/// Runs the session, and fails if it ended on a failed read.
+fn sample(session: &mut Session, handle: impl FnMut(Round) -> Result<Next>) -> Result<()> {
+    session.run(OnFailure::RetryForAWhile, handle)?;
+    match session.unresolved_failure(0) {
+        Some(error) => Err(error.clone().into()),
+        None => Ok(()),
     }
-    outage.cause().map_or(Ok(()), |error| Err(error.clone().into()))
 }

@@ -2,20 +2,20 @@
 
 use std::io;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::args::{Detail, Output, Reach, Record, Targets, values};
+use crate::args::{Detail, Output, Reach, RecordTo, Targets, values};
 use crate::failure::status_for;
 use crate::messages::{Once, say};
-use crate::output::summary_line;
+use crate::output::recorder::Recorder;
 use crate::output::table::Layout;
+use crate::output::{Sink, stdout_sink, summary_line};
 use crate::record::Line;
-use crate::session::{Opened, Outage, Session, Update, Verdict};
-use crate::sink::Sink;
+use crate::sampling::{Next, Observation, OnFailure, Opened, Round, Session};
 use crate::summary::Summarizer;
-use crate::tui::watch::{LiveView, Round, Shape, Subject};
+use crate::tui::watch::{LiveView, Mode, ViewTargets};
 use crate::tui::{Events, Screen, worker};
 
 const EXAMPLES: &str = "\
@@ -50,188 +50,191 @@ pub struct Args {
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
-    pub record: Record,
+    pub record: RecordTo,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let targets = args.targets.list()?;
-    let recorder = args.record.open()?;
-    let draws = args.output.format.is_none() && Screen::is_usable();
+    let recorder = Recorder::open(&args.record)?;
     let Args { reach, interval, mut detail, .. } = args;
-    let subject = draws.then(|| Subject::pin(&targets, reach.follow, detail.source, interval));
-    // A recording holds what was asked for. Without one, the view's detail needs no second session.
-    if draws && recorder.is_none() {
-        detail = Shape::shown(reach.tree, detail.by, detail.why).detail(detail.source);
+    let mut view_targets = None;
+    if args.output.format.is_none() && Screen::is_usable() {
+        view_targets = Some(ViewTargets::pin(&targets, reach.follow, detail.source, interval));
+        // A recording must hold only what was asked for. Without one, this session can also
+        // measure the detail that the view shows, which saves the view a session of its own.
+        if recorder.is_none() {
+            detail = Mode::for_view(reach.tree, detail.by, detail.why).detail(detail.source);
+        }
     }
     let opened = Opened::new(&targets, reach, detail);
-    let status = opened.complain();
-    // The screen is about to cover those messages.
-    let warning = opened.failures.first().map(ToString::to_string);
-    let warning = warning.or_else(|| opened.warnings().next().cloned());
+    opened.say_problems();
     if opened.counters.is_empty() {
-        return Ok(status.into());
+        return Ok(opened.status().into());
     }
-    let layout = Layout { time: true, ..Layout::of(&opened, reach, detail) };
-    let sinks = recorder.into_iter().map(|recorder| Box::new(recorder) as _).collect();
+    // The view would cover the messages above, so it repeats the first.
+    let warning = opened.problems().next();
+    let layout =
+        Layout { time: true, ..Layout::new(&opened.targets, opened.names(), reach, detail) };
+    let mut watch = Watch::new(&opened, interval, recorder);
 
-    let mut session = opened.start(interval, detail)?;
-    session.sampler.stop_on_signals()?;
-    if let Some(duration) = args.duration {
-        session.sampler.stop_after(duration);
-    }
-    let mut watch = Watch::new(&session, sinks, args.count, status);
-    if let Some(subject) = subject
+    let mut session = opened.start(interval)?;
+    session.stop_on_signals()?;
+    session.stop_after(args.duration);
+    session.stop_after_readings(args.count);
+    if let Some(view_targets) = view_targets
         && let Some(screen) = Screen::open()
     {
-        let shape = Shape { tree: reach.tree, by: detail.by.unwrap_or_default(), why: detail.why };
-        return draw(&args, watch, session, (subject, shape), warning, screen);
+        let mode = Mode { tree: reach.tree, by: detail.by.unwrap_or_default(), why: detail.why };
+        draw(&args, watch, session, view_targets, mode, warning, screen)
+    } else {
+        watch.sinks.push(stdout_sink(args.output, layout));
+        print(watch, session)
     }
-    watch.sinks.push(args.output.sink(layout));
-    let mut waiting = Once::default();
+}
+
+fn print(watch: Watch, mut session: Session) -> Result<ExitCode> {
     let labels = session.start.targets.clone();
-    let outcome = watch.follow(&mut session, say, |updates| {
-        for (index, update) in updates {
-            if matches!(update, Update::Absent) {
-                waiting.say(format!("waiting for {}", labels[index]));
+    let mut waiting = Once::default();
+    let ending = watch.run(&mut session, |round| {
+        for (index, observation) in &round.observations {
+            let label = &labels[*index];
+            match observation {
+                Observation::Absent => waiting.say(format!("waiting for {label}")),
+                Observation::Failed(failed) if failed.is_last => {
+                    say(format_args!("{label}: giving up, as reads keep failing"));
+                }
+                Observation::Failed(failed) if failed.is_first => {
+                    say(format_args!("{label}: {}; trying again", failed.error));
+                }
+                _ => {}
             }
         }
     });
-    let (messages, outcome) = watch.conclude(outcome);
-    messages.iter().for_each(say);
-    outcome
+    ending.report()
 }
 
-/// Follows the session on another thread, while this one shows it.
+/// Samples on another thread, while this one shows the view. `mode` is that of the session.
 fn draw(
     args: &Args,
-    mut watch: Watch,
+    watch: Watch,
     session: Session,
-    (mut subject, shape): (Subject, Shape),
+    mut targets: ViewTargets,
+    mode: Mode,
     warning: Option<String>,
     screen: Screen,
 ) -> Result<ExitCode> {
     let events = Events::default();
-    let board = subject.adopt(&session);
-    let (feed, worker) = worker::spawn(session, board, events.waker(), move |session, poster| {
-        // The view shows a failure for as long as it lasts.
-        let outcome = watch.follow(session, drop, |updates| poster.post(Round::now(updates)));
-        // The recording is finished here, so that it does not wait for a blocked terminal.
-        watch.conclude(outcome)
+    let model = targets.adopt(&session);
+    // The worker also finishes the recording, which therefore never waits for a blocked terminal.
+    let (feed, worker) = worker::spawn(session, model, events.waker(), |session, poster| {
+        watch.run(session, |round| poster.post(round))
     })?;
     let scale = args.output.scale;
-    let mut view = LiveView::new(subject, (shape, feed), args.detail, scale, events.waker());
+    let mut view = LiveView::new(targets, mode, feed, args.detail, scale, events.waker());
     view.show_recording(args.record.record.is_some());
     view.show_warning(warning);
     let shown = events.show(&mut view, screen);
+    // Dropping the view stops the worker. Its session is kept, as it holds the signal handlers.
     drop(view);
-    let ((messages, outcome), _signal_handlers) = worker.join();
-    messages.iter().for_each(say);
-    outcome.and_then(|status| Ok(shown.map(|()| status)?))
+    let (ending, _session) = worker.join();
+    let status = ending.report()?;
+    shown?;
+    Ok(status)
 }
 
-/// Passes a session's lines on, and keeps what the summaries need.
+/// Passes the lines of a session to the sinks, and ends them with a summary of each target.
 struct Watch {
     sinks: Vec<Box<dyn Sink + Send>>,
-    targets: Vec<Watched>,
-    count: Option<u64>,
+    targets: Vec<WatchedTarget>,
     status: u8,
 }
 
-struct Watched {
-    label: String,
+#[derive(Clone)]
+struct WatchedTarget {
+    /// The name of its process in the latest reading.
     name: Option<String>,
     summarizer: Summarizer,
-    readings: u64,
-    outage: Outage,
+}
+
+/// The last words of a watch. They wait until the terminal has been given back.
+struct Ending {
+    messages: Vec<String>,
+    status: Result<ExitCode>,
+}
+
+impl Ending {
+    fn report(self) -> Result<ExitCode> {
+        self.messages.iter().for_each(say);
+        self.status
+    }
 }
 
 impl Watch {
-    fn new(
-        session: &Session,
-        sinks: Vec<Box<dyn Sink + Send>>,
-        count: Option<u64>,
-        status: u8,
-    ) -> Watch {
-        let watched = |label: &String| Watched {
-            label: label.clone(),
-            name: None,
-            summarizer: Summarizer::new(Some(session.start.interval_s)),
-            readings: 0,
-            outage: Outage::default(),
-        };
-        Watch { sinks, targets: session.start.targets.iter().map(watched).collect(), count, status }
-    }
-
-    /// One sink's failure does not keep the line from the others.
-    fn write(&mut self, line: &Line) -> io::Result<()> {
-        let mut outcome = Ok(());
-        for sink in &mut self.sinks {
-            outcome = outcome.and(sink.line(line));
+    fn new(opened: &Opened, interval: Duration, recorder: Option<Recorder>) -> Watch {
+        let summarizer = Summarizer::new(Some(interval.as_secs_f64()));
+        let targets = vec![WatchedTarget { name: None, summarizer }; opened.targets.len()];
+        let mut watch = Watch { sinks: Vec::new(), targets, status: opened.status() };
+        if let Some(recorder) = recorder {
+            watch.sinks.push(Box::new(recorder));
         }
-        outcome
+        watch
     }
 
-    /// Each round goes to the sinks, and then to `tell`. `warn` hears of failed reads.
-    fn follow(
-        &mut self,
-        session: &mut Session,
-        warn: fn(String),
-        mut tell: impl FnMut(Vec<(usize, Update)>),
-    ) -> Result<()> {
-        self.write(&Line::Start(session.start.clone()))?;
-        while let Some(updates) = session.next_updates()? {
-            for &(index, ref update) in &updates {
-                let target = &mut self.targets[index];
-                match update {
-                    Update::Line(line) => {
-                        if let Line::Reading(reading) = line {
-                            target.summarizer.add(reading);
-                            target.name.clone_from(&reading.name);
-                            target.readings += 1;
-                            target.outage.end();
-                        }
-                        if self.count.is_some_and(|count| target.readings >= count) {
-                            session.sampler.remove(index);
-                        }
-                        self.write(line)?;
-                    }
-                    Update::Absent => target.outage.end(),
-                    Update::Failed(error) => match target.outage.fail(error, Instant::now()) {
-                        Verdict::New => warn(format!("{}: {error}; trying again", target.label)),
-                        Verdict::Passing => {}
-                        Verdict::Lasting => {
-                            warn(format!("{}: giving up, as reads keep failing", target.label));
-                            session.sampler.remove(index);
-                        }
-                    },
-                }
-            }
-            tell(updates);
-        }
-        Ok(())
-    }
-
-    /// Gives the summaries to every sink that still works, whatever ended the watch. Returns
-    /// them as messages too.
-    fn conclude(mut self, mut outcome: Result<()>) -> (Vec<String>, Result<ExitCode>) {
+    /// Runs the session to its end. Each round goes to the sinks, and then to `show`.
+    fn run(mut self, session: &mut Session, show: impl FnMut(Round)) -> Ending {
+        let sampled = self.sample(session, show);
+        // Whatever ended the watch, the sinks that still work get the summaries.
         let mut messages = Vec::new();
-        for target in std::mem::take(&mut self.targets) {
-            let mut summary = target.summarizer.summary();
-            if let Some(error) = target.outage.cause() {
-                self.status = status_for(error.kind());
-                let reason = format!("measuring stopped early: {error}");
-                messages.push(format!("{}: {reason}", target.label));
-                if let Some(summary) = &mut summary {
-                    (summary.complete, summary.incomplete_reason) = (false, Some(reason));
+        let summarized = self.summarize(session, &mut messages).map_err(Into::into);
+        Ending { messages, status: sampled.and(summarized).map(|()| self.status.into()) }
+    }
+
+    fn sample(&mut self, session: &mut Session, mut show: impl FnMut(Round)) -> Result<()> {
+        self.write(&Line::Start(session.start.clone()))?;
+        session.run(OnFailure::RetryForAWhile, |round| {
+            for (index, observation) in &round.observations {
+                let Observation::Line(line) = observation else { continue };
+                if let Line::Reading(reading) = line {
+                    let target = &mut self.targets[*index];
+                    target.summarizer.add(reading);
+                    target.name.clone_from(&reading.name);
                 }
+                self.write(line)?;
             }
-            let Some(summary) = summary else {
-                messages.push(format!("{}: no readings", target.label));
+            show(round);
+            Ok(Next::Continue)
+        })
+    }
+
+    /// Writes the summary of each target, and adds it to `messages` as a sentence.
+    fn summarize(&mut self, session: &Session, messages: &mut Vec<String>) -> io::Result<()> {
+        let mut written = Ok(());
+        for (index, label) in session.start.targets.iter().enumerate() {
+            let failure = session.unresolved_failure(index);
+            if let Some(error) = failure {
+                self.status = status_for(error.kind());
+                messages.push(format!("{label}: measuring stopped early: {error}"));
+            }
+            let target = &self.targets[index];
+            let Some(mut summary) = target.summarizer.summary() else {
+                messages.push(format!("{label}: no readings"));
                 continue;
             };
+            if let Some(error) = failure {
+                summary.mark_stopped_early(&error.to_string());
+            }
             messages.push(summary_line::render(&summary, target.name.as_deref()));
-            outcome = outcome.and(self.write(&Line::Summary(summary)).map_err(Into::into));
+            written = written.and(self.write(&Line::Summary(summary)));
         }
-        (messages, outcome.map(|()| self.status.into()))
+        written
+    }
+
+    /// Gives the line to every sink, even after one has failed. Returns the first failure.
+    fn write(&mut self, line: &Line) -> io::Result<()> {
+        let mut written = Ok(());
+        for sink in &mut self.sinks {
+            written = written.and(sink.line(line));
+        }
+        written
     }
 }

@@ -6,73 +6,70 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
+use super::Sink;
+use crate::record::quantities::QUANTITIES;
+use crate::record::quantity::{Field, Quantity, Value};
 use crate::record::{Line, Reading, Row};
-use crate::sink::Sink;
 use crate::text::printable;
 
-const SECONDS_DIGITS: u32 = 9;
-const PERCENT_DIGITS: u32 = 3;
-
-/// New columns go at the end.
-pub const COLUMNS: [&str; 27] = [
-    "time",
-    "target",
-    "pid",
-    "name",
-    "processes",
-    "window_s",
-    "cpu_s",
-    "user_s",
-    "system_s",
-    "percent_of_core",
-    "percent_of_machine",
-    "percent_of_limit",
-    "limit_cores",
-    "quota_cores",
-    "uncertainty_s",
-    "rss_bytes",
-    "source",
-    "complete",
-    "incomplete_reason",
-    "waiting_s",
-    "waiting_complete",
-    "throttled_s",
-    "by_name",
-    "by_cpu_s",
-    "by_count",
-    "by_pid",
-    "by_tid",
-];
-const FIRST_BY_COLUMN: usize = 22;
 /// Holds a reading with all its rows, so that they go out in one write.
 const BUFFER_BYTES: usize = 128 * 1024;
 
-/// Writes a header, then each reading, flushed. Events and summaries have no CSV form.
+#[derive(Clone, Copy, Debug)]
+enum Column {
+    OfReading(&'static Quantity, Field<Reading>),
+    OfRow(&'static Quantity, Field<Row>),
+}
+
+impl Column {
+    /// In the order of the table, so a new quantity comes after all the columns that exist.
+    fn all() -> Vec<Column> {
+        let mut columns = Vec::new();
+        for quantity in QUANTITIES {
+            if let Some(field) = quantity.reading {
+                columns.push(Column::OfReading(quantity, field));
+            }
+            if let Some(field) = quantity.row {
+                columns.push(Column::OfRow(quantity, field));
+            }
+        }
+        columns
+    }
+
+    fn heading(&self) -> String {
+        match self {
+            Column::OfReading(_, field) => field.key.to_owned(),
+            Column::OfRow(_, field) => format!("by_{}", field.key),
+        }
+    }
+}
+
+/// Writes a header, then each reading, flushed. Other types of line have no CSV form.
 #[derive(Debug)]
 pub struct CsvSink<W: Write> {
     out: csv::Writer<W>,
+    columns: Vec<Column>,
     has_header: bool,
-    record: csv::ByteRecord,
-    cell: String,
+    record: Record,
 }
 
 impl<W: Write> CsvSink<W> {
     pub fn new(out: W) -> CsvSink<W> {
         let out = csv::WriterBuilder::new().buffer_capacity(BUFFER_BYTES).from_writer(out);
-        CsvSink { out, has_header: false, record: csv::ByteRecord::new(), cell: String::new() }
+        CsvSink { out, columns: Column::all(), has_header: false, record: Record::default() }
     }
 
     /// Takes a line without flushing it: for converting a file, where nobody waits for each line.
     pub fn buffer(&mut self, line: &Line) -> io::Result<()> {
         if !self.has_header {
             self.has_header = true;
-            self.record.extend(COLUMNS);
+            self.record.cells.extend(self.columns.iter().map(Column::heading));
             self.end_record()?;
         }
         if let Line::Reading(reading) = line {
-            self.reading(reading)?;
+            self.write_record(reading, None)?;
             for row in reading.by.iter().flatten() {
-                self.row(reading, row)?;
+                self.write_record(reading, Some(row))?;
             }
         }
         Ok(())
@@ -82,90 +79,28 @@ impl<W: Write> CsvSink<W> {
         self.out.flush()
     }
 
-    fn reading(&mut self, r: &Reading) -> io::Result<()> {
-        self.time_and_target(r);
-        self.value(r.pid);
-        self.text(r.name.as_deref());
-        self.value(r.processes);
-        for seconds in [Some(r.window_s), Some(r.cpu_s), r.user_s, r.system_s] {
-            self.decimal(seconds, SECONDS_DIGITS);
-        }
-        let percents = [Some(r.percent_of_core), r.percent_of_machine, r.percent_of_limit];
-        for number in percents.into_iter().chain([r.limit_cores, r.quota_cores]) {
-            self.decimal(number, PERCENT_DIGITS);
-        }
-        self.decimal(r.uncertainty_s, SECONDS_DIGITS);
-        self.value(r.rss_bytes);
-        self.text(Some(&r.source));
-        self.value(Some(r.complete));
-        self.text(r.incomplete_reason.as_deref());
-        self.decimal(r.waiting_s, SECONDS_DIGITS);
-        self.value(r.waiting_s.map(|_| r.waiting_complete));
-        self.decimal(r.throttled_s, SECONDS_DIGITS);
-        self.skip_to(COLUMNS.len());
-        self.end_record()
-    }
-
-    fn row(&mut self, reading: &Reading, row: &Row) -> io::Result<()> {
-        self.time_and_target(reading);
-        self.skip_to(FIRST_BY_COLUMN);
-        self.text(Some(row.label()));
-        self.decimal(Some(row.cpu_s), SECONDS_DIGITS);
-        self.value(row.count);
-        self.value(row.pid);
-        self.value(row.tid);
-        self.end_record()
-    }
-
-    fn time_and_target(&mut self, reading: &Reading) {
-        self.value(Some(format_args!("{:.6}", reading.time)));
-        self.text(Some(&reading.target));
-    }
-
-    fn value(&mut self, value: Option<impl Display>) {
-        self.cell.clear();
-        if let Some(value) = value {
-            // Writing to a string cannot fail.
-            let _ = write!(self.cell, "{value}");
-        }
-        self.record.push_field(self.cell.as_bytes());
-    }
-
-    /// Rounded, and without trailing zeros. Printing a float would be most of the cost of a line.
-    fn decimal(&mut self, value: Option<f64>, digits: u32) {
-        let steps = value.map(|value| (value * f64::from(10u32.pow(digits))).round());
-        let Some(steps @ 0.0..1e15) = steps else { return self.value(value) };
-        let (mut rest, mut text) = (steps as u64, [b'0'; 24]);
-        let point = text.len() - 1 - digits as usize;
-        let mut start = text.len();
-        while rest > 0 || start >= point {
-            start -= 1;
-            if start == point {
-                text[start] = b'.';
-            } else {
-                (text[start], rest) = (b'0' + (rest % 10) as u8, rest / 10);
+    /// Writes the record of `reading` itself, or that of one of its rows.
+    fn write_record(&mut self, reading: &Reading, row: Option<&Row>) -> io::Result<()> {
+        for column in &self.columns {
+            match (column, row) {
+                (Column::OfReading(quantity, field), _)
+                    if row.is_none() || quantity.is_repeated_on_rows =>
+                {
+                    self.record.push((field.get)(reading), quantity.unit.decimals());
+                }
+                (Column::OfRow(quantity, field), Some(row)) => {
+                    self.record.push((field.get)(row), quantity.unit.decimals());
+                }
+                _ => self.record.cells.push_field(b""),
             }
         }
-        let end = text.iter().rposition(|&byte| byte != b'0').filter(|&last| last > point);
-        self.record.push_field(&text[start..end.map_or(point, |last| last + 1)]);
-    }
-
-    fn text(&mut self, text: Option<&str>) {
-        self.cell.clear();
-        push_as_text(text.unwrap_or_default(), &mut self.cell);
-        self.record.push_field(self.cell.as_bytes());
-    }
-
-    fn skip_to(&mut self, column: usize) {
-        while self.record.len() < column {
-            self.record.push_field(b"");
-        }
+        self.end_record()
     }
 
     fn end_record(&mut self) -> io::Result<()> {
-        let written = self.out.write_byte_record(&self.record);
-        self.record.clear();
-        // The plain conversion would hide the kind, and with it a closed pipe.
+        let written = self.out.write_byte_record(&self.record.cells);
+        self.record.cells.clear();
+        // The csv crate's own conversion loses the kind, which is how a closed pipe is recognised.
         written.map_err(|error| match error.kind() {
             csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
             _ => io::Error::other(error),
@@ -177,6 +112,66 @@ impl<W: Write> Sink for CsvSink<W> {
     fn line(&mut self, line: &Line) -> io::Result<()> {
         self.buffer(line)?;
         self.flush()
+    }
+}
+
+/// The cells of the record that is being put together.
+#[derive(Debug, Default)]
+struct Record {
+    cells: csv::ByteRecord,
+    /// Reused for every cell, so that none allocates.
+    scratch: String,
+}
+
+impl Record {
+    fn push(&mut self, value: Value, decimals: u32) {
+        match value {
+            Value::Unknown => self.cells.push_field(b""),
+            Value::Decimal(number) => self.push_decimal(number, decimals),
+            Value::Integer(number) => self.push_display(number),
+            Value::Flag(flag) => self.push_display(flag),
+            Value::Time(time) => self.push_display(format_args!("{time:.6}")),
+            Value::Text(text) => {
+                self.scratch.clear();
+                push_as_text(text, &mut self.scratch);
+                self.cells.push_field(self.scratch.as_bytes());
+            }
+        }
+    }
+
+    fn push_display(&mut self, value: impl Display) {
+        self.scratch.clear();
+        // Writing to a string cannot fail.
+        let _ = write!(self.scratch, "{value}");
+        self.cells.push_field(self.scratch.as_bytes());
+    }
+
+    /// Writes the number rounded, and without trailing zeros. The digits are made from an
+    /// integer, because printing floats would be most of the cost of a line.
+    fn push_decimal(&mut self, number: f64, decimals: u32) {
+        let steps = (number * f64::from(10u32.pow(decimals))).round();
+        if !(0.0..1e15).contains(&steps) {
+            return self.push_display(number);
+        }
+        // The text is filled from its end, and always has a digit before the point.
+        let mut text = [b'0'; 24];
+        let point = text.len() - 1 - decimals as usize;
+        let mut start = text.len();
+        let mut rest = steps as u64;
+        while rest > 0 || start >= point {
+            start -= 1;
+            if start == point {
+                text[start] = b'.';
+            } else {
+                text[start] = b'0' + (rest % 10) as u8;
+                rest /= 10;
+            }
+        }
+        let end = match text.iter().rposition(|&byte| byte != b'0') {
+            Some(last_digit) if last_digit > point => last_digit + 1,
+            _ => point,
+        };
+        self.cells.push_field(&text[start..end]);
     }
 }
 
@@ -213,11 +208,21 @@ mod tests {
         });
         let text = csv_of(serde_json::from_value(json.clone()).unwrap());
         let cells: Vec<_> = text.lines().nth(1).unwrap().split(',').collect();
-        assert_eq!(cells.len(), COLUMNS.len());
-        for (column, cell) in COLUMNS.iter().zip(cells) {
+        let columns: Vec<_> = text.lines().next().unwrap().split(',').collect();
+        assert_eq!(cells.len(), columns.len());
+        for (column, cell) in columns.iter().zip(cells) {
             let expected = json.get(column).map(|value| value.to_string()).unwrap_or_default();
             assert_eq!(cell, expected.trim_matches('"'), "{column}");
         }
+    }
+
+    #[test]
+    fn the_released_columns_keep_their_places() {
+        let released = "time,target,pid,name,processes,window_s,cpu_s,user_s,system_s,\
+            percent_of_core,percent_of_machine,percent_of_limit,limit_cores,quota_cores,\
+            uncertainty_s,rss_bytes,source,complete,incomplete_reason,waiting_s,waiting_complete,\
+            throttled_s,by_name,by_cpu_s,by_count,by_pid,by_tid";
+        assert!(csv_of(Reading::default()).starts_with(released));
     }
 
     #[test]
@@ -231,8 +236,8 @@ mod tests {
         let reading = Reading::new(jiff::Timestamp::UNIX_EPOCH, "-t", 1.0, 1e-7);
         let text = csv_of(Reading { by: Some(vec![row]), ..reading });
         assert_eq!(
-            text.lines().nth(2).unwrap(),
-            r#"1970-01-01T00:00:00.000000Z,'-t,,,,,,,,,,,,,,,,,,,,,"'=1+1;'@a,""b\n",0.0000001,1,,"#
+            text.lines().nth(2).unwrap().trim_end_matches(','),
+            r#"1970-01-01T00:00:00.000000Z,'-t,,,,,,,,,,,,,,,,,,,,,"'=1+1;'@a,""b\n",0.0000001,1"#
         );
     }
 
@@ -241,9 +246,12 @@ mod tests {
         for value in
             [0.0, 4e-10, 1e-9, 0.25, 1.0, 10.0, 100.5, 99.9999999996, 123456.789, 1e7, -1.5]
         {
-            let mut sink = CsvSink::new(Vec::new());
-            sink.decimal(Some(value), SECONDS_DIGITS);
-            assert_eq!(&sink.record[0], crate::record::round_seconds(value).to_string().as_bytes());
+            let mut record = Record::default();
+            record.push_decimal(value, 9);
+            assert_eq!(
+                &record.cells[0],
+                crate::record::round_seconds(value).to_string().as_bytes()
+            );
         }
     }
 }

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::Sink;
 use crate::record::Line;
-use crate::sink::Sink;
 use crate::text::is_unprintable;
 
 /// Writes each line whole, in one write, and flushes it.

@@ -8,17 +8,16 @@ use std::rc::Rc;
 use cpuscope::Usage;
 use jiff::Timestamp;
 
+use super::Sink;
 use crate::args::{Format, Output};
 use crate::messages::Once;
 use crate::output::csv::CsvSink;
 use crate::output::json::JsonSink;
 use crate::output::raw::RawSink;
-use crate::record::Line;
-use crate::session::reading;
-use crate::sink::Sink;
+use crate::record::{Line, Reading};
 use crate::text::{self, printable};
 
-/// Gathers what a sink writes, however often it flushes.
+/// A buffer that a sink shares with the listing. It ignores flushes, so a list is one write.
 #[derive(Clone, Debug, Default)]
 struct Batch(Rc<RefCell<Vec<u8>>>);
 
@@ -67,7 +66,8 @@ impl Listing {
         out.flush()
     }
 
-    /// Nearly all processes are idle, and those are neither kept nor sorted.
+    /// Writes the busy processes in order, and then the idle ones as they come. Nearly all are
+    /// idle, so going through `all` twice is cheaper than collecting and sorting it.
     fn rows<I: Iterator<Item = Usage>>(&mut self, all: impl Fn() -> I) -> io::Result<()> {
         let is_idle = |usage: &Usage| usage.cpu_time().is_zero();
         let mut busy: Vec<Usage> = all().filter(|usage| !is_idle(usage)).collect();
@@ -75,14 +75,16 @@ impl Listing {
         busy.into_iter().chain(all().filter(is_idle)).try_for_each(|usage| {
             let pid = usage.pid().unwrap_or_default();
             match &mut self.sink {
-                Some(sink) => sink.line(&Line::Reading(reading(&pid.to_string(), &usage, false))),
+                Some(sink) => {
+                    sink.line(&Line::Reading(Reading::from_usage(&pid.to_string(), &usage, false)))
+                }
                 None => self.text_row(pid, &usage),
             }
         })
     }
 
     fn header(&mut self, everyone: &Usage) -> io::Result<()> {
-        // In UTC, which spares the time and memory of opening the zone database.
+        // The time is in UTC, which spares the time and memory of opening the zone database.
         let time = Timestamp::try_from(everyone.time()).map_err(io::Error::other)?;
         let count = text::count(everyone.each_process().count() as u64);
         let gap = if std::mem::take(&mut self.is_first) { "" } else { "\n" };

@@ -4,7 +4,34 @@ pub mod csv;
 pub mod json;
 pub mod listing;
 pub mod raw;
+pub mod recorder;
 pub mod summary_csv;
 pub mod summary_line;
 pub mod summary_text;
 pub mod table;
+
+use std::io;
+
+use crate::args::{Format, Output};
+use crate::record::Line;
+use crate::scale::Scale;
+use table::{Layout, TableSink};
+
+/// A consumer of the lines of a measurement.
+pub trait Sink {
+    /// Takes the next line. A sink ignores the types of line that it has no form for.
+    fn line(&mut self, line: &Line) -> io::Result<()>;
+}
+
+/// The sink that prints to stdout in the format that `options` ask for. `layout` is for text.
+pub fn stdout_sink(options: Output, mut layout: Layout) -> Box<dyn Sink + Send> {
+    match options.format.unwrap_or_default() {
+        Format::Text => {
+            layout.limit |= options.scale == Scale::Limit;
+            Box::new(TableSink::new(anstream::stdout(), layout))
+        }
+        Format::Raw => Box::new(raw::RawSink::new(io::stdout(), options.scale)),
+        Format::Csv => Box::new(csv::CsvSink::new(io::stdout())),
+        Format::Json => Box::new(json::JsonSink::new(io::stdout())),
+    }
+}

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use crate::args::Scale;
+use super::Sink;
 use crate::messages::Once;
 use crate::record::{Line, round_thousandths};
-use crate::sink::Sink;
+use crate::scale::Scale;
 
 #[derive(Debug)]
 pub struct RawSink<W> {
@@ -30,7 +30,7 @@ impl<W: Write> Sink for RawSink<W> {
             );
             return Err(io::Error::other(message));
         };
-        // A bare number has no room to say so.
+        // A bare number cannot be marked as a lower bound, so that is said on stderr.
         if let Some(reason) = &reading.incomplete_reason {
             self.caveats
                 .say(format!("{} may have used more than is shown: {reason}", reading.target));

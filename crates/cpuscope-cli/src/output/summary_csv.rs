@@ -3,46 +3,42 @@
 use std::io::{self, Write};
 
 use super::csv::push_as_text;
-use crate::record::Summary;
-
-/// Named as the JSON keys. New columns go at the end.
-const COLUMNS: [&str; 17] = [
-    "target",
-    "duration_s",
-    "cpu_s",
-    "user_s",
-    "system_s",
-    "mean_percent_of_core",
-    "p50_percent_of_core",
-    "p95_percent_of_core",
-    "peak_percent_of_core",
-    "peak_uncertainty_percent_of_core",
-    "peak_rss_bytes",
-    "complete",
-    "incomplete_reason",
-    "waiting_s",
-    "waiting_complete",
-    "throttled_s",
-    "exit_code",
-];
+use crate::record::quantities::QUANTITIES;
+use crate::record::quantity::{Unit, Value};
+use crate::record::{Summary, round_seconds, round_thousandths};
 
 pub fn write(out: impl Write, summary: &Summary) -> io::Result<()> {
-    let mut values = serde_json::to_value(summary)?;
-    // JSON leaves it out when it is true, but an empty cell would mean unknown.
-    values["waiting_complete"] = summary.waiting_s.map(|_| summary.waiting_complete).into();
-    let cell = |column: &str| match &values[column] {
-        serde_json::Value::Null => String::new(),
-        serde_json::Value::String(text) => {
+    let mut headings = Vec::new();
+    let mut cells = Vec::new();
+    for quantity in QUANTITIES.iter().filter(|quantity| quantity.is_in_summary_csv) {
+        if let Some(field) = quantity.summary {
+            headings.push(field.key);
+            cells.push(cell((field.get)(summary), quantity.unit));
+        }
+    }
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record(headings)?;
+    writer.write_record(cells)?;
+    writer.flush()
+}
+
+fn cell(value: Value, unit: Unit) -> String {
+    match value {
+        Value::Unknown => String::new(),
+        // These are spelled as in JSON, so a whole number ends in `.0`.
+        Value::Decimal(number) => {
+            let round = if unit == Unit::Seconds { round_seconds } else { round_thousandths };
+            serde_json::Number::from_f64(round(number)).map_or(String::new(), |it| it.to_string())
+        }
+        Value::Integer(number) => number.to_string(),
+        Value::Flag(flag) => flag.to_string(),
+        Value::Time(time) => format!("{time:.6}"),
+        Value::Text(text) => {
             let mut cell = String::new();
             push_as_text(text, &mut cell);
             cell
         }
-        other => other.to_string(),
-    };
-    let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(COLUMNS)?;
-    writer.write_record(COLUMNS.map(cell))?;
-    writer.flush()
+    }
 }
 
 #[cfg(test)]
@@ -50,6 +46,17 @@ mod tests {
     use super::*;
     use crate::record::Reading;
     use crate::summary::Summarizer;
+
+    #[test]
+    fn the_released_columns_keep_their_places() {
+        let released = "target,duration_s,cpu_s,user_s,system_s,mean_percent_of_core,\
+            p50_percent_of_core,p95_percent_of_core,peak_percent_of_core,\
+            peak_uncertainty_percent_of_core,peak_rss_bytes,complete,incomplete_reason,waiting_s,\
+            waiting_complete,throttled_s,exit_code";
+        let mut out = Vec::new();
+        write(&mut out, &Summary::default()).unwrap();
+        assert!(out.starts_with(released.as_bytes()));
+    }
 
     #[test]
     fn a_lower_bound_of_waiting_says_so() {

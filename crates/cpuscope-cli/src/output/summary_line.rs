@@ -7,14 +7,38 @@ use crate::text::{self, Why};
 /// `name` is the process's, which is shown beside a PID.
 pub fn render(summary: &Summary, name: Option<&str>) -> String {
     let why = Why::of_summary(summary).sentence().map(|why| format!("; {why}")).unwrap_or_default();
-    let (at_least, over) = (summary.at_least(), if summary.complete { "" } else { ">" });
+    let bound = summary.bound();
+    let (at_least, over) = (bound.words(), bound.sign());
     format!(
         "{}: {at_least}{} of CPU in {}; mean {over}{} of a core, p95 {over}{}, peak {over}{}{why}",
         summary.title(name),
-        text::seconds(summary.cpu_s),
+        bound.seconds(summary.cpu_s),
         text::seconds(summary.duration_s),
-        text::percent(summary.mean_percent_of_core),
-        text::percent(summary.p95_percent_of_core),
+        bound.percent(summary.mean_percent_of_core),
+        bound.percent(summary.p95_percent_of_core),
         peak_percent(summary),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lower_bounds_are_rounded_down() {
+        let summary = Summary {
+            target: "t".into(),
+            duration_s: 1.0,
+            cpu_s: 1.999,
+            mean_percent_of_core: 0.01,
+            p95_percent_of_core: 0.04,
+            peak_percent_of_core: 99.99,
+            complete: false,
+            ..Summary::default()
+        };
+        assert_eq!(
+            render(&summary, None),
+            "t: at least 1.99 s of CPU in 1.00 s; mean >0.0% of a core, p95 >0.0%, peak >99.9%"
+        );
+    }
 }

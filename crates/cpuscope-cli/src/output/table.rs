@@ -6,12 +6,12 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use jiff::tz::TimeZone;
 
+use super::Sink;
+use crate::args::{Detail, Reach, TargetArg};
 use crate::messages::Once;
 use crate::output::summary_text::row_name;
 use crate::record::{Event, EventKind, Line, Reading, Row};
-use crate::session::Opened;
-use crate::sink::Sink;
-use crate::text::{self, Why, pad_right, printable};
+use crate::text::{self, Bound, Why, pad_right, printable};
 
 const HEADER: Style = Style::new().bold();
 const QUIET: Style = Style::new().dimmed();
@@ -30,19 +30,18 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(opened: &Opened, reach: crate::args::Reach, detail: crate::args::Detail) -> Layout {
-        let labelled: Vec<String> = opened
-            .targets
-            .iter()
-            .filter(|named| !named.is_one_process())
-            .map(|named| named.label.clone())
-            .collect();
-        let names = opened
-            .counters
-            .iter()
-            .filter_map(cpuscope::Counter::name)
-            .chain(labelled.iter().map(String::as_str));
-        let widest = names.map(|name| text::width(&printable(name))).max().unwrap_or(0);
+    /// `names` are those of the targets' processes.
+    pub fn new<'a>(
+        targets: &[TargetArg],
+        names: impl Iterator<Item = &'a str>,
+        reach: Reach,
+        detail: Detail,
+    ) -> Layout {
+        let of_several = targets.iter().filter(|target| !target.is_one_process());
+        let labelled: Vec<String> = of_several.map(|target| target.label.clone()).collect();
+        let width = |name: &str| text::width(&printable(name));
+        let widths = names.map(width).chain(labelled.iter().map(|label| width(label)));
+        let widest = widths.max().unwrap_or(0);
         let name_columns = widest.max(if detail.has_rows() { 28 } else { 15 }).min(WIDEST_NAME);
         Layout {
             time: false,
@@ -102,27 +101,29 @@ impl<W: Write> TableSink<W> {
     }
 
     fn reading(&mut self, r: &Reading) -> std::fmt::Result {
-        if !std::mem::replace(&mut self.has_header, true) {
+        if !self.has_header {
+            self.has_header = true;
             self.header()?;
         }
         let known = |value: Option<String>| value.unwrap_or_else(|| "-".into());
         let of_core = |seconds: Option<f64>| {
             known(seconds.map(|seconds| text::percent(r.percent_of_core_for(seconds))))
         };
-        let name = r
-            .name
-            .as_deref()
-            .filter(|_| !self.layout.labelled.contains(&r.target))
-            .unwrap_or(&r.target);
+        let name = match &r.name {
+            Some(name) if !self.layout.labelled.contains(&r.target) => name,
+            _ => &r.target,
+        };
         let name = pad_right(&printable(name), self.layout.name_columns);
         let total = |percent: f64| text::percent_or_more(percent, r.complete);
         let core = total(r.percent_of_core);
-        let doubt = known(r.uncertainty_s.map(|s| text::uncertainty(r.percent_of_core_for(s), 1)));
-        let (clock, pid, load) =
-            (self.clock(r.time), known(r.pid.map(|pid| pid.to_string())), load_style(r));
+        let uncertainty =
+            known(r.uncertainty_s.map(|s| text::uncertainty(r.percent_of_core_for(s), 1)));
+        let clock = self.clock(r.time);
+        let pid = known(r.pid.map(|pid| pid.to_string()));
+        let load = load_style(r);
         write!(
             self.text,
-            "{clock}{pid:>7}  {name} {load}{core:>8}{load:#} {QUIET}{doubt:>6}{QUIET:#}"
+            "{clock}{pid:>7}  {name} {load}{core:>8}{load:#} {QUIET}{uncertainty:>6}{QUIET:#}"
         )?;
         write!(self.text, " {:>8}", known(r.percent_of_machine.map(total)))?;
         if self.layout.limit {
@@ -144,32 +145,34 @@ impl<W: Write> TableSink<W> {
         }
         self.text.push('\n');
         self.rows(r, r.by.as_deref().unwrap_or_default())?;
-        match Why::of_reading(r).sentence() {
-            Some(why) => writeln!(
-                self.text,
-                "{:1$}{2:.0}% of a core: {why}",
-                "",
-                self.indent() + 2,
-                r.percent_of_core
-            ),
-            None => Ok(()),
+        if let Some(why) = Why::of_reading(r).sentence() {
+            let bound = Bound::of(r.complete);
+            let (at_least, core) = (bound.words(), bound.whole_percent(r.percent_of_core));
+            let indent = self.indent() + 2;
+            writeln!(self.text, "{:indent$}{at_least}{core} of a core: {why}", "")?;
         }
+        Ok(())
     }
 
     fn rows(&mut self, reading: &Reading, rows: &[Row]) -> std::fmt::Result {
         let (shown, rest) = rows.split_at(rows.len().min(ROWS_SHOWN));
         let columns = self.layout.name_columns.saturating_sub(2);
-        let named = shown.iter().map(|row| {
-            let several = row.count.filter(|&count| count > 1).map(|count| format!(" x{count}"));
-            (row_name(row, columns.saturating_sub(10)) + &several.unwrap_or_default(), row.cpu_s)
-        });
-        let or_more = if rest.iter().any(Row::is_others) { "+" } else { "" };
-        let more = (!rest.is_empty()).then(|| {
-            (format!("({}{or_more} more)", rest.len()), rest.iter().map(|row| row.cpu_s).sum())
-        });
-        for (name, cpu_s) in named.chain(more) {
-            let (indent, percent) =
-                (self.indent() + 2, text::percent(reading.percent_of_core_for(cpu_s)));
+        let mut lines: Vec<(String, f64)> = Vec::new();
+        for row in shown {
+            let mut name = row_name(row, columns.saturating_sub(10));
+            if let Some(count @ 2..) = row.count {
+                write!(name, " x{count}")?;
+            }
+            lines.push((name, row.cpu_s));
+        }
+        if !rest.is_empty() {
+            let or_more = if rest.iter().any(Row::is_others) { "+" } else { "" };
+            let cpu_s = rest.iter().map(|row| row.cpu_s).sum();
+            lines.push((format!("({}{or_more} more)", rest.len()), cpu_s));
+        }
+        let indent = self.indent() + 2;
+        for (name, cpu_s) in lines {
+            let percent = text::percent(reading.percent_of_core_for(cpu_s));
             writeln!(self.text, "{:indent$}{} {percent:>8}", "", pad_right(&name, columns))?;
         }
         Ok(())
@@ -202,7 +205,7 @@ impl<W: Write> Sink for TableSink<W> {
         match line {
             Line::Reading(reading) => self.reading(reading),
             Line::Event(event) => self.event(event),
-            Line::Start(_) | Line::Summary(_) => return Ok(()),
+            _ => return Ok(()),
         }
         .map_err(io::Error::other)?;
         self.out.write_all(self.text.as_bytes())?;

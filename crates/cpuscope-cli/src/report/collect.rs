@@ -1,4 +1,4 @@
-//! The lines of recordings, boiled down to one track for each target of each file.
+//! The lines of recordings, reduced to one track for each target of each file.
 
 use std::collections::HashMap;
 
@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::timeline::Timeline;
-use crate::args::Scale;
 use crate::failure::Failure;
 use crate::record::{
     Event, EventKind, Line, Reading, Row, Summary, is_pid, tidy_rows, window_start,
 };
-use crate::summary::Summarizer;
+use crate::scale::{Capacity, Scale};
+use crate::summary::{Summarizer, keep_highest};
 use crate::text::{self, printable, truncate};
 
 const MAX_TRACKS: usize = 1000;
@@ -19,6 +19,8 @@ const MAX_TRACKS: usize = 1000;
 const MAX_STEPS: usize = 8192;
 const MAX_STEPS_IN_ALL: usize = 16384;
 const MIN_STEPS: usize = 128;
+/// A number of CPUs outside this range comes from a damaged line, or from dividing by zero.
+const PLAUSIBLE_CORES: std::ops::Range<f64> = 1e-3..1e6;
 /// Longer names are cut, so that memory is bounded whatever the file holds.
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -100,7 +102,8 @@ struct Target {
     has_readings: bool,
     /// The CPUs that are 100% on the chart, as last known.
     cores: Option<f64>,
-    /// The summary line, which knows things that the readings do not.
+    /// The summary line of the file. It has the exit code and the true peak memory, which the
+    /// readings lack.
     stated: Option<Summary>,
 }
 
@@ -138,28 +141,28 @@ impl Collector {
         let target = &mut self.file.targets[index];
         target.has_readings = true;
         if let Some(stated) = &mut target.stated {
-            // Something was appended after that command ended.
+            // Readings follow the summary, so its exit code is no longer that of the whole file.
             stated.exit_code = None;
         }
-        if reading.name.is_some() && is_pid(&reading.target) {
-            target.name = reading.name.take();
-            target.name.iter_mut().for_each(|name| shorten_names(name, None));
+        if is_pid(&reading.target)
+            && let Some(mut name) = reading.name.take()
+        {
+            shorten_names(&mut name, None);
+            target.name = Some(name);
         }
         target.summarizer.set_interval(self.file.interval_s);
         target.summarizer.add(&reading);
 
-        let ratio = |percent: Option<f64>| percent.map(|percent| reading.percent_of_core / percent);
-        let cores = match self.scale {
-            None | Some(Scale::Core) => Some(1.0),
-            Some(Scale::Machine) => {
-                self.file.cpus.map(f64::from).or(ratio(reading.percent_of_machine))
-            }
-            Some(Scale::Limit) => reading.limit_cores.or(ratio(reading.percent_of_limit)),
-        };
-        target.cores = cores.filter(|cores| (1e-3..1e6).contains(cores)).or(target.cores);
-        // Nothing is 0% on every scale.
-        let Some(cores) = target.cores.or((reading.cpu_s == 0.0).then_some(1.0)) else {
-            bail!(Failure::usage("its readings do not have that scale: use --scale core"));
+        let scale = self.scale.unwrap_or(Scale::Core);
+        let cores = scale.cores(Capacity::of_recorded(&reading, self.file.cpus));
+        if cores.is_some_and(|cores| PLAUSIBLE_CORES.contains(&cores)) {
+            target.cores = cores;
+        }
+        let cores = match target.cores {
+            Some(cores) => cores,
+            // No CPU time is 0% on every scale, so any divisor will do.
+            None if reading.cpu_s == 0.0 => 1.0,
+            None => bail!(Failure::usage("its readings do not have that scale: use --scale core")),
         };
         if self.scale.is_none() {
             reading.by = None;
@@ -177,13 +180,17 @@ impl Collector {
         let index = self.index_of(&event.target)?;
         let at_s = self.file.seconds_to(event.time, 0.0);
         let target = &mut self.file.targets[index];
-        target.restarts += u64::from(event.event == EventKind::Restarted);
+        if event.event == EventKind::Restarted {
+            target.restarts += 1;
+        }
         target.timeline.mark(at_s, event.event);
         Ok(())
     }
 
     fn add_summary(&mut self, mut summary: Summary) -> Result<()> {
-        summary.by.iter_mut().for_each(tidy_rows);
+        if let Some(rows) = &mut summary.by {
+            tidy_rows(rows);
+        }
         shorten_names(&mut summary.target, summary.by.as_deref_mut());
         let index = self.index_of(&summary.target)?;
         let target = &mut self.file.targets[index];
@@ -271,7 +278,7 @@ impl File {
 /// Takes from a summary line what sampling cannot see: the OS's own peak memory, and time that
 /// turned out to be missing only at the end.
 fn carry_over(summary: &mut Summary, stated: Summary) {
-    summary.peak_rss_bytes = summary.peak_rss_bytes.max(stated.peak_rss_bytes);
+    keep_highest(summary, &stated);
     if !stated.complete {
         summary.complete = false;
         summary.incomplete_reason = stated.incomplete_reason.or(summary.incomplete_reason.take());
@@ -298,15 +305,13 @@ pub fn labels(tracks: &[&Track], columns: usize) -> Vec<String> {
         }
     };
     let plain: Vec<String> = tracks.iter().map(label).collect();
-    let numbered = |(index, label): (usize, &String)| match plain
-        .iter()
-        .filter(|other| *other == label)
-        .count()
-    {
-        1 => label.clone(),
-        _ => format!("{label} #{}", index + 1),
-    };
-    plain.iter().enumerate().map(numbered).collect()
+    let mut labels = plain.clone();
+    for (index, label) in labels.iter_mut().enumerate() {
+        if plain.iter().filter(|other| *other == label).count() > 1 {
+            *label += &format!(" #{}", index + 1);
+        }
+    }
+    labels
 }
 
 /// The end of a path, which is the part that differs.

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 
 use super::collect::{Track, labels};
-use crate::output::summary_text::{peak_cores, row_kind};
+use crate::output::summary_text::row_kind;
+use crate::record::quantities::QUANTITIES;
+use crate::record::quantity::Unit;
 use crate::record::{OTHERS, Row, Summary, UNATTRIBUTED};
-use crate::text::{self, printable, truncate};
+use crate::text::{self, Bound, printable, truncate};
 
 const MAX_COLUMNS: usize = 8;
 const MAX_NAMES: usize = 15;
 const UNKNOWN: &str = "?";
-const PEAK: &str = "peak";
 
 /// Tracks side by side. Each after the first has a second column, its change from the first.
 #[derive(Debug)]
@@ -38,7 +39,8 @@ pub struct Cell {
     pub change: Option<String>,
 }
 
-/// One comparison of everything, unless several files have several targets: then like goes with like.
+/// All the tracks make one comparison, unless there are several files with several targets. Then
+/// each target is compared with those of the same label.
 pub fn comparisons(tracks: &[&Track]) -> Vec<Comparison> {
     let one_file = tracks.iter().all(|track| track.file_index == tracks[0].file_index);
     let one_each = tracks.windows(2).all(|pair| pair[0].file_index != pair[1].file_index);
@@ -76,9 +78,13 @@ fn compare(tracks: &[&Track], mut members: Vec<usize>) -> Comparison {
     let kind =
         by.iter().flatten().find(|rows| !rows.is_empty()).map_or("program", |rows| row_kind(rows));
     for (rows, label) in by.iter_mut().zip(&labels) {
-        // A process is named after its program, but a thread need not be.
-        rows.take_if(|rows| !rows.is_empty() && (row_kind(rows) == "thread") != (kind == "thread"));
-        if rows.is_some_and(|rows| rows.iter().any(Row::is_others) && row_kind(rows) != "program") {
+        // Processes and programs can be matched by name, but threads only with other threads.
+        if rows.is_some_and(|rows| {
+            !rows.is_empty() && (row_kind(rows) == "thread") != (kind == "thread")
+        }) {
+            *rows = None;
+        }
+        if bound_of_rows(*rows) == Bound::Lower {
             notes.push(format!("The rows of {label} are lower bounds: the rest is in {OTHERS}."));
         }
     }
@@ -92,45 +98,78 @@ fn compare(tracks: &[&Track], mut members: Vec<usize>) -> Comparison {
     }
 }
 
-type Format = fn(f64) -> String;
-type Measure = (&'static str, fn(&Summary) -> Option<f64>, Format);
+/// Rows of the same name are added up. That sum is a lower bound if more processes or threads of
+/// that name may be hidden in "(others)".
+fn bound_of_rows(rows: Option<&[Row]>) -> Bound {
+    let may_hide_some =
+        |rows: &[Row]| rows.iter().any(Row::is_others) && row_kind(rows) != "program";
+    Bound::of(!rows.is_some_and(may_hide_some))
+}
 
-fn totals(summaries: &[&Summary]) -> Vec<Difference> {
-    let cores: Format = |percent| format!("{} cores", text::cores(percent / 100.0));
-    let measures: [Measure; 10] = [
-        ("wall time", |s| Some(s.duration_s), text::seconds),
-        ("CPU time", |s| Some(s.cpu_s), text::seconds),
-        ("user", |s| s.user_s, text::seconds),
-        ("system", |s| s.system_s, text::seconds),
-        ("mean", |s| Some(s.mean_percent_of_core), cores),
-        ("p95", |s| Some(s.p95_percent_of_core), cores),
-        (PEAK, |s| Some(s.peak_percent_of_core), cores),
-        (
-            "peak memory",
-            |s| s.peak_rss_bytes.map(|bytes| bytes as f64),
-            |bytes| text::bytes(bytes as u64),
-        ),
-        ("waiting", |s| s.waiting_s, text::seconds),
-        ("throttled", |s| s.throttled_s, text::seconds),
-    ];
-    let row = |(label, value, format): Measure| {
-        let values: Vec<Option<f64>> = summaries.iter().map(|summary| value(summary)).collect();
-        let mut row = difference(label, &values, format);
-        if label == PEAK {
-            for (cell, summary) in row.cells.iter_mut().zip(summaries) {
-                cell.value = format!("{} cores", peak_cores(summary, "+/-"));
+/// One value in a comparison.
+#[derive(Clone, Copy)]
+struct Figure {
+    value: f64,
+    bound: Bound,
+    uncertainty: Option<f64>,
+}
+
+impl Figure {
+    fn exact(value: f64) -> Figure {
+        Figure { value, bound: Bound::Exact, uncertainty: None }
+    }
+
+    fn show(self, unit: Unit) -> String {
+        let Figure { value, bound, uncertainty } = self;
+        let (number, uncertainty, suffix) = match unit {
+            Unit::Seconds => (bound.seconds(value), uncertainty.map(text::seconds), ""),
+            Unit::Percent => {
+                (bound.percent(value), uncertainty.map(|it| text::uncertainty(it, 1)), "")
             }
+            Unit::PercentOfCore | Unit::Cores => {
+                let one_core = if unit == Unit::Cores { 1.0 } else { 100.0 };
+                let uncertainty = uncertainty.map(|it| text::uncertainty(it / one_core, 2));
+                (bound.cores(value / one_core), uncertainty, " cores")
+            }
+            Unit::Bytes => {
+                (text::bytes(value as u64), uncertainty.map(|it| text::bytes(it as u64)), "")
+            }
+            Unit::Plain => {
+                (text::count(value as u64), uncertainty.map(|it| text::count(it as u64)), "")
+            }
+        };
+        let uncertainty = uncertainty.map(|it| format!(" +/- {it}")).unwrap_or_default();
+        format!("{}{number}{uncertainty}{suffix}", bound.sign())
+    }
+}
+
+/// A line for each compared quantity that any of the summaries has.
+fn totals(summaries: &[&Summary]) -> Vec<Difference> {
+    let mut totals = Vec::new();
+    for quantity in QUANTITIES {
+        let Some(label) = quantity.label else { continue };
+        let figure = |summary: &&Summary| {
+            Some(Figure {
+                value: quantity.number_in_summary(summary)?,
+                bound: Bound::of((quantity.is_complete)(summary)),
+                uncertainty: (quantity.uncertainty)(summary),
+            })
+        };
+        let figures: Vec<Option<Figure>> = summaries.iter().map(figure).collect();
+        if figures.iter().any(Option::is_some) {
+            totals.push(difference(label, &figures, quantity.unit));
         }
-        values.iter().any(Option::is_some).then_some(row)
-    };
-    measures.into_iter().filter_map(row).collect()
+    }
+    totals
 }
 
 /// Rows are matched by name alone, since ids differ from run to run. Those that changed most come first.
 fn rows(by: &[Option<&[Row]>]) -> Vec<Difference> {
     // A name that is absent used no time, unless there are no rows or it may be among "(others)".
-    let if_absent =
-        |rows: &Option<&[Row]>| rows.filter(|rows| !rows.iter().any(Row::is_others)).map(|_| 0.0);
+    let if_absent = |rows: &Option<&[Row]>| match rows {
+        Some(rows) if !rows.iter().any(Row::is_others) => Some(0.0),
+        _ => None,
+    };
     let absent: Vec<Option<f64>> = by.iter().map(if_absent).collect();
     let mut times: HashMap<Option<&str>, Vec<Option<f64>>> = HashMap::new();
     for (column, rows) in by.iter().enumerate() {
@@ -149,35 +188,42 @@ fn rows(by: &[Option<&[Row]>]) -> Vec<Difference> {
         b.0.total_cmp(&a.0).then(b.1.total_cmp(&a.1)).then(a_name.cmp(b_name))
     });
     let rest = times.split_off(times.len().min(MAX_NAMES));
-    let row = |(name, values): &(Option<&str>, Vec<Option<f64>>)| {
-        difference(&truncate(&printable(name.unwrap_or(UNATTRIBUTED)), 32), values, text::seconds)
+    let line = |label: &str, values: &[Option<f64>]| {
+        let figure = |(value, rows): (&Option<f64>, &Option<&[Row]>)| {
+            Some(Figure { bound: bound_of_rows(*rows), ..Figure::exact((*value)?) })
+        };
+        difference(label, &values.iter().zip(by).map(figure).collect::<Vec<_>>(), Unit::Seconds)
     };
-    let mut rows: Vec<Difference> = times.iter().map(row).collect();
+    let mut rows = Vec::new();
+    for (name, values) in &times {
+        rows.push(line(&truncate(&printable(name.unwrap_or(UNATTRIBUTED)), 32), values));
+    }
     if !rest.is_empty() {
-        let sum = |column: usize| rest.iter().map(|row| row.1[column]).sum();
+        let sum = |column: usize| rest.iter().map(|(_, values)| values[column]).sum();
         let values: Vec<Option<f64>> = (0..by.len()).map(sum).collect();
-        rows.push(difference(&format!("({} more)", rest.len()), &values, text::seconds));
+        rows.push(line(&format!("({} more)", rest.len()), &values));
     }
     rows
 }
 
-fn difference(label: &str, values: &[Option<f64>], format: Format) -> Difference {
-    let change = |value: Option<f64>| {
-        let Some((before, after)) = values[0].zip(value) else {
-            return UNKNOWN.to_owned();
-        };
-        let size = (after - before).abs();
-        if size < 1e-9 {
-            return "same".to_owned();
-        }
-        let sign = if after > before { '+' } else { '-' };
-        let share =
-            (before > 0.0).then(|| format!(" ({sign}{})", text::percent(100.0 * size / before)));
-        format!("{sign}{}{}", format(size), share.unwrap_or_default())
+fn difference(label: &str, figures: &[Option<Figure>], unit: Unit) -> Difference {
+    let cell = |(column, &figure): (usize, &Option<Figure>)| Cell {
+        value: figure.map_or_else(|| UNKNOWN.to_owned(), |figure| figure.show(unit)),
+        change: (column > 0).then(|| change(figures[0], figure, unit)),
     };
-    let cell = |(column, &value): (usize, &Option<f64>)| Cell {
-        value: value.map_or_else(|| UNKNOWN.to_owned(), format),
-        change: (column > 0).then(|| change(value)),
-    };
-    Difference { label: label.to_owned(), cells: values.iter().enumerate().map(cell).collect() }
+    Difference { label: label.to_owned(), cells: figures.iter().enumerate().map(cell).collect() }
+}
+
+fn change(before: Option<Figure>, after: Option<Figure>, unit: Unit) -> String {
+    let (Some(before), Some(after)) = (before, after) else { return UNKNOWN.to_owned() };
+    let size = (after.value - before.value).abs();
+    if size < 1e-9 {
+        return "same".to_owned();
+    }
+    let sign = if after.value > before.value { '+' } else { '-' };
+    let mut change = format!("{sign}{}", Figure::exact(size).show(unit));
+    if before.value > 0.0 {
+        change += &format!(" ({sign}{})", text::percent(100.0 * size / before.value));
+    }
+    change
 }

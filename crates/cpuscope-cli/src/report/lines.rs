@@ -1,6 +1,8 @@
 //! Bytes to lines, whatever encoding and line ends a shell gave them.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub const MAX_LINE_BYTES: usize = 1 << 20;
 const BUFFER_BYTES: usize = 1 << 16;
@@ -18,30 +20,19 @@ pub struct Lines<'a> {
     source: BufReader<Box<dyn Read + 'a>>,
     line: Vec<u8>,
     number: u64,
+    /// Whether the last line ended in CR, so that an LF that follows is part of its ending.
     after_cr: bool,
-    /// The first end of file is final. A file still being written would go on in mid-line.
+    /// Set at the first end of file. Reading on in a file that is still being written would start
+    /// in the middle of a line.
     ended: bool,
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(mut source: impl Read + 'a) -> io::Result<Lines<'a>> {
-        let mut head = Vec::new();
-        source.by_ref().take(2).read_to_end(&mut head)?;
-        // A recording starts with ASCII, so a zero byte gives UTF-16 away even without a BOM.
-        let unit: Option<fn([u8; 2]) -> u16> = match head[..] {
-            [0xff, 0xfe] | [1..=255, 0] => Some(u16::from_le_bytes),
-            [0xfe, 0xff] | [0, 1..=255] => Some(u16::from_be_bytes),
-            _ => None,
-        };
-        let source = Cursor::new(head).chain(source);
-        let source: Box<dyn Read> = match unit {
-            Some(unit) => {
-                Box::new(Utf16 { source, unit, raw: Vec::new(), text: Cursor::default() })
-            }
-            None => Box::new(source),
-        };
-        let source = BufReader::with_capacity(BUFFER_BYTES, source);
-        Ok(Lines { source, line: Vec::new(), number: 0, after_cr: false, ended: false })
+    /// `source` is taken as UTF-8, unless a byte order mark says that it is UTF-16.
+    pub fn new(source: impl Read + 'a) -> Lines<'a> {
+        let utf8 = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(source);
+        let source = BufReader::with_capacity(BUFFER_BYTES, Box::new(utf8) as Box<dyn Read>);
+        Lines { source, line: Vec::new(), number: 0, after_cr: false, ended: false }
     }
 
     /// Moves to the next line that is not blank.
@@ -96,34 +87,6 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// UTF-16 read as UTF-8.
-struct Utf16<R> {
-    source: R,
-    unit: fn([u8; 2]) -> u16,
-    /// Bytes that do not make a whole character yet.
-    raw: Vec<u8>,
-    text: Cursor<Vec<u8>>,
-}
-
-impl<R: Read> Read for Utf16<R> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        while self.text.fill_buf()?.is_empty() {
-            let mut chunk = [0; 8192];
-            let length = self.source.read(&mut chunk)?;
-            if length == 0 {
-                return Ok(0);
-            }
-            self.raw.extend_from_slice(&chunk[..length]);
-            let mut units: Vec<u16> =
-                self.raw.as_chunks().0.iter().copied().map(self.unit).collect();
-            units.pop_if(|unit| (0xd800..0xdc00).contains(unit));
-            self.raw.drain(..units.len() * 2);
-            self.text = Cursor::new(String::from_utf16_lossy(&units).into_bytes());
-        }
-        self.text.read(out)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -139,7 +102,7 @@ mod tests {
     }
 
     fn all(source: impl Read) -> Vec<(u64, String)> {
-        let mut lines = Lines::new(source).unwrap();
+        let mut lines = Lines::new(source);
         let mut found = Vec::new();
         while lines.advance().unwrap().is_some() {
             found.push((lines.number(), String::from_utf8(lines.line().to_vec()).unwrap()));

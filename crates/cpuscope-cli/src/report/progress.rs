@@ -36,7 +36,7 @@ impl<R, W: Write> Progress<R, W> {
             None => format!("reading: {read}"),
         };
         self.drawn_columns = self.drawn_columns.max(line.len());
-        // Progress that cannot be shown is no reason to stop.
+        // A failure to show progress must not stop the report.
         let _ = self.terminal.write_all(format!("\r{line:<0$}", self.drawn_columns).as_bytes());
     }
 }

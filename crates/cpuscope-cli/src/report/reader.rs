@@ -1,4 +1,5 @@
-//! A recording's lines, checked. Tolerant of what shells and crashes do, strict about the rest.
+//! Parsing and checking the lines of a recording. What shells and crashes do to a file is
+//! tolerated, and any other damage is refused.
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -6,8 +7,11 @@ use std::io::Read;
 use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
 
+use super::audit::Audit;
 use super::lines::{Ending, Lines};
-use crate::record::{Line, Reading, Row, Summary, VERSION};
+use crate::record::quantities::QUANTITIES;
+use crate::record::quantity::{Field, Quantity, Value};
+use crate::record::{Line, Reading, VERSION};
 use crate::text::{printable, truncate};
 
 /// A file with this many lines of unknown types before a known one is some other JSON Lines.
@@ -19,7 +23,10 @@ const MESSAGE_PREFIXES: [&[u8]; 4] = [b"cpuscope: ", b"nohup: ", b"#", b"```"];
 
 pub struct Reader<'a> {
     lines: Lines<'a>,
+    audit: Audit,
+    /// Whether a line of a known type has been read, which shows that this is a recording.
     recognised: bool,
+    /// How many lines were skipped as messages or as being of an unknown type.
     unknown: u64,
     first_message: Option<u64>,
     /// A line with all the keys of a reading, but another type.
@@ -35,16 +42,16 @@ enum Fault {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(source: impl Read + 'a) -> Result<Reader<'a>> {
-        let lines = Lines::new(source)?;
-        Ok(Reader {
-            lines,
+    pub fn new(source: impl Read + 'a) -> Reader<'a> {
+        Reader {
+            lines: Lines::new(source),
+            audit: Audit::default(),
             recognised: false,
             unknown: 0,
             first_message: None,
             first_mistyped: None,
             torn: None,
-        })
+        }
     }
 
     /// The next line of a known type, or `None` at the end.
@@ -58,9 +65,11 @@ impl<'a> Reader<'a> {
                 return Err(another_kind(text));
             }
             let is_message = MESSAGE_PREFIXES.iter().any(|prefix| text.starts_with(prefix));
-            match if is_message { Ok(None) } else { parse(text) } {
+            let parsed = if is_message { Ok(None) } else { parse(text) };
+            match parsed {
                 Ok(Some(line)) => {
                     self.recognised = true;
+                    self.audit.add(&line, number);
                     return Ok(Some(line));
                 }
                 Ok(None) => {
@@ -93,15 +102,16 @@ impl<'a> Reader<'a> {
         let mistyped = self
             .first_mistyped
             .map(|n| format!("skipped readings whose type is not \"reading\", first on line {n}"));
-        [messages, mistyped, torn].into_iter().flatten().collect()
+        let mismatch = self.audit.warning().map(String::from);
+        [messages, mistyped, torn, mismatch].into_iter().flatten().collect()
     }
 
+    /// Skips a bad line if it is the last, and may have been cut short. Fails for any other.
     fn forgive_if_torn(&mut self, fault: Fault, ending: Ending) -> Result<()> {
         let (text, number) = (self.lines.line(), self.lines.number());
-        let looks_like_ours = ["start", "reading", "event", "summary"].iter().any(|kind| {
-            text.starts_with(b"{")
-                && memchr::memmem::find(text, format!("\"{kind}\"").as_bytes()).is_some()
-        });
+        let is_line_type = |word: &[u8]| str::from_utf8(word).ok().and_then(Line::parser).is_some();
+        let looks_like_ours =
+            text.starts_with(b"{") && text.split(|&byte| byte == b'"').any(is_line_type);
         // A power cut can leave zeros or other rubbish after the last whole line.
         let is_rubbish = || serde_json::from_slice::<serde::de::IgnoredAny>(text).is_err();
         let (may_be_torn, reason) = match fault {
@@ -128,6 +138,9 @@ fn another_kind(first_line: &[u8]) -> anyhow::Error {
         | [0x28, 0xb5, 0x2f, 0xfd, ..]
         | [0xfd, b'7', b'z', ..]
         | [b'P', b'K', 3, 4, ..] => "it is compressed, so unpack it into `cpuscope report -`",
+        [b'{', 0, ..] | [0, b'{', ..] => {
+            "it looks like UTF-16 without a byte order mark, so save it as UTF-8"
+        }
         b"{" | [b'[', ..] => {
             "if it was reformatted, put each JSON object back on a line of its own"
         }
@@ -152,89 +165,72 @@ fn parse(bytes: &[u8]) -> Result<Option<Line>, Fault> {
     if !text.starts_with('{') {
         return Err(Fault::Invalid("it is not a JSON object".to_owned()));
     }
-    // Nearly every line starts so. Going straight to the struct parses it once, where the tagged
-    // enum would first copy it into a tree.
+    // Nearly every line starts like this, which saves parsing it once just to learn its type.
     let head = if text.starts_with(r#"{"type":"reading","#) {
         Head { kind: "reading".into(), version: None }
     } else {
-        from_json(text)?
+        serde_json::from_str(text).map_err(|error| json_fault(text, &error))?
     };
-    let line = match &*head.kind {
-        "reading" => Line::Reading(from_json(text)?),
-        "start" => match head.version.and_then(|version| version.as_u64()) {
-            Some(version) if version > VERSION.into() => return Err(Fault::Newer(version)),
-            _ => Line::Start(from_json(text)?),
-        },
-        "event" => Line::Event(from_json(text)?),
-        "summary" => Line::Summary(from_json(text)?),
-        _ => return Ok(None),
-    };
-    match &line {
-        Line::Start(start) => check([("interval_s", Some(start.interval_s))])?,
-        Line::Reading(reading) => check_reading(reading)?,
-        Line::Summary(summary) => check_summary(summary)?,
-        Line::Event(_) => {}
+    let Some(parser) = Line::parser(&head.kind) else { return Ok(None) };
+    if head.kind == "start"
+        && let Some(version) = head.version.and_then(|version| version.as_u64())
+        && version > VERSION.into()
+    {
+        return Err(Fault::Newer(version));
     }
+    let line = parser(text).map_err(|error| json_fault(text, &error))?;
+    check_numbers(&line)?;
     Ok(Some(line))
 }
 
-fn from_json<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Fault> {
-    serde_json::from_str(text).map_err(|error| {
-        // A number cut short, such as `0.`, is a syntax error in the last column.
-        let cut_number = error.is_syntax()
-            && error.column() >= text.len()
-            && text.ends_with(['.', '-', '+', 'e', 'E']);
-        if error.is_eof() || cut_number {
-            return Fault::Unfinished;
+fn json_fault(text: &str, error: &serde_json::Error) -> Fault {
+    // A number cut short, such as `0.`, is a syntax error in the last column.
+    let is_cut_number = error.is_syntax()
+        && error.column() >= text.len()
+        && text.ends_with(['.', '-', '+', 'e', 'E']);
+    if error.is_eof() || is_cut_number {
+        return Fault::Unfinished;
+    }
+    Fault::Invalid(error.to_string().replace(" at line 1 column ", " at column "))
+}
+
+fn check_numbers(line: &Line) -> Result<(), Fault> {
+    let rows = match line {
+        Line::Start(start) => return check_number("", "interval_s", start.interval_s),
+        Line::Reading(reading) => {
+            check_fields("", reading, |quantity| quantity.reading)?;
+            &reading.by
         }
-        Fault::Invalid(error.to_string().replace(" at line 1 column ", " at column "))
-    })
+        Line::Summary(summary) => {
+            check_fields("", summary, |quantity| quantity.summary)?;
+            &summary.by
+        }
+        _ => return Ok(()),
+    };
+    for row in rows.iter().flatten() {
+        check_fields("a row's ", row, |quantity| quantity.row)?;
+    }
+    Ok(())
 }
 
-fn check_reading(r: &Reading) -> Result<(), Fault> {
-    check([
-        ("window_s", Some(r.window_s)),
-        ("cpu_s", Some(r.cpu_s)),
-        ("user_s", r.user_s),
-        ("system_s", r.system_s),
-        ("percent_of_core", Some(r.percent_of_core)),
-        ("percent_of_machine", r.percent_of_machine),
-        ("percent_of_limit", r.percent_of_limit),
-        ("limit_cores", r.limit_cores),
-        ("quota_cores", r.quota_cores),
-        ("uncertainty_s", r.uncertainty_s),
-        ("waiting_s", r.waiting_s),
-        ("throttled_s", r.throttled_s),
-    ])?;
-    check_rows(r.by.as_deref())
-}
-
-fn check_summary(s: &Summary) -> Result<(), Fault> {
-    check([
-        ("duration_s", Some(s.duration_s)),
-        ("cpu_s", Some(s.cpu_s)),
-        ("user_s", s.user_s),
-        ("system_s", s.system_s),
-        ("mean_percent_of_core", Some(s.mean_percent_of_core)),
-        ("p50_percent_of_core", Some(s.p50_percent_of_core)),
-        ("p95_percent_of_core", Some(s.p95_percent_of_core)),
-        ("peak_percent_of_core", Some(s.peak_percent_of_core)),
-        ("peak_uncertainty_percent_of_core", s.peak_uncertainty_percent_of_core),
-        ("waiting_s", s.waiting_s),
-        ("throttled_s", s.throttled_s),
-    ])?;
-    check_rows(s.by.as_deref())
-}
-
-fn check_rows(rows: Option<&[Row]>) -> Result<(), Fault> {
-    rows.unwrap_or_default().iter().try_for_each(|row| check([("a row's cpu_s", Some(row.cpu_s))]))
-}
-
-fn check<const N: usize>(numbers: [(&str, Option<f64>); N]) -> Result<(), Fault> {
-    for (key, value) in numbers {
-        if let Some(value) = value.filter(|value| *value != 0.0 && !NUMBERS.contains(value)) {
-            return Err(Fault::Invalid(format!("{key} cannot be {value:?}")));
+/// Checks each quantity of a reading, a summary or a row. `whose` goes before a key in a message.
+fn check_fields<T>(
+    whose: &str,
+    holder: &T,
+    field_of: impl Fn(&Quantity) -> Option<Field<T>>,
+) -> Result<(), Fault> {
+    for field in QUANTITIES.iter().filter_map(field_of) {
+        if let Value::Decimal(number) = (field.get)(holder) {
+            check_number(whose, field.key, number)?;
         }
     }
     Ok(())
+}
+
+fn check_number(whose: &str, key: &str, number: f64) -> Result<(), Fault> {
+    if number == 0.0 || NUMBERS.contains(&number) {
+        Ok(())
+    } else {
+        Err(Fault::Invalid(format!("{whose}{key} cannot be {number:?}")))
+    }
 }

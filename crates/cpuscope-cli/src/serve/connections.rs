@@ -5,7 +5,7 @@
 
 use std::net::IpAddr;
 
-/// The index of the one to close, among the peers of the open connections, oldest first.
+/// The index of the connection to close. `peers` are those of the open connections, oldest first.
 pub fn first_to_go(peers: &[IpAddr]) -> Option<usize> {
     let held_by = |peer: IpAddr| peers.iter().filter(|&&other| other == peer).count();
     (0..peers.len()).rev().max_by_key(|&index| held_by(peers[index]))

@@ -22,12 +22,13 @@ use tokio::time;
 
 use super::connections::first_to_go;
 
-/// Keeps a failure that lasts from making the loop spin.
+/// The pause after `accept` fails, without which a lasting failure would make the loop spin.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(20);
 const FEWEST_CONNECTIONS: usize = 4;
 
+/// The most that clients may take of memory, time and descriptors.
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct ClientLimits {
     /// The request line and the headers.
     pub head_bytes: usize,
     /// From connecting to the end of the headers.
@@ -37,9 +38,9 @@ pub struct Limits {
     pub connections: usize,
 }
 
-impl Default for Limits {
-    fn default() -> Limits {
-        Limits {
+impl Default for ClientLimits {
+    fn default() -> ClientLimits {
+        ClientLimits {
             head_bytes: 16 * 1024,
             head_time: Duration::from_secs(5),
             whole_time: Duration::from_secs(15),
@@ -69,7 +70,7 @@ impl Server {
     /// `answer` is given the path of each GET or HEAD.
     pub fn start(
         listener: std::net::TcpListener,
-        limits: Limits,
+        limits: ClientLimits,
         answer: impl FnMut(&str) -> Answer + Send + 'static,
     ) -> io::Result<Server> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -86,7 +87,7 @@ impl Server {
 
 async fn accept(
     listener: TcpListener,
-    limits: Limits,
+    limits: ClientLimits,
     answer: impl FnMut(&str) -> Answer + 'static,
 ) {
     let mut http = http1::Builder::new();
@@ -123,7 +124,7 @@ async fn accept(
             let Some(index) = first_to_go(&peers) else { break };
             open.remove(index).1.abort();
         }
-        // A request that has arrived is answered before a crowd behind it can push it out.
+        // Yielding lets a request that has arrived be answered before newer connections evict it.
         task::yield_now().await;
         if failed {
             time::sleep(PAUSE_AFTER_FAILURE).await;
@@ -164,7 +165,7 @@ mod tests {
     fn a_client_that_does_not_read_delays_nobody_and_is_cut_off() {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
-        let limits = Limits { whole_time: Duration::from_secs(2), ..Limits::default() };
+        let limits = ClientLimits { whole_time: Duration::from_secs(2), ..ClientLimits::default() };
         let answer = |path: &str| {
             let body = vec![0; if path == "/huge" { HUGE } else { 1 }].into();
             Answer { body, ..Answer::text(StatusCode::OK, "") }

@@ -1,13 +1,15 @@
-//! The Prometheus endpoint. The sampling thread posts updates to a [`Board`], which keeps a
-//! [`Tally`] of each target. The [`Server`], on a thread of its own, answers from the board.
+//! The Prometheus endpoint. The sampling thread adds each round to the [`Metrics`], which hold the
+//! [`TargetMetrics`] of each target. The [`Server`], on a thread of its own, answers from them.
 
-mod board;
 mod connections;
 mod exposition;
 mod http;
+mod metrics;
 mod peak;
-mod tally;
+mod signals;
+mod target;
 
-pub use board::Board;
-pub use http::{Limits, Server};
-pub use tally::Tally;
+pub use http::{ClientLimits, Server};
+pub use metrics::Metrics;
+pub use signals::exit_on_signals;
+pub use target::TargetMetrics;

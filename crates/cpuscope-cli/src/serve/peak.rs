@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-/// Holds only values that can yet be the highest: they fall from front to back.
+/// Holds, each with its expiry, only the values that are higher than all later ones. So they fall
+/// from front to back, and the front is the highest.
 #[derive(Debug, Default)]
 pub struct Peak(VecDeque<(Instant, f64)>);
 
@@ -34,6 +35,8 @@ mod tests {
     use std::time::Duration;
 
     proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
         #[test]
         fn it_is_the_highest_that_has_not_expired(
             values in prop::collection::vec(prop::option::of(0..9u8), 0..50), life in 1..9usize,
@@ -41,7 +44,9 @@ mod tests {
             let (start, mut peak) = (Instant::now(), Peak::default());
             let at = |second: usize| start + Duration::from_secs(second as u64);
             for (now, value) in values.iter().enumerate() {
-                value.iter().for_each(|&value| peak.add(value.into(), at(now + life)));
+                if let Some(value) = *value {
+                    peak.add(value.into(), at(now + life));
+                }
                 peak.expire(at(now));
                 let highest = values[..=now].iter().rev().take(life).flatten().max();
                 prop_assert_eq!(peak.highest(), highest.map(|&value| f64::from(value)));

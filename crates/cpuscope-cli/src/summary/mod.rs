@@ -1,15 +1,19 @@
 //! Many readings of one target become one summary, in bounded memory.
 
+mod limits;
 mod outline;
 mod percentiles;
+mod rates;
 mod rows;
+mod totals;
 
-use jiff::Timestamp;
+pub use limits::Limits;
+pub use totals::keep_highest;
 
 use crate::record::{Reading, Summary};
-use outline::Outline;
-use percentiles::Percentiles;
+use rates::Rates;
 use rows::RowTotals;
+use totals::QuantityTotals;
 
 /// Sums up the readings of one target.
 ///
@@ -20,18 +24,12 @@ pub struct Summarizer {
     interval_s: Option<f64>,
     target: String,
     readings: u64,
-    duration_s: f64,
-    cpu_s: f64,
-    user: Part,
-    system: Part,
-    waiting: Part,
-    throttled: Part,
-    waiting_incomplete: bool,
-    quota_cores: Option<f64>,
-    quota_changed: bool,
+    totals: QuantityTotals,
+    limits: Limits,
+    /// The rates of the full readings and of the [partial](Summarizer::is_partial) ones.
     full: Rates,
     partial: Rates,
-    peak_rss_bytes: Option<u64>,
+    waiting_incomplete: bool,
     incomplete: bool,
     incomplete_reason: Option<String>,
     rows: RowTotals,
@@ -60,23 +58,14 @@ impl Summarizer {
             self.target.clone_from(&reading.target);
         }
         self.readings += 1;
-        self.duration_s += reading.window_s;
-        self.cpu_s += reading.cpu_s;
-        let busy = reading.cpu_s > 0.0;
-        self.user.add(reading.user_s, busy);
-        self.system.add(reading.system_s, busy);
-        self.waiting.add(reading.waiting_s, busy);
-        self.throttled.add(reading.throttled_s, busy);
+        self.totals.add(reading);
+        self.limits.add(reading);
         self.waiting_incomplete |= !reading.waiting_complete;
-        if let Some(quota) = reading.quota_cores {
-            self.quota_changed |= self.quota_cores.replace(quota).is_some_and(|old| old != quota);
-        }
         if self.is_partial(reading) {
             self.partial.add(reading);
         } else {
             self.full.add(reading);
         }
-        self.peak_rss_bytes = self.peak_rss_bytes.max(reading.rss_bytes);
         if !reading.complete {
             self.incomplete = true;
             if self.incomplete_reason.is_none() {
@@ -89,98 +78,46 @@ impl Summarizer {
     /// `None` until some time has been measured.
     pub fn summary(&self) -> Option<Summary> {
         let rates = self.rates();
-        let peak = rates.peak.filter(|_| self.duration_s > 0.0)?;
-        let mean = 100.0 * self.cpu_s / self.duration_s;
-        // A busy partial reading can lift the mean over every full one. The peak was then at least
-        // the mean, at no known moment.
-        let peak_is_known = mean <= peak.percent + 0.001;
-        Some(Summary {
+        let peak = rates.peak?;
+        let mut summary = Summary {
             target: self.target.clone(),
-            duration_s: self.duration_s,
             readings: self.readings,
-            cpu_s: self.cpu_s,
-            user_s: self.user.whole(),
-            system_s: self.system.whole(),
-            mean_percent_of_core: mean,
             p50_percent_of_core: rates.percentiles.at(0.50)?,
             p95_percent_of_core: rates.percentiles.at(0.95)?,
-            peak_percent_of_core: peak.percent.max(mean),
-            peak_uncertainty_percent_of_core: peak.uncertainty.filter(|_| peak_is_known),
-            peak_time: peak_is_known.then_some(peak.time),
-            peak_rss_bytes: self.peak_rss_bytes,
             complete: !self.incomplete,
             incomplete_reason: self.incomplete_reason.clone(),
-            waiting_s: self.waiting.sum,
-            waiting_complete: !(self.waiting_incomplete
-                || self.waiting.is_lower_bound()
-                || self.throttled.is_lower_bound()),
-            throttled_s: self.throttled.sum,
-            quota_cores: self.quota_cores.filter(|_| !self.quota_changed),
+            waiting_complete: !self.waiting_incomplete,
             by: self.rows.rows(),
-            exit_code: None,
-        })
+            ..Summary::default()
+        };
+        self.totals.write_to(&mut summary);
+        if summary.duration_s <= 0.0 {
+            return None;
+        }
+        let mean = 100.0 * summary.cpu_s / summary.duration_s;
+        summary.mean_percent_of_core = mean;
+        summary.peak_percent_of_core = peak.percent.max(mean);
+        // A busy partial reading can lift the mean over every full one. The peak was then at least
+        // the mean, at no known moment.
+        if mean <= peak.percent + 0.001 {
+            summary.peak_uncertainty_percent_of_core = peak.uncertainty;
+            summary.peak_time = Some(peak.time);
+        }
+        Some(summary)
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
     }
 
     /// Percent of core from start to end in at most 512 steps, each the highest of its readings:
-    /// what [`crate::text::sparkline`] takes.
+    /// what `text::sparkline` takes.
     pub fn outline(&self) -> &[Option<f64>] {
         self.rates().outline.steps()
     }
 
     fn rates(&self) -> &Rates {
         if self.full.peak.is_some() { &self.full } else { &self.partial }
-    }
-}
-
-/// The sum of a value that a reading may lack.
-#[derive(Clone, Copy, Debug, Default)]
-struct Part {
-    sum: Option<f64>,
-    missed: bool,
-}
-
-impl Part {
-    fn add(&mut self, value: Option<f64>, matters: bool) {
-        match value {
-            Some(value) => *self.sum.get_or_insert(0.0) += value,
-            None => self.missed |= matters,
-        }
-    }
-
-    fn whole(self) -> Option<f64> {
-        self.sum.filter(|_| !self.missed)
-    }
-
-    fn is_lower_bound(self) -> bool {
-        self.sum.is_some() && self.missed
-    }
-}
-
-/// The highest of many readings tends to be one that erred upwards, so it keeps its uncertainty.
-#[derive(Clone, Copy, Debug)]
-struct Peak {
-    percent: f64,
-    uncertainty: Option<f64>,
-    time: Timestamp,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Rates {
-    peak: Option<Peak>,
-    percentiles: Percentiles,
-    outline: Outline,
-}
-
-impl Rates {
-    fn add(&mut self, reading: &Reading) {
-        let percent = reading.percent_of_core;
-        if self.peak.is_none_or(|peak| percent > peak.percent) {
-            let uncertainty = reading.uncertainty_s.map(|s| reading.percent_of_core_for(s));
-            let uncertainty = uncertainty.filter(|points| points.is_finite());
-            self.peak = Some(Peak { percent, uncertainty, time: reading.time });
-        }
-        self.percentiles.add(percent, reading.window_s);
-        self.outline.add(percent);
     }
 }
 

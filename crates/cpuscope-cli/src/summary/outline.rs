@@ -6,7 +6,7 @@ const MAX_STEPS: usize = 512;
 pub struct Outline {
     steps: Vec<Option<f64>>,
     values: u64,
-    /// Each step stands for two to this power of values.
+    /// How often pairs of steps have been merged. Each step stands for `2^halvings` values.
     halvings: u32,
 }
 

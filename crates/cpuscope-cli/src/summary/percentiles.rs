@@ -1,7 +1,7 @@
 //! Weighted percentiles in bounded memory.
 
 const EXACT_UP_TO: usize = 4096;
-/// Each doubling of the value is cut into two to this power of bins.
+/// Each doubling of the value is cut into `2^BIN_BITS` bins.
 const BIN_BITS: u32 = 9;
 const BINS: usize = 32 << BIN_BITS;
 /// Everything below this shares the first bin.
@@ -54,10 +54,12 @@ impl Percentiles {
         // The slack keeps rounding in the sums from skipping a value that lies on the boundary.
         let wanted = self.total_weight * fraction * (1.0 - 1e-9);
         let mut below = 0.0;
-        let reached = self.entries.iter().find(|entry| {
+        for entry in &self.entries {
             below += entry.weight;
-            below >= wanted
-        });
-        reached.map(|entry| entry.value)
+            if below >= wanted {
+                return Some(entry.value);
+            }
+        }
+        None
     }
 }

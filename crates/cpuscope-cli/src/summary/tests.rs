@@ -1,3 +1,5 @@
+use jiff::Timestamp;
+
 use super::*;
 use crate::record::{MAX_ROWS, Row};
 
@@ -65,6 +67,19 @@ fn a_value_missing_from_some_readings_is_not_passed_off_as_a_total() {
     let s = summarize([known, unknown]);
     assert_eq!((s.user_s, s.waiting_s, s.waiting_complete), (None, Some(0.25), false));
     assert_eq!((s.complete, s.incomplete_reason.as_deref()), (false, Some("why")));
+}
+
+#[test]
+fn a_limit_that_changes_has_a_mean_but_no_constant_value() {
+    let mut summarizer = Summarizer::new(None);
+    let mut limits_after = |window_s, limit_cores| {
+        summarizer.add(&Reading { limit_cores, ..reading(1, window_s, 50.0) });
+        let limits = summarizer.limits();
+        [limits.latest_cores(), limits.mean_cores(), limits.constant_cores()]
+    };
+    assert_eq!(limits_after(1.0, Some(4.0)), [Some(4.0); 3]);
+    assert_eq!(limits_after(3.0, Some(2.0)), [Some(2.0), Some(2.5), None]);
+    assert_eq!(limits_after(1.0, None), [Some(2.0), None, None]);
 }
 
 #[test]

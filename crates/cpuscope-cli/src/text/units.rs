@@ -37,11 +37,6 @@ pub fn percent(value: f64) -> String {
     if value > 0.0 && value < 0.05 { "<0.1%".to_owned() } else { format!("{value:.1}%") }
 }
 
-/// [`percent`] if `complete`, and otherwise a lower bound, rounded down: `>37.4%`.
-pub fn percent_or_more(value: f64, complete: bool) -> String {
-    if complete { percent(value) } else { format!(">{:.1}%", (value * 10.0).floor() / 10.0) }
-}
-
 /// A number of cores, without a unit: `0.00`, `<0.01`, `1.87`.
 pub fn cores(value: f64) -> String {
     if value > 0.0 && value < 0.005 { "<0.01".to_owned() } else { format!("{value:.2}") }
@@ -63,7 +58,11 @@ pub fn count(value: u64) -> String {
 }
 
 fn three_digits(value: f64) -> String {
-    let decimals = usize::from(value < 9.995) + usize::from(value < 99.95);
+    let decimals = match value {
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
     format!("{value:.decimals$}")
 }
 
@@ -81,7 +80,6 @@ mod tests {
         assert_eq!([512, 1536, (1 << 20) - 1].map(bytes), ["512 B", "1.50 KiB", "1.00 MiB"]);
         assert_eq!([0.0, 0.01, 37.46].map(percent), ["0.0%", "<0.1%", "37.5%"]);
         assert_eq!([0.001, 0.1 + 0.2, 27.91].map(|it| uncertainty(it, 1)), ["0.1", "0.3", "28.0"]);
-        assert_eq!([0.01, 37.46].map(|it| percent_or_more(it, false)), [">0.0%", ">37.4%"]);
         assert_eq!(count(1_002_003), "1,002,003");
     }
 }

@@ -1,5 +1,6 @@
 //! What held a target back, as a sentence.
 
+use super::Bound;
 use crate::record::{Reading, Summary, round_thousandths};
 
 /// A smaller share of the time than this, in percent, is ordinary scheduling.
@@ -13,7 +14,7 @@ pub struct Why {
     pub waiting_s: Option<f64>,
     pub throttled_s: Option<f64>,
     pub quota_cores: Option<f64>,
-    /// False if the times are lower bounds.
+    /// False if the waiting and throttled times are lower bounds.
     pub complete: bool,
 }
 
@@ -47,18 +48,28 @@ impl Why {
         if thread_s > 0.0 { 100.0 * thread_s / self.window_s.max(wanted_s) } else { 0.0 }
     }
 
+    /// Whether the target waited or was throttled for long enough to mention.
+    pub fn is_held_back(&self) -> bool {
+        self.notable_share(self.waiting_s).or(self.notable_share(self.throttled_s)).is_some()
+    }
+
+    fn notable_share(&self, thread_s: Option<f64>) -> Option<f64> {
+        thread_s.map(|thread_s| self.share(thread_s)).filter(|&share| share >= NOTABLE)
+    }
+
     /// `None` if neither time is known.
     pub fn sentence(&self) -> Option<String> {
-        self.waiting_s.or(self.throttled_s)?;
-        let notable =
-            |time: Option<f64>| time.map(|s| self.share(s)).filter(|&share| share >= NOTABLE);
-        let at_least = if self.complete { "" } else { "at least " };
-        let waiting = notable(self.waiting_s)
-            .map(|share| format!("waiting for a CPU {at_least}{share:.0}% of the time"));
-        let throttled = notable(self.throttled_s).map(|share| {
+        if self.waiting_s.is_none() && self.throttled_s.is_none() {
+            return None;
+        }
+        let bound = Bound::of(self.complete);
+        let how_long =
+            |share| format!("{}{} of the time", bound.words(), bound.whole_percent(share));
+        let waiting = self.notable_share(self.waiting_s);
+        let waiting = waiting.map(|share| format!("waiting for a CPU {}", how_long(share)));
+        let throttled = self.notable_share(self.throttled_s).map(|share| {
             let quota = self.quota_cores.map(|cores| format!("{}-", round_thousandths(cores)));
-            let quota = quota.unwrap_or_default();
-            format!("at its {quota}CPU quota, throttled {at_least}{share:.0}% of the time")
+            format!("at its {}CPU quota, throttled {}", quota.unwrap_or_default(), how_long(share))
         });
         Some(match (throttled, waiting) {
             (Some(throttled), Some(waiting)) => format!("{throttled}, and {waiting}"),
@@ -67,7 +78,7 @@ impl Why {
         })
     }
 
-    /// Claims no more than was measured.
+    /// The sentence when nothing held the target back. It denies only the causes that were measured.
     fn all_clear(&self) -> String {
         let claim = match (self.waiting_s, self.throttled_s, self.quota_cores) {
             (None, _, _) => "not throttled",
@@ -96,7 +107,7 @@ mod tests {
         );
         assert_eq!(say(why(2.0, Some(2.0), None)), "waiting for a CPU 50% of the time");
         assert_eq!(
-            say(Why { complete: false, ..why(0.1, Some(0.3), None) }),
+            say(Why { complete: false, ..why(0.1, Some(0.309), None) }),
             "waiting for a CPU at least 30% of the time"
         );
         assert_eq!(say(why(0.1, Some(0.01), Some(0.0))), "not held back");

@@ -1,6 +1,6 @@
 //! The full-screen views of `watch` and `top`.
 //!
-//! A [`worker`] thread samples into a board, which a [`View`] draws on the [`Screen`]. Only the
+//! A [`worker`] thread samples into a model, which a [`View`] draws on the [`Screen`]. Only the
 //! main thread writes to the terminal, and a worker never waits for it.
 
 mod parts;
@@ -26,7 +26,7 @@ use ratatui::layout::Rect;
 /// Readings that come faster than this share a frame.
 const FRAME: Duration = Duration::from_millis(80);
 /// Some consoles do not tell of a resize, so the screen is checked this often.
-const LONGEST_STILL: Duration = Duration::from_secs(1);
+const LONGEST_WITHOUT_FRAME: Duration = Duration::from_secs(1);
 
 pub trait View {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer);
@@ -37,7 +37,8 @@ pub trait View {
     /// Whether the measurement has ended.
     fn is_over(&self) -> bool;
 
-    /// Makes the next `draw` the picture that stays: all there is to see, and no keys.
+    /// Makes the next `draw` the final picture, which stays in the scrollback. It shows the whole
+    /// measurement, and no hints of keys.
     fn conclude(&mut self);
 }
 
@@ -82,9 +83,13 @@ impl Events {
         std::thread::Builder::new().name("keys".into()).spawn(move || {
             loop {
                 let event = event::read();
-                // After Ctrl-Z the keys are the shell's, and reading one would stop the job.
+                // After Ctrl-Z the terminal belongs to the shell, and a read from the background
+                // would stop the job. So this thread waits until the view is resumed.
                 let waits = matches!(&event, Ok(Event::Key(key)) if suspends(*key));
-                if sender.send(Wake::Terminal(event)).is_err() || waits && resumed.recv().is_err() {
+                if sender.send(Wake::Terminal(event)).is_err() {
+                    break;
+                }
+                if waits && resumed.recv().is_err() {
                     break;
                 }
             }
@@ -94,10 +99,12 @@ impl Events {
         while screen.is_open() && !view.is_over() {
             screen.draw(view)?;
             let drawn = Instant::now();
-            let mut patience = LONGEST_STILL;
-            while let Ok(wake) = self.queue.recv_timeout(patience.saturating_sub(drawn.elapsed())) {
+            let mut next_frame_after = LONGEST_WITHOUT_FRAME;
+            while let Ok(wake) =
+                self.queue.recv_timeout(next_frame_after.saturating_sub(drawn.elapsed()))
+            {
                 match wake {
-                    Wake::Readings => patience = patience.min(FRAME),
+                    Wake::Readings => next_frame_after = next_frame_after.min(FRAME),
                     Wake::Terminal(event) => {
                         match event? {
                             Event::Key(key) if suspends(key) => {
@@ -109,7 +116,7 @@ impl Events {
                             Event::Key(key) if !press(key, view, &mut screen)? => return Ok(()),
                             _ => {}
                         }
-                        patience = Duration::ZERO;
+                        next_frame_after = Duration::ZERO;
                     }
                 }
             }
@@ -123,6 +130,7 @@ fn suspends(key: KeyEvent) -> bool {
     cfg!(unix) && key.code == KeyCode::Char('z') && key.modifiers == KeyModifiers::CONTROL
 }
 
+/// Returns false to leave the view.
 fn press(key: KeyEvent, view: &mut dyn View, screen: &mut Screen) -> io::Result<bool> {
     // Windows reports releases too, and AltGr as Ctrl with Alt.
     let control = key.modifiers.difference(KeyModifiers::SHIFT) == KeyModifiers::CONTROL;
@@ -130,7 +138,7 @@ fn press(key: KeyEvent, view: &mut dyn View, screen: &mut Screen) -> io::Result<
         _ if key.kind == KeyEventKind::Release => Ok(true),
         KeyCode::Char('c') if control => Ok(false),
         KeyCode::Char('h') if control => Ok(view.press(KeyCode::Backspace)),
-        KeyCode::Char('l') if control => screen.forget().map(|()| true),
+        KeyCode::Char('l') if control => screen.clear().map(|()| true),
         _ if control => Ok(true),
         code => Ok(view.press(code)),
     }

@@ -17,7 +17,8 @@ pub type Key = (&'static str, &'static str);
 /// Takes up to `rows` off the top of `area`.
 pub fn take_top(area: &mut Rect, rows: u16) -> Rect {
     let taken = Rect { height: rows.min(area.height), ..*area };
-    (area.y, area.height) = (taken.bottom(), area.height - taken.height);
+    area.y = taken.bottom();
+    area.height -= taken.height;
     taken
 }
 
@@ -106,8 +107,10 @@ pub fn help(keys: &[Key], notes: &[&str], theme: Theme, mut area: Rect, buffer: 
         put(line, &mut area, buffer);
     }
     take_top(&mut area, 1);
-    for note in notes.iter().filter(|_| roomy) {
-        put(Line::styled(words(note, area.width), QUIET), &mut area, buffer);
+    if roomy {
+        for note in notes {
+            put(Line::styled(words(note, area.width), QUIET), &mut area, buffer);
+        }
     }
 }
 
@@ -122,7 +125,8 @@ impl Column {
         Column { heading, cells: cells.collect() }
     }
 
-    /// With its gap. Wide enough for most figures, so that columns do not jump about.
+    /// The width with the gap before it. It is enough for most figures, so that the columns do
+    /// not jump about as the figures change.
     pub fn width(&self) -> usize {
         let widest = self.cells.iter().map(|cell| text::width(cell)).max().unwrap_or(0);
         widest.max(self.heading.len()).max(if self.heading == "MEMORY" { 8 } else { 6 }) + GAP.len()
@@ -137,10 +141,9 @@ pub fn figures(columns: &[Column], rows: usize, mut room: usize) -> (String, Vec
         let Some(left) = room.checked_sub(width) else { break };
         room = left;
         headings += &pad_left(column.heading, width);
-        lines
-            .iter_mut()
-            .zip(&column.cells)
-            .for_each(|(line, cell)| *line += &pad_left(cell, width));
+        for (line, cell) in lines.iter_mut().zip(&column.cells) {
+            *line += &pad_left(cell, width);
+        }
     }
     (headings, lines)
 }

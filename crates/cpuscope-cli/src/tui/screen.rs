@@ -19,14 +19,15 @@ use super::View;
 use super::plain_console;
 use crate::text;
 
-/// Left free under the last picture, for a summary and the prompt.
+/// The rows left free under the final picture, for a summary and the prompt.
 const ROWS_AFTER_PICTURE: u16 = 3;
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// The terminal, in raw mode and on its alternate screen until this is dropped.
 pub struct Screen {
-    /// Its destructor only shows the cursor, and panics if the terminal has hung up.
+    /// It is never dropped. Its destructor only shows the cursor, which `give_back` does too, and
+    /// it panics if the terminal has hung up.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
 }
 
@@ -47,10 +48,10 @@ impl Screen {
         }
         static HOOK: Once = Once::new();
         HOOK.call_once(|| {
-            let tell = std::panic::take_hook();
+            let previous_hook = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
                 give_back();
-                tell(panic);
+                previous_hook(panic);
             }));
         });
         let out = BufWriter::with_capacity(64 * 1024, io::stdout());
@@ -65,7 +66,7 @@ impl Screen {
         if has_styles() {
             execute!(io::stdout(), EnterAlternateScreen)?;
         }
-        self.forget()
+        self.clear()
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -81,7 +82,7 @@ impl Screen {
     }
 
     /// Clears the screen, so that the next frame is drawn whole.
-    pub(super) fn forget(&mut self) -> io::Result<()> {
+    pub(super) fn clear(&mut self) -> io::Result<()> {
         #[cfg(windows)]
         if plain_console::is_in_use() {
             return plain_console::clear();
@@ -140,11 +141,12 @@ pub(super) fn has_styles() -> bool {
 
 fn give_back() {
     if TAKEN.swap(false, SeqCst) {
-        // Each is worth trying if the other fails, and nobody is left to tell.
+        // Errors are ignored: each step is worth trying, and there is nowhere to report them.
         let _ = terminal::disable_raw_mode();
         #[cfg(windows)]
         if plain_console::is_in_use() {
-            return drop(plain_console::clear());
+            let _ = plain_console::clear();
+            return;
         }
         let _ = execute!(io::stdout(), LeaveAlternateScreen, cursor::Show);
     }

@@ -1,4 +1,4 @@
-//! A session on a thread of its own, and the board that it fills.
+//! A session on a thread of its own, and the model that it fills.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,57 +8,62 @@ use anyhow::Result;
 use cpuscope::Stopper;
 
 use super::Waker;
-use crate::session::Session;
+use crate::sampling::{Round, Session};
 
-/// What a view draws, built up from news.
-pub trait Board: Send + 'static {
-    type News: Send;
-
-    fn take(&mut self, news: Self::News);
+/// What a view draws, built up from the rounds of a session.
+pub trait Model: Send + 'static {
+    fn add_round(&mut self, round: Round);
 }
 
-struct Shared<B> {
-    board: Mutex<B>,
+struct Shared<M> {
+    model: Mutex<M>,
     done: AtomicBool,
 }
 
-/// The worker's end: it passes news on without ever waiting for the view.
-pub struct Poster<B: Board> {
-    shared: Arc<Shared<B>>,
+/// The worker's end of a model. It passes rounds on without ever waiting for the view.
+pub struct Poster<M: Model> {
+    shared: Arc<Shared<M>>,
     waker: Waker,
-    /// News that came while a frame was being laid out. The board is never held during output.
-    held: Vec<B::News>,
+    /// The rounds that came while the view had the model locked. The view locks it only to lay
+    /// out a frame, and never while it writes to the terminal.
+    pending: Vec<Round>,
 }
 
-impl<B: Board> Poster<B> {
-    pub fn post(&mut self, news: B::News) {
-        self.held.push(news);
-        if let Ok(mut board) = self.shared.board.try_lock() {
-            self.held.drain(..).for_each(|news| board.take(news));
-            drop(board);
+impl<M: Model> Poster<M> {
+    pub fn post(&mut self, round: Round) {
+        self.pending.push(round);
+        if let Ok(mut model) = self.shared.model.try_lock() {
+            self.pending.drain(..).for_each(|round| model.add_round(round));
+            drop(model);
             self.waker.wake();
         }
     }
+
+    /// Waits for the model, and brings it up to date. It is for the end of the work.
+    pub fn flush(&mut self) -> MutexGuard<'_, M> {
+        let mut model = self.shared.model.lock().unwrap_or_else(PoisonError::into_inner);
+        self.pending.drain(..).for_each(|round| model.add_round(round));
+        model
+    }
 }
 
-impl<B: Board> Drop for Poster<B> {
+impl<M: Model> Drop for Poster<M> {
     fn drop(&mut self) {
-        let mut board = self.shared.board.lock().unwrap_or_else(PoisonError::into_inner);
-        self.held.drain(..).for_each(|news| board.take(news));
+        drop(self.flush());
         self.shared.done.store(true, SeqCst);
         self.waker.wake();
     }
 }
 
-/// The view's end. Dropping it stops the worker.
-pub struct Feed<B> {
-    shared: Arc<Shared<B>>,
+/// The view's end of a model. Dropping it stops the worker.
+pub struct Feed<M> {
+    shared: Arc<Shared<M>>,
     stopper: Stopper,
 }
 
-impl<B> Feed<B> {
-    pub fn board(&self) -> MutexGuard<'_, B> {
-        self.shared.board.lock().unwrap_or_else(PoisonError::into_inner)
+impl<M> Feed<M> {
+    pub fn model(&self) -> MutexGuard<'_, M> {
+        self.shared.model.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn is_done(&self) -> bool {
@@ -66,7 +71,7 @@ impl<B> Feed<B> {
     }
 }
 
-impl<B> Drop for Feed<B> {
+impl<M> Drop for Feed<M> {
     fn drop(&mut self) {
         self.stopper.stop();
     }
@@ -82,15 +87,15 @@ impl<T> Worker<T> {
     }
 }
 
-pub fn spawn<B: Board, T: Send + 'static>(
+pub fn spawn<M: Model, T: Send + 'static>(
     mut session: Session,
-    board: B,
+    model: M,
     waker: Waker,
-    work: impl FnOnce(&mut Session, &mut Poster<B>) -> T + Send + 'static,
-) -> Result<(Feed<B>, Worker<T>)> {
-    let stopper = session.sampler.stopper()?;
-    let shared = Arc::new(Shared { board: Mutex::new(board), done: false.into() });
-    let mut poster = Poster { shared: shared.clone(), waker, held: Vec::new() };
+    work: impl FnOnce(&mut Session, &mut Poster<M>) -> T + Send + 'static,
+) -> Result<(Feed<M>, Worker<T>)> {
+    let stopper = session.stopper()?;
+    let shared = Arc::new(Shared { model: Mutex::new(model), done: false.into() });
+    let mut poster = Poster { shared: shared.clone(), waker, pending: Vec::new() };
     let thread = std::thread::Builder::new()
         .name("sampler".into())
         .spawn(move || (work(&mut session, &mut poster), session))?;

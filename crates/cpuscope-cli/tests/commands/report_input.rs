@@ -20,11 +20,10 @@ fn every_way_of_saving_gives_the_same_summary() {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16 =
         |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
-    let forms: [(&str, Vec<u8>); 9] = [
+    let forms: [(&str, Vec<u8>); 8] = [
         ("BOM and CRLF", windows.clone().into()),
         ("PowerShell", utf16(&windows, u16::to_le_bytes)),
         ("big-endian", utf16(&windows, u16::to_be_bytes)),
-        ("UTF-16 without a BOM", utf16(&text, u16::to_le_bytes)),
         ("blank lines", format!("\n \n{}", text.replace('\n', "\n\t\n")).into()),
         ("no last newline", text.trim_end().into()),
         ("joined files", text.replace("\n{", "\n\u{feff}{").into()),
@@ -37,13 +36,47 @@ fn every_way_of_saving_gives_the_same_summary() {
 }
 
 #[test]
+fn utf16_without_a_byte_order_mark_is_refused_with_the_cause() {
+    for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes: Vec<u8> = sample().encode_utf16().flat_map(bytes_of).collect();
+        summarise(bytes).refuses(1, &["UTF-16 without a byte order mark"]);
+    }
+}
+
+#[test]
+fn readings_that_do_not_add_up_to_their_summary_get_a_warning() {
+    let whole = include_str!("../fixtures/v1-run.jsonl");
+    let lines: Vec<&str> = whole.lines().collect();
+    let without_summary = lines[..lines.len() - 1].join("\n");
+    for sound in [whole.to_owned(), whole.repeat(2), format!("{without_summary}\n{whole}")] {
+        assert_eq!(summarise(sound).stderr, "");
+    }
+    let five_lost = [&lines[..3], &lines[8..]].concat();
+    let one_repeated = [&lines[..4], &lines[3..]].concat();
+    for (damaged, count) in [(five_lost, "in 35 of them"), (one_repeated, "in 41 of them")] {
+        let line = format!("their summary on line {}", damaged.len());
+        summarise(damaged.join("\n")).exits(0).says(&["do not add up", &line, count]);
+    }
+}
+
+#[test]
+fn a_comparison_marks_lower_bounds_and_rounds_them_down() {
+    let partial = with(reading(1, 99.99), json!({"complete": false}));
+    let (old, new) = (recording([reading(1, 99.99)]), recording([partial]));
+    let text = Folder::with(&[("old", &old), ("new", &new)]).report("old new").ok();
+    let squeezed = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(squeezed.contains("CPU time 1.00 s >999 ms"), "{text}");
+    assert!(squeezed.contains("mean 1.00 cores >0.99 cores"), "{text}");
+}
+
+#[test]
 fn a_last_line_torn_anywhere_costs_only_that_line() {
     use cpuscope_cli::report::reader::Reader;
     let (whole, last) = (sample(), reading_by(4, &[("é🦀", 1e-7)]).to_string());
     for cut in 1..last.len() {
         for ending in ["", "\r\n", "\0\0\0"] {
             let bytes = [whole.as_bytes(), &last.as_bytes()[..cut], ending.as_bytes()].concat();
-            let mut reader = Reader::new(&bytes[..]).unwrap();
+            let mut reader = Reader::new(&bytes[..]);
             let lines = std::iter::from_fn(|| reader.next_line().unwrap()).count();
             assert_eq!((lines, reader.warnings().len()), (4, 1), "cut at {cut}");
         }

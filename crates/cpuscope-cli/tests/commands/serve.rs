@@ -162,3 +162,17 @@ fn sigterm_ends_it_cleanly_and_frees_the_port() {
     assert_eq!(serve.process.end(), (Some(0), String::new()));
     TcpListener::bind(serve.address).unwrap();
 }
+
+#[test]
+#[cfg(unix)]
+fn it_outlives_its_last_pid_and_still_ends_cleanly_but_not_on_an_ignored_hangup() {
+    let mut load = Load::start();
+    let words = format!("serve {} --listen 0 --interval 20ms", load.pid());
+    let mut serve = Serve::spawn(&mut crate::support::cpuscope_in_shell("trap '' HUP", &words));
+    load.finish();
+    serve.until("it go down", |page| page.up() == Some(0.0));
+    serve.process.signal(libc::SIGHUP);
+    assert_eq!(serve.scrape().up(), Some(0.0));
+    serve.process.signal(libc::SIGINT);
+    assert_eq!(serve.process.end().0, Some(0));
+}

@@ -232,3 +232,29 @@ fn a_failed_read_is_tried_again_but_not_for_ever() {
         assert_eq!(wait.end().0, Some(status));
     }
 }
+
+/// Where perf is refused, this passes whatever `wait` asks for.
+#[test]
+#[cfg(target_os = "linux")]
+fn perf_is_not_attached_to_the_command() {
+    let idle = Load::start();
+    let mut wait = wait(idle.pid(), "--below 500 --for 0 -- sh -c");
+    let (status, descriptors, stderr) = outcome(wait.arg("ls -l /proc/$PPID/fd"));
+    assert_eq!(status, 0, "{stderr}");
+    assert!(descriptors.contains("->") && !descriptors.contains("perf_event"), "{descriptors}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root, to make a cgroup"]
+fn a_followed_cgroup_with_a_process_is_not_taken_for_absent() {
+    let (cgroup, idle) = (crate::support::cgroup::Cgroup::new(), Load::start());
+    cgroup.add(&idle);
+    let target = format!("--cgroup {} --follow", cgroup.0.display());
+    let (status, _, stderr) = outcome(&mut cpuscope(&format!("get {target} --window 50ms")));
+    assert_eq!((status, stderr.as_str()), (0, ""));
+    // The timeout leaves time for one reading only, so that one must count.
+    let words = format!("wait {target} --below 500 --for 0 --interval 300ms --timeout 300ms");
+    let (status, _, stderr) = outcome(&mut cpuscope(&words));
+    assert_eq!(status, 0, "{stderr}");
+}

@@ -3,13 +3,18 @@
 /// The PID on the first line that is not blank, if there is such a line. An error completes the
 /// words "the file …".
 pub(crate) fn parse(bytes: &[u8]) -> Result<Option<u32>, String> {
-    let text = decode(bytes);
+    // This takes the text as UTF-8, unless a byte order mark says that it is UTF-16.
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     let blank = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}' | '\u{200b}' | '\x1a');
     let mut lines = text.split(['\n', '\r']).map(|line| line.trim_matches(blank));
     let Some(line) = lines.find(|line| !line.is_empty()) else { return Ok(None) };
     let is_number = line.bytes().all(|byte| byte.is_ascii_digit());
     match line.parse() {
         Ok(pid @ 1..) if is_number => Ok(Some(pid)),
+        _ if line.contains('\0') => Err(
+            "has zero bytes in its first line, like UTF-16 without a byte order mark; save it as UTF-8"
+                .to_owned(),
+        ),
         _ => {
             let start: String = line.chars().take(40).collect();
             Err(format!(
@@ -17,17 +22,6 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Option<u32>, String> {
             ))
         }
     }
-}
-
-/// PowerShell writes UTF-16, with or without a byte order mark.
-fn decode(bytes: &[u8]) -> String {
-    let unit: fn([u8; 2]) -> u16 = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8_lossy(bytes).into_owned(),
-    };
-    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-    String::from_utf16_lossy(&units)
 }
 
 #[cfg(test)]
@@ -50,6 +44,8 @@ mod tests {
             (b"12 34\n", "\"12 34\""),
             (b"1,234\n", "\"1,234\""),
             (b"99999999999\n", "\"99999999999\""),
+            (b"1\x002\x00\n\x00", "UTF-16 without a byte order mark"),
+            (b"\x001\x002\x00\n", "UTF-16 without a byte order mark"),
             (b"\x1b[31m", "\\u{1b}[31m"),
         ] {
             let error = parse(bytes).unwrap_err();
@@ -68,10 +64,11 @@ mod tests {
             encoding in 0..3,
         ) {
             let text = format!("{before}{pid}{after}");
+            let marked = format!("\u{feff}{text}");
             let bytes: Vec<u8> = match encoding {
                 0 => text.into_bytes(),
-                1 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-                _ => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+                1 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+                _ => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             };
             prop_assert_eq!(parse(&bytes), Ok(Some(pid)));
         }

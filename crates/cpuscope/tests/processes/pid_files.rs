@@ -13,13 +13,12 @@ fn an_untidy_file_is_read_if_it_is_clear() {
     let pid = load.pid();
     let path = directory.path().join("app.pid");
     let utf16 = |text: String| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let contents: [Vec<u8>; 6] = [
+    let contents: [Vec<u8>; 5] = [
         format!("{pid}").into(),
         format!("   {pid} \t\r\n").into(),
         format!("\u{feff}{pid}\n").into(),
         format!("{pid}\n/var/lib/postgresql\n1700000000\n5432\n").into(),
         utf16(format!("\u{feff}{pid}\r\n")),
-        utf16(format!("{pid}\r\n")),
     ];
     for bytes in contents {
         fs::write(&path, &bytes).unwrap();

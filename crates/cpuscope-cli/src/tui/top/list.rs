@@ -5,8 +5,8 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::board::{Board, Figures, Identity, KEPT, Process};
-use crate::args::Scale;
+use super::model::{Figures, Identity, KEPT, Process, TopModel};
+use crate::scale::{Capacity, Scale};
 use crate::text::{self, pad_left, pad_right};
 use crate::tui::Theme;
 use crate::tui::parts::{self, Column, figures, put, spread, words};
@@ -19,16 +19,18 @@ pub struct List {
     pub tree: bool,
     pub scale: Scale,
     pub is_paused: bool,
-    pub is_last: bool,
+    pub is_final: bool,
     pub notice: Option<String>,
     /// `None` until the user starts to type.
     pub filter: Option<String>,
     /// The process that the user moved to. Until then the highlight stays on the first row.
     chosen: Option<Identity>,
-    /// The order of the last frame, its highlighted row, and the rows that were on screen.
+    /// The order of the processes in the last frame.
     order: Vec<Identity>,
+    /// The places in that order of the highlighted row, and of the first row on screen.
     highlight: usize,
     first: usize,
+    /// How many rows fit on screen.
     pub page: usize,
 }
 
@@ -39,7 +41,7 @@ impl List {
             tree,
             scale,
             is_paused: false,
-            is_last: false,
+            is_final: false,
             notice: None,
             filter: None,
             chosen: None,
@@ -50,10 +52,11 @@ impl List {
         }
     }
 
-    pub fn set_filter(&mut self, filter: Option<String>, board: &Board) {
-        (self.filter, self.chosen) = (filter, None);
-        // Enter may come before the next frame.
-        self.arrange(board);
+    pub fn set_filter(&mut self, filter: Option<String>, model: &TopModel) {
+        self.filter = filter;
+        self.chosen = None;
+        // Enter may be pressed before the next frame, and must open a process that passes the filter.
+        self.arrange(model);
     }
 
     /// The process that the user sees highlighted.
@@ -64,11 +67,11 @@ impl List {
     pub fn step(&mut self, rows: isize) {
         let last = self.order.len().saturating_sub(1);
         self.highlight = self.highlight.saturating_add_signed(rows).min(last);
-        self.chosen = self.highlighted().filter(|_| self.highlight > 0);
+        self.chosen = if self.highlight > 0 { self.highlighted() } else { None };
     }
 
     /// The processes that pass the filter, busiest first.
-    fn arrange<'a>(&mut self, board: &'a Board) -> Vec<&'a Process> {
+    fn arrange<'a>(&mut self, model: &'a TopModel) -> Vec<&'a Process> {
         let wanted = self.filter.as_deref().unwrap_or_default().to_lowercase();
         let passes = |process: &&Process| {
             wanted.is_empty()
@@ -80,7 +83,7 @@ impl List {
             let figures = process.figures(self.tree);
             (figures.percent_of_core, figures.past.iter().sum::<f32>(), process)
         };
-        let mut rows: Vec<_> = board.processes.values().filter(passes).map(keyed).collect();
+        let mut rows: Vec<_> = model.processes.values().filter(passes).map(keyed).collect();
         rows.sort_unstable_by(|a, b| {
             b.0.total_cmp(&a.0).then(b.1.total_cmp(&a.1)).then(a.2.identity.cmp(&b.2.identity))
         });
@@ -91,10 +94,10 @@ impl List {
         rows.into_iter().map(|row| row.2).collect()
     }
 
-    pub fn draw(&mut self, board: &Board, mut area: Rect, buffer: &mut Buffer) {
-        let rows = self.arrange(board);
-        put(self.title(board, area.width), &mut area, buffer);
-        put(self.second_line(board, rows.len(), area.width), &mut area, buffer);
+    pub fn draw(&mut self, model: &TopModel, mut area: Rect, buffer: &mut Buffer) {
+        let rows = self.arrange(model);
+        put(self.title(model, area.width), &mut area, buffer);
+        put(self.second_line(model, rows.len(), area.width), &mut area, buffer);
         self.page = usize::from(area.height.saturating_sub(1)).max(1);
         self.first =
             self.first.clamp((self.highlight + 1).saturating_sub(self.page), self.highlight);
@@ -102,21 +105,21 @@ impl List {
         self.table(&rows[self.first..rows.len().min(self.first + self.page)], area, buffer);
     }
 
-    fn title(&self, board: &Board, width: u16) -> Line<'static> {
+    fn title(&self, model: &TopModel, width: u16) -> Line<'static> {
         let flags = [(self.is_paused, "paused"), (self.tree, "tree totals")];
         let caution = self.theme.ink(CAUTION).bold();
         let flags =
             flags.into_iter().filter(|flag| flag.0).map(|flag| Line::styled(flag.1, caution));
-        let title = match board.rounds {
+        let title = match model.rounds {
             0 => "measuring".to_owned(),
-            _ => format!("{} processes", text::count(board.processes.len() as u64)),
+            _ => format!("{} processes", text::count(model.processes.len() as u64)),
         };
         let items = [Line::styled(title, BOLD), Line::styled("busiest first", QUIET)];
         spread(items, parts::fit(flags, width), width)
     }
 
-    fn second_line(&self, board: &Board, matches: usize, width: u16) -> Line<'static> {
-        let stale = board.failure.as_ref().map(|error| format!("out of date: {error}"));
+    fn second_line(&self, model: &TopModel, matches: usize, width: u16) -> Line<'static> {
+        let stale = model.failure.as_ref().map(|error| format!("out of date: {error}"));
         match (self.notice.as_ref().or(stale.as_ref()), &self.filter) {
             (Some(notice), _) => {
                 Line::styled(words(&self.theme.safe(notice), width), self.theme.ink(CAUTION))
@@ -131,7 +134,7 @@ impl List {
                     ),
                     Span::styled("_", self.theme.ink(USER)),
                 ]);
-                let count = format!("{matches} of {}", board.processes.len());
+                let count = format!("{matches} of {}", model.processes.len());
                 parts::fit([typed, Line::styled(count, QUIET)], width)
             }
             (None, None) => Line::default(),
@@ -164,16 +167,17 @@ impl List {
         let (pid, name) = (pad_left("PID", pid_room), pad_right("NAME", name_room));
         let lately = pad_left(if spark_room >= 6 { "LATELY" } else { "" }, spark_room);
         put(Line::styled(format!("{pid}  {name}{headings}  {lately}"), QUIET), &mut area, buffer);
-        let cpus = if self.scale == Scale::Machine { cpuscope::cpu_count() } else { 1 };
+        // The top of a sparkline is 100% on the scale, in percent of core.
+        let top = 100.0 * self.scale.cores(Capacity::of_this_machine(None)).unwrap_or(1.0);
         for (at, (process, figures)) in (self.first..).zip(rows.iter().zip(lines)) {
             let past = &process.figures(self.tree).past;
             let recent = past.iter().skip(past.len().saturating_sub(spark_room));
             let recent: Vec<_> = recent.map(|&percent| Some(f64::from(percent))).collect();
             let is_idle = recent.iter().all(|&percent| percent == Some(0.0));
-            let top = 100.0 * f64::from(cpus);
+
             let spark = text::sparkline(&recent, spark_room, top, self.theme.unicode);
             let style = match process.figures(self.tree).percent_of_core {
-                _ if at == self.highlight && !self.is_last => BOLD.reversed(),
+                _ if at == self.highlight && !self.is_final => BOLD.reversed(),
                 0.0 => QUIET,
                 _ => Style::new(),
             };
@@ -194,27 +198,28 @@ impl List {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sampling::{FailedRead, Observation, Round};
     use crate::tui::picture;
 
-    fn sample() -> (Board, List) {
-        let mut board = Board::default();
-        board.invent(7, "idle", &[0.0, 0.0, 0.0]);
-        board.invent(300, "Busy", &[10.0, 50.0, 100.0]);
-        board.invent(41, "was\x1b[2Jbusy日", &[100.0, 0.0, 0.0]);
-        (board, List::new(Theme { colour: false, unicode: true }, false, Scale::Core))
+    fn sample() -> (TopModel, List) {
+        let mut model = TopModel::default();
+        model.invent(7, "idle", &[0.0, 0.0, 0.0]);
+        model.invent(300, "Busy", &[10.0, 50.0, 100.0]);
+        model.invent(41, "was\x1b[2Jbusy日", &[100.0, 0.0, 0.0]);
+        (model, List::new(Theme { colour: false, unicode: true }, false, Scale::Core))
     }
 
-    fn rows(list: &mut List, board: &Board, width: u16) -> Vec<String> {
-        let picture = picture(width, 6, |area, buffer| list.draw(board, area, buffer));
+    fn rows(list: &mut List, model: &TopModel, width: u16) -> Vec<String> {
+        let picture = picture(width, 6, |area, buffer| list.draw(model, area, buffer));
         let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
         picture.lines().skip(3).map(squeeze).filter(|row| !row.is_empty()).collect()
     }
 
     #[test]
     fn the_busiest_come_first_and_names_are_text() {
-        let (board, mut list) = sample();
+        let (model, mut list) = sample();
         assert_eq!(
-            rows(&mut list, &board, 80),
+            rows(&mut list, &model, 80),
             [
                 "300 Busy 100.0% 25.0% 1.00 MiB ▂▅█",
                 r"41 was\x1b[2Jbusy日 0.0% 0.0% 1.00 MiB █▁▁",
@@ -222,17 +227,17 @@ mod tests {
             ]
         );
         list.tree = true;
-        assert_eq!(rows(&mut list, &board, 80)[0], "300 Busy 200.0% 50.0% 1.00 MiB 2 ▂▅█");
+        assert_eq!(rows(&mut list, &model, 80)[0], "300 Busy 200.0% 50.0% 1.00 MiB 2 ▂▅█");
         list.theme.unicode = false;
-        assert_eq!(rows(&mut list, &board, 40)[0], "300 Busy 200.0% .=#");
-        assert!(rows(&mut list, &board, 100).concat().is_ascii());
+        assert_eq!(rows(&mut list, &model, 40)[0], "300 Busy 200.0% .=#");
+        assert!(rows(&mut list, &model, 100).concat().is_ascii());
     }
 
     #[test]
     fn a_filter_takes_part_of_a_name_or_the_start_of_a_pid() {
-        let (board, mut list) = sample();
+        let (model, mut list) = sample();
         for (filter, pids) in [("bUSY", &[300, 41][..]), ("4", &[41]), ("zzz", &[])] {
-            list.set_filter(Some(filter.into()), &board);
+            list.set_filter(Some(filter.into()), &model);
             assert_eq!(list.order.iter().map(|it| it.pid).collect::<Vec<_>>(), pids);
         }
         assert_eq!(list.highlighted(), None);
@@ -240,32 +245,33 @@ mod tests {
 
     #[test]
     fn the_highlight_follows_a_process_but_not_its_pid() {
-        let (mut board, mut list) = sample();
-        list.arrange(&board);
+        let (mut model, mut list) = sample();
+        list.arrange(&model);
         list.step(1);
-        board.invent(9, "new", &[50.0]);
-        list.arrange(&board);
+        model.invent(9, "new", &[50.0]);
+        list.arrange(&model);
         let chosen = list.highlighted().unwrap();
         assert_eq!((chosen.pid, list.highlight), (41, 2));
-        board.invent(41, "stranger", &[400.0]);
-        assert!(!board.has(chosen));
+        model.invent(41, "stranger", &[400.0]);
+        assert!(!model.has(chosen));
     }
 
     #[test]
     fn a_list_that_could_not_be_renewed_says_so() {
-        use crate::tui::worker::Board as _;
-        let (mut board, mut list) = sample();
-        board.take(Err(cpuscope::Counter::new(0).unwrap_err()));
-        let picture = picture(80, 6, |area, buffer| list.draw(&board, area, buffer));
+        use crate::tui::worker::Model as _;
+        let (mut model, mut list) = sample();
+        let failure = Observation::Failed(FailedRead::example(true));
+        model.add_round(Round::new(std::time::Instant::now(), vec![(0, failure)]));
+        let picture = picture(80, 6, |area, buffer| list.draw(&model, area, buffer));
         assert!(picture.contains("out of date: ") && picture.contains("Busy"), "{picture}");
     }
 
     #[test]
     fn any_size_can_be_drawn() {
-        let (board, mut list) = sample();
-        list.set_filter(Some("s".into()), &board);
+        let (model, mut list) = sample();
+        list.set_filter(Some("s".into()), &model);
         for (width, height) in (0..50).flat_map(|width| (0..8).map(move |height| (width, height))) {
-            let picture = picture(width, height, |area, buffer| list.draw(&board, area, buffer));
+            let picture = picture(width, height, |area, buffer| list.draw(&model, area, buffer));
             assert!(!picture.contains(" 100") || picture.contains(" 100.0%"), "{picture}");
         }
     }

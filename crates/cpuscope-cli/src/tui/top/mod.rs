@@ -1,9 +1,9 @@
 //! The list of every process: its keys, and the graph that Enter opens.
 
-mod board;
 mod list;
+mod model;
 
-pub use board::Board;
+pub use model::TopModel;
 
 use std::time::Duration;
 
@@ -13,12 +13,13 @@ use ratatui::crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 
 use super::parts::{self, Key};
-use super::watch::{LiveView, Subject};
+use super::watch::{LiveView, ViewTargets};
 use super::worker::Feed;
 use super::{Theme, View, Waker};
-use crate::args::{Detail, Named, Scale};
-use board::Identity;
+use crate::args::{Detail, TargetArg};
+use crate::scale::Scale;
 use list::List;
+use model::Identity;
 
 const KEYS: [Key; 5] = [
     ("type", "to filter"),
@@ -46,15 +47,16 @@ const NOTES: [&str; 2] = [
 
 struct Graph {
     view: LiveView,
-    /// The process that was chosen and the round at that time, until a later round shows that
-    /// it still had its PID when the graph was opened.
+    /// The chosen process, and the round in which it was chosen. It is kept until a later round
+    /// shows that the process still had its PID when the graph was opened.
     unconfirmed: Option<(Identity, u64)>,
 }
 
 pub struct TopView {
-    feed: Feed<Board>,
+    feed: Feed<TopModel>,
     list: List,
-    still: Option<Board>,
+    /// A copy of the model as it was at the pause.
+    paused: Option<TopModel>,
     graph: Option<Graph>,
     shows_help: bool,
     source: Source,
@@ -64,52 +66,64 @@ pub struct TopView {
 
 impl TopView {
     pub fn new(
-        feed: Feed<Board>,
-        (tree, scale): (bool, Scale),
-        (source, interval): (Source, Duration),
+        feed: Feed<TopModel>,
+        tree: bool,
+        scale: Scale,
+        source: Source,
+        interval: Duration,
         waker: Waker,
     ) -> TopView {
         let list = List::new(Theme::detect(), tree, scale);
-        TopView { feed, list, still: None, graph: None, shows_help: false, source, interval, waker }
+        TopView {
+            feed,
+            list,
+            paused: None,
+            graph: None,
+            shows_help: false,
+            source,
+            interval,
+            waker,
+        }
     }
 
-    fn with_board(&mut self, act: impl FnOnce(&mut List, &Board)) {
-        match &self.still {
-            Some(board) => act(&mut self.list, board),
-            None => act(&mut self.list, &self.feed.board()),
+    fn with_model(&mut self, act: impl FnOnce(&mut List, &TopModel)) {
+        match &self.paused {
+            Some(model) => act(&mut self.list, model),
+            None => act(&mut self.list, &self.feed.model()),
         }
     }
 
     fn set_filter(&mut self, filter: Option<String>) {
-        self.with_board(|list, board| list.set_filter(filter, board));
+        self.with_model(|list, model| list.set_filter(filter, model));
     }
 
     fn set_paused(&mut self, is_paused: bool) {
-        self.still = is_paused.then(|| self.feed.board().clone());
+        self.paused = is_paused.then(|| self.feed.model().clone());
         self.list.is_paused = is_paused;
     }
 
     fn open_graph(&mut self, chosen: Identity) {
-        let subject = Subject::pin(&[Named::pid(chosen.pid)], false, self.source, self.interval);
-        let unconfirmed = Some((chosen, self.feed.board().rounds));
+        let targets =
+            ViewTargets::pin(&[TargetArg::pid(chosen.pid)], false, self.source, self.interval);
+        let unconfirmed = Some((chosen, self.feed.model().rounds));
         let detail = Detail { source: self.source, ..Detail::default() };
-        match LiveView::nested(subject, self.list.tree, detail, self.list.scale, self.waker.clone())
+        match LiveView::nested(targets, self.list.tree, detail, self.list.scale, self.waker.clone())
         {
             Ok(view) => self.graph = Some(Graph { view, unconfirmed }),
             Err(error) => self.list.notice = Some(error.to_string()),
         }
     }
 
-    /// The list may be old, and its PID another's by now. The graph's first reading takes an
-    /// interval, so the next round of the list is in time to tell.
+    /// Closes the graph if the chosen process has exited, since its PID may have been reused. The
+    /// graph's first reading takes an interval, so the next round of the list comes in time.
     fn confirm_graph(&mut self) {
         let Some(graph) = &mut self.graph else { return };
         let Some((chosen, round)) = graph.unconfirmed else { return };
-        let board = self.feed.board();
-        if !board.has(chosen) {
+        let model = self.feed.model();
+        if !model.has(chosen) {
             self.graph = None;
             self.list.notice = Some(format!("process {} has exited", chosen.pid));
-        } else if board.rounds > round {
+        } else if model.rounds > round {
             graph.unconfirmed = None;
         }
     }
@@ -129,10 +143,10 @@ impl View for TopView {
             Some(_) => (&FILTER_KEYS, &[("esc", "clear")]),
             None => (&KEYS, &[("?", "help"), ("q", "quit")]),
         };
-        if !self.list.is_last {
+        if !self.list.is_final {
             parts::keys(some, always, theme, &mut area, buffer);
         }
-        self.with_board(|list, board| list.draw(board, area, buffer));
+        self.with_model(|list, model| list.draw(model, area, buffer));
     }
 
     fn press(&mut self, key: KeyCode) -> bool {
@@ -150,7 +164,7 @@ impl View for TopView {
         match (key, self.list.filter.clone()) {
             (KeyCode::Char('q') | KeyCode::Esc, None) => return false,
             (KeyCode::Char('?'), None) | (KeyCode::F(1), _) => self.shows_help = true,
-            (KeyCode::Char(' '), None) => self.set_paused(self.still.is_none()),
+            (KeyCode::Char(' '), None) => self.set_paused(self.paused.is_none()),
             (KeyCode::Char('%'), None) => {
                 let core = self.list.scale == Scale::Core;
                 self.list.scale = if core { Scale::Machine } else { Scale::Core };
@@ -187,7 +201,10 @@ impl View for TopView {
 
     fn conclude(&mut self) {
         self.set_paused(false);
-        (self.list.is_last, self.shows_help) = (true, false);
-        self.graph.iter_mut().for_each(|graph| graph.view.conclude());
+        self.list.is_final = true;
+        self.shows_help = false;
+        if let Some(graph) = &mut self.graph {
+            graph.view.conclude();
+        }
     }
 }

@@ -49,7 +49,7 @@ impl Zoom {
     }
 
     /// The slots of each column, up to `end`. They are counted from the start of the
-    /// measurement, so that a column keeps its shape as it scrolls.
+    /// measurement, so that a column keeps its form as it scrolls.
     pub fn columns(self, end: i64, width: u16) -> impl Iterator<Item = Range<i64>> {
         let last = (end * self.columns + self.slots - 1) / self.slots;
         let first_slot = move |column: i64| (column * self.slots).div_euclid(self.columns);
@@ -67,7 +67,7 @@ pub struct Heights {
 }
 
 impl Heights {
-    /// The one that wastes the least of `rows`.
+    /// The axis that reaches `highest` and wastes the least of `rows`.
     pub fn covering(highest: f64, rows: u16) -> Heights {
         // A reading of 100.4% should not shrink the whole graph.
         let highest = (highest * 0.99).max(1.0);
@@ -78,7 +78,7 @@ impl Heights {
             let heights = Heights { step, rows_per_step: rows_per_step.min(rows) };
             (rows_per_step >= closest).then_some(heights)
         });
-        // Of two that are nearly as good, the one with more labels.
+        // Of two axes that are nearly as good, this prefers the one with more labels.
         let waste = |it: &Heights| it.per_row() * (1.0 + 0.025 * f64::from(it.rows_per_step));
         let best = candidates.min_by(|a, b| waste(a).total_cmp(&waste(b)));
         best.unwrap_or(Heights { step: highest.ceil(), rows_per_step: rows.max(1) })

@@ -7,10 +7,10 @@ use ratatui::text::Span;
 use ratatui::widgets::Widget;
 use ratatui::widgets::canvas::{self, Canvas};
 
-use super::Look;
+use super::Settings;
 use super::axes::{self, Heights, Zoom};
-use super::board::{Board, Series};
 use super::history::Slot;
+use super::model::{Series, WatchModel};
 use crate::record::EventKind;
 use crate::text::pad_left;
 use crate::tui::Theme;
@@ -40,36 +40,42 @@ pub fn series_swatch(index: usize, of: usize, theme: Theme) -> Span<'static> {
 }
 
 /// The limit on the scale shown, if all targets have the same.
-pub fn limit(board: &Board, look: &Look) -> Option<f64> {
-    let of = |series: &Series| board.rescale(100.0 * series.limit_cores?, series, look.scale);
-    let mut limits = board.series.iter().filter_map(of);
+pub fn limit(model: &WatchModel, settings: &Settings) -> Option<f64> {
+    let of = |series: &Series| {
+        let capacity = model.capacity_now(series);
+        settings.scale.convert(100.0 * capacity.limit_cores?, capacity)
+    };
+    let mut limits = model.series.iter().filter_map(of);
     limits.next().filter(|&first| limits.all(|other| other == first))
 }
 
-pub fn draw(board: &Board, look: &Look, mut area: Rect, buffer: &mut Buffer) {
+pub fn draw(model: &WatchModel, settings: &Settings, mut area: Rect, buffer: &mut Buffer) {
     let labels = if area.height >= 7 { take_bottom(&mut area, 1) } else { Rect::ZERO };
     let axis = take_bottom(&mut area, 1);
-    let limit = limit(board, look);
+    let limit = limit(model, settings);
     let margin = if limit.is_some_and(|limit| limit >= 1000.0) { 8 } else { 6 };
     if area.is_empty() || area.width <= margin {
         return;
     }
     let plot = Rect { x: area.x + margin, width: area.width - margin, ..area };
-    let kept = board.range();
-    let zoom =
-        if look.is_last { Zoom::fitting(kept.end - kept.start, plot.width) } else { look.zoom };
-    let columns = |series: &Series| -> Vec<Slot> {
-        let slots = zoom.columns(kept.end - look.back, plot.width);
-        slots.map(|slots| series.history.merged(slots, look.scale)).collect()
+    let kept = model.range();
+    let zoom = if settings.is_final {
+        Zoom::fitting(kept.end - kept.start, plot.width)
+    } else {
+        settings.zoom
     };
-    let curves: Vec<Vec<Slot>> = board.series.iter().map(columns).collect();
-    let percents = curves.iter().flatten().filter_map(|slot| slot.point?.percent(look.scale));
+    let columns = |series: &Series| -> Vec<Slot> {
+        let slots = zoom.columns(kept.end - settings.back, plot.width);
+        slots.map(|slots| series.history.merged(slots, settings.scale)).collect()
+    };
+    let curves: Vec<Vec<Slot>> = model.series.iter().map(columns).collect();
+    let percents = curves.iter().flatten().filter_map(|slot| slot.point?.percent(settings.scale));
     let highest = percents.fold(0.0, f64::max);
     // A limit far above the curve would flatten it.
     let highest = highest.max(limit.filter(|&limit| limit <= 3.0 * highest).unwrap_or(0.0));
     let heights = Heights::covering(highest, plot.height);
 
-    let mut graph = Graph { look, theme: look.theme, plot, heights, buffer };
+    let mut graph = Graph { settings, theme: settings.theme, plot, heights, buffer };
     graph.grid(margin);
     match &curves[..] {
         [only] => {
@@ -81,14 +87,16 @@ pub fn draw(board: &Board, look: &Look, mut area: Rect, buffer: &mut Buffer) {
             graph.curves(several);
         }
     }
-    let column_s = board.interval_s * zoom.slots_per_column();
+    let column_s = model.interval_s * zoom.slots_per_column();
     let labels_y = if labels.is_empty() { axis.y } else { labels.y };
-    graph.time_axis(look.back as f64 * board.interval_s, column_s, labels_y);
-    curves.iter().enumerate().for_each(|(index, curve)| graph.marks(curve, index));
+    graph.time_axis(settings.back as f64 * model.interval_s, column_s, labels_y);
+    for (index, curve) in curves.iter().enumerate() {
+        graph.marks(curve, index);
+    }
 }
 
 struct Graph<'a> {
-    look: &'a Look,
+    settings: &'a Settings,
     theme: Theme,
     plot: Rect,
     heights: Heights,
@@ -105,7 +113,7 @@ impl Graph<'_> {
 
     /// The height of a column, in rows.
     fn rows(&self, slot: &Slot) -> Option<f64> {
-        let percent = slot.point?.percent(self.look.scale)?;
+        let percent = slot.point?.percent(self.settings.scale)?;
         Some((percent / self.heights.per_row()).min(self.plot.height.into()))
     }
 
@@ -205,7 +213,8 @@ impl Graph<'_> {
         if row > self.plot.height {
             return;
         }
-        // Half a row too low, the line would have a target that is at its limit tower over it.
+        // A limit at the top of a row is drawn as an overline. In the middle of the row, it would
+        // make a target that is at its limit seem to exceed it.
         let is_at_top = halves.is_multiple_of(2) && self.theme.unicode;
         let dashes = if is_at_top { ["‾", " "] } else { [&*swatch.content; 2] };
         for (column, dash) in (0..self.plot.width).zip(dashes.into_iter().cycle()) {
@@ -226,8 +235,8 @@ impl Graph<'_> {
             let columns_back = ((age_s - newest_s) / column_s).round() as u16;
             let column = (plot.width - 1).saturating_sub(columns_back);
             let label = match age_s {
-                0.0 if self.look.is_last => "end",
-                0.0 if self.look.is_paused => "pause",
+                0.0 if self.settings.is_final => "end",
+                0.0 if self.settings.is_paused => "pause",
                 0.0 => "now",
                 _ => &label,
             };

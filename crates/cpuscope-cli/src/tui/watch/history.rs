@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::args::Scale;
 use crate::record::{EventKind, Reading};
+use crate::scale::Scale;
 
 /// The intervals that are kept: over two hours at the default.
 pub const KEPT: usize = 16_384;
@@ -20,11 +20,11 @@ pub struct Point {
 impl Point {
     fn of(reading: &Reading) -> Point {
         let percent = |scale: Scale| scale.percent(reading).map(|percent| percent as f32);
-        let system_s = reading.system_s.filter(|_| reading.cpu_s > 0.0);
-        Point {
-            percents: [Scale::Core, Scale::Machine, Scale::Limit].map(percent),
-            system_share: system_s.map_or(0.0, |system_s| (system_s / reading.cpu_s) as f32),
-        }
+        let system_share = match reading.system_s {
+            Some(system_s) if reading.cpu_s > 0.0 => (system_s / reading.cpu_s) as f32,
+            _ => 0.0,
+        };
+        Point { percents: [Scale::Core, Scale::Machine, Scale::Limit].map(percent), system_share }
     }
 
     pub fn percent(&self, scale: Scale) -> Option<f64> {

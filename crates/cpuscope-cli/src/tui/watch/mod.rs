@@ -5,17 +5,17 @@
 //! recording ever mixes two meanings of a target.
 
 mod axes;
-mod board;
+mod figures;
 mod graph;
 mod history;
+mod model;
 mod page;
-mod subject;
 mod tables;
+mod targets;
 #[cfg(test)]
 mod tests;
 
-pub use board::Round;
-pub use subject::{Shape, Subject};
+pub use targets::{Mode, ViewTargets};
 
 use anyhow::Result;
 use cpuscope::By;
@@ -26,10 +26,11 @@ use ratatui::layout::Rect;
 use super::parts::{self, Key};
 use super::worker::Feed;
 use super::{Theme, View, Waker};
-use crate::args::{Detail, Scale};
+use crate::args::Detail;
+use crate::scale::Scale;
 use axes::Zoom;
-use board::Board;
-use page::Page;
+use figures::Page;
+use model::WatchModel;
 
 const KEYS: [Key; 5] =
     [("space", "pause"), ("+ -", "zoom"), ("s", "scale"), ("t", "tree"), ("b", "breakdown")];
@@ -50,35 +51,36 @@ const NOTES: [&str; 5] = [
     "Keys never change what is recorded, or the summary at the end.",
 ];
 
-/// How the boards are shown.
+/// How the models are shown.
 #[derive(Clone, Debug)]
-struct Look {
+struct Settings {
     theme: Theme,
-    shape: Shape,
+    mode: Mode,
     scale: Scale,
     zoom: Zoom,
     /// The intervals between the right edge and the latest reading.
     back: i64,
     is_recording: bool,
     is_paused: bool,
-    is_last: bool,
-    /// The answer to a key.
+    /// Whether this is the final picture, which stays in the scrollback.
+    is_final: bool,
+    /// A message in answer to a key.
     notice: Option<String>,
-    /// From the start of the measurement. It gives way to anything more pressing.
+    /// A message from the start of the measurement. It gives way to anything more pressing.
     warning: Option<String>,
 }
 
-impl Look {
-    fn new(theme: Theme, shape: Shape, scale: Scale) -> Look {
-        Look {
+impl Settings {
+    fn new(theme: Theme, mode: Mode, scale: Scale) -> Settings {
+        Settings {
             theme,
-            shape,
+            mode,
             scale,
             zoom: Zoom::default(),
             back: 0,
             is_recording: false,
             is_paused: false,
-            is_last: false,
+            is_final: false,
             notice: None,
             warning: None,
         }
@@ -86,172 +88,188 @@ impl Look {
 }
 
 pub struct LiveView {
-    subject: Subject,
+    targets: ViewTargets,
     waker: Waker,
-    /// Oldest first. The first is never dropped.
-    feeds: Vec<(Shape, Feed<Board>)>,
+    /// The running measurements, oldest first. The first is never dropped.
+    feeds: Vec<(Mode, Feed<WatchModel>)>,
     /// `--by` and `--why`, as changed by keys.
     detail: Detail,
-    look: Look,
-    /// The boards of the graph and of the table, as they were at the pause.
-    still: Option<(Board, Board)>,
+    settings: Settings,
+    /// The models of the graph and of the table, as they were at the pause.
+    paused: Option<(WatchModel, WatchModel)>,
     width: u16,
     shows_help: bool,
     leave: Key,
 }
 
 impl LiveView {
-    /// `first` is a running measurement of `subject`.
+    /// `feed` is a running measurement of `targets` in `mode`.
     pub fn new(
-        subject: Subject,
-        first: (Shape, Feed<Board>),
+        targets: ViewTargets,
+        mode: Mode,
+        feed: Feed<WatchModel>,
         detail: Detail,
         scale: Scale,
         waker: Waker,
     ) -> LiveView {
-        let shape = first.0;
-        let look = Look::new(Theme::detect(), shape, scale);
+        let settings = Settings::new(Theme::detect(), mode, scale);
         let mut view = LiveView {
-            subject,
+            targets,
             waker,
-            feeds: vec![first],
+            feeds: vec![(mode, feed)],
             detail,
-            look,
-            still: None,
+            settings,
+            paused: None,
             width: 0,
             shows_help: false,
             leave: ("q", "quit"),
         };
-        view.reshape(shape.tree, detail.by);
+        view.change_mode(mode.tree, detail.by);
         view
     }
 
     /// A graph that is opened from another view, and goes back to it.
     pub(super) fn nested(
-        mut subject: Subject,
+        mut targets: ViewTargets,
         tree: bool,
         detail: Detail,
         scale: Scale,
         waker: Waker,
     ) -> Result<LiveView> {
-        let shape = Shape::shown(tree, detail.by, detail.why);
-        let (feed, warnings) = subject.measure(shape, waker.clone())?;
-        let mut view = LiveView::new(subject, (shape, feed), detail, scale, waker);
-        (view.leave, view.look.warning) = (("q", "back"), warnings.into_iter().next());
+        let mode = Mode::for_view(tree, detail.by, detail.why);
+        let (feed, warnings) = targets.measure(mode, waker.clone())?;
+        let mut view = LiveView::new(targets, mode, feed, detail, scale, waker);
+        view.leave = ("q", "back");
+        view.settings.warning = warnings.into_iter().next();
         Ok(view)
     }
 
     pub fn show_recording(&mut self, is_recording: bool) {
-        self.look.is_recording = is_recording;
+        self.settings.is_recording = is_recording;
     }
 
     /// It stays until a key is pressed.
     pub fn show_warning(&mut self, warning: Option<String>) {
-        self.look.warning = warning;
+        self.settings.warning = warning;
     }
 
     /// The oldest feed with the right total, since it has the longest history.
     fn graph_feed(&self) -> usize {
-        self.feeds.iter().position(|(shape, _)| shape.tree == self.look.shape.tree).unwrap_or(0)
+        self.feeds.iter().position(|(mode, _)| mode.tree == self.settings.mode.tree).unwrap_or(0)
     }
 
     fn table_feed(&self) -> usize {
-        let exact = self.feeds.iter().position(|(shape, _)| *shape == self.look.shape);
+        let exact = self.feeds.iter().position(|(mode, _)| *mode == self.settings.mode);
         exact.unwrap_or_else(|| self.graph_feed())
     }
 
-    fn reshape(&mut self, tree: bool, by: Option<By>) {
-        let wanted = Shape::shown(tree, by, self.detail.why);
-        let serves =
-            |shape: Shape| shape == wanted || (shape.tree == tree && wanted.by == By::None);
-        if !self.feeds.iter().any(|(shape, _)| serves(*shape)) {
-            match self.subject.measure(wanted, self.waker.clone()) {
+    fn change_mode(&mut self, tree: bool, by: Option<By>) {
+        let wanted = Mode::for_view(tree, by, self.detail.why);
+        let serves = |mode: Mode| mode == wanted || (mode.tree == tree && wanted.by == By::None);
+        if !self.feeds.iter().any(|(mode, _)| serves(*mode)) {
+            match self.targets.measure(wanted, self.waker.clone()) {
                 Ok((feed, warnings)) => {
                     self.feeds.push((wanted, feed));
-                    self.look.notice = warnings.into_iter().next();
+                    self.settings.notice = warnings.into_iter().next();
                 }
-                Err(error) => return self.look.notice = Some(error.to_string()),
+                Err(error) => {
+                    self.settings.notice = Some(error.to_string());
+                    return;
+                }
             }
         }
-        (self.look.shape, self.detail.by) = (wanted, by);
-        let (needed, mut places) = ([0, self.graph_feed(), self.table_feed()], 0..);
-        self.feeds.retain(|_| places.next().is_some_and(|place| needed.contains(&place)));
+        self.settings.mode = wanted;
+        self.detail.by = by;
+        // Dropping a feed that is no longer shown stops its measurement.
+        let needed = [0, self.graph_feed(), self.table_feed()];
+        for place in (0..self.feeds.len()).rev() {
+            if !needed.contains(&place) {
+                self.feeds.remove(place);
+            }
+        }
         self.resume();
     }
 
-    fn with_boards<T>(&self, look: impl FnOnce(&Board, &Board) -> T) -> T {
-        if let Some((graph, table)) = &self.still {
-            return look(graph, table);
+    fn with_models<T>(&self, read: impl FnOnce(&WatchModel, &WatchModel) -> T) -> T {
+        if let Some((graph, table)) = &self.paused {
+            return read(graph, table);
         }
-        let graph = self.feeds[self.graph_feed()].1.board();
+        let graph = self.feeds[self.graph_feed()].1.model();
         if self.table_feed() == self.graph_feed() {
-            look(&graph, &graph)
+            read(&graph, &graph)
         } else {
-            look(&graph, &self.feeds[self.table_feed()].1.board())
+            read(&graph, &self.feeds[self.table_feed()].1.model())
         }
     }
 
     fn pause(&mut self) {
-        if self.still.is_none() {
-            self.still = Some(self.with_boards(|graph, table| (graph.clone(), table.clone())));
-            self.look.is_paused = true;
+        if self.paused.is_none() {
+            self.paused = Some(self.with_models(|graph, table| (graph.clone(), table.clone())));
+            self.settings.is_paused = true;
         }
     }
 
     fn resume(&mut self) {
-        (self.still, self.look.is_paused, self.look.back) = (None, false, 0);
+        self.paused = None;
+        self.settings.is_paused = false;
+        self.settings.back = 0;
     }
 
-    /// By a quarter of the screen. Going back pauses, or the place would run away.
+    /// Scrolls by a quarter of the screen, back in time if `direction` is positive. Going back
+    /// pauses the view, since new readings would otherwise move it on.
     fn scroll(&mut self, direction: i64) {
         if direction > 0 {
             self.pause();
         }
-        let step = self.look.zoom.slots_in(self.width / 4).max(1);
-        let kept = self.with_boards(|graph, _| graph.range());
+        let step = self.settings.zoom.slots_in(self.width / 4).max(1);
+        let kept = self.with_models(|graph, _| graph.range());
         let furthest = (kept.end - kept.start - step).max(0);
-        self.look.back = (self.look.back + direction * step).clamp(0, furthest);
+        self.settings.back = (self.settings.back + direction * step).clamp(0, furthest);
     }
 }
 
 impl View for LiveView {
     fn draw(&mut self, mut area: Rect, buffer: &mut Buffer) {
         self.width = area.width;
-        let theme = self.look.theme;
+        let theme = self.settings.theme;
         if self.shows_help {
             return parts::help(&HELP, &NOTES, theme, area, buffer);
         }
-        if !self.look.is_last {
+        if !self.settings.is_final {
             parts::keys(&KEYS, &[("?", "help"), self.leave], theme, &mut area, buffer);
-            let gap = (area.height >= 28).into();
-            parts::take_bottom(&mut area, gap);
+            if area.height >= 28 {
+                parts::take_bottom(&mut area, 1);
+            }
         }
-        self.with_boards(|graph, table| Page { graph, table, look: &self.look }.draw(area, buffer));
+        self.with_models(|graph, table| {
+            Page { graph, table, settings: &self.settings }.draw(area, buffer)
+        });
     }
 
     fn press(&mut self, key: KeyCode) -> bool {
-        (self.look.notice, self.look.warning) = (None, None);
+        self.settings.notice = None;
+        self.settings.warning = None;
         if std::mem::take(&mut self.shows_help) && key != KeyCode::Char('q') {
             return true;
         }
-        let Shape { tree, by, .. } = self.look.shape;
+        let Mode { tree, by, .. } = self.settings.mode;
         match key {
             KeyCode::Char('q') | KeyCode::Esc => return false,
             KeyCode::Char('?' | 'h') | KeyCode::F(1) => self.shows_help = true,
-            KeyCode::Char(' ' | 'p') if self.still.is_some() => self.resume(),
+            KeyCode::Char(' ' | 'p') if self.paused.is_some() => self.resume(),
             KeyCode::Char(' ' | 'p') => self.pause(),
-            KeyCode::Char('+' | '=') => self.look.zoom = self.look.zoom.closer(),
-            KeyCode::Char('-' | '_') => self.look.zoom = self.look.zoom.further(),
+            KeyCode::Char('+' | '=') => self.settings.zoom = self.settings.zoom.closer(),
+            KeyCode::Char('-' | '_') => self.settings.zoom = self.settings.zoom.further(),
             KeyCode::Left => self.scroll(1),
             KeyCode::Right => self.scroll(-1),
             KeyCode::Char('s') => {
-                self.look.scale = match self.look.scale {
+                self.settings.scale = match self.settings.scale {
                     Scale::Core => Scale::Machine,
                     Scale::Machine => Scale::Limit,
                     Scale::Limit => Scale::Core,
                 }
             }
-            KeyCode::Char('t') | KeyCode::Tab => self.reshape(!tree, self.detail.by),
+            KeyCode::Char('t') | KeyCode::Tab => self.change_mode(!tree, self.detail.by),
             KeyCode::Char('b') => {
                 let next = match by {
                     By::Thread => By::Process,
@@ -259,7 +277,7 @@ impl View for LiveView {
                     By::Program => By::None,
                     _ => By::Thread,
                 };
-                self.reshape(tree, Some(next));
+                self.change_mode(tree, Some(next));
             }
             _ => {}
         }
@@ -272,7 +290,9 @@ impl View for LiveView {
 
     fn conclude(&mut self) {
         self.resume();
-        (self.look.is_last, self.look.notice, self.shows_help) = (true, None, false);
-        self.look.warning = None;
+        self.shows_help = false;
+        self.settings.is_final = true;
+        self.settings.notice = None;
+        self.settings.warning = None;
     }
 }

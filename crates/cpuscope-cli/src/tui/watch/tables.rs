@@ -6,9 +6,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::board::State;
+use super::figures::Page;
 use super::graph::series_swatch;
-use super::page::Page;
+use super::model::State;
 use crate::record::Row;
 use crate::text::{self, pad_right};
 use crate::tui::parts::{self, Column, figures, put};
@@ -57,17 +57,18 @@ pub fn targets(page: &Page, mut area: Rect, buffer: &mut Buffer) {
     );
     for (index, (series, line)) in series.iter().zip(lines).enumerate() {
         let name = Span::raw(format!(" {}", pad_right(&page.name(series, room), room)));
-        let swatch = series_swatch(index, all.len(), page.look.theme);
+        let swatch = series_swatch(index, all.len(), page.settings.theme);
         put(Line::from(vec![swatch, name, Span::styled(line, BOLD)]), &mut area, buffer);
     }
     tell_of_rest(all.len() - series.len(), false, &mut area, buffer);
 }
 
+/// A line of the breakdown: a thread, a process or a program that used CPU time.
 struct User {
     target: usize,
-    /// Of the whole measurement.
+    /// Its totals over the whole measurement.
     row: Row,
-    /// Of its target's time.
+    /// Its part of its target's CPU time, from 0 to 1.
     share: f64,
     now: Option<f64>,
     mean: f64,
@@ -78,7 +79,9 @@ fn users(page: &Page) -> Vec<User> {
     let mut users = Vec::new();
     for (target, series) in page.table.series.iter().enumerate() {
         let Some(summary) = series.summarizer.summary() else { continue };
-        let reading = series.now().filter(|_| !page.look.is_last);
+        let reading = if page.settings.is_final { None } else { series.now() };
+        let scale = page.settings.scale;
+        let capacity = page.table.capacity_now(series);
         let latest = reading.and_then(|reading| reading.by.as_deref()).unwrap_or_default();
         let may_hide_some = latest.iter().any(Row::is_others);
         let latest: HashMap<_, _> =
@@ -88,19 +91,20 @@ fn users(page: &Page) -> Vec<User> {
         let first = users.len();
         for row in rows {
             let now_s = latest.get(&(row.name.clone(), row.pid, row.tid)).copied();
-            unlisted_s -= now_s.filter(|_| !row.is_others()).unwrap_or(0.0);
-            // A reading leaves out the rows that have no time.
-            let now = now_s.or((!may_hide_some).then_some(0.0));
+            if !row.is_others() {
+                unlisted_s -= now_s.unwrap_or(0.0);
+            }
+            // A row that the reading lacks had no time, unless it may be in the reading's "(others)".
+            let now = if may_hide_some { now_s } else { now_s.or(Some(0.0)) };
             let share = row.cpu_s / summary.cpu_s;
-            let mean =
-                page.table.rescale(share * summary.mean_percent_of_core, series, page.look.scale);
+            let mean = scale.convert(share * summary.mean_percent_of_core, capacity);
             users.push(User { target, row, share, now, mean: mean.unwrap_or(0.0) });
         }
         for user in &mut users[first..] {
-            // Newcomers to a full summary are in its "(others)".
+            // The summary's "(others)" stands for all that the reading has and the summary does not list.
             let now_s = if user.row.is_others() { Some(unlisted_s.max(0.0)) } else { user.now };
             user.now = reading.zip(now_s).and_then(|(reading, now_s)| {
-                page.table.rescale(reading.percent_of_core_for(now_s), series, page.look.scale)
+                scale.convert(reading.percent_of_core_for(now_s), capacity)
             });
         }
     }
@@ -110,7 +114,8 @@ fn users(page: &Page) -> Vec<User> {
 }
 
 pub fn breakdown(page: &Page, mut area: Rect, buffer: &mut Buffer) {
-    let (theme, by, targets) = (page.look.theme, page.look.shape.by, page.table.series.len());
+    let (theme, by, targets) =
+        (page.settings.theme, page.settings.mode.by, page.table.series.len());
     let all = users(page);
     let users = &all[..shown(all.len(), area)];
     let column = |heading, cell: fn(&User) -> String| Column::new(heading, users.iter().map(cell));
@@ -121,7 +126,7 @@ pub fn breakdown(page: &Page, mut area: Rect, buffer: &mut Buffer) {
         column("SHARE", |user| text::percent(100.0 * user.share)),
     ];
     columns.retain(|column| match column.heading {
-        "NOW" => !page.look.is_last,
+        "NOW" => !page.settings.is_final,
         "COUNT" => by == cpuscope::By::Program,
         _ => true,
     });
@@ -142,7 +147,7 @@ pub fn breakdown(page: &Page, mut area: Rect, buffer: &mut Buffer) {
     let heading = format!("{:indent$}{}{headings}", "", pad_right(&kind, room));
     put(Line::styled(heading, QUIET), &mut area, buffer);
     for (user, figures) in users.iter().zip(lines) {
-        let id = user.row.tid.or(user.row.pid).map(|id| format!(" [{id}]"));
+        let id = user.row.id().map(|id| format!(" [{id}]"));
         let id = id.filter(|id| id.len() + 4 <= room).unwrap_or_default();
         let name = text::truncate(&theme.safe(user.row.label()), room - id.len()).into_owned();
         let id = pad_right(&id, room - text::width(&name));

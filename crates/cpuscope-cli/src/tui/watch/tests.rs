@@ -2,19 +2,19 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::board::Board;
 use super::history::KEPT;
+use super::model::WatchModel;
 use super::*;
 use crate::record::{Event, EventKind, Line, Reading, Row, Start};
-use crate::session::Update;
+use crate::sampling::{FailedRead, Observation, Round};
 use crate::tui::picture;
-use crate::tui::worker::Board as _;
+use crate::tui::worker::Model as _;
 
 const PLAIN: Theme = Theme { colour: false, unicode: false };
 const RICH: Theme = Theme { colour: true, unicode: true };
 
-fn board(targets: &[&str]) -> Board {
-    Board::new(&Start {
+fn model(targets: &[&str]) -> WatchModel {
+    WatchModel::new(&Start {
         version: 1,
         time: Timestamp::UNIX_EPOCH,
         os: "linux".into(),
@@ -37,46 +37,46 @@ fn reading(cpu_s: f64) -> Reading {
     }
 }
 
-fn tell(board: &mut Board, at_s: f64, target: usize, line: Line) {
-    let at = board.began + Duration::from_secs_f64(at_s);
-    board.take(Round(at, vec![(target, Update::Line(line))]));
+fn tell(model: &mut WatchModel, at_s: f64, target: usize, line: Line) {
+    let at = model.began + Duration::from_secs_f64(at_s);
+    model.add_round(Round::new(at, vec![(target, Observation::Line(line))]));
 }
 
 fn event(event: EventKind) -> Line {
     Line::Event(Event { time: Timestamp::UNIX_EPOCH, target: String::new(), event })
 }
 
-fn board_of(cpu_s: impl IntoIterator<Item = f64>) -> Board {
-    let mut board = board(&["job"]);
+fn model_of(cpu_s: impl IntoIterator<Item = f64>) -> WatchModel {
+    let mut model = model(&["job"]);
     for (at, cpu_s) in (1..).zip(cpu_s) {
-        tell(&mut board, f64::from(at), 0, Line::Reading(reading(cpu_s)));
+        tell(&mut model, f64::from(at), 0, Line::Reading(reading(cpu_s)));
     }
-    board
+    model
 }
 
-fn look(theme: Theme) -> Look {
-    Look::new(theme, Shape::shown(true, None, false), Scale::Core)
+fn settings(theme: Theme) -> Settings {
+    Settings::new(theme, Mode::for_view(true, None, false), Scale::Core)
 }
 
-fn page(board: &Board, look: &Look, width: u16, height: u16) -> String {
+fn page(model: &WatchModel, settings: &Settings, width: u16, height: u16) -> String {
     picture(width, height, |area, buffer| {
-        Page { graph: board, table: board, look }.draw(area, buffer)
+        Page { graph: model, table: model, settings }.draw(area, buffer)
     })
 }
 
-fn graph(board: &Board, look: &Look, width: u16) -> Vec<String> {
-    let picture = picture(width, 10, |area, buffer| graph::draw(board, look, area, buffer));
+fn graph(model: &WatchModel, settings: &Settings, width: u16) -> Vec<String> {
+    let picture = picture(width, 10, |area, buffer| graph::draw(model, settings, area, buffer));
     picture.lines().map(String::from).collect()
 }
 
 #[test]
 fn columns_have_the_height_of_their_readings_and_gaps_are_blank() {
-    let mut board = board_of([1.0, 2.0, 0.0]);
-    tell(&mut board, 3.1, 0, event(EventKind::Exited));
-    tell(&mut board, 6.0, 0, event(EventKind::Restarted));
-    tell(&mut board, 6.0, 0, Line::Reading(reading(1.0)));
+    let mut model = model_of([1.0, 2.0, 0.0]);
+    tell(&mut model, 3.1, 0, event(EventKind::Exited));
+    tell(&mut model, 6.0, 0, event(EventKind::Restarted));
+    tell(&mut model, 6.0, 0, Line::Reading(reading(1.0)));
     assert_eq!(
-        graph(&board, &look(PLAIN), 14),
+        graph(&model, &settings(PLAIN), 14),
         [
             " 200%+---#----",
             "     |   #",
@@ -94,87 +94,102 @@ fn columns_have_the_height_of_their_readings_and_gaps_are_blank() {
 
 #[test]
 fn a_column_at_the_limit_is_level_with_its_line() {
-    assert_eq!(graph(&board_of([2.0]), &look(RICH), 12)[0], " 200%┤‾ ‾ ‾█");
+    assert_eq!(graph(&model_of([2.0]), &settings(RICH), 12)[0], " 200%┤‾ ‾ ‾█");
 }
 
 #[test]
 fn a_spike_survives_every_zoom_and_history_is_bounded() {
     let readings = KEPT + 500;
-    let board = board_of((0..readings).map(|at| if at == readings - 3 { 2.0 } else { 0.1 }));
-    assert_eq!(board.range(), 500..readings as i64);
-    let mut look = look(PLAIN);
+    let model = model_of((0..readings).map(|at| if at == readings - 3 { 2.0 } else { 0.1 }));
+    assert_eq!(model.range(), 500..readings as i64);
+    let mut settings = settings(PLAIN);
     for _ in 0..12 {
-        assert_eq!(graph(&board, &look, 40)[0].matches('#').count(), 1, "{:?}", look.zoom);
-        look.zoom = look.zoom.further();
+        assert_eq!(graph(&model, &settings, 40)[0].matches('#').count(), 1, "{:?}", settings.zoom);
+        settings.zoom = settings.zoom.further();
     }
 }
 
 #[test]
 fn jitter_opens_no_gap() {
-    let mut board = board(&["job"]);
+    let mut model = model(&["job"]);
     for at in [1.45, 2.55, 3.45, 6.0, 6.1] {
-        tell(&mut board, at, 0, Line::Reading(reading(1.0)));
+        tell(&mut model, at, 0, Line::Reading(reading(1.0)));
     }
-    let history = &board.series[0].history;
+    let history = &model.series[0].history;
     assert!(history.range().all(|at| history.merged(at..at + 1, Scale::Core).point.is_some()));
 }
 
 #[test]
 fn a_failure_shows_until_a_reading_covers_its_time() {
-    let mut board = board_of([1.0]);
-    let failure = Update::Failed(cpuscope::Counter::new(0).unwrap_err());
-    board.take(Round(board.began + Duration::from_secs(3), vec![(0, failure)]));
-    let shown = page(&board, &look(PLAIN), 80, 24);
+    let mut model = model_of([1.0]);
+    let failure = Observation::Failed(FailedRead::example(true));
+    model.add_round(Round::new(model.began + Duration::from_secs(3), vec![(0, failure)]));
+    let shown = page(&model, &settings(PLAIN), 80, 24);
     assert!(shown.contains("now -") && shown.contains("PID"), "{shown}");
-    assert_eq!(graph(&board, &look(PLAIN), 10)[4], " 100%+ #");
-    tell(&mut board, 4.0, 0, Line::Reading(Reading { window_s: 3.0, cpu_s: 3.0, ..reading(1.0) }));
-    assert!(!page(&board, &look(PLAIN), 80, 24).contains("PID"));
-    assert_eq!(graph(&board, &look(PLAIN), 10)[4], " 100%+####");
+    assert_eq!(graph(&model, &settings(PLAIN), 10)[4], " 100%+ #");
+    tell(&mut model, 4.0, 0, Line::Reading(Reading { window_s: 3.0, cpu_s: 3.0, ..reading(1.0) }));
+    assert!(!page(&model, &settings(PLAIN), 80, 24).contains("PID"));
+    assert_eq!(graph(&model, &settings(PLAIN), 10)[4], " 100%+####");
+}
+
+#[test]
+fn a_session_that_ends_in_an_error_says_so_even_if_it_only_feeds_the_breakdown() {
+    let (graph, mut table) = (model_of([1.0]), model_of([1.0]));
+    table.fail("cannot wait");
+    let page = Page { graph: &graph, table: &table, settings: &settings(PLAIN) };
+    let shown = picture(80, 24, |area, buffer| page.draw(area, buffer));
+    assert!(shown.contains("measuring stopped early: cannot wait"), "{shown}");
 }
 
 #[test]
 fn figures_follow_the_scale() {
-    let mut board = board_of([2.0, 1.0]);
-    let figures = |board: &Board, scale| {
-        page(board, &Look { scale, ..look(RICH) }, 80, 24).lines().nth(1).unwrap().to_owned()
+    let mut model = model_of([2.0, 1.0]);
+    let figures = |model: &WatchModel, scale| {
+        page(model, &Settings { scale, ..settings(RICH) }, 80, 24)
+            .lines()
+            .nth(1)
+            .unwrap()
+            .to_owned()
     };
     assert_eq!(
-        figures(&board, Scale::Core),
+        figures(&model, Scale::Core),
         "now 100.0%  mean 150.0%  p95 200.0%  peak 200.0%  memory 3.00 MiB"
     );
-    assert!(figures(&board, Scale::Machine).starts_with("now 25.0%  mean 37.5%  p95 50.0%"));
-    assert!(figures(&board, Scale::Limit).starts_with("now 50.0%  mean 75.0%  p95 100.0%"));
+    assert!(figures(&model, Scale::Machine).starts_with("now 25.0%  mean 37.5%  p95 50.0%"));
+    assert!(figures(&model, Scale::Limit).starts_with("now 50.0%  mean 75.0%  p95 100.0%"));
 
     let tighter = Reading { limit_cores: Some(1.0), percent_of_limit: Some(100.0), ..reading(1.0) };
-    tell(&mut board, 3.0, 0, Line::Reading(tighter));
-    assert!(figures(&board, Scale::Limit).starts_with("now 100.0%  mean -  p95 -"));
+    tell(&mut model, 3.0, 0, Line::Reading(tighter));
+    assert!(figures(&model, Scale::Limit).starts_with("now 100.0%  mean 80.0%  p95 -"));
 }
 
 #[test]
 fn a_peak_has_its_uncertainty_on_every_scale() {
-    let mut board = board(&["job"]);
+    let mut model = model(&["job"]);
     let beyond_the_machine = Reading { uncertainty_s: Some(0.28), ..reading(4.2) };
-    tell(&mut board, 1.0, 0, Line::Reading(beyond_the_machine));
-    assert!(page(&board, &look(RICH), 80, 24).contains("peak 420.0% ±28.0  memory"));
-    let of_machine = Look { scale: Scale::Machine, ..look(PLAIN) };
-    assert!(page(&board, &of_machine, 40, 9).contains("peak 105.0% +/-7.0  memory"));
+    tell(&mut model, 1.0, 0, Line::Reading(beyond_the_machine));
+    assert!(page(&model, &settings(RICH), 80, 24).contains("peak 420.0% ±28.0  memory"));
+    let of_machine = Settings { scale: Scale::Machine, ..settings(PLAIN) };
+    assert!(page(&model, &of_machine, 40, 9).contains("peak 105.0% +/-7.0  memory"));
 }
 
 #[test]
 fn unknown_is_not_zero_and_a_lower_bound_says_so() {
-    let mut board = board(&["job"]);
-    assert!(page(&board, &look(RICH), 80, 24).contains("now -  mean -  p95 -  peak -  memory -"));
+    let mut model = model(&["job"]);
+    assert!(
+        page(&model, &settings(RICH), 80, 24).contains("now -  mean -  p95 -  peak -  memory -")
+    );
     let reason = Some("children were lost".into());
     let partial = Reading { complete: false, incomplete_reason: reason, ..reading(0.5) };
-    tell(&mut board, 1.0, 0, Line::Reading(partial));
-    let shown = page(&board, &look(RICH), 80, 24);
+    tell(&mut model, 1.0, 0, Line::Reading(partial));
+    let shown = page(&model, &settings(RICH), 80, 24);
     assert!(shown.contains("now >50.0%  mean >50.0%") && shown.contains("children were lost"));
-    tell(&mut board, 1.2, 0, event(EventKind::Exited));
-    assert!(page(&board, &look(RICH), 80, 24).contains("now -  mean >50.0%"));
+    tell(&mut model, 1.2, 0, event(EventKind::Exited));
+    assert!(page(&model, &settings(RICH), 80, 24).contains("now -  mean >50.0%"));
 }
 
-fn busy_board(targets: &[&str]) -> Board {
-    let mut board = board(targets);
+fn busy_model(targets: &[&str]) -> WatchModel {
+    let mut model = model(targets);
     let row = |name: &str, cpu_s| Row {
         name: Some(name.into()),
         cpu_s,
@@ -184,14 +199,14 @@ fn busy_board(targets: &[&str]) -> Board {
     for (at, target) in (1..=30).flat_map(|at| (0..targets.len()).map(move |target| (at, target))) {
         let by = Some(vec![row("cc1", 1.125), row("\x1b]0;x\x07\n日本", 0.125)]);
         let reading = Reading { by, waiting_s: Some(1.25), ..reading(1.25) };
-        tell(&mut board, f64::from(at), target, Line::Reading(reading));
+        tell(&mut model, f64::from(at), target, Line::Reading(reading));
     }
-    board
+    model
 }
 
 #[test]
 fn who_and_why_are_shown_as_plain_text() {
-    let shown = page(&busy_board(&["a\x1b[2Jé"]), &look(PLAIN), 120, 30);
+    let shown = page(&busy_model(&["a\x1b[2Jé"]), &settings(PLAIN), 120, 30);
     let squeezed = shown.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(squeezed.contains("cc1 112.5% 33.8 s 1 90.0%"), "{shown}");
     assert!(squeezed.contains(r"\x1b]0;x\x07\n\u{65e5}\u{672c} 12.5%"), "{shown}");
@@ -201,28 +216,30 @@ fn who_and_why_are_shown_as_plain_text() {
 
 #[test]
 fn a_warning_does_not_crowd_out_what_holds_the_target_back() {
-    let (board, look) =
-        (busy_board(&["job"]), Look { warning: Some("stale".into()), ..look(RICH) });
-    assert!(page(&board, &look, 80, 24).contains("stale"));
-    assert!(page(&board, &look, 40, 9).contains("waiting for a CPU"));
+    let (model, settings) =
+        (busy_model(&["job"]), Settings { warning: Some("stale".into()), ..settings(RICH) });
+    assert!(page(&model, &settings, 80, 24).contains("stale"));
+    assert!(page(&model, &settings, 40, 9).contains("waiting for a CPU"));
 }
 
 #[test]
 fn without_colour_each_target_has_a_sign_of_its_own() {
-    let mut board = board(&["a", "b"]);
-    tell(&mut board, 1.0, 0, Line::Reading(reading(1.5)));
-    tell(&mut board, 1.0, 1, Line::Reading(reading(0.5)));
-    let rows = graph(&board, &look(PLAIN), 10);
+    let mut model = model(&["a", "b"]);
+    tell(&mut model, 1.0, 0, Line::Reading(reading(1.5)));
+    tell(&mut model, 1.0, 1, Line::Reading(reading(0.5)));
+    let rows = graph(&model, &settings(PLAIN), 10);
     assert_eq!([&rows[2], &rows[6]], [" 150%+   1", "  50%+   2"]);
 }
 
 #[test]
 fn any_size_can_be_drawn_and_no_figure_is_cut() {
-    for board in [busy_board(&["one"]), busy_board(&["a", "b", "c", "d"])] {
+    for model in [busy_model(&["one"]), busy_model(&["a", "b", "c", "d"])] {
         for (width, height) in (0..64).flat_map(|w| [0, 1, 3, 6, 9, 14, 24].map(|h| (w, h))) {
-            let look =
-                Look { is_last: width % 2 == 1, ..look(if width % 3 == 0 { PLAIN } else { RICH }) };
-            let shown = page(&board, &look, width, height);
+            let settings = Settings {
+                is_final: width % 2 == 1,
+                ..settings(if width % 3 == 0 { PLAIN } else { RICH })
+            };
+            let shown = page(&model, &settings, width, height);
             for (start, whole) in [(" 125", " 125.0%"), (" 112", " 112.5%")] {
                 assert_eq!(shown.matches(start).count(), shown.matches(whole).count(), "{shown}");
             }

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use super::history::History;
-use crate::args::Scale;
 use crate::record::{EventKind, Line, Reading, Start};
-use crate::session::Update;
+use crate::sampling::{Observation, Round};
+use crate::scale::Capacity;
 use crate::summary::Summarizer;
 use crate::tui::worker;
 
@@ -28,26 +28,22 @@ pub struct Series {
     pub latest: Option<Reading>,
     pub history: History,
     pub summarizer: Summarizer,
-    pub limit_cores: Option<f64>,
-    limit_changed: bool,
 }
 
 impl Series {
     /// The latest reading, unless the target has gone since.
     pub fn now(&self) -> Option<&Reading> {
-        self.latest.as_ref().filter(|_| self.state == State::Running)
+        if self.state == State::Running { self.latest.as_ref() } else { None }
     }
 
     fn add(&mut self, reading: Reading, end_s: f64, interval_s: f64) {
         self.summarizer.add(&reading);
-        let follows = std::mem::replace(&mut self.state, State::Running) == State::Running;
-        if let Some(limit) = reading.limit_cores {
-            self.limit_changed |= self.limit_cores.replace(limit).is_some_and(|old| old != limit);
-        }
+        let follows = self.state == State::Running;
+        self.state = State::Running;
         if self.is_one_process && reading.name.is_some() {
             self.name.clone_from(&reading.name);
         }
-        // The rate of a sliver is noise, which the summary's peak leaves out too.
+        // The rate of a very short window is noise, which the summary's peak leaves out too.
         if !self.summarizer.is_partial(&reading) || self.latest.is_none() {
             let window = (end_s - reading.window_s) / interval_s..end_s / interval_s;
             self.history.add(&reading, window, follows);
@@ -57,7 +53,7 @@ impl Series {
 }
 
 #[derive(Clone, Debug)]
-pub struct Board {
+pub struct WatchModel {
     pub series: Vec<Series>,
     pub interval_s: f64,
     pub elapsed_s: f64,
@@ -65,9 +61,9 @@ pub struct Board {
     pub(super) began: Instant,
 }
 
-impl Board {
+impl WatchModel {
     /// For a session that has just started.
-    pub fn new(start: &Start) -> Board {
+    pub fn new(start: &Start) -> WatchModel {
         let series = |label: &String| Series {
             label: label.clone(),
             name: None,
@@ -76,10 +72,8 @@ impl Board {
             latest: None,
             history: History::default(),
             summarizer: Summarizer::new(Some(start.interval_s)),
-            limit_cores: None,
-            limit_changed: false,
         };
-        Board {
+        WatchModel {
             series: start.targets.iter().map(series).collect(),
             interval_s: start.interval_s,
             elapsed_s: 0.0,
@@ -94,56 +88,47 @@ impl Board {
         ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
     }
 
-    /// A percent of core from just now, on another scale.
-    pub fn rescale(&self, percent_of_core: f64, series: &Series, scale: Scale) -> Option<f64> {
-        match scale {
-            Scale::Core => Some(percent_of_core),
-            Scale::Machine => Some(percent_of_core / f64::from(self.cpus?)),
-            Scale::Limit => Some(percent_of_core / series.limit_cores?),
+    /// The CPUs behind the scales, for a figure that is measured against `limit_cores`.
+    pub fn capacity(&self, limit_cores: Option<f64>) -> Capacity {
+        Capacity::new(self.cpus, limit_cores)
+    }
+
+    /// The same for a figure of the present.
+    pub fn capacity_now(&self, series: &Series) -> Capacity {
+        self.capacity(series.summarizer.limits().latest_cores())
+    }
+
+    /// Shows that the session has ended with an error, on each target that it was still reading.
+    pub fn fail(&mut self, cause: &str) {
+        for series in self.series.iter_mut().filter(|series| series.state != State::Exited) {
+            series.state = State::Failed(format!("measuring stopped early: {cause}"));
         }
     }
-
-    /// The same for a figure of the whole measurement, which has no one limit if that changed.
-    pub fn rescale_overall(&self, percent: f64, series: &Series, scale: Scale) -> Option<f64> {
-        self.rescale(percent, series, scale)
-            .filter(|_| scale != Scale::Limit || !series.limit_changed)
-    }
 }
 
-/// A round of a session, and when it was taken.
-pub struct Round(pub(super) Instant, pub(super) Vec<(usize, Update)>);
-
-impl Round {
-    pub fn now(updates: Vec<(usize, Update)>) -> Round {
-        Round(Instant::now(), updates)
-    }
-}
-
-impl worker::Board for Board {
-    type News = Round;
-
-    fn take(&mut self, Round(at, updates): Round) {
-        self.elapsed_s = at.duration_since(self.began).as_secs_f64();
+impl worker::Model for WatchModel {
+    fn add_round(&mut self, round: Round) {
+        self.elapsed_s = round.at.duration_since(self.began).as_secs_f64();
         let intervals = self.elapsed_s / self.interval_s;
-        for (index, update) in updates {
+        for (index, observation) in round.observations {
             let series = &mut self.series[index];
-            match update {
-                Update::Line(Line::Reading(reading)) => {
+            match observation {
+                Observation::Line(Line::Reading(reading)) => {
                     series.add(reading, self.elapsed_s, self.interval_s);
                 }
-                Update::Line(Line::Event(event)) => {
+                Observation::Line(Line::Event(event)) => {
                     series.history.mark(event.event, intervals);
                     if event.event == EventKind::Exited {
                         series.state = State::Exited;
                     }
                 }
-                Update::Line(_) => {}
-                Update::Absent => {
+                Observation::Line(_) => {}
+                Observation::Absent => {
                     series.state = State::Absent;
                     series.history.extend_to(intervals.round() as i64);
                 }
-                Update::Failed(error) => {
-                    series.state = State::Failed(error.to_string());
+                Observation::Failed(failed) => {
+                    series.state = State::Failed(failed.error.to_string());
                     series.history.extend_to(intervals.round() as i64);
                 }
             }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use cpuscope::{Error, Usage};
 
+use crate::sampling::Round;
 use crate::tui::worker;
 
 /// The readings in a sparkline, at most.
@@ -23,10 +24,11 @@ pub struct Figures {
 
 impl Figures {
     fn add(&mut self, usage: &Usage) {
-        (self.percent_of_core, self.percent_of_machine) =
-            (usage.percent_of_core(), usage.percent_of_machine());
-        (self.complete, self.rss_bytes, self.processes) =
-            (usage.is_complete(), usage.rss_bytes(), usage.processes());
+        self.percent_of_core = usage.percent_of_core();
+        self.percent_of_machine = usage.percent_of_machine();
+        self.complete = usage.is_complete();
+        self.rss_bytes = usage.rss_bytes();
+        self.processes = usage.processes();
         if self.past.len() == KEPT {
             self.past.pop_front();
         }
@@ -57,25 +59,23 @@ impl Process {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Board {
+pub struct TopModel {
     pub processes: HashMap<u32, Process>,
     pub rounds: u64,
     /// Why the list is out of date, if it is.
     pub failure: Option<Error>,
 }
 
-impl Board {
+impl TopModel {
     pub fn has(&self, identity: Identity) -> bool {
         self.processes.get(&identity.pid).is_some_and(|process| process.identity == identity)
     }
 }
 
-impl worker::Board for Board {
-    type News = Result<Usage, Error>;
-
-    fn take(&mut self, news: Self::News) {
-        self.failure = news.as_ref().err().cloned();
-        let Ok(everyone) = news else { return };
+impl worker::Model for TopModel {
+    fn add_round(&mut self, round: Round) {
+        self.failure = round.failed_reads().next().map(|failed| failed.error.clone());
+        let Some(everyone) = round.usages.first() else { return };
         self.rounds += 1;
         for (alone, tree) in everyone.each_process().zip(everyone.each_tree()) {
             let Some(pid) = alone.pid() else { continue };
@@ -94,7 +94,7 @@ impl worker::Board for Board {
 }
 
 #[cfg(test)]
-impl Board {
+impl TopModel {
     /// Adds a process whose tree uses twice what it does, on a machine with four CPUs.
     pub fn invent(&mut self, pid: u32, name: &str, past: &[f32]) {
         let figures = |factor: f32| Figures {

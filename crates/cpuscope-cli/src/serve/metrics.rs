@@ -12,36 +12,42 @@ use prometheus_client::registry::Registry;
 
 use super::exposition;
 use super::http::Answer;
-use super::tally::Tally;
-use crate::session::Update;
+use super::target::TargetMetrics;
+use crate::sampling::Round;
 
-/// Sampling has stalled when a reading is this much more than an interval overdue.
+/// Sampling has stalled when there has been no round for two intervals and this much more.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
-pub struct Board(Arc<Mutex<State>>);
+pub struct Metrics(Arc<Mutex<State>>);
 
 #[derive(Debug)]
 struct State {
-    tallies: Vec<Tally>,
-    posted: Instant,
+    targets: Vec<TargetMetrics>,
+    latest_round: Instant,
     interval: Duration,
 }
 
-impl Board {
-    pub fn new(tallies: Vec<Tally>, interval: Duration, now: Instant) -> Board {
-        Board(Arc::new(Mutex::new(State { tallies, posted: now, interval })))
+impl Metrics {
+    pub fn new(targets: Vec<TargetMetrics>, interval: Duration, now: Instant) -> Metrics {
+        Metrics(Arc::new(Mutex::new(State { targets, latest_round: now, interval })))
     }
 
-    /// Takes in a round, passing over indexes without a tally. Returns messages for the operator,
-    /// who may be slow to take them and must not hold up a scrape.
-    pub fn post(&self, updates: Vec<(usize, Update)>, now: Instant) -> Vec<String> {
+    /// Returns messages for the operator. The caller prints them, after the lock is released, so
+    /// that a blocked stderr does not hold up a scrape.
+    pub fn add_round(&self, round: &Round) -> Vec<String> {
         let mut state = self.lock();
-        state.posted = now;
-        state.tallies.iter_mut().for_each(|tally| tally.peak_cores.expire(now));
-        let take =
-            |(index, update): &(usize, Update)| state.tallies.get_mut(*index)?.take(update, now);
-        updates.iter().filter_map(take).collect()
+        state.latest_round = round.at;
+        for target in &mut state.targets {
+            target.peak_cores.expire(round.at);
+        }
+        let mut messages = Vec::new();
+        for (index, observation) in &round.observations {
+            if let Some(message) = state.targets[*index].add(observation, round.at) {
+                messages.push(message);
+            }
+        }
+        messages
     }
 
     /// What the server calls with the path of each request.
@@ -55,36 +61,36 @@ impl Board {
     }
 }
 
-impl Collector for Board {
+impl Collector for Metrics {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
-        exposition::encode(&self.lock().tallies, encoder)
+        exposition::encode(&self.lock().targets, encoder)
     }
 }
 
 struct Responder {
-    board: Board,
+    metrics: Metrics,
     registry: Registry,
-    /// The page, and the round that it was made from. However many clients ask, the board is
-    /// held up at most once a round, and they share one copy.
+    /// The page, with the time of the round that it was made from. However many clients ask, it
+    /// is encoded under the lock at most once a round, and they share one copy.
     page: Option<(Instant, Bytes)>,
 }
 
 impl Responder {
-    fn new(board: Board) -> Responder {
+    fn new(metrics: Metrics) -> Responder {
         let mut registry = Registry::default();
-        registry.register_collector(Box::new(board.clone()));
-        Responder { board, registry, page: None }
+        registry.register_collector(Box::new(metrics.clone()));
+        Responder { metrics, registry, page: None }
     }
 
     fn answer(&mut self, path: &str, now: Instant) -> Answer {
-        let State { posted, interval, .. } = *self.board.lock();
-        let age = now.saturating_duration_since(posted);
+        let State { latest_round, interval, .. } = *self.metrics.lock();
+        let age = now.saturating_duration_since(latest_round);
         match path {
             // Counters that stand still would read as idle targets.
             "/metrics" | "/healthz" if age.saturating_sub(PATIENCE) / 2 > interval => {
                 Answer::text(StatusCode::SERVICE_UNAVAILABLE, "sampling has stalled\n")
             }
-            "/metrics" => match self.page(posted) {
+            "/metrics" => match self.page(latest_round) {
                 Ok(body) => {
                     Answer { status: StatusCode::OK, media: prometheus_text::CONTENT_TYPE, body }
                 }
@@ -95,17 +101,19 @@ impl Responder {
         }
     }
 
-    fn page(&mut self, posted: Instant) -> Result<Bytes, fmt::Error> {
-        let (mut text, page) = (String::new(), self.page.take());
-        let page = match page {
-            Some((round, page)) if round == posted => page,
-            stale => {
-                text.reserve(stale.map_or(0, |(_, page)| page.len() * 9 / 8));
-                prometheus_text::encode(&mut text, &self.registry)?;
-                text.into()
-            }
+    fn page(&mut self, latest_round: Instant) -> Result<Bytes, fmt::Error> {
+        let last_length = match &self.page {
+            Some((made_from, page)) if *made_from == latest_round => return Ok(page.clone()),
+            Some((_, page)) => page.len(),
+            None => 0,
         };
-        Ok(self.page.insert((posted, page)).1.clone())
+        // The old page is freed first, and the new one has room to grow by an eighth.
+        self.page = None;
+        let mut text = String::with_capacity(last_length * 9 / 8);
+        prometheus_text::encode(&mut text, &self.registry)?;
+        let page = Bytes::from(text);
+        self.page = Some((latest_round, page.clone()));
+        Ok(page)
     }
 }
 
@@ -113,6 +121,7 @@ impl Responder {
 mod tests {
     use super::*;
     use crate::record::{Line, Reading, Row};
+    use crate::sampling::Observation;
 
     const SECOND: Duration = Duration::from_secs(1);
 
@@ -125,8 +134,8 @@ mod tests {
     #[test]
     fn every_series_by_name_and_what_remains_when_the_target_has_gone() {
         let now = Instant::now();
-        let board = Board::new(vec![Tally::new("a\"\\".into(), SECOND)], SECOND, now);
-        let mut responder = Responder::new(board.clone());
+        let metrics = Metrics::new(vec![TargetMetrics::new("a\"\\".into(), SECOND)], SECOND, now);
+        let mut responder = Responder::new(metrics.clone());
         let row = Row { name: Some("\"} 1\n\x1b".into()), cpu_s: 1.5, ..Row::default() };
         let reading = Reading {
             user_s: Some(1.25),
@@ -140,7 +149,7 @@ mod tests {
             by: Some(vec![row]),
             ..Reading::new(jiff::Timestamp::UNIX_EPOCH, "a", 1.0, 1.5)
         };
-        board.post(vec![(0, Update::Line(Line::Reading(reading)))], now);
+        metrics.add_round(&Round::new(now, vec![(0, Observation::Line(Line::Reading(reading)))]));
         let running = [
             r#"cpuscope_target_up{target="a\"\\"} 1"#,
             r#"cpuscope_target_restarts_total{target="a\"\\"} 0"#,
@@ -159,7 +168,7 @@ mod tests {
         assert_eq!(series(&mut responder, now), running);
 
         let later = now + 61 * SECOND;
-        board.post(vec![(0, Update::Absent)], later);
+        metrics.add_round(&Round::new(later, vec![(0, Observation::Absent)]));
         let mut gone = running[..10].to_vec();
         gone[0] = r#"cpuscope_target_up{target="a\"\\"} 0"#;
         gone[2] = r#"cpuscope_processes{target="a\"\\"} 0"#;
@@ -169,15 +178,15 @@ mod tests {
     #[test]
     fn a_stalled_sampler_serves_no_numbers() {
         let start = Instant::now();
-        let board = Board::new(Vec::new(), SECOND, start);
-        let mut responder = Responder::new(board.clone());
+        let metrics = Metrics::new(Vec::new(), SECOND, start);
+        let mut responder = Responder::new(metrics.clone());
         let mut statuses = |after: u32| {
             ["/metrics", "/healthz"]
                 .map(|path| responder.answer(path, start + after * SECOND).status)
         };
         assert_eq!(statuses(7), [StatusCode::OK; 2]);
         assert_eq!(statuses(8), [StatusCode::SERVICE_UNAVAILABLE; 2]);
-        board.post(Vec::new(), start + 9 * SECOND);
+        metrics.add_round(&Round::new(start + 9 * SECOND, Vec::new()));
         assert_eq!(statuses(9), [StatusCode::OK; 2]);
     }
 }

@@ -3,10 +3,8 @@
 
 use std::time::Duration;
 
-use crate::record::Reading;
-
-/// Windows are as measured, so six of 500 ms can add up to a hair under 3 s. This much is
-/// forgiven, or a hundredth of the time asked for if that is less.
+/// The windows of readings are measured, so six of 500 ms can add up to just under 3 s. A
+/// shortfall of this much is forgiven, or of a hundredth of the time asked for if that is less.
 const JITTER: Duration = Duration::from_millis(2);
 
 /// A percentage that usage must be strictly beyond.
@@ -17,17 +15,11 @@ pub enum Threshold {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Observation {
+pub enum Evidence {
     /// The mean over a window. If it is not complete, the truth may be higher.
     Reading { percent: f64, window: Duration, complete: bool },
     /// The target is gone or new, the machine slept, or there is no number.
     Interruption,
-}
-
-/// Whether the target had no process and used no time, as an empty cgroup does. That is a target
-/// that is not running, rather than a quiet one.
-pub fn is_of_nothing(reading: &Reading) -> bool {
-    reading.processes == Some(0) && reading.cpu_s == 0.0
 }
 
 #[derive(Clone, Debug)]
@@ -59,11 +51,11 @@ impl Condition {
         }
     }
 
-    pub fn observe(&mut self, observation: Observation) {
-        self.state = match (self.state, observation) {
-            (_, Observation::Interruption) => State::Interrupted,
+    pub fn add(&mut self, evidence: Evidence) {
+        self.state = match (self.state, evidence) {
+            (_, Evidence::Interruption) => State::Interrupted,
             (State::Interrupted, _) => State::Unmet,
-            (_, Observation::Reading { percent, window, complete }) => {
+            (_, Evidence::Reading { percent, window, complete }) => {
                 let proven = match self.threshold {
                     Threshold::Above(threshold) => percent > threshold,
                     Threshold::Below(threshold) => percent < threshold && complete,
@@ -74,7 +66,7 @@ impl Condition {
         };
     }
 
-    /// For how long, up to the latest observation, usage has been beyond the threshold.
+    /// For how long, up to the latest evidence, usage has been beyond the threshold.
     pub fn held_for(&self) -> Duration {
         match self.state {
             State::HeldFor(held) => held,
@@ -89,7 +81,7 @@ impl Condition {
 
 #[cfg(test)]
 mod tests {
-    use super::Observation::{Interruption, Reading};
+    use super::Evidence::{Interruption, Reading};
     use super::Threshold::{Above, Below};
     use super::*;
     use proptest::collection::vec;
@@ -97,16 +89,16 @@ mod tests {
 
     const INTERVAL: Duration = Duration::from_millis(500);
 
-    fn whole(percent: f64) -> Observation {
+    fn whole(percent: f64) -> Evidence {
         Reading { percent, window: INTERVAL, complete: true }
     }
 
-    /// The index of the observation that first meets the condition.
-    fn fires_at(threshold: Threshold, length_ms: u64, seen: &[Observation]) -> Option<usize> {
+    /// The index of the evidence that first meets the condition.
+    fn fires_at(threshold: Threshold, length_ms: u64, seen: &[Evidence]) -> Option<usize> {
         let mut condition = Condition::new(threshold, Duration::from_millis(length_ms), INTERVAL);
         assert!(!condition.is_met());
-        seen.iter().position(|&observation| {
-            condition.observe(observation);
+        seen.iter().position(|&evidence| {
+            condition.add(evidence);
             condition.is_met()
         })
     }
@@ -154,7 +146,7 @@ mod tests {
         assert_eq!(fires_at(Below(5.0), 3000, &short(5000)), Some(6));
     }
 
-    fn history() -> impl Strategy<Value = Vec<Observation>> {
+    fn history() -> impl Strategy<Value = Vec<Evidence>> {
         let reading = (0..=10u8, 1..=10u64, prop::bool::weighted(0.9)).prop_map(
             |(tens, tenths, complete)| Reading {
                 percent: f64::from(tens) * 10.0,
@@ -172,6 +164,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
         /// The definition, by looking back over the whole history.
         #[test]
         fn it_fires_as_soon_as_an_unbroken_stretch_is_long_enough(
@@ -197,7 +191,7 @@ mod tests {
         fn the_whole_truth_would_have_fired_no_later(
             seen in history(), threshold in threshold(), length in 0..4000u64, hidden in 0.0..200.0,
         ) {
-            let truth: Vec<_> = seen.iter().map(|&observation| match observation {
+            let truth: Vec<_> = seen.iter().map(|&evidence| match evidence {
                 Reading { percent, window, complete: false } => {
                     Reading { percent: percent + hidden, window, complete: true }
                 }
@@ -213,7 +207,9 @@ mod tests {
             seen in history(), threshold in threshold(), length in 0..4000u64, lost in 0..60usize,
         ) {
             let mut holed = seen.clone();
-            holed.iter_mut().skip(lost).take(1).for_each(|observation| *observation = Interruption);
+            if let Some(evidence) = holed.get_mut(lost) {
+                *evidence = Interruption;
+            }
             if let Some(at) = fires_at(threshold, length, &holed) {
                 prop_assert!(fires_at(threshold, length, &seen).is_some_and(|first| first <= at));
             }

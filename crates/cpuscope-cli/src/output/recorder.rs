@@ -6,10 +6,11 @@ use std::path::Path;
 
 use anyhow::Context;
 
+use super::Sink;
+use super::json::JsonSink;
+use crate::args::RecordTo;
 use crate::failure::Failure;
-use crate::output::json::JsonSink;
 use crate::record::Line;
-use crate::sink::Sink;
 use crate::text::printable;
 
 /// Hands each line to the OS in one write, so being killed loses at most the line being written.
@@ -17,15 +18,20 @@ use crate::text::printable;
 pub struct Recorder {
     sink: JsonSink<File>,
     name: String,
-    /// The old contents go only when there is a first line to replace them.
+    /// Whether the file still has old contents. They are kept until a first line replaces them.
     must_empty: bool,
     /// After a failed write nothing more is written: it would bury a torn line in the middle.
     failed: Option<(io::ErrorKind, String)>,
 }
 
 impl Recorder {
-    /// Opens the file. Call it before measuring, so that a bad path costs nothing.
-    pub fn create(path: &Path, force: bool) -> anyhow::Result<Recorder> {
+    /// Opens the file of `--record`, if there is one. Call it before measuring, so that a bad
+    /// path costs nothing.
+    pub fn open(options: &RecordTo) -> anyhow::Result<Option<Recorder>> {
+        options.record.as_deref().map(|path| Recorder::create(path, options.force)).transpose()
+    }
+
+    fn create(path: &Path, force: bool) -> anyhow::Result<Recorder> {
         let name = printable(&path.to_string_lossy()).into_owned();
         let cannot = || format!("cannot record to {name}");
         let file = File::options()
@@ -69,12 +75,15 @@ impl Sink for Recorder {
             && let Err(error) = self.write(line)
         {
             // A closed stdout is a normal end, but a lost recording must not pass for one.
-            let kind = Some(error.kind()).filter(|&kind| kind != io::ErrorKind::BrokenPipe);
+            let kind = match error.kind() {
+                io::ErrorKind::BrokenPipe => io::ErrorKind::Other,
+                kind => kind,
+            };
             let message = format!(
                 "cannot record to {}: {error}; the lines written so far are kept",
                 self.name
             );
-            self.failed = Some((kind.unwrap_or(io::ErrorKind::Other), message));
+            self.failed = Some((kind, message));
         }
         match &self.failed {
             Some((kind, message)) => Err(io::Error::new(*kind, message.clone())),

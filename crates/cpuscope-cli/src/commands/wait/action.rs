@@ -1,0 +1,58 @@
+//! The command that `wait` runs once its condition is met.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use cpuscope::{Counter, Launched, Launcher, Source};
+
+use super::waiting::Met;
+use crate::child;
+use crate::failure::{Failure, OURS_FAILED};
+use crate::messages::say;
+use crate::record::round_thousandths;
+use crate::sampling::{Next, OnFailure, Session};
+
+/// With `Auto`, Linux would attach perf to the command, and slow it for readings that nobody sees.
+const SOURCE: Source = if cfg!(target_os = "linux") { Source::Procfs } else { Source::Auto };
+const READING_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Guesses whether `program` exists. It serves for a warning at the start, which is better than
+/// only a failure after hours of waiting.
+pub fn can_be_found(program: &OsStr) -> bool {
+    let exists =
+        |path: &Path| path.exists() || path.with_extension(env::consts::EXE_EXTENSION).exists();
+    let program = Path::new(program);
+    program.components().count() > 1 && exists(program)
+        || env::var_os("PATH")
+            .is_none_or(|all| env::split_paths(&all).any(|folder| exists(&folder.join(program))))
+}
+
+/// Runs the command as `cpuscope run` would, standing in for it until it exits.
+pub fn run(words: &[OsString], met: &Met) -> Result<ExitCode> {
+    let mut command = child::command(words)?;
+    command.env("CPUSCOPE_PERCENT", round_thousandths(met.percent).to_string());
+    match met.pid {
+        Some(pid) => command.env("CPUSCOPE_PID", pid.to_string()),
+        // A value inherited from an outer `wait` would name an unrelated process.
+        None => command.env_remove("CPUSCOPE_PID"),
+    };
+    let launcher = Launcher::new().source(SOURCE).relay_signals(true);
+    let (counter, launched) =
+        launcher.spawn(&mut command).map_err(|error| child::failure_to_launch(&error))?;
+    if let Err(error) = reap_orphans(counter, &launched) {
+        say(format_args!("{error:#}; the command carries on"));
+    }
+    let status = launched.wait().map_err(|error| Failure::new(OURS_FAILED, error.to_string()))?;
+    child::exit_like(launched, child::exit_code(status))
+}
+
+/// The command's orphans are reparented to us, and it is sampling that reaps them. So the counter
+/// is sampled until the command exits, though the readings are not used.
+fn reap_orphans(counter: Counter, command: &Launched) -> Result<()> {
+    let mut session = Session::new(vec![String::new()], vec![counter], READING_INTERVAL, false)?;
+    session.run(OnFailure::RetryWhileRunning(command), |_| Ok(Next::Continue))
+}

@@ -1,0 +1,20 @@
+//! The lines of a recording. Every output format is made from these.
+
+mod from_usage;
+mod lines;
+pub mod quantities;
+pub mod quantity;
+mod rounding;
+mod rows;
+mod time;
+
+pub use from_usage::lines_of;
+pub use lines::{Event, EventKind, Line, Reading, Start, Summary, VERSION};
+pub use rounding::{round_seconds, round_thousandths};
+pub use rows::{MAX_ROWS, OTHERS, Row, UNATTRIBUTED, tidy_rows};
+pub use time::{duration, window_start};
+
+/// Whether the label of a target is a PID.
+pub fn is_pid(target: &str) -> bool {
+    target.bytes().all(|byte| byte.is_ascii_digit())
+}

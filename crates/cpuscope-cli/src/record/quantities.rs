@@ -1,0 +1,141 @@
+//! Every quantity in a reading, a summary or a row, each declared once.
+//!
+//! This table drives both kinds of CSV, the reader's checks, the totals of a summary and the
+//! comparison of summaries. To add a quantity:
+//!
+//! 1. Give it a field in `lines` or `rows`, and fill that in `from_usage`. A row's field that
+//!    adds up also needs a line in `Row::add_amounts`.
+//! 2. Declare it at the end of the table. An object takes one declaration for each member.
+
+use super::Summary;
+use super::quantity::Quantity;
+use super::quantity::Rule::{Highest, Sum, SumOfKnown, Unchanging};
+use super::quantity::Unit::{Bytes, Cores, Percent, PercentOfCore, Plain, Seconds};
+
+/// The order is that of the CSV columns, which scripts rely on, so new entries go at the end.
+pub static QUANTITIES: &[Quantity] = &[
+    Quantity::new(Plain).in_reading("time", |r| r.time.into()).repeated_on_rows(),
+    Quantity::new(Plain)
+        .in_reading("target", |r| r.target.as_str().into())
+        .in_summary("target", |s| s.target.as_str().into())
+        .repeated_on_rows(),
+    Quantity::new(Plain).in_reading("pid", |r| r.pid.into()),
+    Quantity::new(Plain).in_reading("name", |r| r.name.as_deref().into()),
+    Quantity::new(Plain).in_reading("processes", |r| r.processes.into()),
+    Quantity::new(Seconds)
+        .in_reading("window_s", |r| r.window_s.into())
+        .in_summary("duration_s", |s| s.duration_s.into())
+        .totalled(Sum, |s, total| s.duration_s = total)
+        .compared_as("wall time"),
+    Quantity::new(Seconds)
+        .in_reading("cpu_s", |r| r.cpu_s.into())
+        .in_summary("cpu_s", |s| s.cpu_s.into())
+        .totalled(Sum, |s, total| s.cpu_s = total)
+        .compared_as("CPU time")
+        .lower_bound_unless(|s| s.complete),
+    Quantity::new(Seconds)
+        .in_reading("user_s", |r| r.user_s.into())
+        .in_summary("user_s", |s| s.user_s.into())
+        .totalled(Sum, |s, total| s.user_s = Some(total))
+        .compared_as("user")
+        .lower_bound_unless(|s| s.complete),
+    Quantity::new(Seconds)
+        .in_reading("system_s", |r| r.system_s.into())
+        .in_summary("system_s", |s| s.system_s.into())
+        .totalled(Sum, |s, total| s.system_s = Some(total))
+        .compared_as("system")
+        .lower_bound_unless(|s| s.complete),
+    Quantity::new(PercentOfCore).in_reading("percent_of_core", |r| r.percent_of_core.into()),
+    Quantity::new(PercentOfCore)
+        .in_summary("mean_percent_of_core", |s| s.mean_percent_of_core.into())
+        .compared_as("mean")
+        .lower_bound_unless(|s| s.complete),
+    Quantity::new(PercentOfCore)
+        .in_summary("p50_percent_of_core", |s| s.p50_percent_of_core.into()),
+    Quantity::new(PercentOfCore)
+        .in_summary("p95_percent_of_core", |s| s.p95_percent_of_core.into())
+        .compared_as("p95")
+        .lower_bound_unless(|s| s.complete),
+    Quantity::new(PercentOfCore)
+        .in_summary("peak_percent_of_core", |s| s.peak_percent_of_core.into())
+        .compared_as("peak")
+        .lower_bound_unless(|s| s.complete)
+        .with_uncertainty(|s| s.peak_uncertainty_percent_of_core),
+    Quantity::new(PercentOfCore).in_summary("peak_uncertainty_percent_of_core", |s| {
+        s.peak_uncertainty_percent_of_core.into()
+    }),
+    Quantity::new(Percent).in_reading("percent_of_machine", |r| r.percent_of_machine.into()),
+    Quantity::new(Percent).in_reading("percent_of_limit", |r| r.percent_of_limit.into()),
+    Quantity::new(Cores).in_reading("limit_cores", |r| r.limit_cores.into()),
+    Quantity::new(Cores)
+        .in_reading("quota_cores", |r| r.quota_cores.into())
+        .in_summary("quota_cores", |s| s.quota_cores.into())
+        .totalled(Unchanging, |s, cores| s.quota_cores = Some(cores))
+        .left_out_of_summary_csv(),
+    Quantity::new(Seconds).in_reading("uncertainty_s", |r| r.uncertainty_s.into()),
+    Quantity::new(Bytes)
+        .in_reading("rss_bytes", |r| r.rss_bytes.into())
+        .in_summary("peak_rss_bytes", |s| s.peak_rss_bytes.into())
+        .totalled(Highest, |s, peak| s.peak_rss_bytes = Some(peak as u64))
+        .compared_as("peak memory"),
+    Quantity::new(Plain).in_reading("source", |r| r.source.as_str().into()),
+    Quantity::new(Plain)
+        .in_reading("complete", |r| r.complete.into())
+        .in_summary("complete", |s| s.complete.into()),
+    Quantity::new(Plain)
+        .in_reading("incomplete_reason", |r| r.incomplete_reason.as_deref().into())
+        .in_summary("incomplete_reason", |s| s.incomplete_reason.as_deref().into()),
+    Quantity::new(Seconds)
+        .in_reading("waiting_s", |r| r.waiting_s.into())
+        .in_summary("waiting_s", |s| s.waiting_s.into())
+        .totalled(SumOfKnown(mark_waiting_incomplete), |s, total| s.waiting_s = Some(total))
+        .compared_as("waiting")
+        .lower_bound_unless(|s| s.waiting_complete),
+    // JSON leaves this out when it is true. In CSV it is empty only if the waiting time is.
+    Quantity::new(Plain)
+        .in_reading("waiting_complete", |r| r.waiting_s.and(Some(r.waiting_complete)).into())
+        .in_summary("waiting_complete", |s| s.waiting_s.and(Some(s.waiting_complete)).into()),
+    Quantity::new(Seconds)
+        .in_reading("throttled_s", |r| r.throttled_s.into())
+        .in_summary("throttled_s", |s| s.throttled_s.into())
+        .totalled(SumOfKnown(mark_waiting_incomplete), |s, total| s.throttled_s = Some(total))
+        .compared_as("throttled")
+        .lower_bound_unless(|s| s.waiting_complete),
+    Quantity::new(Plain).in_summary("exit_code", |s| s.exit_code.into()),
+    Quantity::new(Plain).in_row("name", |row| row.label().into()),
+    Quantity::new(Seconds).in_row("cpu_s", |row| row.cpu_s.into()),
+    Quantity::new(Plain).in_row("count", |row| row.count.into()),
+    Quantity::new(Plain).in_row("pid", |row| row.pid.into()),
+    Quantity::new(Plain).in_row("tid", |row| row.tid.into()),
+];
+
+fn mark_waiting_incomplete(summary: &mut Summary) {
+    summary.waiting_complete = false;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::quantity::Field;
+    use crate::record::{Reading, Row};
+
+    /// The fields of `T` that no entry of the table declares.
+    fn undeclared<T: Default + std::fmt::Debug>(
+        field_of: fn(&Quantity) -> Option<Field<T>>,
+    ) -> Vec<String> {
+        let declared: Vec<&str> = QUANTITIES.iter().filter_map(field_of).map(|f| f.key).collect();
+        let listing = format!("{:#?}", T::default());
+        let fields = listing.lines().filter_map(|line| Some(line.trim().split_once(": ")?.0));
+        fields.filter(|field| !declared.contains(field)).map(String::from).collect()
+    }
+
+    #[test]
+    fn no_field_is_left_out_by_accident() {
+        assert_eq!(undeclared::<Reading>(|quantity| quantity.reading), ["by"]);
+        assert_eq!(
+            undeclared::<Summary>(|quantity| quantity.summary),
+            ["readings", "peak_time", "by"]
+        );
+        assert_eq!(undeclared::<Row>(|quantity| quantity.row), ["started"]);
+    }
+}

@@ -1,0 +1,184 @@
+//! How a quantity is declared. The declarations themselves are in `quantities`.
+
+use jiff::Timestamp;
+
+use super::{Reading, Row, Summary};
+
+/// All that the formats, the reader, summaries and comparisons need to know of one quantity.
+#[derive(Clone, Copy, Debug)]
+pub struct Quantity {
+    pub unit: Unit,
+    pub reading: Option<Field<Reading>>,
+    pub summary: Option<Field<Summary>>,
+    /// Its CSV column is `by_` and its key.
+    pub row: Option<Field<Row>>,
+    /// How a summary gets it from the readings. `None` if it does not, or needs a rule of its own.
+    pub total: Option<Total>,
+    /// Its label in a comparison of summaries, if it is compared.
+    pub label: Option<&'static str>,
+    /// Whether a summary's value is all there was, rather than a lower bound.
+    pub is_complete: fn(&Summary) -> bool,
+    /// How far off a summary's value may be, in the same unit.
+    pub uncertainty: fn(&Summary) -> Option<f64>,
+    /// Whether the CSV records of a reading's rows repeat it.
+    pub is_repeated_on_rows: bool,
+    pub is_in_summary_csv: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Seconds,
+    /// People are shown it in cores.
+    PercentOfCore,
+    Percent,
+    Cores,
+    Bytes,
+    /// Names, ids, counts and flags.
+    Plain,
+}
+
+impl Unit {
+    /// The decimals to which a [`Value::Decimal`] is written.
+    pub fn decimals(self) -> u32 {
+        if self == Unit::Seconds { 9 } else { 3 }
+    }
+}
+
+/// The place of a quantity in a reading, a summary or a row.
+#[derive(Debug)]
+pub struct Field<T> {
+    pub key: &'static str,
+    pub get: fn(&T) -> Value<'_>,
+}
+
+// Deriving these would require them of `T` too.
+impl<T> Copy for Field<T> {}
+
+impl<T> Clone for Field<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Total {
+    pub rule: Rule,
+    /// Stores the total. It is not called if the total is unknown.
+    pub set: fn(&mut Summary, f64),
+}
+
+/// How the values of many readings become one.
+#[derive(Clone, Copy, Debug)]
+pub enum Rule {
+    /// The sum, which is unknown if a reading with CPU time lacks the value.
+    Sum,
+    /// The sum of the known values. If a reading with CPU time lacks one, the sum is a lower
+    /// bound, and this function marks the summary so.
+    SumOfKnown(fn(&mut Summary)),
+    Highest,
+    /// The value, if all the readings that have one agree.
+    Unchanging,
+}
+
+impl Quantity {
+    pub const fn new(unit: Unit) -> Quantity {
+        Quantity {
+            unit,
+            reading: None,
+            summary: None,
+            row: None,
+            total: None,
+            label: None,
+            is_complete: |_| true,
+            uncertainty: |_| None,
+            is_repeated_on_rows: false,
+            is_in_summary_csv: true,
+        }
+    }
+
+    pub const fn in_reading(self, key: &'static str, get: fn(&Reading) -> Value<'_>) -> Quantity {
+        Quantity { reading: Some(Field { key, get }), ..self }
+    }
+
+    pub const fn in_summary(self, key: &'static str, get: fn(&Summary) -> Value<'_>) -> Quantity {
+        Quantity { summary: Some(Field { key, get }), ..self }
+    }
+
+    pub const fn in_row(self, key: &'static str, get: fn(&Row) -> Value<'_>) -> Quantity {
+        Quantity { row: Some(Field { key, get }), ..self }
+    }
+
+    pub const fn totalled(self, rule: Rule, set: fn(&mut Summary, f64)) -> Quantity {
+        Quantity { total: Some(Total { rule, set }), ..self }
+    }
+
+    pub const fn compared_as(self, label: &'static str) -> Quantity {
+        Quantity { label: Some(label), ..self }
+    }
+
+    pub const fn lower_bound_unless(self, is_complete: fn(&Summary) -> bool) -> Quantity {
+        Quantity { is_complete, ..self }
+    }
+
+    pub const fn with_uncertainty(self, uncertainty: fn(&Summary) -> Option<f64>) -> Quantity {
+        Quantity { uncertainty, ..self }
+    }
+
+    pub const fn repeated_on_rows(self) -> Quantity {
+        Quantity { is_repeated_on_rows: true, ..self }
+    }
+
+    pub const fn left_out_of_summary_csv(self) -> Quantity {
+        Quantity { is_in_summary_csv: false, ..self }
+    }
+
+    pub fn number_in_reading(&self, reading: &Reading) -> Option<f64> {
+        (self.reading?.get)(reading).number()
+    }
+
+    pub fn number_in_summary(&self, summary: &Summary) -> Option<f64> {
+        (self.summary?.get)(summary).number()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    Unknown,
+    Decimal(f64),
+    Integer(i128),
+    Flag(bool),
+    /// It may be untrusted.
+    Text(&'a str),
+    Time(Timestamp),
+}
+
+impl Value<'_> {
+    pub fn number(self) -> Option<f64> {
+        match self {
+            Value::Decimal(number) => Some(number),
+            Value::Integer(number) => Some(number as f64),
+            _ => None,
+        }
+    }
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident),*) => {$(
+        impl<'a> From<$source> for Value<'a> {
+            fn from(value: $source) -> Value<'a> {
+                Value::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+value_from!(
+    f64 => Decimal, u32 => Integer, i32 => Integer, u64 => Integer, bool => Flag,
+    &'a str => Text, Timestamp => Time
+);
+
+impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
+    fn from(value: Option<T>) -> Value<'a> {
+        value.map_or(Value::Unknown, Into::into)
+    }
+}
