@@ -298,10 +298,12 @@ pub fn labels(tracks: &[&Track], columns: usize) -> Vec<String> {
     let one_each = tracks.windows(2).all(|pair| pair[0].file_index != pair[1].file_index);
     let label = |track: &&Track| {
         let target = printable(&track.title()).into_owned();
-        match (one_file, one_each) {
-            (true, _) => truncate(&target, columns).into_owned(),
-            (_, true) => tail(&track.file, columns),
-            _ => format!("{}: {}", tail(&track.file, columns / 2), truncate(&target, columns / 2)),
+        if one_file {
+            truncate(&target, columns).into_owned()
+        } else if one_each {
+            tail(&track.file, columns)
+        } else {
+            format!("{}: {}", tail(&track.file, columns / 2), truncate(&target, columns / 2))
         }
     };
     let plain: Vec<String> = tracks.iter().map(label).collect();

@@ -41,7 +41,7 @@ fn a_process_that_is_a_zombie_or_gone() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_thread_s_id() {
+fn the_id_of_a_thread() {
     let own = std::fs::read_link("/proc/thread-self").unwrap();
     let thread = || {
         let link = std::fs::read_link("/proc/thread-self").unwrap();

@@ -182,7 +182,7 @@ fn doctor_says_what_is_refused_and_how_to_unlock_it() {
 #[cfg(target_os = "linux")]
 #[test]
 #[ignore = "needs root"]
-fn an_ordinary_user_reads_root_s_process_but_may_not_use_perf_on_it() {
+fn an_ordinary_user_reads_a_process_of_root_but_may_not_use_perf_on_it() {
     let mut load = Load::spinning(1);
     let get = format!("get {} --window 100ms --format json", load.pid());
     for options in ["", "--source procfs", "--tree --by program", "--by thread --why"] {

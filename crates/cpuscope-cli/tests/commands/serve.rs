@@ -17,7 +17,7 @@ fn showing(serve: &Serve, seconds: f64) -> Page {
 }
 
 #[test]
-fn the_counter_is_the_load_s_own_cpu_time() {
+fn the_counter_is_the_cpu_time_that_the_load_reports() {
     let mut load = Load::start();
     let before = load.run("burn 100 hold 20");
     let serve = Serve::start(&load.pid().to_string());

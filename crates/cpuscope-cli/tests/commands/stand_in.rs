@@ -182,7 +182,9 @@ fn ctrl_c_stops_a_script_as_it_would_without_us() {
 fn text_is_coloured_on_a_terminal_unless_no_color_is_set() {
     for no_color in [false, true] {
         let mut get = cpuscope(&format!("get {} --window 10ms", std::process::id()));
-        get.envs(no_color.then_some(("NO_COLOR", "1")));
+        if no_color {
+            get.env("NO_COLOR", "1");
+        }
         let (status, screen) = Terminal::start(get).finish();
         assert_eq!((status, screen.contains('\x1b')), (Some(0), !no_color), "{screen:?}");
     }

@@ -156,7 +156,7 @@ fn a_million_samples_leave_memory_and_descriptors_flat() {
 
 #[test]
 #[ignore = "needs a few seconds of every CPU"]
-fn ten_thousand_children_leave_the_monitor_s_memory_and_descriptors_flat() {
+fn ten_thousand_children_leave_memory_and_descriptors_flat() {
     let children = |count: u32| format!("repeat {} [ child [ ] child [ ] wait ]", count / 2);
     for sandbox in ["", "refuse perf"] {
         let mut load = start_load();

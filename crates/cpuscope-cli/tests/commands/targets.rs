@@ -28,7 +28,7 @@ fn a_name_sums_its_processes_and_a_near_miss_suggests_it() {
 }
 
 #[test]
-fn a_pattern_matches_command_lines_but_never_cpuscope_s_own() {
+fn a_pattern_matches_command_lines_but_never_that_of_cpuscope() {
     let marker = unique("pattern");
     let get = || cpuscope(&format!("{GET} --match {marker}")).finish();
     get().refuses(3, &[&marker]);

@@ -22,7 +22,7 @@ fn check(outcome: &Outcome, truth: Truth) -> Value {
 }
 
 #[test]
-fn a_launched_build_s_total_is_the_kernel_s() {
+fn the_total_of_a_launched_build_is_what_the_kernel_counted() {
     let steps = "repeat 100 [ child [ child [ burn 1 ] burn 1 wait ] wait ] report";
     for sandbox in ["", "refuse perf", "refuse perf refuse pidfd"] {
         let mut run = cpuscope_after(sandbox, "run --interval 10ms --format json");

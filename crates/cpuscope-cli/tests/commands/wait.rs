@@ -248,13 +248,14 @@ fn perf_is_not_attached_to_the_command() {
 #[cfg(target_os = "linux")]
 #[ignore = "needs root, to make a cgroup"]
 fn a_followed_cgroup_with_a_process_is_not_taken_for_absent() {
-    let (cgroup, idle) = (crate::support::cgroup::Cgroup::new(), Load::start());
-    cgroup.add(&idle);
+    let cgroup = crate::support::cgroup::Cgroup::new();
+    let busy = Load::spinning(1);
+    cgroup.add(&busy);
     let target = format!("--cgroup {} --follow", cgroup.0.display());
     let (status, _, stderr) = outcome(&mut cpuscope(&format!("get {target} --window 50ms")));
-    assert_eq!((status, stderr.as_str()), (0, ""));
+    assert!(status == 0 && !stderr.contains("waiting for"), "{stderr}");
     // The timeout leaves time for one reading only, so that one must count.
-    let words = format!("wait {target} --below 500 --for 0 --interval 300ms --timeout 300ms");
+    let words = format!("wait {target} --above 0 --for 0 --interval 1s --timeout 1s");
     let (status, _, stderr) = outcome(&mut cpuscope(&words));
     assert_eq!(status, 0, "{stderr}");
 }

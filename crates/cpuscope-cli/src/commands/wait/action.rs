@@ -3,11 +3,11 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::{Counter, Launched, Launcher, Source};
+use cpuscope::{Counter, ErrorKind, Launched, Launcher, Source};
 
 use super::waiting::Met;
 use crate::child;
@@ -16,8 +16,6 @@ use crate::messages::say;
 use crate::record::round_thousandths;
 use crate::sampling::{Next, OnFailure, Session};
 
-/// With `Auto`, Linux would attach perf to the command, and slow it for readings that nobody sees.
-const SOURCE: Source = if cfg!(target_os = "linux") { Source::Procfs } else { Source::Auto };
 const READING_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Guesses whether `program` exists. It serves for a warning at the start, which is better than
@@ -40,14 +38,28 @@ pub fn run(words: &[OsString], met: &Met) -> Result<ExitCode> {
         // A value inherited from an outer `wait` would name an unrelated process.
         None => command.env_remove("CPUSCOPE_PID"),
     };
-    let launcher = Launcher::new().source(SOURCE).relay_signals(true);
     let (counter, launched) =
-        launcher.spawn(&mut command).map_err(|error| child::failure_to_launch(&error))?;
+        launch(&mut command).map_err(|error| child::failure_to_launch(&error))?;
     if let Err(error) = reap_orphans(counter, &launched) {
         say(format_args!("{error:#}; the command carries on"));
     }
     let status = launched.wait().map_err(|error| Failure::new(OURS_FAILED, error.to_string()))?;
     child::exit_like(launched, child::exit_code(status))
+}
+
+/// With `Source::Auto`, Linux would attach perf to the command, and slow it for readings that
+/// nobody sees. So a source is named: the CPU clocks, or `/proc` in a sandbox that refuses those.
+fn launch(command: &mut Command) -> Result<(Counter, Launched), cpuscope::Error> {
+    let launcher = Launcher::new().relay_signals(true);
+    if !cfg!(target_os = "linux") {
+        return launcher.spawn(command);
+    }
+    match launcher.clone().source(Source::Clock).spawn(command) {
+        Err(error) if error.kind() == ErrorKind::Unsupported => {
+            launcher.source(Source::Procfs).spawn(command)
+        }
+        launched => launched,
+    }
 }
 
 /// The command's orphans are reparented to us, and it is sampling that reaps them. So the counter

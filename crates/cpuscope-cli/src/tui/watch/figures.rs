@@ -9,7 +9,7 @@ use crate::tui::parts;
 pub struct Page<'a> {
     /// The model of the graph and the figures.
     pub graph: &'a WatchModel,
-    /// The model of the breakdown and the "why" line. Often the same.
+    /// The model of the breakdown and the "why" line. It is often the same one.
     pub table: &'a WatchModel,
     pub settings: &'a Settings,
 }
