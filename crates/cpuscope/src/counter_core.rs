@@ -1,7 +1,7 @@
 //! A meter with a baseline: what turns cumulative totals into readings.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::meter::{Detail, Meter, State, Totals};
+use crate::meter::{Meter, State, Totals};
 use crate::model::formula::Update;
 use crate::model::schedule::Tick;
 use crate::options::Options;
@@ -53,7 +53,7 @@ impl CounterCore {
         let mut core = CounterCore::starting_at(system, meter, target, totals, start);
         core.follows = options.follow && !matches!(core.target.0, Kind::Pid(_));
         core.baseline.lag += system.now().saturating_sub(start);
-        core.name = core.meter.describe(Duration::ZERO).name;
+        core.name = core.meter.take_detail(Duration::ZERO, Duration::ZERO).name;
         match (totals.state, &core.target.0) {
             (State::Ended, Kind::Pid(pid)) => Err(Error::zombie(*pid)),
             (State::Ended, _) if !core.follows => Err(core.exited()),
@@ -129,6 +129,16 @@ impl CounterCore {
         self.meter.look_every().map(|period| (self.last_read + period, period))
     }
 
+    pub fn next_state_sample(&self) -> Option<Duration> {
+        if self.has_ended() { None } else { self.meter.next_state_sample() }
+    }
+
+    pub fn sample_states_if_due(&mut self, now: Duration) {
+        if self.next_state_sample().is_some_and(|due| due <= now) {
+            self.meter.sample_states();
+        }
+    }
+
     pub fn exited(&self) -> Error {
         match &self.target.0 {
             Kind::Pid(pid) => Error::exited(*pid),
@@ -175,7 +185,7 @@ impl CounterCore {
         }
         let sample = self.sample(moment)?;
         if self.ending.is_none() {
-            self.meter.describe(Duration::ZERO);
+            self.meter.take_detail(Duration::ZERO, Duration::ZERO);
             self.baseline = sample;
         }
         Ok(())
@@ -193,21 +203,13 @@ impl CounterCore {
         let Some(mut usage) = Usage::between(&self.baseline, &sample) else { return Ok(None) };
         let absent = sample.totals.state == State::Absent;
         (self.baseline, self.from_launch) = (sample, false);
-        let detail = self.meter.describe(usage.cpu_time());
+        let detail = self.meter.take_detail(usage.cpu_time(), usage.elapsed);
         if absent {
             let message = format!("nothing matches {} at the moment", self.target);
             return Err(Error::new(ErrorKind::NotFound, message));
         }
-        self.attach(&mut usage, detail);
-        Ok(Some(usage))
-    }
-
-    fn attach(&mut self, usage: &mut Usage, detail: Detail) {
-        if let Some(delays) = detail.delays {
-            let cpus = detail.limit.affinity.unwrap_or(usage.cpus);
-            usage.held_back = delays.explain(usage.cpu_time(), usage.elapsed, cpus);
-        }
         self.name.clone_from(&detail.name);
         usage.detail = detail;
+        Ok(Some(usage))
     }
 }

@@ -59,6 +59,7 @@ pub use counter::{Counter, measure};
 pub use doctor::{cpu_count, diagnose};
 pub use error::{Error, ErrorKind};
 pub use launch::{Launched, Launcher};
+pub use model::blocked::{Blocked, Cause};
 pub use model::rows::Row;
 pub use options::{By, Source};
 pub use sampler::{Sampler, Stopper};

@@ -47,7 +47,7 @@ impl Source {
         (Source::Rusage, "rusage"),
     ];
 
-    /// The name that `--source` takes and recordings hold.
+    /// The name that it is parsed from, and that recordings hold.
     pub fn name(self) -> &'static str {
         name_of(&Self::NAMES, self)
     }
@@ -66,19 +66,31 @@ pub enum By {
     Process,
     /// A row for all the processes of one name.
     Program,
+    /// A row for all the threads whose names differ only in their numbering, which is shown as
+    /// `*`: `GC Thread#*`. A name that the kernel may have cut short ends in `…`.
+    Pool,
 }
 
 impl By {
-    const NAMES: [(By, &'static str); 4] = [
+    const NAMES: [(By, &'static str); 5] = [
         (By::Thread, "thread"),
+        (By::Pool, "pool"),
         (By::Process, "process"),
         (By::Program, "program"),
         (By::None, "none"),
     ];
 
-    /// The name that `--by` takes.
+    /// The name that it is parsed from.
     pub fn name(self) -> &'static str {
         name_of(&Self::NAMES, self)
+    }
+
+    pub(crate) fn is_of_threads(self) -> bool {
+        matches!(self, By::Thread | By::Pool)
+    }
+
+    pub(crate) fn is_of_processes(self) -> bool {
+        matches!(self, By::Process | By::Program)
     }
 }
 

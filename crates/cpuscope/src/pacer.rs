@@ -99,6 +99,9 @@ impl Pacer {
             if !failures.is_empty() || moment.batch_start >= give_up || self.schedule.is_over() {
                 return Ok(failures);
             }
+            for (_, core) in chosen(cores, |index, _| wanted(index)) {
+                core.sample_states_if_due(moment.batch_start);
+            }
         }
     }
 
@@ -125,6 +128,9 @@ impl Pacer {
             if let Some((at, _)) =
                 core.next_look().filter(|&(at, period)| at + period / 2 < deadline)
             {
+                until = until.min(at);
+            }
+            if let Some(at) = core.next_state_sample() {
                 until = until.min(at);
             }
         }

@@ -1,12 +1,11 @@
 //! Samples, and the readings made from two of them.
 
 use crate::error::{Error, Result};
-use crate::meter::{Detail, Listed, Share, State, Totals};
+use crate::meter::{Detail, Listed, Memory, Share, State, Totals};
 use crate::model::cpu_time::CpuTime;
 use crate::model::formula::{Precision, percent, uncertainty};
 use crate::model::incomplete::Incomplete;
-use crate::model::why::HeldBack;
-use crate::{Row, Source};
+use crate::{Blocked, Row, Source};
 use std::time::{Duration, SystemTime};
 
 /// Less than this between the clock that sleeps and the one that does not is jitter.
@@ -105,7 +104,6 @@ pub struct Usage {
     pub(crate) has_gap: bool,
     pub(crate) processes: u32,
     pub(crate) detail: Detail,
-    pub(crate) held_back: HeldBack,
 }
 
 impl Usage {
@@ -133,7 +131,6 @@ impl Usage {
             has_gap: end.time_asleep.saturating_sub(start.time_asleep) >= SHORTEST_SLEEP,
             processes: after.processes,
             detail: Detail::default(),
-            held_back: HeldBack::default(),
         })
     }
 
@@ -172,8 +169,10 @@ impl Usage {
         self.cpu.system
     }
 
-    /// The window as measured, less any time that the machine slept. Never zero. The first of a
-    /// followed target reaches back to before its birth, even if it came to match only later.
+    /// The window as measured, less any time that the machine slept. Never zero.
+    ///
+    /// A followed process may come to match only some time after its birth. Its first reading then
+    /// counts it from its birth, so that window starts earlier and is longer than the interval.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }
@@ -250,10 +249,39 @@ impl Usage {
         self.processes
     }
 
-    /// Resident memory, summed over those processes. Pages that they share count once for each.
+    /// Resident memory, summed over those processes. Pages that they share count once for each,
+    /// but a whole address space, as after `vfork`, counts once.
     /// Readings of one process within 80 ms of each other share one figure.
     pub fn rss_bytes(&self) -> Option<u64> {
-        self.detail.rss_bytes
+        self.detail.memory.rss_bytes
+    }
+
+    /// The memory of several processes, with each shared page divided among its users (PSS). This
+    /// is what they hold between them, and it can be a small part of the summed RSS.
+    ///
+    /// `None` while there is only one process, on any OS but Linux, and if one of them is another
+    /// user's. It is costly to read, so it is also `None` while memory moves too fast to follow.
+    ///
+    /// ```
+    /// let mut counter = cpuscope::Counter::builder(std::process::id()).tree(true).build()?;
+    /// let usage = counter.measure(std::time::Duration::from_millis(20))?;
+    /// println!("{:?} bytes", usage.pss_bytes().or(usage.rss_bytes()));
+    /// # Ok::<(), cpuscope::Error>(())
+    /// ```
+    pub fn pss_bytes(&self) -> Option<u64> {
+        self.detail.memory.pss_bytes
+    }
+
+    /// The most resident memory that any one of the target's processes is known to have held since
+    /// the counter was built. On Linux that includes peaks between readings. It is never 0.
+    pub fn peak_rss_bytes(&self) -> Option<u64> {
+        self.detail.memory.peak_rss_bytes
+    }
+
+    /// False if [`peak_rss_bytes`](Usage::peak_rss_bytes) is only a lower bound, as when a process
+    /// has ended and its peak could not be read.
+    pub fn is_peak_complete(&self) -> bool {
+        self.detail.memory.is_peak_complete
     }
 
     /// The CPUs that the target may use: the smallest of its affinity and every quota above it.
@@ -271,22 +299,49 @@ impl Usage {
     /// threads. Time throttled is part of it only where
     /// [`throttled_time`](Usage::throttled_time) is `None`, since the two cannot be told apart.
     pub fn waiting_time(&self) -> Option<Duration> {
-        self.held_back.waiting
+        self.detail.held_back.as_ref()?.waiting
     }
 
-    /// False if [`waiting_time`](Usage::waiting_time) is only a lower bound, because threads
-    /// came and went unseen.
+    /// False if [`waiting_time`](Usage::waiting_time) and the other times of threads are only lower
+    /// bounds, because a thread ended in the window and took some of its times with it.
     pub fn is_waiting_complete(&self) -> bool {
-        !self.held_back.partial
+        self.detail.held_back.as_ref().is_none_or(|held_back| !held_back.partial)
     }
 
     /// With [`why`](crate::CounterBuilder::why): time held back by a quota, summed over threads.
     pub fn throttled_time(&self) -> Option<Duration> {
-        self.held_back.throttled
+        self.detail.held_back.as_ref()?.throttled
+    }
+
+    /// With [`why`](crate::CounterBuilder::why): time spent asleep, by cause. `None` if the threads
+    /// cannot be read.
+    ///
+    /// States are sampled while a call blocks. With only [`usage`](crate::Counter::usage) there are
+    /// few [samples](Blocked::state_samples), so add up many readings before you trust the causes.
+    pub fn blocked(&self) -> Option<&Blocked> {
+        self.detail.held_back.as_ref()?.blocked.as_ref()
+    }
+
+    /// With [`why`](crate::CounterBuilder::why): all the time of the target's threads, which is the
+    /// sum of CPU, waiting, throttled and blocked time. Divided by [`elapsed`](Usage::elapsed), it
+    /// is the mean number of threads.
+    ///
+    /// ```
+    /// let mut counter = cpuscope::Counter::builder(std::process::id()).why(true).build()?;
+    /// let usage = counter.measure(std::time::Duration::from_millis(20))?;
+    /// if let (Some(waiting), Some(all)) = (usage.waiting_time(), usage.thread_time()) {
+    ///     let [waiting, all] = [waiting, all].map(|time| time.div_duration_f64(usage.elapsed()));
+    ///     println!("on average {waiting:.1} of {all:.0} threads were waiting for a CPU");
+    /// }
+    /// # Ok::<(), cpuscope::Error>(())
+    /// ```
+    pub fn thread_time(&self) -> Option<Duration> {
+        self.detail.held_back.as_ref()?.thread_time(self.cpu_time())
     }
 
     /// With [`by`](crate::CounterBuilder::by): who used the time, largest first. The rows add
-    /// up to [`cpu_time`](Usage::cpu_time).
+    /// up to [`cpu_time`](Usage::cpu_time). With [`why`](crate::CounterBuilder::why), one that used
+    /// none has a row too if it waited for a CPU or a disk, or was stopped.
     pub fn rows(&self) -> &[Row] {
         &self.detail.rows
     }
@@ -315,8 +370,8 @@ impl Usage {
     fn part(&self, listed: &Listed, share: Share) -> Usage {
         let Share { cpu, extra_uncertainty, incomplete, rss_bytes, threads, processes } = share;
         let (pid, name) = (Some(listed.pid), Some(listed.name.clone()));
-        let detail = Detail { pid, name, rss_bytes, ..Detail::default() };
-        let held_back = HeldBack::default();
+        let memory = Memory { rss_bytes, ..Memory::default() };
+        let detail = Detail { pid, name, memory, ..Detail::default() };
         let step = self.precision.step / self.processes.max(1) * processes;
         let precision = Precision { step, ..self.precision };
         Usage {
@@ -327,7 +382,6 @@ impl Usage {
             threads,
             processes,
             detail,
-            held_back,
             is_restart: false,
             is_new: listed.is_new,
             ..*self

@@ -10,6 +10,8 @@ pub(crate) mod pid_file;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod proc_stat;
 pub(crate) mod program;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) mod wchan;
 #[cfg_attr(not(windows), allow(dead_code))]
 pub(crate) mod windows;
 #[cfg_attr(not(windows), allow(dead_code))]

@@ -24,7 +24,8 @@ impl Units {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stat<'a> {
     pub name: &'a [u8],
-    state: u8,
+    /// The letter that `ps` shows.
+    pub state: u8,
     /// By their numbers in proc(5). Negative and missing values are zero.
     fields: [u64; 34],
     units: Units,
@@ -65,8 +66,14 @@ impl<'a> Stat<'a> {
         self.is_being_reaped() || (self.state == b'Z' && self.threads() <= 1)
     }
 
-    pub fn is_runnable(&self) -> bool {
-        self.state == b'R'
+    /// When it started, in ticks since boot.
+    pub fn start(&self) -> u64 {
+        self.fields[22]
+    }
+
+    /// Its minor and major page faults. Its memory hardly grows without one.
+    pub fn faults(&self) -> u64 {
+        self.fields[10].wrapping_add(self.fields[12])
     }
 
     /// Its parent may already have been credited with its time.
@@ -88,7 +95,7 @@ impl<'a> Stat<'a> {
     pub fn entry(&self, pid: u32) -> ProcessInfo {
         let id = |number: usize| self.fields[number].try_into().unwrap_or(0);
         ProcessInfo {
-            id: ProcessId { pid, start: self.fields[22] },
+            id: ProcessId { pid, start: self.start() },
             parent: id(4),
             group: id(5),
             session: id(6),
@@ -124,15 +131,28 @@ pub(crate) fn stolen_and_busy(bytes: &[u8]) -> Option<(u64, u64)> {
 
 /// The process that a thread belongs to, from its `status` file.
 pub(crate) fn thread_group(status: &[u8]) -> Option<u32> {
-    let line = status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(b"Tgid:"))?;
-    number_in(line.trim_ascii())?.try_into().ok()
+    value(status, "Tgid:")?.try_into().ok()
+}
+
+/// The number on the line of a `status` or `smaps_rollup` file that starts with `key`.
+pub(crate) fn value(file: &[u8], key: &str) -> Option<u64> {
+    let mut lines = file.split(|&byte| byte == b'\n');
+    number_in(words(lines.find_map(|line| line.strip_prefix(key.as_bytes()))?).next()?)
+}
+
+/// Like `value`, in bytes, for a line that is in kB.
+pub(crate) fn size(file: &[u8], key: &str) -> Option<u64> {
+    value(file, key)?.checked_mul(1024)
 }
 
 /// The arguments in a `cmdline` file.
 pub(crate) fn arguments(bytes: &[u8]) -> Vec<String> {
     // A process that has set its title pads it with NULs.
     let end = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-    let arguments = bytes[..end].split(|&byte| byte == 0).filter(|_| end > 0);
+    if end == 0 {
+        return Vec::new();
+    }
+    let arguments = bytes[..end].split(|&byte| byte == 0);
     arguments.map(|argument| String::from_utf8_lossy(argument).into_owned()).collect()
 }
 
@@ -144,7 +164,7 @@ pub(crate) fn number_in(word: &[u8]) -> Option<u64> {
     let digit = |sum: u64, byte: &u8| {
         sum.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into())
     };
-    word.iter().try_fold(0, digit).filter(|_| !word.is_empty())
+    if word.is_empty() { None } else { word.iter().try_fold(0, digit) }
 }
 
 #[cfg(test)]
@@ -205,6 +225,7 @@ mod tests {
         assert_eq!(schedstat(b"0 0 0\n"), None);
         assert_eq!(stolen_and_busy(b"cpu  1 2 4 900 800 8 16 5 0 0\ncpu0 1"), Some((5, 31)));
         assert_eq!(thread_group(b"Name:\tTgid: 1\nTgid:\t77\nPid:\t78\n"), Some(77));
+        assert_eq!(size(b"Rss:  9 kB\nPss:    3 kB\nPss_Anon: 2 kB\n", "Pss:"), Some(3072));
         assert_eq!(arguments(b"sh\0\0-c\0\0\0"), ["sh", "", "-c"]);
         assert!(arguments(b"").is_empty());
     }

@@ -1,6 +1,6 @@
 //! Meters: each kind of target's way to its cumulative totals. They join `sys` to `model`.
 
-mod describer;
+mod detail;
 mod group;
 mod host;
 mod kin;
@@ -12,6 +12,7 @@ mod roots;
 mod single;
 mod tracing;
 
+pub(crate) use detail::Memory;
 pub(crate) use host::Host;
 pub(crate) use launched::LaunchPlan;
 pub(crate) use listing::{Listed, Share};
@@ -20,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::model::cpu_time::CpuTime;
 use crate::model::formula::Precision;
 use crate::model::incomplete::IncompleteCounts;
-use crate::model::why::{Delays, Limit};
+use crate::model::why::{HeldBack, Limit};
 use crate::options::Options;
 use crate::sys::{ExitHandle, System};
 use crate::target::Kind;
@@ -32,8 +33,9 @@ pub(crate) trait Meter: Send + Sync {
     /// The totals now. `round` is when the caller began to read all its meters.
     fn read(&mut self, round: Duration) -> Result<Totals>;
 
-    /// The detail of the stretch since the last call, in which `cpu` was used.
-    fn describe(&mut self, cpu: Duration) -> Detail;
+    /// Takes the detail of the window since the last call, in which `cpu` was used, and starts
+    /// the next. For a baseline, `elapsed` is zero.
+    fn take_detail(&mut self, cpu: Duration, elapsed: Duration) -> Detail;
 
     /// Becomes ready when the target may have ended.
     fn exit_handle(&self) -> Option<ExitHandle>;
@@ -43,6 +45,12 @@ pub(crate) trait Meter: Send + Sync {
 
     /// How often the meter needs reading for its own sake, whatever the interval.
     fn look_every(&self) -> Option<Duration>;
+
+    /// When to call `sample_states`, if the states of threads are wanted.
+    fn next_state_sample(&self) -> Option<Duration>;
+
+    /// Reads what the threads are doing. It leaves the totals alone.
+    fn sample_states(&mut self);
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -85,9 +93,9 @@ pub(crate) struct LateStart {
 pub(crate) struct Detail {
     pub pid: Option<u32>,
     pub name: Option<Arc<str>>,
-    pub rss_bytes: Option<u64>,
+    pub memory: Memory,
     pub limit: Limit,
-    pub delays: Option<Delays>,
+    pub held_back: Option<Box<HeldBack>>,
     pub rows: Vec<Row>,
     pub listing: Vec<Listed>,
 }

@@ -1,7 +1,7 @@
 //! The meter of one process.
 
-use super::describer::Describer;
-use super::{Detail, Meter, State, Totals, check_pid};
+use super::detail::{DetailReader, Peak};
+use super::{Detail, Memory, Meter, State, Totals, check_pid};
 use crate::error::Result;
 use crate::model::cpu_time::Times;
 use crate::model::process::ProcessId;
@@ -19,15 +19,18 @@ struct Single {
     times: Times,
     totals: Totals,
     description: Description,
-    /// When the description is due again, and whether it may have changed since it was made.
+    peak: Peak,
+    /// The description is not read again before this.
     description_due: Duration,
+    /// The process has run since the description was read, so that may have changed.
     description_is_old: bool,
     last_read: Duration,
     /// It has used CPU since the last reading.
-    moved: bool,
-    booked: bool,
+    has_run: bool,
+    /// It has had CPU time in a row.
+    is_booked: bool,
     exit_poll: Duration,
-    describer: Describer,
+    detail: DetailReader,
 }
 
 pub(super) fn open(
@@ -47,11 +50,32 @@ pub(super) fn open(
         description_due: Duration::ZERO,
         description_is_old: true,
         last_read: Duration::ZERO,
-        moved: true,
-        booked: false,
+        peak: Peak::default(),
+        has_run: true,
+        is_booked: false,
         exit_poll: system.exit_poll(),
-        describer: Describer::new(system, options),
+        detail: DetailReader::new(system, options),
     }))
+}
+
+impl Single {
+    /// The process is pinned, so its PID alone tells it from others.
+    fn id(&self) -> ProcessId {
+        ProcessId { pid: self.pid, start: 0 }
+    }
+
+    fn renew_description(&mut self) {
+        self.description_is_old = false;
+        self.description_due = self.last_read + DESCRIPTION_LIFE;
+        let mut now = self.process.describe();
+        now.name = now.name.or(self.description.name.take());
+        self.totals.threads = now.threads.unwrap_or(u32::MAX);
+        self.peak.note_size(now.rss_bytes);
+        if let Some(mark) = self.process.peak_rss_bytes() {
+            self.peak.note_mark(mark);
+        }
+        self.description = now;
+    }
 }
 
 impl Meter for Single {
@@ -59,40 +83,50 @@ impl Meter for Single {
         self.last_read = round;
         let (times, life) = self.process.read()?;
         let used = self.times.advance(times);
-        self.moved |= !used.is_zero();
+        self.has_run |= !used.is_zero();
         self.totals.cpu += used;
         self.totals.precision = self.process.precision();
-        (self.totals.state, self.totals.processes) = match life {
-            Life::Running => (State::Running, 1),
-            Life::Ended => (State::Ended, 0),
-        };
+        self.totals.state = if life == Life::Running { State::Running } else { State::Ended };
+        self.totals.processes = u32::from(life == Life::Running);
         Ok(self.totals)
     }
 
-    fn describe(&mut self, cpu: Duration) -> Detail {
-        let moved = std::mem::take(&mut self.moved);
-        self.description_is_old |= moved;
-        if self.totals.state == State::Ended {
+    fn take_detail(&mut self, cpu: Duration, elapsed: Duration) -> Detail {
+        let has_run = std::mem::take(&mut self.has_run);
+        self.description_is_old |= has_run;
+        let is_alive = self.totals.state == State::Running;
+        if is_alive {
+            if self.description_is_old && self.last_read >= self.description_due {
+                self.renew_description();
+            }
+            self.detail.visit(self.id(), false, has_run);
+        } else {
             self.description.rss_bytes = None;
-        } else if self.description_is_old && self.last_read >= self.description_due {
-            (self.description_is_old, self.description_due) =
-                (false, self.last_read + DESCRIPTION_LIFE);
-            let mut now = self.process.describe();
-            now.name = now.name.or(self.description.name.take());
-            self.totals.threads = now.threads.unwrap_or(u32::MAX);
-            self.description = now;
+            self.detail.retain(|_| false);
         }
-        if self.totals.state == State::Running {
-            self.describer.visit(ProcessId { pid: self.pid, start: 0 }, false, moved);
+        let (pid, name) = (self.pid, self.description.name.clone());
+        if self.detail.wants_names()
+            && let Some(name) = name.clone()
+        {
+            self.detail.book(Gain { pid, name, time: cpu, first: !self.is_booked });
+            self.is_booked |= !cpu.is_zero();
         }
-        let Description { name, rss_bytes, .. } = self.description.clone();
-        if let Some(name) = name.clone().filter(|_| !cpu.is_zero()) {
-            let first = !std::mem::replace(&mut self.booked, true);
-            self.describer.book(Gain { pid: self.pid, name, time: cpu, first });
-        }
-        let alive = self.totals.state == State::Running;
-        let detail = self.describer.finish(cpu, || alive.then_some(self.pid).into_iter().collect());
-        Detail { pid: Some(self.pid), name, rss_bytes, ..detail }
+        let memory = Memory {
+            rss_bytes: self.description.rss_bytes,
+            pss_bytes: None,
+            peak_rss_bytes: self.peak.bytes(),
+            is_peak_complete: is_alive && self.peak.is_complete(),
+        };
+        let detail = self.detail.finish(cpu, elapsed, || if is_alive { vec![pid] } else { vec![] });
+        Detail { pid: Some(pid), name, memory, ..detail }
+    }
+
+    fn next_state_sample(&self) -> Option<Duration> {
+        self.detail.next_state_sample()
+    }
+
+    fn sample_states(&mut self) {
+        self.detail.sample_states([(self.id(), false)].into_iter());
     }
 
     fn exit_handle(&self) -> Option<ExitHandle> {

@@ -1,6 +1,9 @@
 //! Who used the time: rows that always add up to the total.
 
+use super::blocked::{Blocked, Cause};
 use super::cpu_time::share;
+use super::threads::ThreadSeconds;
+use super::why::HeldBack;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -9,7 +12,7 @@ use std::time::Duration;
 /// Bounds memory when nobody takes a reading for a long time. The rest goes unattributed.
 const MOST_USERS: usize = 100_000;
 
-/// One thread, process or program in the breakdown of a reading.
+/// One thread, pool, process or program in the breakdown of a reading.
 ///
 /// ```
 /// use cpuscope::{By, Counter};
@@ -27,6 +30,7 @@ pub struct Row {
     cpu_time: Duration,
     count: u32,
     started: u32,
+    held_back: Option<Box<HeldBack>>,
 }
 
 impl Row {
@@ -51,15 +55,56 @@ impl Row {
         self.cpu_time
     }
 
-    /// How many processes or threads the row stands for. `None` for unattributed time.
+    /// How many processes or threads used that time. `None` for unattributed time.
     pub fn count(&self) -> Option<u32> {
         self.key.as_ref().map(|_| self.count)
     }
 
-    /// In a breakdown by program, how many of [`count`](Row::count) no earlier reading has
-    /// counted. Its sum over readings is the number of distinct processes.
+    /// In a breakdown by program or pool, how many of [`count`](Row::count) no earlier reading has
+    /// counted. Its sum over readings is the number of distinct processes or threads.
     pub fn started(&self) -> Option<u32> {
         self.key.as_ref().filter(|key| key.pid.is_none()).map(|_| self.started)
+    }
+
+    /// Its share of [`Usage::waiting_time`](crate::Usage::waiting_time). Like the three below, it
+    /// is `None` if none of the row's threads was seen alive.
+    pub fn waiting_time(&self) -> Option<Duration> {
+        self.held_back.as_ref()?.waiting
+    }
+
+    /// Its share of [`Usage::throttled_time`](crate::Usage::throttled_time).
+    pub fn throttled_time(&self) -> Option<Duration> {
+        self.held_back.as_ref()?.throttled
+    }
+
+    /// Its share of [`Usage::blocked`](crate::Usage::blocked), with its threads that were idle.
+    ///
+    /// ```
+    /// use cpuscope::{By, Cause, Counter};
+    /// use std::time::Duration;
+    ///
+    /// let mut counter = Counter::builder(std::process::id()).by(By::Pool).why(true).build()?;
+    /// for row in counter.measure(Duration::from_millis(20))?.rows() {
+    ///     if let (Some(name), Some(blocked)) = (row.name(), row.blocked()) {
+    ///         println!("{name}: {:?} in disk wait", blocked.time(Cause::Disk));
+    ///     }
+    /// }
+    /// # Ok::<(), cpuscope::Error>(())
+    /// ```
+    pub fn blocked(&self) -> Option<&Blocked> {
+        self.held_back.as_ref()?.blocked.as_ref()
+    }
+
+    /// Its share of [`Usage::thread_time`](crate::Usage::thread_time).
+    pub fn thread_time(&self) -> Option<Duration> {
+        self.held_back.as_ref()?.thread_time(self.cpu_time)
+    }
+
+    /// Whether it would have run but for something other than having no work.
+    fn was_held_back(&self) -> bool {
+        let stuck = self.blocked().map(|it| it.time(Cause::Disk) + it.time(Cause::Stopped));
+        let times = [self.waiting_time(), self.throttled_time(), stuck];
+        times.into_iter().flatten().any(|time| !time.is_zero())
     }
 }
 
@@ -81,59 +126,132 @@ pub(crate) struct Gain {
 }
 
 #[derive(Debug, Default)]
-struct Tally {
+struct RowTotal {
     time: Duration,
-    pids: HashSet<u32>,
+    /// The PIDs or thread ids that used the time.
+    users: HashSet<u64>,
     started: u32,
+    /// The time that the threads of each process spent on a run queue.
+    queued: HashMap<u32, Duration>,
+    held_back: Option<Box<HeldBack>>,
 }
 
 /// Collects rows between two readings.
 #[derive(Debug, Default)]
 pub(crate) struct RowBook {
-    tallies: HashMap<Key, Tally>,
+    totals: HashMap<Key, RowTotal>,
     users: usize,
+    /// The latest name of each process, which decides the row that its threads' states go to.
+    names: HashMap<u32, Arc<str>>,
 }
 
 impl RowBook {
     pub fn add_program(&mut self, gain: Gain) {
-        self.add(None, None, gain);
+        let key = Key { name: Arc::clone(&gain.name), pid: None, tid: None };
+        self.add_time(key, gain.pid.into(), &gain);
     }
 
     pub fn add_process(&mut self, gain: Gain) {
-        self.add(Some(gain.pid), None, gain);
+        let key = Key { name: Arc::clone(&gain.name), pid: Some(gain.pid), tid: None };
+        self.add_time(key, gain.pid.into(), &gain);
     }
 
-    pub fn add_thread(&mut self, tid: u64, gain: Gain) {
-        self.add(Some(gain.pid), Some(tid), gain);
+    pub fn add_thread(&mut self, tid: u64, gain: Gain, states: Option<&ThreadSeconds>) {
+        let key = Key { name: Arc::clone(&gain.name), pid: Some(gain.pid), tid: Some(tid) };
+        if let Some(states) = states {
+            self.add_states(key.clone(), gain.pid, states);
+        }
+        self.add_time(key, tid, &gain);
     }
 
-    fn add(&mut self, pid: Option<u32>, tid: Option<u64>, gain: Gain) {
+    pub fn add_to_pool(&mut self, tid: u64, gain: Gain, states: Option<&ThreadSeconds>) {
+        let key = Key { name: Arc::clone(&gain.name), pid: None, tid: None };
+        if let Some(states) = states {
+            self.add_states(key.clone(), gain.pid, states);
+        }
+        self.add_time(key, tid, &gain);
+    }
+
+    pub fn name_process(&mut self, pid: u32, name: Arc<str>) {
+        if self.names.len() < MOST_USERS {
+            self.names.insert(pid, name);
+        }
+    }
+
+    /// Adds to the row of the process if it `has_own_row`, and otherwise to that of its program.
+    pub fn add_states_of_process(&mut self, pid: u32, has_own_row: bool, states: &ThreadSeconds) {
+        if let Some(name) = self.names.get(&pid) {
+            let key = Key { name: Arc::clone(name), pid: has_own_row.then_some(pid), tid: None };
+            self.add_states(key, pid, states);
+        }
+    }
+
+    fn add_time(&mut self, key: Key, user: u64, gain: &Gain) {
         if self.users < MOST_USERS && !gain.time.is_zero() {
-            let tally = self.tallies.entry(Key { name: gain.name, pid, tid }).or_default();
-            tally.time += gain.time;
-            tally.started += u32::from(gain.first);
-            self.users += usize::from(tally.pids.insert(gain.pid));
+            let total = self.totals.entry(key).or_default();
+            total.time += gain.time;
+            total.started += u32::from(gain.first);
+            self.users += usize::from(total.users.insert(user));
         }
     }
 
-    /// Empties the book into rows that add up to `total`, largest first. The parts and the
-    /// total are read microseconds apart, so the parts may have to shrink a little.
-    pub fn take(&mut self, total: Duration) -> Vec<Row> {
-        let tallies = std::mem::take(self).tallies;
-        let named: Duration = tallies.values().map(|tally| tally.time).sum();
-        let row = |(key, tally): (Key, Tally)| Row {
-            key: Some(key),
-            cpu_time: share(tally.time, total, named),
-            count: tally.pids.len() as u32,
-            started: tally.started,
-        };
-        let mut rows: Vec<Row> = tallies.into_iter().map(row).collect();
-        let rest = total - rows.iter().map(Row::cpu_time).sum::<Duration>();
-        match rows.iter_mut().max_by_key(|row| row.cpu_time) {
-            Some(largest) if named > total => largest.cpu_time += rest,
-            _ => rows.push(Row { key: None, cpu_time: rest, count: 0, started: 0 }),
+    fn add_states(&mut self, key: Key, pid: u32, states: &ThreadSeconds) {
+        if states.blocked.threads() == 0 {
+            return;
         }
-        rows.retain(|row| !row.cpu_time.is_zero());
+        let total = self.totals.entry(key).or_default();
+        if !states.queued.is_zero() {
+            *total.queued.entry(pid).or_default() += states.queued;
+        }
+        let held_back = total.held_back.get_or_insert_default();
+        held_back.blocked.get_or_insert_default().add(&states.blocked);
+    }
+
+    /// Divides each row's time on a run queue into waiting and throttling. The throttling of the
+    /// `whole` target goes to the processes that were throttled, as far as they queued.
+    pub fn share_out(&mut self, whole: &HeldBack, was_throttled: impl Fn(u32) -> bool) {
+        let throttled = whole.throttled.unwrap_or_default();
+        let mut pids = HashSet::new();
+        if !throttled.is_zero() {
+            pids.extend(self.totals.values().flat_map(|total| total.queued.keys()));
+            pids.retain(|&pid| was_throttled(pid));
+        }
+        let under_quota = |total: &RowTotal| -> Duration {
+            total.queued.iter().filter(|(pid, _)| pids.contains(*pid)).map(|(_, time)| time).sum()
+        };
+        let all_under_quota = self.totals.values().map(under_quota).sum();
+        for total in self.totals.values_mut() {
+            let own = share(throttled.min(all_under_quota), under_quota(total), all_under_quota);
+            let waiting = total.queued.values().sum::<Duration>().saturating_sub(own);
+            if let Some(held_back) = &mut total.held_back {
+                held_back.throttled = whole.throttled.and(Some(own));
+                held_back.waiting = whole.waiting.and(Some(waiting));
+            }
+        }
+    }
+
+    /// Empties the book into rows that add up to `cpu`, largest first. The parts and the
+    /// total are read microseconds apart, so the parts may have to shrink a little.
+    pub fn take(&mut self, cpu: Duration) -> Vec<Row> {
+        let totals = std::mem::take(self).totals;
+        let named: Duration = totals.values().map(|total| total.time).sum();
+        let row = |(key, total): (Key, RowTotal)| Row {
+            key: Some(key),
+            cpu_time: share(total.time, cpu, named),
+            // A row with no CPU time stands for at least the one that was held back.
+            count: total.users.len().max(1) as u32,
+            started: total.started,
+            held_back: total.held_back,
+        };
+        let mut rows: Vec<Row> = totals.into_iter().map(row).collect();
+        let rest = cpu - rows.iter().map(Row::cpu_time).sum::<Duration>();
+        match rows.iter_mut().max_by_key(|row| row.cpu_time) {
+            Some(largest) if named > cpu => largest.cpu_time += rest,
+            _ => {
+                rows.push(Row { key: None, cpu_time: rest, count: 0, started: 0, held_back: None })
+            }
+        }
+        rows.retain(|row| !row.cpu_time.is_zero() || row.was_held_back());
         rows.sort_by(|a, b| (Reverse(a.cpu_time), &a.key).cmp(&(Reverse(b.cpu_time), &b.key)));
         rows
     }
@@ -166,6 +284,28 @@ mod tests {
         ];
         assert_eq!(seen, expected);
         assert!(book.take(ms(0)).is_empty());
+    }
+
+    #[test]
+    fn throttling_goes_only_to_the_rows_under_the_quota_even_if_they_never_ran() {
+        let mut book = RowBook::default();
+        for (pid, name, queued) in [(1, "capped", 900), (2, "free", 300), (3, "idle", 0)] {
+            let blocked = Blocked::of_thread(queued > 0);
+            book.name_process(pid, name.into());
+            let states = ThreadSeconds { running: ms(0), queued: ms(queued), blocked };
+            book.add_states_of_process(pid, true, &states);
+        }
+        let whole =
+            HeldBack { waiting: Some(ms(400)), throttled: Some(ms(800)), ..HeldBack::default() };
+        book.share_out(&whole, |pid| pid == 1);
+        let rows = book.take(ms(0));
+        let seen: Vec<_> =
+            rows.iter().map(|r| (r.name(), r.waiting_time(), r.throttled_time())).collect();
+        let expected = [
+            (Some("capped"), Some(ms(100)), Some(ms(800))),
+            (Some("free"), Some(ms(300)), Some(ms(0))),
+        ];
+        assert_eq!(seen, expected);
     }
 
     proptest! {

@@ -1,10 +1,15 @@
-//! Turns threads' cumulative times into what each did since the last look.
+//! Where the time of one thread went in a window: running, queued for a CPU, or asleep.
+//!
+//! The kernel measures the first two, and sleep is the rest of the thread's life. Samples of its
+//! state only divide that rest among causes.
 
-use super::process::ProcessId;
-use std::collections::HashMap;
+use super::blocked::{Blocked, ThreadState, Weights};
 use std::time::Duration;
 
-/// One thread's times: cumulative from the OS, or a difference from a [`ThreadBook`].
+/// A thread that has not run for this long is dormant, and its state is no longer sampled.
+const DORMANT_AFTER: Duration = Duration::from_secs(2);
+
+/// The cumulative times of one thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ThreadTimes {
     pub tid: u64,
@@ -13,95 +18,294 @@ pub(crate) struct ThreadTimes {
     pub waiting: Option<Duration>,
 }
 
+/// The time of one or more threads in one window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ThreadSeconds {
+    pub running: Duration,
+    /// Time on a run queue, which includes throttling.
+    pub queued: Duration,
+    pub blocked: Blocked,
+}
+
+impl ThreadSeconds {
+    pub fn add(&mut self, other: &ThreadSeconds) {
+        self.running += other.running;
+        self.queued += other.queued;
+        self.blocked.add(&other.blocked);
+    }
+}
+
+/// What has been learned of one thread.
 #[derive(Debug, Default)]
-pub(crate) struct ThreadBook {
-    processes: HashMap<ProcessId, HashMap<u64, ThreadTimes>>,
+pub(crate) struct ThreadLog {
+    times: ThreadTimes,
+    times_read_at: Duration,
+    last_ran_at: Option<Duration>,
+    /// Its state, if that has been read since it was last found to have run.
+    state: Option<ThreadState>,
+    state_read_at: Duration,
+    /// How often it had gone to sleep, if it was runnable at the latest reading.
+    sleep_count: Option<u64>,
+    /// It is known to have lived at least until then.
+    lived_until: Duration,
+    has_ended: bool,
+    /// Linux books a wait only when it ends. This much of the present one is counted already.
+    counted_early: Duration,
+    /// The samples of the latest window in which it was found asleep.
+    earlier_samples: Weights,
+    window: Window,
 }
 
-impl ThreadBook {
-    pub fn knows(&self, process: ProcessId) -> bool {
-        self.processes.contains_key(&process)
-    }
-
-    /// Records `threads` and leaves in it what each has done since the last call. A thread that
-    /// was not there then is new, and starts from zero.
-    pub fn advance(&mut self, process: ProcessId, threads: &mut [ThreadTimes]) {
-        let now = threads.iter().map(|thread| (thread.tid, *thread)).collect();
-        let Some(before) = self.processes.insert(process, now) else { return };
-        for thread in threads {
-            // A smaller total means that the id has been reused.
-            if let Some(old) = before.get(&thread.tid).filter(|old| old.running <= thread.running) {
-                thread.running -= old.running;
-                thread.waiting =
-                    thread.waiting.map(|now| now.saturating_sub(old.waiting.unwrap_or_default()));
-            }
-        }
-    }
-
-    pub fn retain(&mut self, keep: impl Fn(ProcessId) -> bool) {
-        self.processes.retain(|&process, _| keep(process));
-    }
-}
-
-/// The waits of threads that are still queued. Linux books a wait only when it ends, so a starved
-/// thread would seem idle, and then show more waiting than there was time.
 #[derive(Debug, Default)]
-pub(crate) struct OpenWaits {
-    /// For each thread that was runnable: when we last looked, and what we have counted early.
-    before: HashMap<u64, (Duration, Duration)>,
-    now: HashMap<u64, (Duration, Duration)>,
+struct Window {
+    /// When the thread began to count, if that was within the window.
+    joined_at: Option<Duration>,
+    opening_state: Option<ThreadState>,
+    opening_sleep_count: Option<u64>,
+    running: Duration,
+    queued: Duration,
+    /// Sleep whose cause is certain, since the thread did not run between two looks.
+    certain: Weights,
+    samples: Weights,
 }
 
-impl OpenWaits {
-    /// The waiting time of a thread, from what it has done since the last look.
-    pub fn waiting(&mut self, thread: ThreadTimes, runnable: bool, now: Duration) -> Duration {
-        let booked = thread.waiting.unwrap_or_default();
-        let (waiting, early) = match self.before.get(&thread.tid) {
-            Some(&(then, early)) if runnable && thread.running.is_zero() && booked.is_zero() => {
-                (now.saturating_sub(then), early + now.saturating_sub(then))
-            }
-            Some(&(_, early)) => (booked.saturating_sub(early), early.saturating_sub(booked)),
-            None => (booked, Duration::ZERO),
+impl ThreadLog {
+    /// A thread whose past does not count.
+    pub fn since_now(times: ThreadTimes, now: Duration) -> ThreadLog {
+        let window = Window { joined_at: Some(now), ..Window::default() };
+        ThreadLog { times, times_read_at: now, lived_until: now, window, ..ThreadLog::default() }
+    }
+
+    /// A new thread, which has lived for at least `age`.
+    pub fn since_birth(times: ThreadTimes, now: Duration, age: Duration) -> ThreadLog {
+        let (running, queued) = (times.running, times.waiting.unwrap_or_default());
+        let window = Window {
+            joined_at: Some(now.saturating_sub(age.max(running + queued))),
+            opening_sleep_count: Some(0),
+            running,
+            queued,
+            ..Window::default()
         };
-        if runnable {
-            self.now.insert(thread.tid, (now, early));
-        }
-        waiting
+        ThreadLog { last_ran_at: Some(now), window, ..ThreadLog::since_now(times, now) }
     }
 
-    /// Call when every thread has been looked at.
-    pub fn end_round(&mut self) {
-        self.before = std::mem::take(&mut self.now);
+    pub fn times(&self) -> ThreadTimes {
+        self.times
+    }
+
+    /// Its CPU time so far in this window.
+    pub fn running(&self) -> Duration {
+        self.window.running
+    }
+
+    pub fn state(&self) -> Option<ThreadState> {
+        self.state
+    }
+
+    pub fn state_read_at(&self) -> Duration {
+        self.state_read_at
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// Whether it is known to be in a long sleep. That takes exact times: where they are sampled
+    /// at ticks, a thread can run without a trace.
+    pub fn is_dormant(&self, now: Duration) -> bool {
+        let ran_lately = self.last_ran_at.is_some_and(|at| now.saturating_sub(at) < DORMANT_AFTER);
+        self.times.waiting.is_some() && !ran_lately && self.state != Some(ThreadState::Runnable)
+    }
+
+    /// Takes in its times. Returns whether it has run since the last call.
+    pub fn advance(&mut self, times: ThreadTimes, now: Duration) -> bool {
+        let has_run = times != self.times;
+        if has_run {
+            let waiting = |times: ThreadTimes| times.waiting.unwrap_or_default();
+            let running = times.running.saturating_sub(self.times.running);
+            let queued = waiting(times).saturating_sub(waiting(self.times));
+            self.window.running += running;
+            self.window.queued += queued;
+            // It may be a zombie by now, so it need not have lived for any longer than this.
+            self.lived_until = self.lived_until.max(now.min(self.times_read_at + running + queued));
+            self.times = times;
+            self.last_ran_at = Some(now);
+            self.state = None;
+        } else if let Some(state) = self.state
+            && self.is_dormant(self.times_read_at)
+        {
+            self.window.certain.add(state, now.saturating_sub(self.times_read_at));
+        }
+        self.times_read_at = now;
+        has_run
+    }
+
+    /// Adds its share of waiting that the OS counts only for the whole process.
+    pub fn add_queued(&mut self, time: Duration) {
+        self.window.queued += time;
+    }
+
+    /// Takes in its state, as a sample that stands for `weight`. A state that was read at a
+    /// reading has no weight, since readings can keep step with a periodic load.
+    pub fn observe(&mut self, state: ThreadState, now: Duration, weight: Duration) {
+        self.window.samples.add(state, weight);
+        self.state = Some(state);
+        self.state_read_at = now;
+        if state == ThreadState::Ended {
+            self.has_ended = true;
+        } else {
+            self.lived_until = now;
+        }
+    }
+
+    pub fn set_sleep_count(&mut self, count: Option<u64>) {
+        self.sleep_count = count;
+    }
+
+    /// For a thread that has gone. Its life counts up to the last look at its times, since how it
+    /// spent the rest is unknown.
+    pub fn end(&mut self) {
+        if !self.has_ended {
+            self.lived_until = self.times_read_at;
+        }
+        self.has_ended = true;
+    }
+
+    /// Ends the window of length `elapsed`, and opens the next.
+    pub fn close_window(&mut self, now: Duration, elapsed: Duration) -> ThreadSeconds {
+        let next = Window {
+            opening_state: self.state,
+            opening_sleep_count: self.sleep_count.take(),
+            ..Window::default()
+        };
+        let never_slept = next.opening_sleep_count.is_some()
+            && next.opening_sleep_count == self.window.opening_sleep_count;
+        let window = std::mem::replace(&mut self.window, next);
+        let before_joining = match window.joined_at {
+            Some(at) => elapsed.saturating_sub(now.saturating_sub(at)),
+            None => Duration::ZERO,
+        };
+        let after_ending =
+            if self.has_ended { now.saturating_sub(self.lived_until) } else { Duration::ZERO };
+        let life = elapsed.saturating_sub(before_joining + after_ending);
+        if self.has_ended() && life.is_zero() && window.running.is_zero() {
+            return ThreadSeconds::default();
+        }
+
+        // A wait that began before the window is booked whole, so it may not fit.
+        let off_cpu = life.saturating_sub(window.running);
+        let mut queued = window.queued.saturating_sub(self.counted_early).min(off_cpu);
+        let has_run = !window.running.is_zero() || !window.queued.is_zero();
+        if has_run {
+            self.counted_early = Duration::ZERO;
+        }
+        let mut asleep = off_cpu - queued;
+        if never_slept && self.times.waiting.is_some() {
+            self.counted_early += asleep;
+            queued += std::mem::take(&mut asleep);
+        }
+
+        let mut blocked = Blocked::of_thread(has_run || self.state == Some(ThreadState::Runnable));
+        let certain = Duration::from_secs_f64(window.certain.total()).min(asleep);
+        blocked.divide(certain, &window.certain);
+        let samples = self.best_samples(&window);
+        // One that has gone and was never found asleep may as well have been in an unbooked wait.
+        if samples.total() > 0.0 || !self.has_ended() {
+            blocked.divide(asleep - certain, &samples);
+        }
+        self.earlier_samples = samples;
+        ThreadSeconds { running: window.running, queued, blocked }
+    }
+
+    /// The samples within the window, or else its states at the two ends, or else earlier samples.
+    fn best_samples(&self, window: &Window) -> Weights {
+        let mut ends = Weights::default();
+        for state in [window.opening_state, self.state].into_iter().flatten() {
+            ends.add(state, Duration::from_secs(1));
+        }
+        let mut choices = [window.samples, ends].into_iter();
+        choices.find(|weights| weights.total() > 0.0).unwrap_or(self.earlier_samples)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::blocked::Cause;
     use crate::testing::ms;
 
-    fn thread(tid: u64, running: u64, waiting: u64) -> ThreadTimes {
-        ThreadTimes { tid, running: ms(running), waiting: Some(ms(waiting)) }
+    const INPUT: ThreadState = ThreadState::Blocked(Cause::Input);
+    const LOCK: ThreadState = ThreadState::Blocked(Cause::Lock);
+
+    fn times(running: u64, waiting: u64) -> ThreadTimes {
+        ThreadTimes { tid: 1, running: ms(running), waiting: Some(ms(waiting)) }
+    }
+
+    fn at_baseline(state: ThreadState, sleep_count: Option<u64>) -> ThreadLog {
+        let mut log = ThreadLog::since_now(times(100, 10), ms(0));
+        log.observe(state, ms(0), ms(0));
+        log.set_sleep_count(sleep_count);
+        log.close_window(ms(0), ms(0));
+        log
     }
 
     #[test]
-    fn old_threads_give_their_growth_and_new_or_reused_ids_their_all() {
-        let mut book = ThreadBook::default();
-        book.advance(ProcessId::default(), &mut [thread(1, 100, 10), thread(2, 900, 5)]);
-        let mut later = [thread(1, 130, 15), thread(2, 7, 1), thread(3, 20, 2)];
-        book.advance(ProcessId::default(), &mut later);
-        assert_eq!(later, [thread(1, 30, 5), thread(2, 7, 1), thread(3, 20, 2)]);
+    fn a_thread_that_never_ran_is_idle_and_needs_no_samples() {
+        let mut log = at_baseline(INPUT, None);
+        log.advance(times(100, 10), ms(1003));
+        let blocked = log.close_window(ms(1004), ms(1000)).blocked;
+        assert_eq!((blocked.total(), blocked.idle_time(Cause::Input)), (ms(1000), ms(1000)));
+        assert_eq!((blocked.threads(), blocked.active_threads()), (1, 0));
+    }
+
+    #[test]
+    fn a_long_sleep_is_not_given_to_what_the_thread_did_after_it() {
+        let mut log = at_baseline(INPUT, None);
+        log.advance(times(100, 10), ms(750));
+        log.advance(times(130, 30), ms(900));
+        log.observe(LOCK, ms(910), ms(10));
+        let seconds = log.close_window(ms(1000), ms(1000));
+        assert_eq!((seconds.running, seconds.queued), (ms(30), ms(20)));
+        let of = |cause| seconds.blocked.time(cause);
+        assert_eq!((of(Cause::Input), of(Cause::Lock)), (ms(750), ms(200)));
+        assert_eq!(seconds.blocked.idle_time(Cause::Input), ms(0));
     }
 
     #[test]
     fn a_starved_thread_waits_all_along_and_not_all_at_once() {
-        let mut waits = OpenWaits::default();
-        let looks = [(0, 0, true), (0, 0, true), (0, 0, true), (10, 490, false), (0, 0, true)];
-        let mut seen = Vec::new();
-        for (round, (running, booked, runnable)) in (0..).zip(looks) {
-            seen.push(waits.waiting(thread(1, running, booked), runnable, ms(200 * round)));
-            waits.end_round();
+        let mut log = at_baseline(ThreadState::Runnable, Some(7));
+        let mut queued = Vec::new();
+        for (now, times, sleep_count) in [
+            (200, times(100, 10), Some(7)),
+            (400, times(100, 10), Some(7)),
+            (600, times(110, 500), None),
+        ] {
+            log.advance(times, ms(now));
+            log.set_sleep_count(sleep_count);
+            queued.push(log.close_window(ms(now), ms(200)).queued);
         }
-        assert_eq!(seen, [0, 200, 200, 90, 0].map(ms));
+        assert_eq!(queued, [200, 200, 90].map(ms));
+    }
+
+    #[test]
+    fn a_thread_that_is_runnable_at_both_ends_may_have_slept_between_them() {
+        let mut log = at_baseline(ThreadState::Runnable, Some(7));
+        log.advance(times(800, 10), ms(1000));
+        log.observe(ThreadState::Runnable, ms(1000), ms(0));
+        log.set_sleep_count(Some(9));
+        let seconds = log.close_window(ms(1000), ms(1000));
+        assert_eq!((seconds.queued, seconds.blocked.time(Cause::Other)), (ms(0), ms(300)));
+    }
+
+    #[test]
+    fn a_brief_thread_counts_from_its_birth_to_the_last_look_at_it() {
+        let mut log = ThreadLog::since_birth(times(5, 5), ms(300), ms(100));
+        log.observe(LOCK, ms(310), ms(10));
+        log.advance(times(20, 10), ms(500));
+        log.end();
+        let seconds = log.close_window(ms(1000), ms(1000));
+        assert_eq!((seconds.running, seconds.queued), (ms(20), ms(10)));
+        assert_eq!(seconds.blocked.time(Cause::Lock), ms(270));
+        assert_eq!(log.close_window(ms(2000), ms(1000)), ThreadSeconds::default());
     }
 }

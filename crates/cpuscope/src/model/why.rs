@@ -1,5 +1,6 @@
 //! What held a target back: its limit, and waiting as against throttling.
 
+use super::blocked::Blocked;
 use std::time::Duration;
 
 /// The CPUs that a target may use.
@@ -18,13 +19,22 @@ impl Limit {
     }
 }
 
-/// Time for which threads wanted a CPU and had none. The two parts do not overlap.
+/// Time for which threads were not running. The three parts do not overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct HeldBack {
     pub waiting: Option<Duration>,
     pub throttled: Option<Duration>,
-    /// Threads came and went unseen, and took their waiting time with them.
+    pub blocked: Option<Blocked>,
+    /// Threads ended, and took some of their times with them.
     pub partial: bool,
+}
+
+impl HeldBack {
+    /// All the time of threads that ran for `cpu`, if their sleep is known.
+    pub fn thread_time(&self, cpu: Duration) -> Option<Duration> {
+        let queued = self.waiting.unwrap_or_default() + self.throttled.unwrap_or_default();
+        Some(cpu.saturating_add(queued).saturating_add(self.blocked?.total()))
+    }
 }
 
 /// What was observed over one window.
@@ -41,10 +51,11 @@ pub(crate) struct Delays {
 impl Delays {
     /// Divides the delays of a target that used `cpu` in `elapsed` and may run on `cpus` CPUs.
     pub fn explain(self, cpu: Duration, elapsed: Duration, cpus: u32) -> HeldBack {
+        // The total and the threads are read a moment apart, so they never agree exactly.
         const NOISE: Duration = Duration::from_millis(10);
         let partial = cpu.saturating_sub(self.seen) > (cpu / 10).max(NOISE);
         let Some(queued) = self.queued else {
-            return HeldBack { waiting: None, throttled: self.group_throttled, partial };
+            return HeldBack { throttled: self.group_throttled, partial, ..HeldBack::default() };
         };
         let throttled = self.group_throttled.map(|group| {
             // The cgroup counts a throttled CPU once, however many threads were queued on it.
@@ -52,11 +63,12 @@ impl Delays {
             let per_cpu = (wanting / f64::from(cpus.max(1))).max(1.0);
             let scaled =
                 Duration::try_from_secs_f64(group.as_secs_f64() * per_cpu).unwrap_or(group);
-            // A thread that never queued was not held back by its neighbours' throttling.
+            // Other processes may share the cgroup, so the target is charged no more than its own
+            // threads queued for, provided that they were all seen.
             if partial { scaled } else { scaled.min(queued) }
         });
         let waiting = queued.saturating_sub(throttled.unwrap_or_default());
-        HeldBack { waiting: Some(waiting), throttled, partial }
+        HeldBack { waiting: Some(waiting), throttled, blocked: None, partial }
     }
 }
 

@@ -20,6 +20,7 @@ mod unsupported;
 mod windows;
 
 use crate::error::{Error, Result};
+use crate::model::blocked::ThreadState;
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::formula::Precision;
 use crate::model::lineage::TraceEvent;
@@ -88,15 +89,62 @@ pub(crate) trait System: Send + Sync {
 
     fn thread_name(&self, pid: u32, tid: u64) -> Option<String>;
 
-    /// Like `threads`, for waiting time alone: a system that counts that for a whole process
-    /// returns it as one thread.
-    fn queue_times(&self, pid: u32) -> Option<Vec<ThreadTimes>> {
-        self.threads(pid)
+    fn thread_name_may_be_cut(&self, _name: &str) -> bool {
+        false
     }
 
-    /// Whether a thread wants a CPU now, on a system that books its wait only once it gets one.
-    fn is_runnable(&self, _pid: u32, _tid: u64) -> bool {
-        false
+    /// On a system that counts waiting only for a whole process: that, as if of one thread.
+    fn queue_times(&self, _pid: u32) -> Option<Vec<ThreadTimes>> {
+        None
+    }
+
+    /// What each of these threads is doing now. Those that cannot be read are left out.
+    fn thread_states(&self, _pid: u32, _tids: &[u64]) -> Vec<(u64, ThreadState)> {
+        Vec::new()
+    }
+
+    /// How often a thread has gone to sleep.
+    fn sleep_count(&self, _pid: u32, _tid: u64) -> Option<u64> {
+        None
+    }
+
+    /// A thread has lived for at least this long.
+    fn least_thread_age(&self, _pid: u32, _tid: u64) -> Option<Duration> {
+        None
+    }
+
+    /// The exact sum of the running times of a process's threads, past and present. A system that
+    /// has it also has the next two, which are `threads` in two steps.
+    fn process_cpu_time(&self, _pid: u32) -> Option<Duration> {
+        None
+    }
+
+    fn thread_ids(&self, _pid: u32) -> Option<Vec<u64>> {
+        None
+    }
+
+    fn thread_times(&self, _pid: u32, _tids: &[u64]) -> Option<Vec<ThreadTimes>> {
+        None
+    }
+
+    /// A clock to measure the cost of our own work by: the calling thread's CPU time, if that is
+    /// exact.
+    fn own_cpu_time(&self) -> Duration {
+        self.now()
+    }
+
+    fn resident(&self, _pid: u32) -> Option<Resident> {
+        None
+    }
+
+    /// A process's memory, with each shared page divided among its users. Zero if it has gone.
+    fn pss_bytes(&self, _pid: u32) -> Option<u64> {
+        None
+    }
+
+    /// Whether a process has the very address space of its parent. `None` where none can.
+    fn shares_memory(&self, _pid: u32, _parent: u32) -> Option<bool> {
+        None
     }
 
     fn limits(&self) -> Box<dyn Limits>;
@@ -115,7 +163,7 @@ pub(crate) trait System: Send + Sync {
     /// terminate, for as long as the child is held.
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch>;
 
-    /// Tries out each source and feature, for `doctor`.
+    /// Tries out each source and feature.
     fn checks(&self) -> Vec<Check>;
 }
 
@@ -127,6 +175,13 @@ impl Check {
             Err(error) => Check::missing(source.name(), error.to_string()),
         }
     }
+}
+
+/// The resident memory of a process, now and at its highest since its last `exec`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Resident {
+    pub bytes: u64,
+    pub peak_bytes: u64,
 }
 
 /// A descriptor or handle that becomes ready when a process exits. Its owner must outlive the
@@ -151,6 +206,11 @@ pub(crate) trait Process: Send + Sync {
 
     /// Optional detail. Called after a `read`, and only if the process has used CPU.
     fn describe(&mut self) -> Description;
+
+    /// The kernel's high-water mark of its resident memory, as of the last `describe`.
+    fn peak_rss_bytes(&self) -> Option<u64> {
+        None
+    }
 
     /// Without one, the process is polled.
     fn exit_handle(&self) -> Option<ExitHandle>;
@@ -257,6 +317,11 @@ pub(crate) trait Limits: Send + Sync {
     fn throttled(&mut self) -> Option<Duration> {
         None
     }
+
+    /// Whether `pid` may be under a quota that the last call of `throttled` found at work.
+    fn was_throttled(&self, _pid: u32) -> bool {
+        true
+    }
 }
 
 /// A set of processes of which the OS keeps account: a cgroup or a job object.
@@ -319,6 +384,12 @@ pub(crate) trait Child: Send + Sync {
     /// Waits for `pid`, which is the command or an adopted orphan, if it has exited. Never
     /// blocks. For the command it gives the same answer again on later calls.
     fn collect(&self, pid: u32) -> Option<ExitUsage>;
+
+    /// The most resident memory that one of the processes that we have waited for held.
+    fn peak_rss_bytes(&self) -> Option<u64> {
+        self.status()?;
+        self.collect(self.pid())?.peak_rss_bytes
+    }
 
     /// The command's status, if `collect` or `wait` has seen it exit.
     fn status(&self) -> Option<ExitStatus>;

@@ -6,7 +6,7 @@ mod detail;
 mod trace;
 mod update;
 
-use super::describer::Describer;
+use super::detail::DetailReader;
 use super::host::SharedCache;
 use super::kin::Strays;
 use super::launched::Running;
@@ -54,7 +54,7 @@ pub(super) struct Group {
     dismissed: HashSet<ProcessId>,
     /// The PID and name of the first root, which outlive it.
     label: (Option<u32>, Option<Arc<str>>),
-    describer: Describer,
+    describer: DetailReader,
     account: Option<Accounted>,
     command: Option<Running>,
     tracing: Option<Tracing>,
@@ -131,7 +131,7 @@ impl Group {
             had_root: false,
             dismissed: HashSet::new(),
             label: (None, None),
-            describer: Describer::new(host.system, options),
+            describer: DetailReader::new(host.system, options),
             account: None,
             command: None,
             tracing: None,
@@ -172,7 +172,7 @@ impl Group {
 
     /// Finds the limits that a command will inherit from us, and their throttling so far.
     pub fn survey_inherited_limits(&mut self) {
-        self.describer.finish(Duration::ZERO, || vec![std::process::id()]);
+        self.describer.finish(Duration::ZERO, Duration::ZERO, || vec![std::process::id()]);
         self.describer.forget_limit();
     }
 
@@ -303,8 +303,16 @@ impl Meter for Group {
         Ok(self.totals)
     }
 
-    fn describe(&mut self, cpu: Duration) -> Detail {
-        self.take_detail(cpu)
+    fn take_detail(&mut self, cpu: Duration, elapsed: Duration) -> Detail {
+        self.read_detail(cpu, elapsed)
+    }
+
+    fn next_state_sample(&self) -> Option<Duration> {
+        self.describer.next_state_sample()
+    }
+
+    fn sample_states(&mut self) {
+        self.sample_members();
     }
 
     fn exit_handle(&self) -> Option<ExitHandle> {
@@ -316,7 +324,7 @@ impl Meter for Group {
             *handle = None;
             self.ledger.doubt(id.pid);
             if self.command.is_some() && self.label.0 == Some(id.pid) {
-                self.describer.correct_inherited_affinity(id.pid);
+                self.describer.note_command_exit(*id);
             }
         }
     }

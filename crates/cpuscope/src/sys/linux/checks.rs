@@ -3,7 +3,7 @@
 use super::limits::CpuLimits;
 use super::table::ProcTable;
 use super::tracer::PerfTracer;
-use super::{cgroup, clock, proc};
+use super::{cgroup, clock, proc, threads};
 use crate::Source;
 use crate::check::Check;
 use crate::model::process::{Inspect, Lookup};
@@ -48,15 +48,8 @@ pub(super) fn all() -> Vec<Check> {
                 format!("short-lived children are counted but not named: {error}"),
             ),
         },
-        match proc::threads(std::process::id())
-            .is_some_and(|threads| threads.iter().any(|thread| thread.waiting.is_some()))
-        {
-            true => Check::working("waiting", "--why shows time spent waiting for a CPU"),
-            false => Check::missing(
-                "waiting",
-                "there is no /proc/PID/schedstat; --why needs a kernel with CONFIG_SCHED_INFO",
-            ),
-        },
+        waiting(),
+        causes(),
         quotas(),
     ]
 }
@@ -70,6 +63,33 @@ fn trees() -> Check {
         Ok(_) => Check::working("trees", "any process, with its short-lived and reaped children"),
         Err(error) => Check::missing("trees", error.to_string()),
     }
+}
+
+fn waiting() -> Check {
+    let us = std::process::id();
+    let threads = threads::times(us, &[us.into()]).unwrap_or_default();
+    if threads.iter().any(|thread| thread.waiting.is_some()) {
+        return Check::working("waiting", "time spent waiting for a CPU is measured");
+    }
+    Check::missing(
+        "waiting",
+        "there is no /proc/PID/schedstat; waiting time needs a kernel with CONFIG_SCHED_INFO",
+    )
+}
+
+fn causes() -> Check {
+    let us = std::process::id();
+    if proc::open(&format!("/proc/{us}/wchan")).is_err() {
+        return Check::missing(
+            "causes",
+            "there is no /proc/PID/wchan, so only disk wait and stops are told from other sleep",
+        );
+    }
+    Check::working(
+        "causes",
+        "what sleeping threads wait for; of other users' processes, only disk wait and stops, \
+         unless you are root",
+    )
 }
 
 fn quotas() -> Check {

@@ -99,6 +99,18 @@ pub(super) fn cpu_time(pid: u32) -> io::Result<Duration> {
     process_clock(pid, Kind::Measured)
 }
 
+/// Like `cpu_time`, but `None` on a look-alike of Linux that only samples it.
+pub(super) fn exact_cpu_time(pid: u32) -> Option<Duration> {
+    if precision().update == Update::Sampled { None } else { cpu_time(pid).ok() }
+}
+
+/// The CPU time of the calling thread, or else the monotonic clock, which is never slower.
+pub(super) fn own_cpu_time() -> Duration {
+    static IS_EXACT: OnceLock<bool> = OnceLock::new();
+    let is_exact = *IS_EXACT.get_or_init(|| exact_cpu_time(std::process::id()).is_some());
+    if is_exact { read(ClockId::ThreadCPUTime) } else { now() }
+}
+
 /// User and system time as sampled at each tick.
 pub(super) fn cpu_samples(pid: u32) -> Option<CpuTime> {
     let user = process_clock(pid, Kind::SampledUser).ok()?;

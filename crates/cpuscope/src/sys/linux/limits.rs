@@ -9,7 +9,7 @@ use rustix::thread::CpuSet;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ pub(super) struct CpuLimits {
     quotas: Quotas,
     /// The throttled time of each cgroup at the last read, if there has been one.
     throttled_before: Option<BTreeMap<PathBuf, Duration>>,
+    /// The cgroups whose throttled time had grown at that read.
+    throttling: Vec<PathBuf>,
 }
 
 /// What the last survey found.
@@ -144,7 +146,19 @@ impl Limits for CpuLimits {
             };
             growth.insert(directory.as_path(), time.saturating_sub(earlier));
         }
+        growth.retain(|_, time| !time.is_zero());
+        self.throttling = growth.keys().map(PathBuf::from).collect();
         Some(combine_throttled(&growth))
+    }
+
+    fn was_throttled(&self, pid: u32) -> bool {
+        let Some(leaf) = quota_directories(&[pid]).and_then(|mut all| all.pop_first()) else {
+            return true;
+        };
+        // One cgroup can have several paths, through the mounts of different processes.
+        let identity = |path: &Path| path.metadata().ok().map(|about| (about.dev(), about.ino()));
+        let throttling: Vec<_> = self.throttling.iter().filter_map(|it| identity(it)).collect();
+        leaf.ancestors().filter_map(identity).any(|ancestor| throttling.contains(&ancestor))
     }
 }
 

@@ -4,19 +4,23 @@ mod cgroup;
 mod checks;
 mod clock;
 mod limits;
+mod memory;
 mod perf;
 mod proc;
 mod process;
 mod ring;
 mod table;
+mod threads;
 mod tracer;
 mod waiter;
 
 use super::unix::child;
 use super::{
-    ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, System, Table, Tracer, Waiter,
+    ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, Resident, System, Table, Tracer,
+    Waiter,
 };
 use crate::error::{Error, Result};
+use crate::model::blocked::ThreadState;
 use crate::model::process::ProcessId;
 use crate::model::schedule::Tick;
 use crate::model::threads::ThreadTimes;
@@ -58,7 +62,7 @@ impl System for Linux {
         }
         match proc::thread_group(pid) {
             Some(owner) if owner != pid => Err(Error::invalid(format!(
-                "{pid} is a thread of process {owner}; measure {owner}, with --by thread to see its threads"
+                "{pid} is a thread of process {owner}; measure {owner}, and break it down by thread"
             ))),
             _ => Ok(()),
         }
@@ -81,15 +85,55 @@ impl System for Linux {
     }
 
     fn threads(&self, pid: u32) -> Option<Vec<ThreadTimes>> {
-        proc::threads(pid)
+        threads::times(pid, &threads::ids(pid)?)
     }
 
     fn thread_name(&self, pid: u32, tid: u64) -> Option<String> {
-        proc::thread_name(pid, tid)
+        threads::name(pid, tid)
     }
 
-    fn is_runnable(&self, pid: u32, tid: u64) -> bool {
-        proc::is_runnable(pid, tid)
+    fn thread_name_may_be_cut(&self, name: &str) -> bool {
+        threads::name_may_be_cut(name)
+    }
+
+    fn thread_states(&self, pid: u32, tids: &[u64]) -> Vec<(u64, ThreadState)> {
+        tids.iter().filter_map(|&tid| Some((tid, threads::state(pid, tid)?))).collect()
+    }
+
+    fn sleep_count(&self, pid: u32, tid: u64) -> Option<u64> {
+        threads::sleep_count(pid, tid)
+    }
+
+    fn least_thread_age(&self, pid: u32, tid: u64) -> Option<Duration> {
+        threads::least_age(pid, tid)
+    }
+
+    fn process_cpu_time(&self, pid: u32) -> Option<Duration> {
+        clock::exact_cpu_time(pid)
+    }
+
+    fn thread_ids(&self, pid: u32) -> Option<Vec<u64>> {
+        threads::ids(pid)
+    }
+
+    fn thread_times(&self, pid: u32, tids: &[u64]) -> Option<Vec<ThreadTimes>> {
+        threads::times(pid, tids)
+    }
+
+    fn own_cpu_time(&self) -> Duration {
+        clock::own_cpu_time()
+    }
+
+    fn resident(&self, pid: u32) -> Option<Resident> {
+        memory::resident(pid)
+    }
+
+    fn pss_bytes(&self, pid: u32) -> Option<u64> {
+        memory::pss_bytes(pid)
+    }
+
+    fn shares_memory(&self, pid: u32, parent: u32) -> Option<bool> {
+        Some(memory::shares_memory(pid, parent))
     }
 
     fn limits(&self) -> Box<dyn Limits> {

@@ -3,7 +3,6 @@
 use crate::decode::proc_stat::{self, Stat, Units};
 use crate::decode::program;
 use crate::model::process::Names;
-use crate::model::threads::ThreadTimes;
 use rustix::fs::{Mode, OFlags, RawDir};
 use rustix::io::Errno;
 use std::fs;
@@ -12,7 +11,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::OnceLock;
 
 /// The kernel cuts a process's name to this many bytes.
-const LONGEST_NAME: usize = 15;
+pub(super) const LONGEST_NAME: usize = 15;
 
 /// Room for all the fields of a `stat` file that we use.
 pub(super) type Buffer = [u8; 1024];
@@ -63,9 +62,9 @@ pub(super) fn numbered(directory: &str) -> Result<Vec<u32>, Errno> {
     let mut entries = RawDir::new(open(directory)?, &mut buffer);
     let mut numbers = Vec::new();
     while let Some(entry) = entries.next() {
-        numbers.extend(
-            proc_stat::number_in(entry?.file_name().to_bytes()).map(|number| number as u32),
-        );
+        if let Some(number) = proc_stat::number_in(entry?.file_name().to_bytes()) {
+            numbers.push(number as u32);
+        }
     }
     Ok(numbers)
 }
@@ -89,38 +88,5 @@ pub(super) fn names(pid: u32, short: &str) -> Names {
 }
 
 pub(super) fn cgroups(pid: u32) -> Option<String> {
-    fs::read_to_string(format!("/proc/{pid}/cgroup")).ok().filter(|_| is_ours())
-}
-
-pub(super) fn threads(pid: u32) -> Option<Vec<ThreadTimes>> {
-    let buffer = &mut [0; _];
-    let mut threads = Vec::new();
-    for tid in tids(pid).ok()? {
-        let measured =
-            read(&format!("/proc/{pid}/task/{tid}/schedstat"), buffer).map(proc_stat::schedstat);
-        let (running, waiting) = match measured {
-            Ok(Some((running, waiting))) => (running, Some(waiting)),
-            _ => match open(&format!("/proc/{pid}/task/{tid}/stat"))
-                .and_then(|file| stat(file, buffer))
-            {
-                Ok(stat) => (stat.own().total(), None),
-                Err(Errno::NOENT | Errno::SRCH) => continue,
-                // Left out now, it would be taken for new later, with all its life in one window.
-                Err(_) => return None,
-            },
-        };
-        threads.push(ThreadTimes { tid: tid.into(), running, waiting });
-    }
-    Some(threads)
-}
-
-pub(super) fn is_runnable(pid: u32, tid: u64) -> bool {
-    let file = open(&format!("/proc/{pid}/task/{tid}/stat"));
-    file.is_ok_and(|file| stat(file, &mut [0; _]).is_ok_and(|stat| stat.is_runnable()))
-}
-
-pub(super) fn thread_name(pid: u32, tid: u64) -> Option<String> {
-    let buffer = &mut [0; _];
-    let name = read(&format!("/proc/{pid}/task/{tid}/comm"), buffer).ok()?;
-    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+    if is_ours() { fs::read_to_string(format!("/proc/{pid}/cgroup")).ok() } else { None }
 }

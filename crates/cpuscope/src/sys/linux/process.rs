@@ -1,7 +1,7 @@
 //! One pinned process, read through its CPU clock, its `stat` file or perf.
 
 use super::perf::TaskClock;
-use super::{clock, pidfd, proc};
+use super::{clock, memory, pidfd, proc};
 use crate::Source;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
@@ -23,6 +23,9 @@ struct Pinned {
     last: Times,
     /// The whole name, with the short name and image that it was worked out for.
     name: Option<(Vec<u8>, u64, Arc<str>)>,
+    peak_rss_bytes: Option<u64>,
+    /// Its page faults when that was read.
+    faults_at_peak: Option<u64>,
 }
 
 pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
@@ -70,6 +73,8 @@ pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
         perf,
         last: Times::default(),
         name: None,
+        peak_rss_bytes: None,
+        faults_at_peak: None,
     }))
 }
 
@@ -218,7 +223,15 @@ impl Process for Pinned {
             self.name = Some((stat.name.to_vec(), stat.image(), whole));
         }
         let name = self.name.as_ref().map(|(_, _, whole)| Arc::clone(whole));
+        // The mark is in a costlier file, and does not rise without page faults.
+        if self.faults_at_peak.replace(stat.faults()) != Some(stat.faults()) {
+            self.peak_rss_bytes = memory::resident(self.pid).map(|resident| resident.peak_bytes);
+        }
         Description { name, rss_bytes: stat.rss_bytes(), threads: Some(stat.threads()) }
+    }
+
+    fn peak_rss_bytes(&self) -> Option<u64> {
+        self.peak_rss_bytes
     }
 
     fn exit_handle(&self) -> Option<ExitHandle> {

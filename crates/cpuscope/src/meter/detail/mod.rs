@@ -1,0 +1,203 @@
+//! What a meter adds to the totals of a reading: rows, what held it back, the limit and memory.
+//!
+//! A meter `book`s CPU time as it counts it. At a reading it `visit`s each live process, `retain`s
+//! those, and calls `finish`. Between readings it calls `sample_states` when that is due.
+
+mod limit;
+mod memory;
+mod process;
+mod sampling;
+mod threads;
+
+pub(crate) use memory::Memory;
+pub(super) use memory::{Holder, Peak, Reaped};
+
+use super::Detail;
+use crate::By;
+use crate::model::process::{ProcessId, ProcessInfo};
+use crate::model::rows::{Gain, RowBook};
+use crate::model::why::{Delays, HeldBack, Limit};
+use crate::options::Options;
+use crate::sys::{Limits, System};
+use limit::LimitCache;
+use memory::GroupMemory;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+use threads::{ThreadWindow, Threads};
+
+pub(super) struct DetailReader {
+    system: &'static dyn System,
+    options: Options,
+    rows: RowBook,
+    /// Only if threads are asked about.
+    threads: Option<Box<Threads>>,
+    limit: LimitCache,
+    /// Made at the first reading of several processes.
+    memory: Option<Box<GroupMemory>>,
+    /// The `reap_mark` of each process that has reaped a child, at the last reading.
+    reap_marks: HashMap<ProcessId, u64>,
+    /// Since the last reading, a process has ended that may never have been seen.
+    has_unseen_exit: bool,
+}
+
+impl DetailReader {
+    pub fn new(system: &'static dyn System, options: Options) -> DetailReader {
+        let wants_threads = options.why || options.by.is_of_threads();
+        DetailReader {
+            system,
+            options,
+            rows: RowBook::default(),
+            threads: wants_threads.then(|| Box::new(Threads::new(system, options))),
+            limit: LimitCache::new(system.limits()),
+            memory: None,
+            reap_marks: HashMap::new(),
+            has_unseen_exit: false,
+        }
+    }
+
+    pub fn use_limits(&mut self, limits: Box<dyn Limits>) {
+        self.limit.source = limits;
+        self.limit.expire();
+    }
+
+    /// Makes the next reading find the limit anew.
+    pub fn forget_limit(&mut self) {
+        self.limit.expire();
+    }
+
+    /// Reads what the zombie of a launched command still shows. Call it before that is reaped.
+    pub fn note_command_exit(&mut self, command: ProcessId) {
+        self.limit.correct_inherited_affinity(command.pid);
+        if self.options.why {
+            self.visit(command, true, true);
+        }
+    }
+
+    pub fn wants_names(&self) -> bool {
+        self.options.by.is_of_processes()
+    }
+
+    pub fn book(&mut self, gain: Gain) {
+        if self.wants_idle_names() {
+            self.name_process(gain.pid, Arc::clone(&gain.name));
+        }
+        match self.options.by {
+            By::Process => self.rows.add_process(gain),
+            By::Program => self.rows.add_program(gain),
+            By::None | By::Thread | By::Pool => {}
+        }
+    }
+
+    /// Whether even a process that has used no CPU adds to a row, and so needs `name_process`.
+    pub fn wants_idle_names(&self) -> bool {
+        self.options.why && self.wants_names()
+    }
+
+    pub fn name_process(&mut self, pid: u32, name: Arc<str>) {
+        self.rows.name_process(pid, name);
+    }
+
+    /// Reads the threads of `process`. The first visit only takes a baseline, unless all that
+    /// the process has done since its birth counts.
+    pub fn visit(&mut self, process: ProcessId, from_birth: bool, has_run: bool) {
+        if let Some(threads) = &mut self.threads {
+            threads.visit(process, from_birth, has_run);
+        }
+    }
+
+    /// For a target that includes the children of `parent`: notes whether it has reaped any.
+    pub fn check_for_reaps(&mut self, parent: &ProcessInfo, is_baseline: bool) {
+        if parent.reap_mark != 0 {
+            let before = self.reap_marks.insert(parent.id, parent.reap_mark);
+            self.has_unseen_exit |= !is_baseline && before != Some(parent.reap_mark);
+        }
+    }
+
+    /// Takes the processes that are not kept to have ended.
+    pub fn retain(&mut self, keep: impl Fn(ProcessId) -> bool) {
+        self.reap_marks.retain(|&id, _| keep(id));
+        if let Some(threads) = &mut self.threads {
+            threads.retain(keep);
+        }
+    }
+
+    pub fn next_state_sample(&self) -> Option<Duration> {
+        let threads = self.threads.as_ref()?;
+        self.options.why.then(|| threads.next_sample())
+    }
+
+    /// `members` are the live processes, each with whether it counts from its birth.
+    pub fn sample_states(&mut self, members: impl Iterator<Item = (ProcessId, bool)>) {
+        if let Some(threads) = &mut self.threads {
+            threads.sample(members);
+        }
+    }
+
+    /// The memory of a group whose live processes are `holders`. Call it before `finish`.
+    pub fn memory_of(
+        &mut self,
+        holders: &[Holder],
+        reaped: Option<Reaped>,
+        is_baseline: bool,
+    ) -> Memory {
+        let memory = self.memory.get_or_insert_with(|| Box::new(GroupMemory::new(self.system)));
+        if self.has_unseen_exit {
+            memory.note_unseen_exit();
+        }
+        memory.read(holders, reaped, is_baseline)
+    }
+
+    /// Ends a window of length `elapsed` in which `cpu` was used. `pids` gives live processes to
+    /// find the limit of.
+    pub fn finish(
+        &mut self,
+        cpu: Duration,
+        elapsed: Duration,
+        pids: impl FnOnce() -> Vec<u32>,
+    ) -> Detail {
+        let window = self.threads.as_mut().map(|it| it.close_window(elapsed, &mut self.rows));
+        if self.options.why {
+            // Throttling by a quota that we do not know of yet would pass for waiting.
+            self.limit.expire();
+        }
+        let limit = self.limit.get(self.system.now(), cpu, pids);
+        let mut detail = Detail { limit, ..Detail::default() };
+        if let Some(window) = window
+            && self.options.why
+        {
+            detail.held_back = Some(Box::new(self.explain(&window, cpu, elapsed, limit)));
+        }
+        self.has_unseen_exit = false;
+        if self.options.by != By::None {
+            if let Some(held_back) = &detail.held_back {
+                self.rows.share_out(held_back, |pid| self.limit.source.was_throttled(pid));
+            }
+            detail.rows = self.rows.take(cpu);
+        }
+        detail
+    }
+
+    fn explain(
+        &mut self,
+        window: &ThreadWindow,
+        cpu: Duration,
+        elapsed: Duration,
+        limit: Limit,
+    ) -> HeldBack {
+        let group_throttled = self.limit.source.throttled();
+        // Under a known quota, waiting cannot be told from throttling without both.
+        let has_waiting =
+            window.has_waiting && (group_throttled.is_some() || limit.quota.is_none());
+        let delays = Delays {
+            queued: has_waiting.then_some(window.total.queued),
+            seen: window.total.running,
+            group_throttled,
+        };
+        let cpus = limit.affinity.unwrap_or_else(|| self.system.cpus());
+        let mut held_back = delays.explain(cpu, elapsed, cpus);
+        held_back.partial |= window.lost_times || self.has_unseen_exit;
+        held_back.blocked = window.has_threads.then_some(window.total.blocked);
+        held_back
+    }
+}

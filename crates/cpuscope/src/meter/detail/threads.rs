@@ -1,0 +1,160 @@
+//! The threads of all the processes of a target: their rows, and what held them back.
+
+use super::process::{ProcessThreads, Thread};
+use super::sampling::Sampling;
+use crate::By;
+use crate::model::pool::pool_name;
+use crate::model::process::ProcessId;
+use crate::model::rows::{Gain, RowBook};
+use crate::model::threads::ThreadSeconds;
+use crate::options::Options;
+use crate::sys::System;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(super) struct Threads {
+    system: &'static dyn System,
+    options: Options,
+    processes: HashMap<ProcessId, ProcessThreads>,
+    sampling: Sampling,
+    /// How many samples have been taken since the last reading.
+    samples: u32,
+    /// Whether any thread has been read, and any waiting time, since the counter began.
+    has_threads: bool,
+    has_waiting: bool,
+}
+
+/// What the threads did in one window.
+#[derive(Default)]
+pub(super) struct ThreadWindow {
+    pub total: ThreadSeconds,
+    pub has_threads: bool,
+    pub has_waiting: bool,
+    /// A thread ended, and took some of its times with it.
+    pub lost_times: bool,
+}
+
+impl Threads {
+    pub fn new(system: &'static dyn System, options: Options) -> Threads {
+        Threads {
+            system,
+            options,
+            processes: HashMap::new(),
+            sampling: Sampling::new(system.now()),
+            samples: 0,
+            has_threads: false,
+            has_waiting: false,
+        }
+    }
+
+    fn process(&mut self, id: ProcessId, from_birth: bool) -> &mut ProcessThreads {
+        let new = || ProcessThreads::new(self.system, self.options, id.pid, from_birth);
+        self.processes.entry(id).or_insert_with(new)
+    }
+
+    pub fn visit(&mut self, id: ProcessId, from_birth: bool, has_run: bool) {
+        let why = self.options.why;
+        // One that has not run has nothing new to show, unless it has been kept waiting.
+        if why || has_run || !self.processes.contains_key(&id) {
+            let process = self.process(id, from_birth);
+            process.scan();
+            if why {
+                process.read_closing_states();
+            }
+        }
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(ProcessId) -> bool) {
+        for (&id, process) in &mut self.processes {
+            if !keep(id) {
+                process.end();
+            }
+        }
+    }
+
+    pub fn next_sample(&self) -> Duration {
+        self.sampling.next_sample()
+    }
+
+    /// `members` are the live processes, each with whether it counts from its birth.
+    pub fn sample(&mut self, members: impl Iterator<Item = (ProcessId, bool)>) {
+        let (now, weight) = (self.system.now(), self.sampling.weight());
+        let at_start = self.system.own_cpu_time();
+        let mut all_dormant = true;
+        for process in self.processes.values_mut() {
+            all_dormant &= !process.sample(now, weight);
+        }
+        let after_sample = self.system.own_cpu_time();
+        if self.sampling.is_scan_due(now) {
+            for (id, from_birth) in members {
+                self.process(id, from_birth).scan();
+            }
+            self.sampling.note_scan(now, self.system.own_cpu_time().saturating_sub(after_sample));
+        }
+        self.sampling.note_sample(now, after_sample.saturating_sub(at_start), all_dormant);
+        self.samples = self.samples.saturating_add(1);
+    }
+
+    /// Ends a window of length `elapsed`, and adds its threads to `rows`.
+    pub fn close_window(&mut self, elapsed: Duration, rows: &mut RowBook) -> ThreadWindow {
+        let (system, options) = (self.system, self.options);
+        let now = system.now();
+        // The reading itself is one more sample.
+        let samples = std::mem::take(&mut self.samples).saturating_add(1);
+        let mut window = ThreadWindow::default();
+        for (id, process) in &mut self.processes {
+            let main_thread =
+                if options.by == By::Pool { process.main_thread_name() } else { None };
+            let mut whole = ThreadSeconds::default();
+            process.close_window(|thread| {
+                let mut seconds = thread.log.close_window(now, elapsed);
+                seconds.blocked.state_samples = samples;
+                whole.add(&seconds);
+                if options.by.is_of_threads() && (options.why || !seconds.running.is_zero()) {
+                    let name = row_name(system, options.by, thread, main_thread.as_deref());
+                    book_thread(rows, options, id.pid, name, thread, &seconds);
+                }
+            });
+            if options.why && options.by.is_of_processes() {
+                rows.add_states_of_process(id.pid, options.by == By::Process, &whole);
+            }
+            window.total.add(&whole);
+            window.lost_times |= std::mem::take(&mut process.lost_times);
+            self.has_waiting |= process.measures_waiting;
+        }
+        self.processes.retain(|_, process| !process.has_gone);
+        self.has_threads |= window.total.blocked.threads() > 0;
+        window.total.blocked.state_samples = samples;
+        ThreadWindow { has_threads: self.has_threads, has_waiting: self.has_waiting, ..window }
+    }
+}
+
+fn row_name(system: &dyn System, by: By, thread: &Thread, main_thread: Option<&str>) -> Arc<str> {
+    match (&thread.name, by) {
+        (Some(name), By::Pool) => {
+            pool_name(name, main_thread, system.thread_name_may_be_cut(name)).into()
+        }
+        (Some(name), _) => Arc::clone(name),
+        (None, By::Pool) => "thread *".into(),
+        (None, _) => format!("thread {}", thread.log.times().tid).into(),
+    }
+}
+
+fn book_thread(
+    rows: &mut RowBook,
+    options: Options,
+    pid: u32,
+    name: Arc<str>,
+    thread: &mut Thread,
+    seconds: &ThreadSeconds,
+) {
+    let gain = Gain { pid, name, time: seconds.running, first: !thread.is_booked };
+    thread.is_booked |= !seconds.running.is_zero();
+    let (tid, states) = (thread.log.times().tid, options.why.then_some(seconds));
+    if options.by == By::Pool {
+        rows.add_to_pool(tid, gain, states);
+    } else {
+        rows.add_thread(tid, gain, states);
+    }
+}

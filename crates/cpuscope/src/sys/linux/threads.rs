@@ -1,0 +1,72 @@
+//! The times, states and names of threads, from `/proc/PID/task`.
+
+use super::{clock, proc};
+use crate::decode::{proc_stat, wchan};
+use crate::model::blocked::ThreadState;
+use crate::model::threads::ThreadTimes;
+use rustix::io::Errno;
+use std::fs;
+use std::time::Duration;
+
+fn path(pid: u32, tid: u64, file: &str) -> String {
+    format!("/proc/{pid}/task/{tid}/{file}")
+}
+
+pub(super) fn ids(pid: u32) -> Option<Vec<u64>> {
+    Some(proc::tids(pid).ok()?.into_iter().map(u64::from).collect())
+}
+
+/// Leaves out the threads that have ended.
+pub(super) fn times(pid: u32, tids: &[u64]) -> Option<Vec<ThreadTimes>> {
+    let buffer = &mut [0; _];
+    let mut threads = Vec::with_capacity(tids.len());
+    for &tid in tids {
+        let schedstat = proc::read(&path(pid, tid, "schedstat"), buffer);
+        if let Ok(Some((running, waiting))) = schedstat.map(proc_stat::schedstat) {
+            threads.push(ThreadTimes { tid, running, waiting: Some(waiting) });
+            continue;
+        }
+        match proc::open(&path(pid, tid, "stat")).and_then(|file| proc::stat(file, buffer)) {
+            Ok(stat) => {
+                threads.push(ThreadTimes { tid, running: stat.own().total(), waiting: None });
+            }
+            Err(Errno::NOENT | Errno::SRCH) => {}
+            // Left out now, it would be taken for new later, with all its life in one window.
+            Err(_) => return None,
+        }
+    }
+    Some(threads)
+}
+
+pub(super) fn state(pid: u32, tid: u64) -> Option<ThreadState> {
+    let buffer = &mut [0; _];
+    let letter = proc::stat(proc::open(&path(pid, tid, "stat")).ok()?, buffer).ok()?.state;
+    if !wchan::is_asleep(letter) {
+        return Some(wchan::state(letter, ""));
+    }
+    let name = proc::read(&path(pid, tid, "wchan"), buffer).unwrap_or_default();
+    Some(wchan::state(letter, str::from_utf8(name).unwrap_or_default()))
+}
+
+pub(super) fn sleep_count(pid: u32, tid: u64) -> Option<u64> {
+    proc_stat::value(&fs::read(path(pid, tid, "status")).ok()?, "voluntary_ctxt_switches:")
+}
+
+pub(super) fn least_age(pid: u32, tid: u64) -> Option<Duration> {
+    let file = proc::open(&path(pid, tid, "stat")).ok()?;
+    // The start is rounded down to a tick.
+    let latest_start = proc::stat(file, &mut [0; _]).ok()?.start().saturating_add(1);
+    Some(clock::since_boot().saturating_sub(proc::units().duration(latest_start)))
+}
+
+pub(super) fn name(pid: u32, tid: u64) -> Option<String> {
+    let buffer = &mut [0; _];
+    let name = proc::read(&path(pid, tid, "comm"), buffer).ok()?;
+    Some(String::from_utf8_lossy(name.strip_suffix(b"\n")?).into_owned())
+}
+
+pub(super) fn name_may_be_cut(name: &str) -> bool {
+    // A character that was cut in two has been replaced by a longer one.
+    name.len() == proc::LONGEST_NAME
+        || (name.len() > proc::LONGEST_NAME && name.ends_with(char::REPLACEMENT_CHARACTER))
+}
