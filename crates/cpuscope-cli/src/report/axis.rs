@@ -23,10 +23,11 @@ impl Axis {
         const CLOCK_STEPS: [u32; 15] =
             [5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
         let least = span_s / 10.0;
-        let step = match CLOCK_STEPS.into_iter().map(f64::from).find(|&step| step >= least) {
-            _ if least <= 2.0 => round_step(least),
-            Some(step) => step,
-            None => round_step(least / 86400.0).ceil() * 86400.0,
+        let step = if least <= 2.0 {
+            round_step(least)
+        } else {
+            let whole_days = round_step(least / 86400.0).ceil() * 86400.0;
+            CLOCK_STEPS.into_iter().map(f64::from).find(|&step| step >= least).unwrap_or(whole_days)
         };
         let label = |at_s: f64| {
             if span_s < 120.0 { format!("{} s", plain(at_s)) } else { clock(at_s as u64) }
@@ -57,6 +58,7 @@ fn round_step(least: f64) -> f64 {
         .unwrap_or(10.0 * power)
 }
 
+/// Without the error that multiplying floats leaves, so that 0.15 is printed as that.
 fn plain(value: f64) -> f64 {
     (value * 1e6).round() / 1e6
 }

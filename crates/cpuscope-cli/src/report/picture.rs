@@ -1,6 +1,7 @@
 //! The files that `-o` names.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -65,18 +66,26 @@ impl Picture {
                 "{name} is one of the recordings: choose another file for -o"
             )));
         }
-        let tried = match path.symlink_metadata() {
-            Ok(_) => File::options().append(true).create(true).open(path).map(drop),
-            Err(_) => File::create_new(path).map(drop).and_then(|()| fs::remove_file(path)),
-        };
-        tried.with_context(|| format!("cannot write {name}"))?;
+        try_writing(path).with_context(|| format!("cannot write {name}"))?;
         Ok(Picture { path: path.to_owned(), kind })
     }
 
     pub fn write(&self, tracks: &[Track], scale: Scale) -> Result<()> {
-        let write = || anyhow::Ok(fs::write(&self.path, self.kind.render(tracks, scale)?)?);
-        write().with_context(|| format!("cannot write {}", name_of(&self.path)))
+        let cannot = || format!("cannot write {}", name_of(&self.path));
+        let bytes = self.kind.render(tracks, scale).with_context(cannot)?;
+        fs::write(&self.path, bytes).with_context(cannot)
     }
+}
+
+/// Opens the path for writing, and leaves it as it was.
+fn try_writing(path: &Path) -> io::Result<()> {
+    if path.symlink_metadata().is_ok() {
+        // `create` is for a symbolic link to a file that is not there yet.
+        File::options().append(true).create(true).open(path)?;
+        return Ok(());
+    }
+    File::create_new(path)?;
+    fs::remove_file(path)
 }
 
 fn name_of(path: &Path) -> String {

@@ -277,6 +277,29 @@ fn the_wait_for_a_target_is_shaded_as_unmeasured() {
 }
 
 #[test]
+fn short_recordings_a_day_apart_are_both_in_the_picture_and_the_gap_has_a_key() {
+    let seconds = (1..=30).chain(86_401..=86_430);
+    let folder = Folder::with(&[("r", &recording(seconds.map(|n| reading(n, 100.0))))]);
+    folder.report("r -o r.png -o r.svg").ok();
+    let png = Pixmap::load_png(folder.path("r.png")).unwrap();
+    // The plot runs from 192 to 1856.
+    let blue = [188, 196, 1852, 1860].map(|x| png.pixel(x, 700).unwrap().red() == 0x3b);
+    assert_eq!(blue, [false, true, true, false]);
+    assert!(texts_of(&folder.read("r.svg")).contains(&"not measured".to_owned()));
+}
+
+#[test]
+fn the_key_of_a_comparison_marks_a_lower_bound() {
+    let lost = with(reading(1, 50.0), json!({"complete": false}));
+    let folder = Folder::with(&[("a", &recording([reading(1, 25.0)])), ("b", &recording([lost]))]);
+    folder.report("a b -o r.svg").ok();
+    let texts = texts_of(&folder.read("r.svg"));
+    for total in ["250 ms of CPU in 1.00 s", "at least 500 ms of CPU in 1.00 s"] {
+        assert!(texts.iter().any(|text| text == total), "{total} in {texts:?}");
+    }
+}
+
+#[test]
 fn a_long_caveat_keeps_its_remedy() {
     let reason = "some time was lost, ".repeat(8) + "so use `cpuscope run`";
     let lost = with(reading(1, 50.0), json!({"complete": false, "incomplete_reason": reason}));

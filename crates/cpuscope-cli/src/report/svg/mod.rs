@@ -1,12 +1,14 @@
 //! A chart as a still picture, with no scripts, styles or links.
 
+mod legend;
 mod stairs;
+mod words;
 
 use std::ops::Range;
 
 use super::axis::Axis;
 use super::chart::{Chart, Series, escape};
-use crate::text::{truncate, width};
+use words::{fit, text_width, wrap};
 
 /// Steps across the plot: about two pixels each.
 pub const STEPS_ACROSS: usize = 420;
@@ -34,10 +36,9 @@ pub fn render(chart: &Chart) -> String {
 
     let highest = chart.series.iter().flat_map(|series| &series.peak).copied().fold(0.0, f64::max);
     let limits = chart.series.iter().flat_map(|series| series.limit.iter().flatten().copied());
-    let limit = limits.reduce(f64::max);
-    let legend_end = svg.legend(chart, limit.is_some(), 92.0);
+    let legend_end = svg.legend(chart, 92.0);
 
-    let axis = Axis::percent(highest.max(limit.unwrap_or(0.0)));
+    let axis = Axis::percent(limits.fold(highest, f64::max));
     let cpu = Panel { top: legend_end + 30.0, height: CPU_HEIGHT, axis };
     svg.frame(chart, &cpu, chart.y_label);
     svg.cpu(chart, &cpu);
@@ -69,39 +70,6 @@ pub fn render(chart: &Chart) -> String {
         escape(&chart.title),
         svg.body
     )
-}
-
-/// A guess on the wide side, since the viewer picks the font.
-fn text_width(text: &str, font_size: f64) -> f64 {
-    let ems = |c: char| match c {
-        'i' | 'j' | 'l' | 'I' | '.' | ',' | ':' | ' ' | '\'' | '·' => 0.33,
-        'f' | 'r' | 't' | '-' | '(' | ')' | '[' | ']' | '/' => 0.42,
-        'm' | 'w' | 'M' | 'W' | '%' | '@' => 0.98,
-        'a'..='z' | '0'..='9' => 0.63,
-        _ => 0.74 * width(c.encode_utf8(&mut [0; 4])) as f64,
-    };
-    text.chars().map(ems).sum::<f64>() * font_size
-}
-
-/// The text cut to the width of the picture.
-fn fit(text: &str, font_size: f64) -> String {
-    let cuts = (0..=width(text)).rev().map(|columns| truncate(text, columns).into_owned());
-    cuts.into_iter()
-        .find(|cut| text_width(cut, font_size) <= WIDTH - 2.0 * MARGIN)
-        .unwrap_or_default()
-}
-
-/// A note as lines of the width of the picture.
-fn wrap(note: &str) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in note.split_inclusive(' ') {
-        let room = WIDTH - 2.0 * MARGIN - text_width(word, FONT_SIZE);
-        match lines.last_mut() {
-            Some(line) if text_width(line, FONT_SIZE) < room => *line += word,
-            _ => lines.push(word.to_owned()),
-        }
-    }
-    lines
 }
 
 struct Panel {
@@ -146,56 +114,10 @@ impl Svg {
             &format!("<path d=\"{path}\" fill=\"none\" stroke=\"{color}\" {attributes}/>\n");
     }
 
-    /// Returns the baseline of its last line.
-    fn legend(&mut self, chart: &Chart, has_limit: bool, mut y: f64) -> f64 {
-        let mut entries: Vec<(&str, f64, &str, &str)> = Vec::new();
-        for series in &chart.series {
-            match series.stacks.first() {
-                Some(stack) => entries
-                    .extend(stack.layers.iter().map(|l| (l.color, 1.0, &*l.label, &*l.detail))),
-                None => entries.push((series.color, 1.0, &series.label, &series.detail)),
-            }
-        }
-        if chart.series.iter().any(has_hidden_peaks) {
-            let (color, opacity) = if chart.series.len() == 1 { (PEAK, 1.0) } else { (MUTED, 0.2) };
-            entries.push((color, opacity, "highest reading", ""));
-        }
-        if has_limit {
-            entries.push((LIMIT, 1.0, "limit", ""));
-        }
-        let mut x = MARGIN;
-        for (color, opacity, label, detail) in entries {
-            let room = 17.0 + text_width(label, FONT_SIZE) + 6.0 + text_width(detail, FONT_SIZE);
-            if x > MARGIN && x + room > WIDTH - MARGIN {
-                (x, y) = (MARGIN, y + LINE);
-            }
-            if color == LIMIT {
-                let color = if chart.own_limits { MUTED } else { LIMIT };
-                self.stroke(
-                    &format!("M{x:.1} {}h12", y - 4.5),
-                    color,
-                    r#"stroke-width="1.5" stroke-dasharray="5 2""#,
-                );
-            } else {
-                self.fill(&format!("M{x:.1} {}h11v11h-11z", y - 10.0), color, opacity);
-            }
-            self.body += &format!(
-                "<text x=\"{:.1}\" y=\"{y}\" fill=\"{INK}\">{}<tspan dx=\"6\" fill=\"{MUTED}\">{}</tspan></text>\n",
-                x + 17.0,
-                escape(label),
-                escape(detail)
-            );
-            x += room + 16.0;
-        }
-        y
-    }
-
     /// Unmeasured stretches, the grid and the vertical axis.
     fn frame(&mut self, chart: &Chart, panel: &Panel, label: &str) {
         if let [series] = &chart.series[..] {
-            let ends = [&0.0].into_iter().chain(&series.end);
-            let holes = ends.zip(&series.start).filter(|(from, to)| to > from);
-            let shade = |(&from, &to): (&f64, &f64)| {
+            let shade = |(from, to): (f64, f64)| {
                 format!(
                     "M{:.1} {}H{:.1}v{}H{0:.1}z",
                     self.x(from),
@@ -204,7 +126,7 @@ impl Svg {
                     panel.height
                 )
             };
-            let path: String = holes.map(shade).collect();
+            let path: String = series.holes().into_iter().map(shade).collect();
             if !path.is_empty() {
                 self.fill(&path, HOLE, 1.0);
             }
@@ -282,13 +204,13 @@ impl Svg {
         }
         // Where labels collide, a restart says more than the exit before it.
         marks.sort_by_key(|mark| mark.1 == "exited");
+        // Many lines across the whole plot would hide the curves, so they become ticks above it.
+        let crowded = marks.len() as f64 > (RIGHT - LEFT) / 16.0;
+        let (end, style) =
+            if crowded { (top + 3.0, "") } else { (bottom, r#"stroke-dasharray="2 3""#) };
         let mut taken: Vec<Range<f64>> = Vec::new();
         for (x, name, color) in marks {
-            self.stroke(
-                &format!("M{x:.1} {}V{bottom}", top - 4.0),
-                color,
-                r#"stroke-dasharray="2 3""#,
-            );
+            self.stroke(&format!("M{x:.1} {}V{end}", top - 4.0), color, style);
             let half = text_width(name, 10.0) / 2.0 + 3.0;
             if taken.iter().all(|other| other.end < x - half || x + half < other.start) {
                 self.text(x, top - 8.0, color, r#"text-anchor="middle" font-size="10""#, name);

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Panel, Svg};
+use super::{LEFT, Panel, RIGHT, Svg};
 use crate::report::chart::Series;
+
+/// A stretch of readings is drawn at least this wide, however short it is.
+const MIN_WIDTH: f64 = 4.0;
 
 impl Svg {
     /// A staircase that breaks where time or the value is missing.
@@ -22,7 +25,8 @@ impl Svg {
         let mut path = String::new();
         for run in runs(series, upper) {
             path += &self.stairs(series, panel, run.clone(), upper);
-            let back = run.rev().map(|step| (panel.y(lower(step)), self.x(series.start[step])));
+            let edges = self.edges(series, run.clone());
+            let back = run.zip(edges).rev().map(|(step, (left, _))| (panel.y(lower(step)), left));
             path += &treads(back);
             path.push('z');
         }
@@ -31,13 +35,23 @@ impl Svg {
 
     fn stairs(&self, series: &Series, panel: &Panel, run: Range<usize>, value: Values) -> String {
         let y = |step: usize| panel.y(value(step).unwrap_or(0.0));
-        // A lone step stays visible, however short it is.
-        let left = self.x(series.start[run.start]).min(self.x(series.end[run.end - 1]) - 1.0);
-        format!(
-            "M{left:.1} {:.1}{}",
-            y(run.start),
-            treads(run.clone().map(|step| (y(step), self.x(series.end[step]))))
-        )
+        let edges = self.edges(series, run.clone());
+        let start = format!("M{:.1} {:.1}", edges[0].0, y(run.start));
+        start + &treads(run.zip(edges).map(|(step, (_, right))| (y(step), right)))
+    }
+
+    /// The left and right edge of each step of a run. A run that would be too narrow to see is
+    /// widened, but not past the ends of the plot.
+    fn edges(&self, series: &Series, run: Range<usize>) -> Vec<(f64, f64)> {
+        let edges_of = |step: usize| (self.x(series.start[step]), self.x(series.end[step]));
+        let mut edges: Vec<(f64, f64)> = run.map(edges_of).collect();
+        let last = edges.len() - 1;
+        if edges[last].1 - edges[0].0 < MIN_WIDTH {
+            let left = edges[0].0.clamp(LEFT, RIGHT - MIN_WIDTH);
+            edges[0].0 = left;
+            edges[last].1 = left + MIN_WIDTH;
+        }
+        edges
     }
 }
 

@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
+use resvg::tiny_skia::Pixmap;
 use serde_json::{Value, json};
 
 use super::until;
@@ -29,13 +30,16 @@ impl Browser {
         let profile = tempfile::tempdir().unwrap();
         // Chromium will not start as root with its sandbox on.
         let is_root = profile.path().metadata().unwrap().uid() == 0;
+        let sandbox: &[&str] = if is_root { &["--no-sandbox"] } else { &[] };
+        // Chromium speaks the protocol on descriptors 3 and 4.
         let mut child = Command::new("sh")
             .args([
                 "-c",
                 r#"exec "${CHROMIUM:-chromium}" "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#,
                 "sh",
             ])
-            .args(FLAGS.split_whitespace().chain(is_root.then_some("--no-sandbox")))
+            .args(FLAGS.split_whitespace())
+            .args(sandbox)
             .arg(format!("--user-data-dir={}", profile.path().display()))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -44,10 +48,11 @@ impl Browser {
         let (sender, messages) = channel();
         let replies = BufReader::new(child.stdout.take().unwrap()).split(0).map_while(Result::ok);
         std::thread::spawn(move || {
-            replies
-                .map(|bytes| serde_json::from_slice::<Value>(&bytes).unwrap())
-                .try_for_each(|m| sender.send(m))
-                .is_ok()
+            for bytes in replies {
+                if sender.send(serde_json::from_slice::<Value>(&bytes).unwrap()).is_err() {
+                    break;
+                }
+            }
         });
         let mut browser = Browser {
             child,
@@ -93,7 +98,7 @@ impl Browser {
     }
 
     pub fn open(&mut self, page: &Path) {
-        self.eval("0");
+        self.settle();
         self.events.clear();
         self.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
         while !self.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
@@ -119,11 +124,26 @@ impl Browser {
         until(condition, || self.eval(condition) == true);
     }
 
-    /// A mouse event halfway down an element, `across` (0 to 1) of the way along it.
-    pub fn mouse(&mut self, kind: &str, selector: &str, across: f64, clicks: u32) {
+    /// Waits until the page has been drawn, and its events have arrived.
+    fn settle(&mut self) {
+        self.eval("0");
+    }
+
+    /// The place in the window that is halfway down an element, `across` (0 to 1) of the way along it.
+    pub fn place(&mut self, selector: &str, across: f64) -> [f64; 2] {
         let place = self.eval(&format!(
             "(box => [box.x + box.width * {across}, box.y + box.height / 2])(document.querySelector('{selector}').getBoundingClientRect())"
         ));
+        serde_json::from_value(place).unwrap()
+    }
+
+    pub fn mouse(&mut self, kind: &str, selector: &str, across: f64, clicks: u32) {
+        let place = self.place(selector, across);
+        self.mouse_at(kind, place, clicks);
+    }
+
+    /// With no `clicks`, no button is down.
+    pub fn mouse_at(&mut self, kind: &str, place: [f64; 2], clicks: u32) {
         let button = if clicks > 0 { "left" } else { "none" };
         let event = json!({"type": kind, "x": place[0], "y": place[1], "button": button, "clickCount": clicks});
         self.call("Input.dispatchMouseEvent", event);
@@ -132,6 +152,65 @@ impl Browser {
     pub fn click(&mut self, selector: &str, clicks: u32) {
         self.mouse("mousePressed", selector, 0.5, clicks);
         self.mouse("mouseReleased", selector, 0.5, clicks);
+    }
+
+    /// Presses keys, named as in `KeyboardEvent.key` and separated by spaces.
+    pub fn press(&mut self, keys: &str) {
+        for key in keys.split(' ') {
+            // The browser's own actions, such as pressing a button, go by the code and the text.
+            let (code, text) = match key {
+                "Tab" => (9, ""),
+                "Enter" => (13, "\r"),
+                _ => (0, ""),
+            };
+            for kind in ["keyDown", "keyUp"] {
+                let event =
+                    json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text});
+                self.call("Input.dispatchKeyEvent", event);
+            }
+        }
+    }
+
+    /// Presses Tab until the element with this id has the focus.
+    pub fn tab_to(&mut self, id: &str) {
+        for _ in 0..40 {
+            self.press("Tab");
+            if self.eval("document.activeElement.id") == id {
+                return;
+            }
+        }
+        panic!("Tab never reaches {id}");
+    }
+
+    pub fn resize(&mut self, width: u32, height: u32, is_phone: bool) {
+        let size =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": is_phone});
+        self.call("Emulation.setDeviceMetricsOverride", size);
+        self.call("Emulation.setTouchEmulationEnabled", json!({"enabled": is_phone}));
+    }
+
+    /// Puts a finger down, moves it in a straight line, and lifts it.
+    pub fn swipe(&mut self, from: [f64; 2], to: [f64; 2]) {
+        let mut touch = |kind: &str, points: Value| {
+            self.call("Input.dispatchTouchEvent", json!({"type": kind, "touchPoints": points}));
+        };
+        touch("touchStart", json!([{"x": from[0], "y": from[1]}]));
+        for share in [0.25, 0.5, 0.75, 1.0] {
+            let [x, y] = [0, 1].map(|axis| from[axis] + share * (to[axis] - from[axis]));
+            touch("touchMove", json!([{"x": x, "y": y}]));
+        }
+        touch("touchEnd", json!([]));
+    }
+
+    /// Saves the page as a PDF with the default settings, and gives its first sheet as a picture.
+    pub fn print(&mut self) -> Pixmap {
+        let pdf = self.call("Page.printToPDF", json!({}));
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("pdf"), pdf["data"].as_str().unwrap()).unwrap();
+        let convert = "base64 -d <pdf | pdftoppm -png -r 96 -singlefile - sheet";
+        let status = Command::new("sh").args(["-c", convert]).current_dir(&folder).status();
+        assert!(status.unwrap().success(), "is pdftoppm installed?");
+        Pixmap::load_png(folder.path().join("sheet.png")).unwrap()
     }
 
     pub fn text(&mut self, selector: &str) -> String {
@@ -143,7 +222,7 @@ impl Browser {
 
     /// Console messages, exceptions, dialogs, and requests for anything but the page, since it was opened.
     pub fn complaints(&mut self) -> Vec<Value> {
-        self.eval("0");
+        self.settle();
         let is_complaint = |event: &&Value| match event["method"].as_str().unwrap_or_default() {
             "Runtime.consoleAPICalled"
             | "Runtime.exceptionThrown"

@@ -1,0 +1,176 @@
+//! The ways to divide one track's CPU time into layers.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::{colors, row_labels, short_percent};
+use crate::output::summary_text::row_kind;
+use crate::record::{OTHERS, Row, UNATTRIBUTED};
+use crate::report::collect::Track;
+use crate::report::timeline::{RowId, Step, Timeline, Use};
+use crate::text;
+
+const LABEL_COLUMNS: usize = 28;
+/// A step names the largest row inside "(others)". It names more, up to this many, if they reach
+/// the share below of its highest reading.
+const MAX_NAMED_OTHERS: usize = 3;
+const NOTABLE_SHARE: f64 = 0.1;
+
+#[derive(Debug, Serialize)]
+pub struct Stack {
+    pub name: &'static str,
+    /// From the bottom up.
+    pub layers: Vec<Layer>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Layer {
+    pub label: String,
+    pub detail: String,
+    pub color: &'static str,
+    /// Its mean in each step.
+    pub values: Vec<f64>,
+    /// Its highest reading in each step, which lets the page keep a spike when another layer is
+    /// hidden. It is empty if every step is one reading. For "(others)" it is a lower bound.
+    pub peaks: Vec<f64>,
+    /// Only for "(others)".
+    pub members: Option<Members>,
+}
+
+/// The largest of the rows that have no layer of their own.
+#[derive(Debug, Default, Serialize)]
+pub struct Members {
+    pub names: Vec<String>,
+    /// For each step: places in `names`, each with its highest reading.
+    pub steps: Vec<Vec<(usize, f64)>>,
+}
+
+/// The most telling comes first. `steps` are the track's, perhaps merged further.
+pub fn stacks(track: &Track, steps: &[Step]) -> Vec<Stack> {
+    let summary = &track.summary;
+    let mut stacks = Vec::new();
+    if let Some(rows) = summary.by.as_deref().filter(|rows| !rows.is_empty()) {
+        stacks.push(by_row(rows, &track.timeline, steps));
+    }
+    let palette_is_taken = !stacks.is_empty() || !track.timeline.processes.is_empty();
+    let [first, second] = if palette_is_taken {
+        colors::USER_AND_SYSTEM
+    } else {
+        [colors::PALETTE[0], colors::PALETTE[1]]
+    };
+    if let Some((user_s, system_s)) = summary.user_s.zip(summary.system_s) {
+        let user = Layer::new("user", user_s, first, steps, |step| step.user);
+        let system = Layer::new("system", system_s, second, steps, |step| step.system);
+        stacks.push(Stack { name: "user and system", layers: vec![user, system] });
+    }
+    if stacks.is_empty() {
+        let mut total = Layer::new("CPU", summary.cpu_s, first, steps, |step| step.cpu);
+        total.detail = super::cpu_time(summary);
+        stacks.push(Stack { name: "total", layers: vec![total] });
+    }
+    stacks
+}
+
+fn by_row(rows: &[Row], timeline: &Timeline, steps: &[Step]) -> Stack {
+    let mut layers = Vec::new();
+    let mut layered = Vec::new();
+    let mut others_s = 0.0;
+    let mut unattributed_s = 0.0;
+    let labels = row_labels(rows, LABEL_COLUMNS);
+    for ((row, label), color) in rows.iter().zip(labels).zip(colors::of_rows(rows)) {
+        if row.name.is_none() {
+            unattributed_s += row.cpu_s;
+        } else if let Some(color) = color {
+            let id = RowId::of(row);
+            layers.push(Layer::new(&label, row.cpu_s, color, steps, |step| step.row(id)));
+            layered.push(id);
+        } else {
+            others_s += row.cpu_s;
+        }
+    }
+    if others_s > 0.0 {
+        let rest = |step: &Step| others(step, &layered);
+        let mut layer = Layer::new(OTHERS, others_s, colors::OTHERS, steps, rest);
+        layer.members = Some(Members::new(timeline, steps, &layered));
+        layers.push(layer);
+    }
+    if unattributed_s > 0.0 {
+        let nameless = |step: &Step| step.unattributed;
+        layers.push(Layer::new(
+            UNATTRIBUTED,
+            unattributed_s,
+            colors::UNATTRIBUTED,
+            steps,
+            nameless,
+        ));
+    }
+    Stack { name: row_kind(rows), layers }
+}
+
+/// What is left of a step without the `layered` rows and the unattributed time.
+fn others(step: &Step, layered: &[RowId]) -> Use {
+    let mut amount = step.cpu.amount - step.unattributed.amount;
+    let mut largest_member: f64 = 0.0;
+    let mut left_of_peak = step.cpu.peak - step.unattributed.peak;
+    for (id, used) in &step.rows {
+        if layered.contains(id) {
+            amount -= used.amount;
+            left_of_peak -= used.peak;
+        } else {
+            largest_member = largest_member.max(used.peak);
+        }
+    }
+    Use { amount, peak: largest_member.max(left_of_peak) }
+}
+
+impl Layer {
+    fn new(
+        label: &str,
+        cpu_s: f64,
+        color: &'static str,
+        steps: &[Step],
+        use_in: impl Fn(&Step) -> Use,
+    ) -> Layer {
+        let mean = |step: &Step| short_percent(use_in(step).amount.max(0.0) / step.measured_s);
+        let mut peaks = Vec::new();
+        if steps.iter().any(|step| step.readings > 1) {
+            peaks = steps.iter().map(|step| short_percent(use_in(step).peak)).collect();
+        }
+        Layer {
+            label: label.to_owned(),
+            detail: text::seconds(cpu_s),
+            color,
+            values: steps.iter().map(mean).collect(),
+            peaks,
+            members: None,
+        }
+    }
+}
+
+impl Members {
+    fn new(timeline: &Timeline, steps: &[Step], layered: &[RowId]) -> Members {
+        let mut members = Members::default();
+        let mut places: HashMap<RowId, usize> = HashMap::new();
+        for step in steps {
+            let mut rows = step.rows.clone();
+            rows.retain(|(id, used)| used.peak > 0.0 && !layered.contains(id));
+            rows.sort_by(|a, b| b.1.peak.total_cmp(&a.1.peak));
+            let mut named = Vec::new();
+            for (id, used) in rows {
+                let is_notable = named.is_empty() || used.peak >= NOTABLE_SHARE * step.peak();
+                if !is_notable || named.len() == MAX_NAMED_OTHERS {
+                    break;
+                }
+                let Some(label) = timeline.label_of(id) else { continue };
+                let place = *places.entry(id).or_insert_with(|| {
+                    members.names.push(label.to_owned());
+                    members.names.len() - 1
+                });
+                named.push((place, short_percent(used.peak)));
+            }
+            members.steps.push(named);
+        }
+        members
+    }
+}

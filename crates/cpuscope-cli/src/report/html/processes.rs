@@ -1,0 +1,152 @@
+//! The processes of one track, in the compact form that the page's script reads.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::lanes::{arrange, microseconds};
+use crate::output::summary_text::row_kind;
+use crate::report::chart::colors;
+use crate::report::collect::Track;
+use crate::report::timeline::Process;
+use crate::text::printable;
+
+/// Columns with an entry for each process, sorted by row and then by time. Times are in
+/// microseconds. Text is given by its place in `words`, since commands have most of theirs in common.
+#[derive(Debug, Default, Serialize)]
+pub struct ProcessTable {
+    label: String,
+    words: Vec<String>,
+    colors: Vec<&'static str>,
+    /// The place of the first process of each row, and then the number of processes.
+    row_starts: Vec<usize>,
+
+    pid: Vec<u32>,
+    parent_pid: Vec<Option<u32>>,
+    /// Places in this table.
+    parent: Vec<Option<usize>>,
+    replaced: Vec<Option<usize>>,
+    name: Vec<usize>,
+    /// Places in `colors`.
+    color: Vec<usize>,
+    command: Vec<Option<Vec<usize>>>,
+    start: Vec<i64>,
+    /// `None` if it outlived the recording.
+    length: Vec<Option<i64>>,
+    own: Vec<i64>,
+    estimated: Vec<i64>,
+    /// When the recording ended.
+    end: i64,
+}
+
+impl ProcessTable {
+    /// `alone` is false if the graph compares several tracks, which its colours then stand for.
+    pub fn new(track: &Track, label: &str, alone: bool) -> ProcessTable {
+        let processes = &track.timeline.processes;
+        let places = arrange(processes);
+        let mut order: Vec<usize> = (0..processes.len()).collect();
+        order.sort_by_key(|&n| {
+            let end = processes[n].end_s.map_or(i64::MAX, microseconds);
+            (places[n].row, microseconds(processes[n].start_s), end)
+        });
+        let mut place_in_table = vec![0; processes.len()];
+        for (place, &n) in order.iter().enumerate() {
+            place_in_table[n] = place;
+        }
+        let colored = if alone { colored_programs(track) } else { Vec::new() };
+
+        let mut words = Words::default();
+        let mut table = ProcessTable::default();
+        for n in order {
+            let process = &processes[n];
+            while table.row_starts.len() <= places[n].row {
+                table.row_starts.push(table.pid.len());
+            }
+            let start = microseconds(process.start_s);
+            let length = |end_s: f64| microseconds(end_s).saturating_sub(start).max(0);
+            let color = colored.iter().position(|program| program.is(process));
+            table.pid.push(process.pid);
+            table.parent_pid.push(process.parent_pid);
+            table.parent.push(places[n].parent.map(|parent| place_in_table[parent]));
+            table.replaced.push(places[n].replaced.map(|replaced| place_in_table[replaced]));
+            table.name.push(words.place_of(&process.name));
+            table.color.push(color.unwrap_or(colored.len()));
+            table.command.push(process.command.as_deref().map(|command| words.places_of(command)));
+            table.start.push(start);
+            table.length.push(process.end_s.map(length));
+            table.own.push(microseconds(process.own_s));
+            table.estimated.push(microseconds(process.estimated_s));
+        }
+        table.row_starts.push(processes.len());
+        table.label = label.to_owned();
+        table.words = words.printable;
+        table.colors = colored.iter().map(|program| program.color).collect();
+        table.colors.push(colors::OTHERS);
+        table.end = microseconds(track.timeline.end_s());
+        table
+    }
+}
+
+/// Each distinct name and argument, once.
+#[derive(Default)]
+struct Words<'a> {
+    places: HashMap<&'a str, usize>,
+    printable: Vec<String>,
+}
+
+impl<'a> Words<'a> {
+    fn place_of(&mut self, word: &'a str) -> usize {
+        *self.places.entry(word).or_insert_with(|| {
+            self.printable.push(printable(word).into_owned());
+            self.printable.len() - 1
+        })
+    }
+
+    fn places_of(&mut self, words: &'a [String]) -> Vec<usize> {
+        words.iter().map(|word| self.place_of(word)).collect()
+    }
+}
+
+struct ColoredProgram<'a> {
+    name: &'a str,
+    /// Set if the colour is that of one process.
+    pid: Option<u32>,
+    color: &'static str,
+}
+
+impl ColoredProgram<'_> {
+    fn is(&self, process: &Process) -> bool {
+        self.name == process.name && self.pid.is_none_or(|pid| pid == process.pid)
+    }
+}
+
+/// A colour means the same here as in the graph above. If the graph is not divided into rows, the
+/// palette is free, and goes to the programs that used the most CPU time.
+fn colored_programs(track: &Track) -> Vec<ColoredProgram<'_>> {
+    let mut colored = Vec::new();
+    let rows = track.summary.by.as_deref().unwrap_or_default();
+    if rows.is_empty() {
+        for (name, color) in
+            costliest_first(&track.timeline.processes).into_iter().zip(colors::PALETTE)
+        {
+            colored.push(ColoredProgram { name, pid: None, color });
+        }
+    } else if row_kind(rows) != "thread" {
+        for (row, color) in rows.iter().zip(colors::of_rows(rows)) {
+            if let (Some(name), Some(color)) = (&row.name, color) {
+                colored.push(ColoredProgram { name, pid: row.pid, color });
+            }
+        }
+    }
+    colored
+}
+
+fn costliest_first(processes: &[Process]) -> Vec<&str> {
+    let mut times: HashMap<&str, f64> = HashMap::new();
+    for process in processes {
+        *times.entry(&process.name).or_default() += process.own_s;
+    }
+    let mut names: Vec<&str> = times.keys().copied().collect();
+    names.sort_by(|a, b| times[b].total_cmp(&times[a]).then(a.cmp(b)));
+    names
+}

@@ -1,0 +1,69 @@
+// The bands of CPU use and of memory.
+
+const hasMemory = chart.series.some(series => series.rss_kib.some(kib => kib !== null));
+
+/** From back to front. A layer is filled down to zero, and covered by those below it. @returns {Curve[]} */
+function stackedCurves() {
+  const area = (value, fill) => ({ index: 0, value, style: { fill, width: 0 } });
+  const curves = [];
+  const below = [];
+  layers().forEach((layer, n) => {
+    if (view.hidden.has(layer)) return;
+    below.push(n);
+    const parts = [...below];
+    curves.unshift(area(step => parts.reduce((sum, part) => sum + step.layers[part], 0), layer.color));
+  });
+  return [area(step => shownPeak(step, layers(), view.hidden), themeColor("peak")), ...curves];
+}
+
+/** A line for each series, under a pale band up to its highest readings. @returns {Curve[]} */
+function overlaidCurves() {
+  return shownSeries().flatMap(({ series, index }) => [
+    { index, value: step => step.peak, style: { width: 0 }, fillToNext: `${series.color}48` },
+    { index, value: step => step.mean, style: { stroke: series.color, width: 1.5 } },
+  ]);
+}
+
+/** @returns {Curve[]} */
+function cpuCurves() {
+  const curves = alone ? stackedCurves() : overlaidCurves();
+  for (const { series, index } of shownSeries()) {
+    const stroke = chart.own_limits ? series.color : themeColor("limit");
+    curves.push({ index, value: step => step.limit, style: { stroke, width: 1.25, dash: [6 * uPlot.pxRatio, 4 * uPlot.pxRatio] } });
+  }
+  return curves;
+}
+
+/** @returns {Curve[]} */
+function memoryCurves() {
+  const style = series => alone
+    ? { stroke: themeColor("muted"), fill: `${themeColor("muted")}29`, width: 1.25 }
+    : { stroke: series.color, width: 1.5 };
+  return shownSeries().map(({ series, index }) => ({ index, value: step => step.rssKib, style: style(series) }));
+}
+
+/** From the top down. @returns {Panel[]} */
+function makePanels() {
+  // With processes below, the panels are lower, so that a laptop's screen holds both.
+  const compact = chart.processes.length > 0;
+  const percents = ticks => ticks.map(value => `${Number(value.toFixed(3))}%`);
+  const panels = [{
+    id: "cpu",
+    height: compact ? 230 : 370,
+    yAxis: { label: chart.y_label, space: 44, values: (_plot, ticks) => percents(ticks) },
+    makeCurves: cpuCurves,
+  }];
+  if (hasMemory) {
+    const roundSizes = [0, 1, 2, 3, 4, 5].flatMap(power => [1, 2, 5, 10, 20, 50, 128, 256, 512].map(n => n * 1024 ** power));
+    const sizes = ticks => ticks.map(kib => (kib ? formatMemory(kib) : "0"));
+    panels.push({
+      id: "memory",
+      height: compact ? 100 : 140,
+      yAxis: { label: "Memory", incrs: roundSizes, space: 26, values: (_plot, ticks) => sizes(ticks) },
+      makeCurves: memoryCurves,
+    });
+  }
+  const describe = (at, event) => showTip(describeMoment(at), at, event.clientY);
+  return panels.map((panel, n) => new Panel({ ...panel, describe, isTop: n === 0, isBottom: n === panels.length - 1 }));
+}
+

@@ -1,0 +1,21 @@
+//! A process on the time axis.
+
+/// One program's life in one process. An `exec` ends it and starts another with the same PID.
+///
+/// Times are in seconds on the timeline's axis. The text need not be printable.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub pid: u32,
+    pub parent_pid: Option<u32>,
+    pub name: String,
+    /// The arguments, from `argv[0]` on, or `None` if they could not be read.
+    pub command: Option<Vec<String>>,
+    /// Negative if it started before the recording.
+    pub start_s: f64,
+    /// `None` if it outlived the recording.
+    pub end_s: Option<f64>,
+    /// Its CPU time, without that of its children.
+    pub own_s: f64,
+    /// How much of `own_s` is an estimate.
+    pub estimated_s: f64,
+}

@@ -1,0 +1,109 @@
+//! The graph with a keyboard, on a phone, and on paper.
+
+use resvg::tiny_skia::Pixmap;
+
+use super::*;
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_keyboard_alone_reads_every_value_and_never_loses_the_focus() {
+    let folder = Folder::with(&[("r", &build_with_a_gap())]);
+    let browser = &mut open(&folder, "r");
+    browser.tab_to("graph");
+    browser.press("ArrowRight ArrowRight");
+    assert!(browser.text("#tip").starts_with("1 s to 2 s"));
+    assert_eq!(
+        browser.text("#spoken[aria-live]"),
+        "1 s to 2 s 2026-01-01 00:00:01 UTC. CPU 200.0%. as 50.0%. cc 150.0%. memory 50 MiB"
+    );
+    let accessible = browser.call("Accessibility.getFullAXTree", json!({})).to_string();
+    assert!(accessible.contains("CPU 200.0%. as 50.0%") && accessible.contains("arrows step"));
+
+    // Zoomed in, the view follows the keys, even across the gap.
+    browser.press("+ + + +");
+    browser.press(&["ArrowRight"; 39].join(" "));
+    assert!(browser.text("#tip").starts_with("60 s to 61 s"), "{}", browser.text("#tip"));
+    assert_eq!(in_view(browser), json!([57.375, 63.625]));
+    browser.press("0 End");
+    assert!(browser.text("#spoken").starts_with("99 s to 100 s"));
+
+    browser.press("+");
+    browser.tab_to("reset");
+    browser.press("Enter");
+    assert_eq!(in_view(browser), json!([0, 100]));
+    let focused = browser.eval("[document.activeElement.id, document.activeElement.ariaDisabled]");
+    assert_eq!(focused, json!(["reset", "true"]));
+    assert_eq!(browser.complaints(), NONE);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn on_a_phone_a_finger_zooms_reads_and_scrolls() {
+    let folder = Folder::with(&[("r", &build_with_a_gap())]);
+    let browser = &mut open(&folder, "r");
+    browser.resize(390, 800, true);
+    browser.open(&folder.path("r.html"));
+    assert_eq!(browser.eval("document.documentElement.scrollWidth"), 390);
+    let [from, to] = [0.6, 0.9].map(|across| browser.place(PLOT, across));
+    browser.swipe(from, to);
+    assert_eq!(browser.eval("[view.from, view.to].map(Math.round)"), json!([60, 90]));
+
+    browser.swipe(from, from);
+    assert!(browser.text("#tip").contains("ld 90.0%"));
+    browser.eval("scrollBy(0, 20)");
+    assert_eq!(browser.text("#tip"), "");
+    browser.swipe(from, [from[0], from[1] - 200.0]);
+    browser.wait_until("scrollY > 50");
+    assert_eq!(browser.eval("[view.from, view.to].map(Math.round)"), json!([60, 90]));
+    assert_eq!(browser.complaints(), NONE);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn on_a_phone_names_stay_beside_their_changes() {
+    let (folder, files) = nine_files();
+    let browser = &mut open(&folder, &files);
+    browser.resize(390, 800, true);
+    browser.open(&folder.path("r.html"));
+    browser.eval(
+        "document.querySelector('.differences tr:last-child td:last-child').scrollIntoView()",
+    );
+    let on_top = browser.eval(
+        "['th', 'td:last-child'].map(cell => {
+            const box = document.querySelector(`.differences tr:last-child ${cell}`).getBoundingClientRect();
+            return document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)?.innerText;
+        })",
+    );
+    assert_eq!(on_top, json!(["cc", "+700 ms (+700.0%)"]));
+}
+
+/// The widths of the stretches of a colour in each row of pixels that has some.
+pub fn stretches(sheet: &Pixmap, color: [u8; 3]) -> Vec<usize> {
+    let matches = |pixel: &[u8]| color.iter().zip(pixel).all(|(a, b)| a.abs_diff(*b) <= 3);
+    let rows = sheet.data().chunks(4 * sheet.width() as usize);
+    let widths = rows.map(|row| row.chunks(4).filter(|pixel| matches(pixel)).count());
+    widths.filter(|&width| width > 0).collect()
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_pdf_of_a_wide_dark_window_has_the_whole_graph_and_its_key() {
+    let folder = Folder::with(&[("r", &build_with_a_gap())]);
+    let browser = &mut open(&folder, "r");
+    browser.resize(1280, 900, false);
+    browser.click("#theme", 1);
+    let sheet = browser.print();
+
+    // `cc` comes first and `ld` last, and each lasts as long as the other.
+    let (cc, ld) = (stretches(&sheet, [0x3b, 0x82, 0xc4]), stretches(&sheet, [0xf0, 0x92, 0x3b]));
+    let (cc_width, ld_width) = (*cc.iter().max().unwrap(), *ld.iter().max().unwrap());
+    assert!(cc_width > 200 && cc_width.abs_diff(ld_width) <= 6, "{cc_width} and {ld_width}");
+    // The first thing in each colour is its square in the key.
+    assert!(cc[0] < 15 && ld[0] < 15, "{cc:?} {ld:?}");
+    let light_gap = stretches(&sheet, [0xf0, 0xf2, 0xf5]);
+    assert!(light_gap.iter().any(|&width| width > 90));
+
+    browser.wait_until("panels[0].plot.width > 1100");
+    assert_eq!(browser.eval("document.documentElement.className"), "dark");
+    assert_eq!(browser.complaints(), NONE);
+}
