@@ -8,6 +8,7 @@
 //! | module | job |
 //! | --- | --- |
 //! | `failure` | exit statuses, and errors that carry one |
+//! | `statistics` | means of repeated runs, and their intervals |
 //! | `record` | the lines of a recording, and the table of the quantities in them |
 //! | `scale` | what 100% means |
 //! | `text` | numbers and untrusted names as text |
@@ -36,6 +37,7 @@ pub mod report;
 pub mod sampling;
 pub mod scale;
 pub mod serve;
+pub mod statistics;
 pub mod summary;
 pub mod text;
 pub mod tui;
