@@ -2,7 +2,7 @@
 
 use super::handle::{ProcessHandle, export, own, succeeded};
 use super::wine::is_wine;
-use crate::decode::program::script_name;
+use crate::decode::program::{hosted_names, is_runtime};
 use crate::decode::windows::{file_name, split_command_line};
 use crate::model::process::Names;
 use std::ffi::c_void;
@@ -26,19 +26,14 @@ const LONGEST: usize = 1 << 15;
 
 /// The names of the process `pid`, whose executable file is called `program`.
 pub(super) fn of_program(pid: u32, program: &str) -> Names {
-    match script(pid, program) {
-        Some(script) => Names { shown: script.into(), aliases: vec![program.to_owned()] },
-        None => Names { shown: program.into(), aliases: Vec::new() },
-    }
-}
-
-fn script(pid: u32, program: &str) -> Option<String> {
-    // Only an interpreter's command line is worth fetching. Every known interpreter would find a
-    // script in these made-up arguments, so they tell whether `program` is one.
-    script_name(&[program, "a", "-jar", "b"].map(String::from))?;
-    let mut arguments = arguments(pid)?;
-    *arguments.first_mut()? = program.to_owned();
-    script_name(&arguments).map(String::from)
+    // Only a runtime's command line is worth fetching.
+    let arguments = if is_runtime(program) { arguments(pid).unwrap_or_default() } else { vec![] };
+    let mut words = vec![program];
+    words.extend(arguments.iter().skip(1).map(String::as_str));
+    let mut names = hosted_names(&words);
+    names.push(program);
+    let aliases = names[1..].iter().map(|name| name.to_string()).collect();
+    Names { shown: names[0].into(), aliases }
 }
 
 /// The name to show.
