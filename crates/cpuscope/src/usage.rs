@@ -341,7 +341,7 @@ impl Usage {
 
     /// With [`by`](crate::CounterBuilder::by): who used the time, largest first. The rows add
     /// up to [`cpu_time`](Usage::cpu_time). With [`why`](crate::CounterBuilder::why), one that used
-    /// none has a row too if it waited for a CPU or a disk, or was stopped.
+    /// none has a row too if it has run lately, waited for a CPU or a disk, or was stopped.
     pub fn rows(&self) -> &[Row] {
         &self.detail.rows
     }

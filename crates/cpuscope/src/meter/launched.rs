@@ -11,6 +11,7 @@ use crate::sys::{Child, Launch};
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A meter that is ready for a command. All that can fail is done before the command starts.
 pub(crate) struct LaunchPlan {
@@ -54,8 +55,11 @@ impl LaunchPlan {
         let traced = group.is_traced();
         (root.root, root.provisional, root.traced, root.traces_children) =
             (true, true, traced, traced);
-        let totals =
-            group.take_command(root, Running { child: launch.child, wait_all }, launch.account);
+        let totals = group.take_command(
+            root,
+            Running { child: launch.child, wait_all, reaped_peak: AtomicU64::new(0) },
+            launch.account,
+        );
         (Box::new(group), totals, warnings)
     }
 }
@@ -63,6 +67,8 @@ impl LaunchPlan {
 pub(super) struct Running {
     pub child: Arc<dyn Child>,
     wait_all: bool,
+    /// The highest `ru_maxrss` of the processes that we have reaped.
+    reaped_peak: AtomicU64,
 }
 
 impl Running {
@@ -81,12 +87,17 @@ impl Running {
         let pids: Vec<u32> =
             ledger.members().iter().filter(ours).map(|member| member.id().pid).collect();
         for pid in pids {
-            match self.child.collect(pid).map(|exit_usage| exit_usage.cpu) {
-                Some(Some(total)) => ledger.close(pid, total),
-                Some(None) => ledger.vanish(pid),
-                None => {}
+            let Some(exit_usage) = self.child.collect(pid) else { continue };
+            self.reaped_peak.fetch_max(exit_usage.peak_rss_bytes.unwrap_or_default(), Relaxed);
+            match exit_usage.cpu {
+                Some(total) => ledger.close(pid, total),
+                None => ledger.vanish(pid),
             }
         }
+    }
+
+    pub fn reaped_peak_bytes(&self) -> u64 {
+        self.reaped_peak.load(Relaxed)
     }
 
     pub fn has_exited(&self) -> bool {

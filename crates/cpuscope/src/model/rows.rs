@@ -99,13 +99,6 @@ impl Row {
     pub fn thread_time(&self) -> Option<Duration> {
         self.held_back.as_ref()?.thread_time(self.cpu_time)
     }
-
-    /// Whether it would have run but for something other than having no work.
-    fn was_held_back(&self) -> bool {
-        let stuck = self.blocked().map(|it| it.time(Cause::Disk) + it.time(Cause::Stopped));
-        let times = [self.waiting_time(), self.throttled_time(), stuck];
-        times.into_iter().flatten().any(|time| !time.is_zero())
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -133,7 +126,17 @@ struct RowTotal {
     started: u32,
     /// The time that the threads of each process spent on a run queue.
     queued: HashMap<u32, Duration>,
+    ran_lately: bool,
     held_back: Option<Box<HeldBack>>,
+}
+
+impl RowTotal {
+    /// Whether it has used no CPU for a while, and only because it has had no work.
+    fn is_idle(&self) -> bool {
+        let blocked = self.held_back.as_ref().and_then(|it| it.blocked).unwrap_or_default();
+        let stuck = blocked.time(Cause::Disk) + blocked.time(Cause::Stopped);
+        self.time.is_zero() && !self.ran_lately && self.queued.is_empty() && stuck.is_zero()
+    }
 }
 
 /// Collects rows between two readings.
@@ -203,6 +206,7 @@ impl RowBook {
         if !states.queued.is_zero() {
             *total.queued.entry(pid).or_default() += states.queued;
         }
+        total.ran_lately |= states.ran_lately;
         let held_back = total.held_back.get_or_insert_default();
         held_back.blocked.get_or_insert_default().add(&states.blocked);
     }
@@ -233,12 +237,13 @@ impl RowBook {
     /// Empties the book into rows that add up to `cpu`, largest first. The parts and the
     /// total are read microseconds apart, so the parts may have to shrink a little.
     pub fn take(&mut self, cpu: Duration) -> Vec<Row> {
-        let totals = std::mem::take(self).totals;
+        let mut totals = std::mem::take(self).totals;
+        totals.retain(|_, total| !total.is_idle());
         let named: Duration = totals.values().map(|total| total.time).sum();
         let row = |(key, total): (Key, RowTotal)| Row {
             key: Some(key),
             cpu_time: share(total.time, cpu, named),
-            // A row with no CPU time stands for at least the one that was held back.
+            // A row with no CPU time stands for at least one process or thread.
             count: total.users.len().max(1) as u32,
             started: total.started,
             held_back: total.held_back,
@@ -251,7 +256,7 @@ impl RowBook {
                 rows.push(Row { key: None, cpu_time: rest, count: 0, started: 0, held_back: None })
             }
         }
-        rows.retain(|row| !row.cpu_time.is_zero() || row.was_held_back());
+        rows.retain(|row| !row.cpu_time.is_zero() || row.held_back.is_some());
         rows.sort_by(|a, b| (Reverse(a.cpu_time), &a.key).cmp(&(Reverse(b.cpu_time), &b.key)));
         rows
     }
@@ -292,7 +297,8 @@ mod tests {
         for (pid, name, queued) in [(1, "capped", 900), (2, "free", 300), (3, "idle", 0)] {
             let blocked = Blocked::of_thread(queued > 0);
             book.name_process(pid, name.into());
-            let states = ThreadSeconds { running: ms(0), queued: ms(queued), blocked };
+            let states =
+                ThreadSeconds { running: ms(0), queued: ms(queued), blocked, ran_lately: false };
             book.add_states_of_process(pid, true, &states);
         }
         let whole =

@@ -25,6 +25,8 @@ pub(crate) struct ThreadSeconds {
     /// Time on a run queue, which includes throttling.
     pub queued: Duration,
     pub blocked: Blocked,
+    /// One of them has run in the last moments, if not in this window.
+    pub ran_lately: bool,
 }
 
 impl ThreadSeconds {
@@ -32,6 +34,7 @@ impl ThreadSeconds {
         self.running += other.running;
         self.queued += other.queued;
         self.blocked.add(&other.blocked);
+        self.ran_lately |= other.ran_lately;
     }
 }
 
@@ -113,8 +116,12 @@ impl ThreadLog {
     /// Whether it is known to be in a long sleep. That takes exact times: where they are sampled
     /// at ticks, a thread can run without a trace.
     pub fn is_dormant(&self, now: Duration) -> bool {
-        let ran_lately = self.last_ran_at.is_some_and(|at| now.saturating_sub(at) < DORMANT_AFTER);
-        self.times.waiting.is_some() && !ran_lately && self.state != Some(ThreadState::Runnable)
+        let is_runnable = self.state == Some(ThreadState::Runnable);
+        self.times.waiting.is_some() && !self.ran_lately(now) && !is_runnable
+    }
+
+    fn ran_lately(&self, now: Duration) -> bool {
+        self.last_ran_at.is_some_and(|at| now.saturating_sub(at) < DORMANT_AFTER)
     }
 
     /// Takes in its times. Returns whether it has run since the last call.
@@ -214,7 +221,7 @@ impl ThreadLog {
             blocked.divide(asleep - certain, &samples);
         }
         self.earlier_samples = samples;
-        ThreadSeconds { running: window.running, queued, blocked }
+        ThreadSeconds { running: window.running, queued, blocked, ran_lately: self.ran_lately(now) }
     }
 
     /// The samples within the window, or else its states at the two ends, or else earlier samples.

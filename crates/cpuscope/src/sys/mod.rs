@@ -385,12 +385,6 @@ pub(crate) trait Child: Send + Sync {
     /// blocks. For the command it gives the same answer again on later calls.
     fn collect(&self, pid: u32) -> Option<ExitUsage>;
 
-    /// The most resident memory that one of the processes that we have waited for held.
-    fn peak_rss_bytes(&self) -> Option<u64> {
-        self.status()?;
-        self.collect(self.pid())?.peak_rss_bytes
-    }
-
     /// The command's status, if `collect` or `wait` has seen it exit.
     fn status(&self) -> Option<ExitStatus>;
 

@@ -67,7 +67,7 @@ pub(crate) struct Holder<'a> {
 /// child goes to whoever reaps it, and reaches us when we reap that one.
 #[derive(Clone, Copy)]
 pub(crate) struct Reaped {
-    pub peak_rss_bytes: Option<u64>,
+    pub peak_rss_bytes: u64,
     /// A process that we have not reaped holds the peaks of its children.
     pub is_pending: bool,
     /// A process has its children discarded, and their peaks with them.
@@ -141,7 +141,7 @@ impl GroupMemory {
         self.read_marks();
         let knows_those_that_ended = match reaped {
             Some(reaped) => {
-                self.peak.note_size(reaped.peak_rss_bytes);
+                self.peak.note_size(Some(reaped.peak_rss_bytes));
                 self.has_discarded_a_peak |= reaped.is_discarded;
                 !reaped.is_pending && !self.has_discarded_a_peak
             }

@@ -79,7 +79,7 @@ impl Group {
             return Memory { rss_bytes, ..Memory::default() };
         }
         let reaped = self.command.as_ref().map(|command| Reaped {
-            peak_rss_bytes: command.child.peak_rss_bytes(),
+            peak_rss_bytes: command.reaped_peak_bytes(),
             is_pending: members.iter().any(|member| member.info.reap_mark != 0),
             is_discarded: members.iter().any(|member| member.discards_children()),
         });

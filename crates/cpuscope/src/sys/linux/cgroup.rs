@@ -5,13 +5,13 @@ use crate::decode::cgroup::{self as decode, Hierarchy, Mount};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
 use crate::sys::KernelGroup;
+use crate::sys::fork::PerProcess;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::{fs, io};
 
 pub(super) fn mounts() -> &'static [Mount] {
-    static MOUNTS: OnceLock<Vec<Mount>> = OnceLock::new();
+    static MOUNTS: PerProcess<Vec<Mount>> = PerProcess::new();
     MOUNTS.get_or_init(|| mounts_in("/proc/self/mountinfo"))
 }
 

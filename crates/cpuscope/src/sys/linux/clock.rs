@@ -3,8 +3,8 @@
 use crate::model::cpu_time::CpuTime;
 use crate::model::formula::{Precision, Update};
 use crate::model::schedule::Tick;
+use crate::sys::fork::PerProcess;
 use rustix::time::{ClockId, clock_getres, clock_gettime};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fs, io};
@@ -22,7 +22,7 @@ pub(super) fn now() -> Duration {
 
 pub(super) fn time_asleep() -> Duration {
     loop {
-        // Being stopped between the two reads would look like sleep.
+        // If this thread is preempted between the reads, the delay would look like sleep.
         let (before, with_sleep, after) = (now(), read(ClockId::Boottime), now());
         if after.saturating_sub(before) < LONGEST_TICK {
             return with_sleep.saturating_sub(after);
@@ -36,7 +36,7 @@ pub(super) fn since_boot() -> Duration {
 
 /// Many counters ask in the same round, so an answer is kept for a second.
 pub(super) fn cpus() -> u32 {
-    // The second in the high half, and the count in the low. No lock, which a fork could strand.
+    // The high half holds the second and the low half the count. A fork could strand a lock.
     static COUNTED: AtomicU64 = AtomicU64::new(u64::MAX);
     let (second, counted) = (now().as_secs(), COUNTED.load(Relaxed));
     if counted >> 32 == second {
@@ -106,7 +106,7 @@ pub(super) fn exact_cpu_time(pid: u32) -> Option<Duration> {
 
 /// The CPU time of the calling thread, or else the monotonic clock, which is never slower.
 pub(super) fn own_cpu_time() -> Duration {
-    static IS_EXACT: OnceLock<bool> = OnceLock::new();
+    static IS_EXACT: PerProcess<bool> = PerProcess::new();
     let is_exact = *IS_EXACT.get_or_init(|| exact_cpu_time(std::process::id()).is_some());
     if is_exact { read(ClockId::ThreadCPUTime) } else { now() }
 }
@@ -125,15 +125,15 @@ pub(super) fn cpu_clocks_work() -> bool {
     cpu_time(std::process::id()).is_ok()
 }
 
-/// gVisor claims a nanosecond here, and has no tick to align to.
+/// The coarse clock steps once a tick. gVisor claims a nanosecond, and has no tick to align to.
 fn tick_period() -> Option<Duration> {
     let period = clock_getres(ClockId::MonotonicCoarse).try_into().ok()?;
     (Duration::from_micros(500)..=LONGEST_TICK).contains(&period).then_some(period)
 }
 
-/// Of the scheduler's account of a process.
+/// How exact the scheduler's account of a process is.
 pub(super) fn precision() -> Precision {
-    static PRECISION: OnceLock<Precision> = OnceLock::new();
+    static PRECISION: PerProcess<Precision> = PerProcess::new();
     *PRECISION.get_or_init(|| {
         let text = |path| fs::read_to_string(path).unwrap_or_default();
         let (lag, update) = match tick_period() {
@@ -155,17 +155,27 @@ pub(super) fn precision() -> Precision {
 }
 
 pub(super) fn tick() -> Option<Tick> {
-    static TICK: OnceLock<Tick> = OnceLock::new();
-    let period = tick_period().filter(|_| precision().update == Update::AtTick)?;
-    // A busy machine can spoil the search, and then a call a little later tries again.
-    static SECOND_OF_FAILURE: AtomicU64 = AtomicU64::new(u64::MAX);
-    if TICK.get().is_none() && now().as_secs().abs_diff(SECOND_OF_FAILURE.load(Relaxed)) > 1 {
-        match find_tick(period) {
-            Some(found) => _ = TICK.set(found),
-            None => SECOND_OF_FAILURE.store(now().as_secs(), Relaxed),
-        }
+    const NONE: u64 = u64::MAX;
+    static PHASE_NANOS: AtomicU64 = AtomicU64::new(NONE);
+    static SECOND_OF_FAILURE: AtomicU64 = AtomicU64::new(NONE);
+    if precision().update != Update::AtTick {
+        return None;
     }
-    TICK.get().copied()
+    let period = tick_period()?;
+    let phase = PHASE_NANOS.load(Relaxed);
+    if phase != NONE {
+        return Some(Tick { period, phase: Duration::from_nanos(phase) });
+    }
+    // A busy machine can spoil the search, and then a call a little later tries again.
+    if now().as_secs().abs_diff(SECOND_OF_FAILURE.load(Relaxed)) <= 1 {
+        return None;
+    }
+    let found = find_tick(period);
+    match found {
+        Some(tick) => PHASE_NANOS.store(tick.phase.as_nanos() as u64, Relaxed),
+        None => SECOND_OF_FAILURE.store(now().as_secs(), Relaxed),
+    }
+    found
 }
 
 /// Watches the coarse clock step, which it does at a tick. Most kernels tick at multiples of

@@ -3,12 +3,12 @@
 use crate::decode::proc_stat::{self, Stat, Units};
 use crate::decode::program;
 use crate::model::process::Names;
+use crate::sys::fork::PerProcess;
 use rustix::fs::{Mode, OFlags, RawDir};
 use rustix::io::Errno;
 use std::fs;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::OnceLock;
 
 /// The kernel cuts a process's name to this many bytes.
 pub(super) const LONGEST_NAME: usize = 15;
@@ -26,7 +26,7 @@ pub(super) fn units() -> Units {
 /// Whether `/proc` is there and numbers processes as our system calls do. One that was mounted
 /// for another PID namespace would describe strangers.
 pub(super) fn is_ours() -> bool {
-    static OURS: OnceLock<bool> = OnceLock::new();
+    static OURS: PerProcess<bool> = PerProcess::new();
     *OURS.get_or_init(|| {
         fs::read_link("/proc/self")
             .is_ok_and(|link| link.as_os_str() == std::process::id().to_string().as_str())
