@@ -1,4 +1,7 @@
 //! The sampling loop: sleeps until a deadline or an exit, then takes the readings that are due.
+//!
+//! Between readings it wakes for two things that a meter may ask for: a *look*, which updates its
+//! totals, and a sample of the states of its threads.
 
 use crate::counter_core::{CounterCore, Moment};
 use crate::error::{Error, ErrorKind, Result};
@@ -38,9 +41,9 @@ impl Pacer {
 
     /// Starts deadlines that count from `origin`.
     pub fn start_from(&mut self, origin: Duration, interval: Duration, cores: &[CounterCore]) {
-        let aligned = cores.iter().any(CounterCore::gains_from_alignment);
-        self.schedule =
-            Schedule::new(origin, interval, aligned.then(|| self.system.tick()).flatten());
+        let is_aligned = cores.iter().any(CounterCore::gains_from_alignment);
+        let tick = if is_aligned { self.system.tick() } else { None };
+        self.schedule = Schedule::new(origin, interval, tick);
     }
 
     /// Waits for the next good moment to read, takes new baselines then, and starts the
@@ -56,7 +59,8 @@ impl Pacer {
         for core in cores.iter_mut().filter(|core| !core.from_launch) {
             let _ = core.rebase(moment);
         }
-        // Whole ticks from an aligned origin are aligned too, so windows are as long as asked.
+        // Counting from the aligned moment, and not from when we woke, keeps windows as long as
+        // asked. That is no use if we woke a whole tick late.
         let late = tick.is_none_or(|tick| moment.batch_start > origin + tick.period);
         self.schedule =
             Schedule::new(if late { moment.batch_start } else { origin }, interval, tick);

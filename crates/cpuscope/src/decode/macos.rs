@@ -1,6 +1,7 @@
 //! What macOS reports of a process, turned into the model's terms.
 
 use super::program;
+use crate::model::blocked::{Cause, ThreadState};
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::process::{ClockProbe, Names, ProcessId, ProcessInfo};
 use crate::model::threads::ThreadTimes;
@@ -145,6 +146,21 @@ pub(crate) fn thread_times(tid: u64, user: u64, system: u64) -> ThreadTimes {
     ThreadTimes { tid, running: Duration::from_nanos(user.saturating_add(system)), waiting: None }
 }
 
+/// From a `TH_STATE_` value. macOS does not tell what an ordinary sleep is for.
+pub(crate) fn thread_state(run_state: i32) -> ThreadState {
+    const RUNNING: i32 = 1;
+    const STOPPED: i32 = 2;
+    const UNINTERRUPTIBLE: i32 = 4;
+    const HALTED: i32 = 5;
+    match run_state {
+        RUNNING => ThreadState::Runnable,
+        STOPPED => ThreadState::Blocked(Cause::Stopped),
+        UNINTERRUPTIBLE => ThreadState::Blocked(Cause::Disk),
+        HALTED => ThreadState::Ended,
+        _ => ThreadState::Blocked(Cause::Other),
+    }
+}
+
 /// The arguments in a `KERN_PROCARGS2` answer, which holds their count, the executable's path,
 /// padding, the arguments, and then the environment, which we never read.
 pub(crate) fn arguments(answer: &[u8]) -> Option<Vec<String>> {
@@ -244,6 +260,13 @@ mod tests {
             [before, after].map(|it| it.process_info(&Kinfo::default(), APPLE_SILICON));
         assert_eq!(before.id, after.id);
         assert_ne!(before.image, after.image);
+    }
+
+    #[test]
+    fn an_ordinary_sleep_has_no_cause() {
+        let causes = [Cause::Stopped, Cause::Other, Cause::Disk];
+        assert_eq!([2, 3, 4].map(thread_state), causes.map(ThreadState::Blocked));
+        assert_eq!(thread_state(1), ThreadState::Runnable);
     }
 
     #[test]

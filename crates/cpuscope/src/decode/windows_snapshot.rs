@@ -1,6 +1,7 @@
 //! The records of `NtQuerySystemInformation(SystemProcessInformation)`.
 
 use super::windows::cpu_time;
+use crate::model::blocked::{Cause, ThreadState};
 use crate::model::cpu_time::CpuTime;
 use crate::model::threads::ThreadTimes;
 
@@ -13,6 +14,8 @@ pub(crate) struct Layout {
     pub working_set: usize,
     pub process_size: usize,
     pub tid: usize,
+    /// The wait reason follows it.
+    pub thread_state: usize,
     pub thread_size: usize,
 }
 
@@ -24,6 +27,7 @@ impl Layout {
         working_set: 144,
         process_size: 256,
         tid: 48,
+        thread_state: 68,
         thread_size: 80,
     };
     pub const NARROW: Layout = Layout {
@@ -33,6 +37,7 @@ impl Layout {
         working_set: 104,
         process_size: 184,
         tid: 36,
+        thread_state: 52,
         thread_size: 64,
     };
     pub const NATIVE: Layout = if usize::BITS == 64 { Layout::WIDE } else { Layout::NARROW };
@@ -139,16 +144,52 @@ impl<'a> Record<'a> {
         Some(text.map(|next| next.unwrap_or(char::REPLACEMENT_CHARACTER)).collect())
     }
 
-    pub fn threads(self) -> impl Iterator<Item = ThreadTimes> + 'a {
+    fn thread_records(self) -> impl Iterator<Item = &'a [u8]> {
         let Listing { bytes, layout, .. } = self.listing;
         let records = bytes[self.offset + layout.process_size..].chunks_exact(layout.thread_size);
-        records.take(self.thread_count() as usize).map(move |thread| ThreadTimes {
+        records.take(self.thread_count() as usize)
+    }
+
+    pub fn thread_states(self) -> impl Iterator<Item = (u64, ThreadState)> + 'a {
+        let layout = self.listing.layout;
+        self.thread_records().map(move |thread| {
+            let field = |index: usize| number(thread, layout.thread_state + 4 * index, 4);
+            (number(thread, layout.tid, layout.pointer), thread_state(field(0), field(1)))
+        })
+    }
+
+    pub fn threads(self) -> impl Iterator<Item = ThreadTimes> + 'a {
+        let layout = self.listing.layout;
+        self.thread_records().map(move |thread| ThreadTimes {
             tid: number(thread, layout.tid, layout.pointer),
             // Unlike a process's record, a thread's has kernel time before user time.
             running: cpu_time(number(thread, 8, 8), number(thread, 0, 8)).total(),
             waiting: None,
         })
     }
+}
+
+/// From a `KTHREAD_STATE` and a `KWAIT_REASON`. Windows does not measure the wait for a CPU, so that
+/// is among the time of no known cause. So is a wait for a handle, which may be for anything.
+fn thread_state(state: u64, wait_reason: u64) -> ThreadState {
+    const RUNNING: u64 = 2;
+    const TERMINATED: u64 = 4;
+    const WAITING: u64 = 5;
+    ThreadState::Blocked(match (state, wait_reason) {
+        (RUNNING, _) => return ThreadState::Runnable,
+        (TERMINATED, _) => return ThreadState::Ended,
+        // PageIn, WrPageIn and WrPageOut.
+        (WAITING, 2 | 9 | 19) => Cause::Disk,
+        // WrKeyedEvent and WrAlertByThreadId, which critical sections and their kind sleep in.
+        (WAITING, 21 | 37) => Cause::Lock,
+        // WrUserRequest is for window messages, and WrQueue for a completion port.
+        (WAITING, 13 | 15) => Cause::Input,
+        // DelayExecution and WrDelayExecution.
+        (WAITING, 4 | 11) => Cause::Timer,
+        // Suspended and WrSuspended.
+        (WAITING, 5 | 12) => Cause::Stopped,
+        _ => Cause::Other,
+    })
 }
 
 #[cfg(test)]
@@ -204,6 +245,30 @@ mod tests {
 
     fn listing(bytes: &[u8], layout: Layout) -> Listing<'_> {
         Listing { bytes, address: ADDRESS, layout }
+    }
+
+    #[test]
+    fn a_wait_reason_counts_only_for_a_thread_that_is_waiting() {
+        let blocked = ThreadState::Blocked;
+        let cases = [
+            (5, 4, blocked(Cause::Timer)),
+            (5, 37, blocked(Cause::Lock)),
+            (5, 6, blocked(Cause::Other)),
+            (2, 4, ThreadState::Runnable),
+            (1, 4, blocked(Cause::Other)),
+            // Wine fills in neither field.
+            (0, 0, blocked(Cause::Other)),
+        ];
+        for (layout, at) in [(Layout::WIDE, 256 + 68), (Layout::NARROW, 184 + 52)] {
+            for (state, reason, expected) in cases {
+                let sketch = Sketch { pid: 8, threads: vec![(12, 0)], ..Sketch::default() };
+                let mut bytes = encode(&[sketch], layout);
+                bytes[at] = state;
+                bytes[at + 4] = reason;
+                let record = listing(&bytes, layout).find(8).unwrap();
+                assert_eq!(record.thread_states().collect::<Vec<_>>(), [(12, expected)]);
+            }
+        }
     }
 
     #[test]

@@ -131,9 +131,7 @@ pub(crate) fn open(
 
 fn check_pid(system: &dyn System, pid: u32) -> Result<()> {
     if pid == 0 {
-        return Err(Error::invalid(
-            "0 is not the PID of a process; `cpuscope top` lists those running",
-        ));
+        return Err(Error::invalid("0 is not the PID of a process"));
     }
     system.check_pid(pid)
 }

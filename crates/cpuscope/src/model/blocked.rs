@@ -136,13 +136,16 @@ impl Blocked {
 
     /// Divides `time` of one thread among causes in the ratio of `weights`.
     pub(crate) fn divide(&mut self, time: Duration, weights: &Weights) {
-        let weights = weights.with_unreadable_shared_out();
+        if time.is_zero() {
+            return;
+        }
+        let weights = weights.with_unreadable_like(weights);
         let whole = weights.total();
         let mut left = time;
         if whole > 0.0 {
             let part = |weight: f64| time.mul_f64(weight / whole);
             let largest = Cause::all().max_by(|&a, &b| weights.of(a).total_cmp(&weights.of(b)));
-            for cause in Cause::all() {
+            for cause in Cause::all().filter(|&cause| weights.of(cause) > 0.0) {
                 let share = part(weights.of(cause)).min(left);
                 self.book(cause, share);
                 left -= share;
@@ -213,15 +216,15 @@ impl Weights {
         self.causes[cause as usize]
     }
 
-    /// Linux gives no reason for a thread that has only just gone to sleep. If it has named most
-    /// of the thread's ordinary sleeps, the others are taken to be like them. Disk wait and stops
-    /// get no share, since those are always told.
-    fn with_unreadable_shared_out(mut self) -> Weights {
+    /// Linux gives no reason for a thread that has only just gone to sleep. If it has named ordinary
+    /// sleeps among `others` of the same thread, the unnamed ones are taken to be like those. Disk
+    /// wait and stops get no share, since they are always told.
+    pub fn with_unreadable_like(mut self, others: &Weights) -> Weights {
         let ordinary = [Cause::Lock, Cause::Input, Cause::Child, Cause::Timer, Cause::Other];
-        let named: f64 = ordinary.iter().map(|&cause| self.of(cause)).sum();
-        if named > self.unreadable {
+        let named: f64 = ordinary.iter().map(|&cause| others.of(cause)).sum();
+        if named > 0.0 {
             for cause in ordinary {
-                self.causes[cause as usize] *= 1.0 + self.unreadable / named;
+                self.causes[cause as usize] += self.unreadable * others.of(cause) / named;
             }
             self.unreadable = 0.0;
         }

@@ -218,7 +218,8 @@ impl ThreadLog {
         let samples = self.best_samples(&window);
         // One that has gone and was never found asleep may as well have been in an unbooked wait.
         if samples.total() > 0.0 || !self.has_ended() {
-            blocked.divide(asleep - certain, &samples);
+            let named = samples.with_unreadable_like(&samples);
+            blocked.divide(asleep - certain, &named.with_unreadable_like(&self.earlier_samples));
         }
         self.earlier_samples = samples;
         ThreadSeconds { running: window.running, queued, blocked, ran_lately: self.ran_lately(now) }

@@ -98,7 +98,8 @@ pub(crate) trait System: Send + Sync {
         None
     }
 
-    /// What each of these threads is doing now. Those that cannot be read are left out.
+    /// What each of these threads is doing now. Those that cannot be read are left out, and
+    /// others may be added.
     fn thread_states(&self, _pid: u32, _tids: &[u64]) -> Vec<(u64, ThreadState)> {
         Vec::new()
     }

@@ -22,7 +22,7 @@ struct Phase {
 
 fn own_running_and_queued() -> [f64; 2] {
     // Reading the thread's clock brings its running time up to date.
-    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    _ = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
     let text = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
     let mut seconds = text.split(' ').map(|word| word.trim().parse::<f64>().unwrap() / 1e9);
     [seconds.next().unwrap(), seconds.next().unwrap()]
@@ -65,9 +65,9 @@ fn split_time(stop: &AtomicBool) -> Vec<Phase> {
         thread::Builder::new().name("peer".into()).spawn_scoped(scope, peer).unwrap();
         let began = Instant::now();
         while !stop.load(Relaxed) && began.elapsed() < FOREVER {
-            phase(Cause::Other, &mut || repeat_for(ms(100), || {}));
+            phase(Cause::Other, &mut || repeat_for(ms(120), || {}));
             phase(Cause::Disk, &mut || {
-                repeat_for(ms(180), || {
+                repeat_for(ms(100), || {
                     std::os::unix::fs::FileExt::write_at(&file, &[1; 4096], 0).unwrap();
                     file.sync_all().unwrap();
                 })

@@ -26,6 +26,8 @@ pub(super) struct ProcessThreads {
     options: Options,
     pid: u32,
     live: HashMap<u64, Thread>,
+    /// Those of `live` that were not dormant at the last scan or reading.
+    awake: Vec<u64>,
     /// Those that have gone since the last reading.
     gone: Vec<Thread>,
     /// A thread that is found now is new, and all its time counts.
@@ -51,6 +53,7 @@ impl ProcessThreads {
             options,
             pid,
             live: HashMap::new(),
+            awake: Vec::new(),
             gone: Vec::new(),
             counts_from_birth: from_birth,
             has_gone: false,
@@ -75,6 +78,12 @@ impl ProcessThreads {
             Some(()) => self.counts_from_birth = true,
             None => self.lost_times |= self.live.values().any(|it| !it.log.has_ended()),
         }
+        self.find_awake();
+    }
+
+    fn find_awake(&mut self) {
+        let now = self.system.now();
+        self.awake = self.tids_where(|log| !log.is_dormant(now));
     }
 
     fn scan_all(&mut self) -> Option<()> {
@@ -158,6 +167,7 @@ impl ProcessThreads {
 
     pub fn end(&mut self) {
         self.keep_only(&HashSet::new());
+        self.awake.clear();
         self.has_gone = true;
     }
 
@@ -219,17 +229,20 @@ impl ProcessThreads {
         }
         let now = self.system.now();
         for (tid, state) in self.system.thread_states(self.pid, tids) {
-            if let Some(thread) = self.live.get_mut(&tid) {
+            if let Some(thread) = self.live.get_mut(&tid)
+                && !thread.log.has_ended()
+            {
                 thread.log.observe(state, now, weight);
             }
         }
     }
 
     /// Samples the threads that are not dormant. Returns whether there are any.
-    pub fn sample(&mut self, now: Duration, weight: Duration) -> bool {
-        let awake = self.tids_where(|log| !log.is_dormant(now));
+    pub fn sample(&mut self, weight: Duration) -> bool {
+        let awake = std::mem::take(&mut self.awake);
         self.read_states(&awake, weight);
-        !awake.is_empty()
+        self.awake = awake;
+        !self.awake.is_empty()
     }
 
     /// Reads what is needed at the end of a window, after a scan.
@@ -242,6 +255,7 @@ impl ProcessThreads {
         let mut tids = self.tids_where(|log| !is_settled(log));
         tids.append(&mut dormant);
         self.read_states(&tids, Duration::ZERO);
+        self.find_awake();
         for (&tid, thread) in &mut self.live {
             if thread.log.state() == Some(ThreadState::Runnable) {
                 thread.log.set_sleep_count(self.system.sleep_count(self.pid, tid));

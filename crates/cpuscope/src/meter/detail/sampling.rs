@@ -7,13 +7,15 @@
 use crate::model::budget::{Budget, Jitter};
 use std::time::Duration;
 
-/// The shares of a core that samples and scans may take.
-const SAMPLE_SHARE: f64 = 0.006;
+/// The share of a core for samples and readings together. Readings cannot be put off, so samples
+/// get what they leave, but no less than the least share.
+const SHARE: f64 = 0.0075;
+const LEAST_SAMPLE_SHARE: f64 = 0.002;
 const SCAN_SHARE: f64 = 0.001;
 /// The first scans find all the busy threads, so they may cost this much more.
 const SCAN_SAVINGS: Duration = Duration::from_millis(3);
 /// What it costs to sleep and wake, which is not in the measured cost of a sample.
-const WAKE_COST: Duration = Duration::from_micros(30);
+const WAKE_COST: Duration = Duration::from_micros(40);
 
 const SHORTEST_SLOT: Duration = Duration::from_millis(5);
 const SLOT_WHILE_DORMANT: Duration = Duration::from_millis(100);
@@ -26,6 +28,7 @@ pub(super) struct Sampling {
     jitter: Jitter,
     /// The running mean of what a sample costs.
     sample_cost: Duration,
+    sample_share: f64,
     scans: Budget,
     next_scan: Duration,
 }
@@ -36,6 +39,7 @@ impl Sampling {
             began_at: now,
             jitter: Jitter::new(now, SHORTEST_SLOT),
             sample_cost: Duration::ZERO,
+            sample_share: SHARE,
             scans: Budget::new(SCAN_SHARE, SCAN_SAVINGS),
             next_scan: now,
         }
@@ -59,11 +63,18 @@ impl Sampling {
         self.next_scan = now + SHORTEST_SCAN_GAP;
     }
 
+    /// `elapsed` is the window that the reading ended, which is zero for a baseline.
+    pub fn note_reading(&mut self, cost: Duration, elapsed: Duration) {
+        if !elapsed.is_zero() {
+            self.sample_share = (SHARE - cost.div_duration_f64(elapsed)).max(LEAST_SAMPLE_SHARE);
+        }
+    }
+
     pub fn note_sample(&mut self, now: Duration, cost: Duration, all_dormant: bool) {
         self.sample_cost = (self.sample_cost * 3 + cost) / 4;
         let is_resting = all_dormant && now.saturating_sub(self.began_at) > WARM_UP;
         let shortest = if is_resting { SLOT_WHILE_DORMANT } else { SHORTEST_SLOT };
-        let affordable = (self.sample_cost + WAKE_COST).div_f64(SAMPLE_SHARE);
+        let affordable = (self.sample_cost + WAKE_COST).div_f64(self.sample_share);
         self.jitter.next_slot(now, affordable.max(shortest));
     }
 }
@@ -87,7 +98,7 @@ mod tests {
                 sampling.note_sample(now, cost, false);
                 spent += cost + WAKE_COST;
             }
-            assert!((ms(6_500)..ms(7_500)).contains(&spent), "{cost:?}: {spent:?}");
+            assert!((ms(8_000)..ms(9_000)).contains(&spent), "{cost:?}: {spent:?}");
         }
     }
 }

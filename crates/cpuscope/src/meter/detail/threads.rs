@@ -20,6 +20,8 @@ pub(super) struct Threads {
     sampling: Sampling,
     /// How many samples have been taken since the last reading.
     samples: u32,
+    /// Our own CPU time when the present reading first visited a process.
+    reading_began: Option<Duration>,
     /// Whether any thread has been read, and any waiting time, since the counter began.
     has_threads: bool,
     has_waiting: bool,
@@ -43,6 +45,7 @@ impl Threads {
             processes: HashMap::new(),
             sampling: Sampling::new(system.now()),
             samples: 0,
+            reading_began: None,
             has_threads: false,
             has_waiting: false,
         }
@@ -55,6 +58,7 @@ impl Threads {
 
     pub fn visit(&mut self, id: ProcessId, from_birth: bool, has_run: bool) {
         let why = self.options.why;
+        self.reading_began.get_or_insert_with(|| self.system.own_cpu_time());
         // One that has not run has nothing new to show, unless it has been kept waiting.
         if why || has_run || !self.processes.contains_key(&id) {
             let process = self.process(id, from_birth);
@@ -83,7 +87,7 @@ impl Threads {
         let at_start = self.system.own_cpu_time();
         let mut all_dormant = true;
         for process in self.processes.values_mut() {
-            all_dormant &= !process.sample(now, weight);
+            all_dormant &= !process.sample(weight);
         }
         let after_sample = self.system.own_cpu_time();
         if self.sampling.is_scan_due(now) {
@@ -124,6 +128,9 @@ impl Threads {
             self.has_waiting |= process.measures_waiting;
         }
         self.processes.retain(|_, process| !process.has_gone);
+        if let Some(began) = self.reading_began.take() {
+            self.sampling.note_reading(system.own_cpu_time().saturating_sub(began), elapsed);
+        }
         self.has_threads |= window.total.blocked.threads() > 0;
         window.total.blocked.state_samples = samples;
         ThreadWindow { has_threads: self.has_threads, has_waiting: self.has_waiting, ..window }

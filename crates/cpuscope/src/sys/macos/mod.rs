@@ -10,6 +10,7 @@ use super::fork::PerProcess;
 use super::{ExitHandle, ExitWatch, Launch, Limits, Process, System, Table, Waiter, unix};
 use crate::decode::macos::{self, TickRate};
 use crate::error::{Error, Result};
+use crate::model::blocked::ThreadState;
 use crate::model::process::{Names, ProcessId};
 use crate::model::threads::ThreadTimes;
 use crate::model::why::Limit;
@@ -94,6 +95,11 @@ impl System for MacOs {
 
     fn queue_times(&self, pid: u32) -> Option<Vec<ThreadTimes>> {
         Some(vec![calls::rusage(pid).ok()?.queue_times(tick_rate(Source::Rusage).ok()?)?])
+    }
+
+    fn thread_states(&self, pid: u32, tids: &[u64]) -> Vec<(u64, ThreadState)> {
+        let state = |&tid| Some((tid, macos::thread_state(calls::thread(pid, tid)?.pth_run_state)));
+        tids.iter().filter_map(state).collect()
     }
 
     fn limits(&self) -> Box<dyn Limits> {

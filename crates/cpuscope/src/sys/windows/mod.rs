@@ -20,6 +20,7 @@ mod wine;
 
 use super::{ExitWatch, Launch, Limits, Process, System, Table, Waiter};
 use crate::error::Result;
+use crate::model::blocked::ThreadState;
 use crate::model::process::ProcessId;
 use crate::model::threads::ThreadTimes;
 use crate::{Check, Source};
@@ -79,9 +80,12 @@ impl System for Windows {
         names::thread_name(pid, tid.try_into().ok()?)
     }
 
-    /// Windows does not count waiting time, so a snapshot would be taken for nothing.
-    fn queue_times(&self, _: u32) -> Option<Vec<ThreadTimes>> {
-        None
+    fn thread_states(&self, pid: u32, _: &[u64]) -> Vec<(u64, ThreadState)> {
+        let mut snapshot = snapshot::shared();
+        // After a failure the listing is empty.
+        let _ = snapshot.renew_if_stale();
+        let record = snapshot.listing().find(pid);
+        record.map(|record| record.thread_states().collect()).unwrap_or_default()
     }
 
     fn limits(&self) -> Box<dyn Limits> {

@@ -25,6 +25,8 @@ const _: () = {
     assert!(layout.working_set == offset_of!(RawProcess, WorkingSetSize));
     assert!(layout.thread_size == size_of::<RawThread>());
     assert!(layout.tid == offset_of!(RawThread, ClientId.UniqueThread));
+    assert!(layout.thread_state == offset_of!(RawThread, ThreadState));
+    assert!(layout.thread_state + 4 == offset_of!(RawThread, WaitReason));
 };
 
 /// Counters that are read in one round share a snapshot, since taking one wakes every CPU.
