@@ -144,12 +144,13 @@ fn a_launched_command_and_its_child_each_have_their_cause() {
     let mut command = Program::new().command("name outer child [ name inner sleep 1500 ] wait");
     let launcher = Launcher::new().why(true).by(By::Program);
     let (mut counter, _launched) = launcher.spawn(&mut command).unwrap();
-    let readings = to_the_end(&mut counter, Duration::from_secs(30));
-    let usage = &readings[0];
+    let readings = to_the_end(&mut counter, ms(100));
+    let elapsed: Duration = readings.iter().map(Usage::elapsed).sum();
     for (name, cause) in [("outer", Cause::Child), ("inner", Cause::Timer)] {
-        let time = row(usage, name).blocked().unwrap().time(cause);
+        let rows = readings.iter().flat_map(Usage::rows).filter(|row| row.name() == Some(name));
+        let time: Duration = rows.filter_map(|row| Some(row.blocked()?.time(cause))).sum();
         // The child counts only up to the last look at it.
-        assert!(ms(1000) < time && time < usage.elapsed(), "{name}: {usage:#?}");
+        assert!(ms(1000) < time && time < elapsed, "{name}: {time:?} of {elapsed:?}");
     }
 }
 

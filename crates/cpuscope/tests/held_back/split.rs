@@ -85,6 +85,10 @@ fn split_time(stop: &AtomicBool) -> Vec<Phase> {
     log
 }
 
+fn samples(readings: &[Usage]) -> u32 {
+    readings.iter().map(|usage| usage.blocked().unwrap().state_samples()).sum()
+}
+
 /// Compares the load's rows in the readings that `measure` takes with its own log.
 fn check(measure: impl FnOnce(CounterBuilder) -> Vec<Usage>) {
     let stop = AtomicBool::new(false);
@@ -125,8 +129,7 @@ fn check(measure: impl FnOnce(CounterBuilder) -> Vec<Usage>) {
             measured(&|row| row.blocked().unwrap().time(cause)),
         ));
     }
-    let samples: u32 = readings.iter().map(|it| it.blocked().unwrap().state_samples()).sum();
-    println!("truth and reading, from {samples} samples: {parts:.3?}");
+    println!("truth and reading, from {} samples: {parts:.3?}", samples(&readings));
     for (name, truth, measured) in &parts {
         assert!((truth - measured.as_secs_f64()).abs() < 0.05 * window.as_secs_f64(), "{name}");
     }
@@ -138,7 +141,15 @@ fn check(measure: impl FnOnce(CounterBuilder) -> Vec<Usage>) {
 #[test]
 fn each_share_is_within_five_points_and_they_add_up() {
     let _turn = turn();
-    check(|builder| vec![builder.build().unwrap().measure(ms(5000)).unwrap()]);
+    check(|builder| {
+        let mut counter = builder.build().unwrap();
+        let mut readings = vec![counter.measure(ms(5000)).unwrap()];
+        // Where samples are costly, as under emulation, the budget allows few in a second.
+        while samples(&readings) < 150 {
+            readings.push(counter.next_usage(ms(2000)).unwrap());
+        }
+        readings
+    });
 }
 
 #[test]
