@@ -221,7 +221,8 @@ impl ThreadLog {
             let named = samples.with_unreadable_like(&samples);
             blocked.divide(asleep - certain, &named.with_unreadable_like(&self.earlier_samples));
         }
-        self.earlier_samples = samples;
+        // After a whole window awake, it may have gone on to other work.
+        self.earlier_samples = if never_slept { Weights::default() } else { samples };
         ThreadSeconds { running: window.running, queued, blocked, ran_lately: self.ran_lately(now) }
     }
 

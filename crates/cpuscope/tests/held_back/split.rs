@@ -89,8 +89,9 @@ fn samples(readings: &[Usage]) -> u32 {
     readings.iter().map(|usage| usage.blocked().unwrap().state_samples()).sum()
 }
 
-/// Compares the load's rows in the readings that `measure` takes with its own log.
-fn check(measure: impl FnOnce(CounterBuilder) -> Vec<Usage>) {
+/// Compares the load's rows in the readings that `measure` takes with its own log. No cause may
+/// be overstated, and at most `unknown_share` of the time may be left without its cause.
+fn check(unknown_share: f64, measure: impl FnOnce(CounterBuilder) -> Vec<Usage>) {
     let stop = AtomicBool::new(false);
     let (readings, end, log) = thread::scope(|scope| {
         let named = thread::Builder::new().name("splitter".into());
@@ -130,8 +131,13 @@ fn check(measure: impl FnOnce(CounterBuilder) -> Vec<Usage>) {
         ));
     }
     println!("truth and reading, from {} samples: {parts:.3?}", samples(&readings));
-    for (name, truth, measured) in &parts {
-        assert!((truth - measured.as_secs_f64()).abs() < 0.05 * window.as_secs_f64(), "{name}");
+    let share = |seconds: f64| seconds / window.as_secs_f64();
+    for &(name, truth, measured) in &parts {
+        let error = share(measured.as_secs_f64() - truth);
+        let is_other = name == Cause::Other.name();
+        let allowed =
+            if is_other { -0.05..0.05 + unknown_share } else { -0.05 - unknown_share..0.05 };
+        assert!(allowed.contains(&error), "{name}");
     }
     let sum: Duration = parts.iter().map(|part| part.2).sum();
     assert!(sum.abs_diff(window) < window / 100, "{sum:?} of {window:?}");
@@ -141,7 +147,7 @@ fn check(measure: impl FnOnce(CounterBuilder) -> Vec<Usage>) {
 #[test]
 fn each_share_is_within_five_points_and_they_add_up() {
     let _turn = turn();
-    check(|builder| {
+    check(0.0, |builder| {
         let mut counter = builder.build().unwrap();
         let mut readings = vec![counter.measure(ms(5000)).unwrap()];
         // Where samples are costly, as under emulation, the budget allows few in a second.
@@ -153,9 +159,10 @@ fn each_share_is_within_five_points_and_they_add_up() {
 }
 
 #[test]
-fn readings_that_do_not_block_have_one_sample_each_and_add_up_to_the_same() {
+fn readings_that_do_not_block_have_one_sample_each_and_give_no_false_cause() {
     let _turn = turn();
-    check(|builder| {
+    // The short sleeps of `fsync` may fall between the readings.
+    check(0.1, |builder| {
         let mut counter = eager(builder);
         let mut readings = Vec::new();
         repeat_for(ms(5000), || {

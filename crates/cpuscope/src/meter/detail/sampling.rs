@@ -72,8 +72,13 @@ impl Sampling {
 
     pub fn note_sample(&mut self, now: Duration, cost: Duration, all_dormant: bool) {
         self.sample_cost = (self.sample_cost * 3 + cost) / 4;
-        let is_resting = all_dormant && now.saturating_sub(self.began_at) > WARM_UP;
-        let shortest = if is_resting { SLOT_WHILE_DORMANT } else { SHORTEST_SLOT };
+        let shortest = if !all_dormant {
+            SHORTEST_SLOT
+        } else if now.saturating_sub(self.began_at) < WARM_UP {
+            SHORTEST_SCAN_GAP
+        } else {
+            SLOT_WHILE_DORMANT
+        };
         let affordable = (self.sample_cost + WAKE_COST).div_f64(self.sample_share);
         self.jitter.next_slot(now, affordable.max(shortest));
     }

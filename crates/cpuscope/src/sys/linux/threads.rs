@@ -39,13 +39,21 @@ pub(super) fn times(pid: u32, tids: &[u64]) -> Option<Vec<ThreadTimes>> {
 }
 
 pub(super) fn state(pid: u32, tid: u64) -> Option<ThreadState> {
-    let buffer = &mut [0; _];
-    let letter = proc::stat(proc::open(&path(pid, tid, "stat")).ok()?, buffer).ok()?.state;
+    let stat_file = proc::open(&path(pid, tid, "stat")).ok()?;
+    let read_letter = || Some(proc::stat(&stat_file, &mut [0; _]).ok()?.state);
+    let letter = read_letter()?;
+    let unnamed = wchan::state(letter, "");
     if !wchan::is_asleep(letter) {
-        return Some(wchan::state(letter, ""));
+        return Some(unnamed);
     }
+    let buffer = &mut [0; _];
     let name = proc::read(&path(pid, tid, "wchan"), buffer).unwrap_or_default();
-    Some(wchan::state(letter, str::from_utf8(name).unwrap_or_default()))
+    let named = wchan::state(letter, str::from_utf8(name).unwrap_or_default());
+    // A disk wait can be so short that the name is that of the next sleep.
+    if letter == b'D' && named != unnamed && read_letter()? != letter {
+        return Some(unnamed);
+    }
+    Some(named)
 }
 
 pub(super) fn sleep_count(pid: u32, tid: u64) -> Option<u64> {
