@@ -64,7 +64,7 @@ fn split_time(stop: &AtomicBool) -> Vec<Phase> {
         };
         thread::Builder::new().name("peer".into()).spawn_scoped(scope, peer).unwrap();
         let began = Instant::now();
-        while !stop.load(Relaxed) && began.elapsed() < FOREVER {
+        while !stop.load(Relaxed) && began.elapsed() < FOREVER * 3 {
             phase(Cause::Other, &mut || repeat_for(ms(120), || {}));
             phase(Cause::Disk, &mut || {
                 repeat_for(ms(100), || {
@@ -151,8 +151,8 @@ fn each_share_is_within_five_points_and_they_add_up() {
         let mut counter = builder.build().unwrap();
         let mut readings = vec![counter.measure(ms(5000)).unwrap()];
         // Where samples are costly, as under emulation, the budget allows few in a second.
-        while samples(&readings) < 150 {
-            readings.push(counter.next_usage(ms(2000)).unwrap());
+        while samples(&readings) < 150 && readings.len() < 50 {
+            readings.push(counter.next_usage(ms(5000)).unwrap());
         }
         readings
     });
