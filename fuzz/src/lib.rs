@@ -21,7 +21,7 @@ use std::time::Duration;
 pub fn proc_files(bytes: &[u8]) {
     let units = proc_stat::Units { ticks_per_second: 100, page_bytes: 4096 };
     if let Some(stat) = proc_stat::Stat::parse(bytes, units) {
-        let own = stat.entry(1).own;
+        let own = stat.info(1).own;
         assert_eq!(own.split().total(), own.total);
     }
     let _ = (

@@ -66,6 +66,14 @@ impl CounterBuilder {
         self
     }
 
+    /// Keeps the arguments, parent, start, end and CPU time of each program that a tree or a
+    /// cgroup runs: see [`Usage::ended_runs`](crate::Usage::ended_runs). Arguments can hold
+    /// secrets, so none are kept unless this is set.
+    pub fn commands(mut self, commands: bool) -> Self {
+        self.options.commands = commands;
+        self
+    }
+
     /// Forces a source. A tree with any source but `Auto` also does without perf events.
     pub fn source(mut self, source: Source) -> Self {
         self.options.source = source;

@@ -4,7 +4,7 @@ use crate::counter_core::CounterCore;
 use crate::error::{Error, ErrorKind, Result};
 use crate::pacer::{Pacer, check_interval};
 use crate::sys::fork::ProcessBound;
-use crate::{CounterBuilder, Sample, Source, Target, Usage};
+use crate::{CounterBuilder, ProgramRun, Sample, Source, Target, Usage};
 use std::time::Duration;
 use std::{fmt, slice};
 
@@ -140,7 +140,7 @@ impl Counter {
         if pacer.schedule.interval != interval {
             pacer.start_from(origin, interval, cores);
         }
-        let Some((_, fresh)) = pacer.next(cores, |_| true, give_up)?.pop() else {
+        let Some((_, fresh)) = pacer.next(cores, give_up)?.pop() else {
             return Ok(None);
         };
         state.latest = fresh.map(Some);
@@ -177,6 +177,12 @@ impl Counter {
         core.sample(core.unaligned())
     }
 
+    /// With [`commands`](CounterBuilder::commands): the programs that were still running at the
+    /// latest reading, oldest first. Those that have ended are in [`Usage::ended_runs`].
+    pub fn open_runs(&self) -> Vec<ProgramRun> {
+        self.state.get().map(|state| state.core.open_runs()).unwrap_or_default()
+    }
+
     /// The caller's own value, which the library never interprets. Zero unless set.
     pub fn tag(&self) -> u64 {
         self.tag
@@ -197,8 +203,8 @@ impl Counter {
         self.core().baseline().totals.source
     }
 
-    /// What a user should be told once: that a pid file looks stale, or how to get names for
-    /// short-lived children. For people: the wording may change.
+    /// What a user should be told once: that a pid file looks stale, say. For people: the wording
+    /// may change.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

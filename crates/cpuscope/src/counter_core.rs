@@ -1,13 +1,13 @@
 //! A meter with a baseline: what turns cumulative totals into readings.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::meter::{Meter, State, Totals};
+use crate::meter::{Meter, Purpose, State, Totals};
 use crate::model::formula::Update;
-use crate::model::schedule::Tick;
+use crate::model::schedule::{Schedule, Tick};
 use crate::options::Options;
 use crate::sys::{ExitHandle, System};
 use crate::target::Kind;
-use crate::{Sample, Target, Usage};
+use crate::{ProgramRun, Sample, Target, Usage};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -49,7 +49,7 @@ impl CounterCore {
         options: Options,
     ) -> Result<CounterCore> {
         let start = system.now();
-        let totals = meter.read(start)?;
+        let totals = meter.read(start, Purpose::Sample)?;
         let mut core = CounterCore::starting_at(system, meter, target, totals, start);
         core.follows = options.follow && !matches!(core.target.0, Kind::Pid(_));
         core.baseline.lag += system.now().saturating_sub(start);
@@ -124,9 +124,19 @@ impl CounterCore {
         self.meter.notice_exit();
     }
 
-    /// When the meter next needs a look between readings, and how often it does.
-    pub fn next_look(&self) -> Option<(Duration, Duration)> {
-        self.meter.look_every().map(|period| (self.last_read + period, period))
+    /// When the meter next wants a poll, and how long after its latest read that is. A poll just
+    /// after a scheduler tick finds the clocks fresh.
+    pub fn next_poll(&self) -> Option<(Duration, Duration)> {
+        let period = self.meter.poll_every()?;
+        let at = self.last_read + period;
+        match Schedule::usable(self.system.tick(), period) {
+            Some(tick) => Some((tick.read_time(at - tick.period / 2), period)),
+            None => Some((at, period)),
+        }
+    }
+
+    pub fn open_runs(&self) -> Vec<ProgramRun> {
+        self.meter.open_runs()
     }
 
     pub fn next_state_sample(&self) -> Option<Duration> {
@@ -147,12 +157,21 @@ impl CounterCore {
     }
 
     pub fn sample(&mut self, moment: Moment) -> Result<Sample> {
+        self.read(moment, Purpose::Sample)
+    }
+
+    /// Reads the meter for its own sake. If the target has ended, that is the last sample.
+    pub fn poll(&mut self, moment: Moment) -> Result<()> {
+        self.read(moment, Purpose::Poll).map(drop)
+    }
+
+    fn read(&mut self, moment: Moment, purpose: Purpose) -> Result<Sample> {
         if self.over {
             return Err(self.exited());
         }
         let start = self.system.now();
         self.last_read = start;
-        let totals = self.meter.read(moment.batch_start).inspect_err(|error| {
+        let totals = self.meter.read(moment.batch_start, purpose).inspect_err(|error| {
             self.over = error.kind() == ErrorKind::Exited;
         })?;
         let end = self.system.now();

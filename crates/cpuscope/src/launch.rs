@@ -29,6 +29,7 @@ use std::sync::Arc;
 #[must_use]
 pub struct Launcher {
     options: Options,
+    also: Vec<Target>,
     wait_all: bool,
     relay_signals: bool,
 }
@@ -54,6 +55,20 @@ impl Launcher {
     /// As [`CounterBuilder::source`](crate::CounterBuilder::source).
     pub fn source(mut self, source: Source) -> Self {
         self.options.source = source;
+        self
+    }
+
+    /// As [`CounterBuilder::commands`](crate::CounterBuilder::commands).
+    pub fn commands(mut self, commands: bool) -> Self {
+        self.options.commands = commands;
+        self
+    }
+
+    /// Adds the tree of a process that is already running, such as a daemon that the command hands
+    /// its work to. What that uses while the command runs is then in the total and in the rows.
+    /// It can be called more than once.
+    pub fn also(mut self, target: Target) -> Self {
+        self.also.push(target);
         self
     }
 
@@ -95,16 +110,16 @@ impl Launcher {
         host: &Host,
         command: &mut Command,
     ) -> Result<(Counter, Launched)> {
-        let plan = LaunchPlan::new(host, Options { tree: true, ..self.options })?;
+        let plan = LaunchPlan::new(host, Options { tree: true, ..self.options }, &self.also)?;
         let start = host.system.now();
         let launch = host.system.launch(command, self.relay_signals)?;
         let child = Arc::clone(&launch.child);
-        let (meter, zero, warnings) = plan.adopt(launch, command, self.wait_all);
+        let (meter, zero) = plan.adopt(launch, command, self.wait_all, start);
         let mut core =
             CounterCore::starting_at(host.system, meter, Target::pid(child.pid()), zero, start);
         core.from_launch = true;
         let launched = Launched { pid: child.pid(), child: ProcessBound::new(child) };
-        Ok((Counter::assemble(core, warnings, DEFAULT_MIN_INTERVAL, 0), launched))
+        Ok((Counter::assemble(core, Vec::new(), DEFAULT_MIN_INTERVAL, 0), launched))
     }
 }
 

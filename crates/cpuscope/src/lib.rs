@@ -61,6 +61,7 @@ pub use error::{Error, ErrorKind};
 pub use launch::{Launched, Launcher};
 pub use model::blocked::{Blocked, Cause};
 pub use model::rows::Row;
+pub use model::runs::ProgramRun;
 pub use options::{By, Source};
 pub use sampler::{Sampler, Stopper};
 pub use target::Target;

@@ -143,4 +143,5 @@ pub(crate) struct Options {
     pub tree: bool,
     pub follow: bool,
     pub why: bool,
+    pub commands: bool,
 }

@@ -67,21 +67,16 @@ impl Pacer {
         Ok(())
     }
 
-    /// Blocks until there is something to tell of the cores that are `wanted`. Returns nothing
+    /// Blocks until there is something to tell. Returns nothing
     /// if it is stopped, or if `give_up` comes first.
-    pub fn next(
-        &mut self,
-        cores: &mut [CounterCore],
-        wanted: impl Fn(usize) -> bool,
-        give_up: Duration,
-    ) -> Result<Vec<Outcome>> {
+    pub fn next(&mut self, cores: &mut [CounterCore], give_up: Duration) -> Result<Vec<Outcome>> {
         loop {
-            let ended = read(cores, self.now(), |index, core| wanted(index) && core.has_ended());
+            let ended = read(cores, self.now(), |_, core| core.has_ended());
             if !ended.is_empty() {
                 return Ok(ended);
             }
             let deadline = self.schedule.deadline();
-            let until = self.prepare_wait(cores, &wanted, deadline).min(give_up);
+            let until = self.prepare_wait(cores, deadline).min(give_up);
             let wake = self.waiter.wait(until, &self.handles)?;
             let moment = self.now();
             if let Wake::Exit(slot) = wake {
@@ -92,18 +87,17 @@ impl Pacer {
                 _ if moment.batch_start >= deadline => {
                     self.schedule.serve(moment.batch_start);
                     let moment = Moment { tick: self.schedule.tick(), ..moment };
-                    read(cores, moment, |index, _| wanted(index))
+                    read(cores, moment, |_, _| true)
                 }
-                Wake::Exit(slot) => look(cores, moment, |index, _| index == self.owners[slot]),
-                Wake::Deadline => look(cores, moment, |index, core| {
-                    wanted(index)
-                        && core.next_look().is_some_and(|(at, _)| at <= moment.batch_start)
+                Wake::Exit(slot) => poll(cores, moment, |index, _| index == self.owners[slot]),
+                Wake::Deadline => poll(cores, moment, |_, core| {
+                    core.next_poll().is_some_and(|(at, _)| at <= moment.batch_start)
                 }),
             };
             if !failures.is_empty() || moment.batch_start >= give_up || self.schedule.is_over() {
                 return Ok(failures);
             }
-            for (_, core) in chosen(cores, |index, _| wanted(index)) {
+            for core in cores.iter_mut() {
                 core.sample_states_if_due(moment.batch_start);
             }
         }
@@ -114,23 +108,18 @@ impl Pacer {
     }
 
     /// Gathers the exit handles, and returns when to wake at the latest.
-    fn prepare_wait(
-        &mut self,
-        cores: &[CounterCore],
-        wanted: impl Fn(usize) -> bool,
-        deadline: Duration,
-    ) -> Duration {
+    fn prepare_wait(&mut self, cores: &[CounterCore], deadline: Duration) -> Duration {
         self.handles.clear();
         self.owners.clear();
         let mut until = deadline;
-        for (index, core) in cores.iter().enumerate().filter(|&(index, _)| wanted(index)) {
+        for (index, core) in cores.iter().enumerate() {
             if let Some(handle) = core.exit_handle() {
                 self.handles.push(handle);
                 self.owners.push(index);
             }
-            // A look just before a reading would be wasted.
+            // A poll just before a reading would be wasted.
             if let Some((at, _)) =
-                core.next_look().filter(|&(at, period)| at + period / 2 < deadline)
+                core.next_poll().filter(|&(at, period)| at + period / 2 < deadline)
             {
                 until = until.min(at);
             }
@@ -163,14 +152,14 @@ fn read(
     samples.into_iter().filter_map(finish).collect()
 }
 
-/// Samples between readings, to find exits and short-lived children. Returns the failures.
-fn look(
+/// Polls between readings, to find exits and short-lived children. Returns the failures.
+fn poll(
     cores: &mut [CounterCore],
     moment: Moment,
     choose: impl Fn(usize, &CounterCore) -> bool,
 ) -> Vec<Outcome> {
     chosen(cores, choose)
-        .filter_map(|(index, core)| Some((index, core.sample(moment).err()?)))
+        .filter_map(|(index, core)| Some((index, core.poll(moment).err()?)))
         .filter(|(_, error)| error.kind() != ErrorKind::Exited)
         .map(|(index, error)| (index, Err(error)))
         .collect()

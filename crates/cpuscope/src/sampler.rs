@@ -4,7 +4,8 @@ use crate::counter_core::CounterCore;
 use crate::error::{Error, ErrorKind, Result};
 use crate::pacer::{Pacer, check_interval};
 use crate::sys::fork::ProcessBound;
-use crate::{Counter, Usage};
+use crate::{Counter, ProgramRun, Usage};
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,6 +37,8 @@ struct State {
     cores: Vec<CounterCore>,
     /// The index by which the caller knows each of `cores`.
     indexes: Vec<usize>,
+    /// The programs that were still running when each of the other counters ended.
+    left_running: HashMap<usize, Vec<ProgramRun>>,
     pacer: Pacer,
 }
 
@@ -43,7 +46,10 @@ impl State {
     fn remove(&mut self, index: usize) {
         if let Ok(position) = self.indexes.binary_search(&index) {
             self.indexes.remove(position);
-            self.cores.remove(position);
+            let open_runs = self.cores.remove(position).open_runs();
+            if !open_runs.is_empty() {
+                self.left_running.insert(index, open_runs);
+            }
         }
     }
 }
@@ -59,7 +65,9 @@ impl Sampler {
         let mut pacer = Pacer::new(first.system)?;
         pacer.start_afresh(interval, &mut cores)?;
         let indexes = (0..cores.len()).collect();
-        Ok(Sampler { state: ProcessBound::new(State { cores, indexes, pacer }) })
+        Ok(Sampler {
+            state: ProcessBound::new(State { cores, indexes, left_running: HashMap::new(), pacer }),
+        })
     }
 
     /// Blocks until a deadline or an exit, and returns what there is to tell, each with the
@@ -75,7 +83,7 @@ impl Sampler {
         }
         let mut round = Vec::new();
         let mut ended = Vec::new();
-        for (position, outcome) in state.pacer.next(&mut state.cores, |_| true, Duration::MAX)? {
+        for (position, outcome) in state.pacer.next(&mut state.cores, Duration::MAX)? {
             let index = state.indexes[position];
             let exited = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Exited);
             if exited || state.cores[position].is_spent() {
@@ -87,6 +95,16 @@ impl Sampler {
             state.remove(index);
         }
         if round.is_empty() { Ok(None) } else { Ok(Some(round)) }
+    }
+
+    /// [`Counter::open_runs`] of the counter at `index`. For one that has ended, these are the
+    /// programs that outlived it.
+    pub fn open_runs(&self, index: usize) -> Vec<ProgramRun> {
+        let Ok(state) = self.state.get() else { return Vec::new() };
+        match state.indexes.binary_search(&index) {
+            Ok(position) => state.cores[position].open_runs(),
+            Err(_) => state.left_running.get(&index).cloned().unwrap_or_default(),
+        }
     }
 
     /// Drops the counter at `index`, which releases all that it holds. The others keep their

@@ -4,8 +4,8 @@ use crate::error::{Error, Result};
 use crate::meter::{Detail, Listed, Memory, Share, State, Totals};
 use crate::model::cpu_time::CpuTime;
 use crate::model::formula::{Precision, percent, uncertainty};
-use crate::model::incomplete::Incomplete;
-use crate::{Blocked, Row, Source};
+use crate::model::incomplete::{Incomplete, Remedies};
+use crate::{Blocked, ProgramRun, Row, Source};
 use std::time::{Duration, SystemTime};
 
 /// Less than this between the clock that sleeps and the one that does not is jitter.
@@ -98,6 +98,8 @@ pub struct Usage {
     pub(crate) time: SystemTime,
     pub(crate) source: Source,
     pub(crate) incomplete: Option<Incomplete>,
+    reason: Option<String>,
+    remedies: Remedies,
     pub(crate) is_final: bool,
     pub(crate) is_restart: bool,
     is_new: bool,
@@ -114,6 +116,7 @@ impl Usage {
         let late_start = after.late_start.filter(|_| after.late_start != before.late_start);
         let elapsed =
             late_start.map_or(elapsed, |late| elapsed.max(end.at.saturating_sub(late.at)));
+        let incomplete = after.incomplete.since(&before.incomplete);
         Some(Usage {
             cpu: after.cpu.since(before.cpu),
             elapsed,
@@ -124,7 +127,9 @@ impl Usage {
             cpus: end.cpus,
             time: end.time,
             source: after.source,
-            incomplete: after.incomplete.since(&before.incomplete),
+            incomplete,
+            reason: incomplete.map(|reason| reason.explain(after.remedies)),
+            remedies: after.remedies,
             is_final: after.state == State::Ended,
             is_restart: after.restarts != before.restarts,
             is_new: false,
@@ -202,14 +207,15 @@ impl Usage {
         self.source
     }
 
-    /// False if the total is known to miss, or may well miss, some of the target's time.
+    /// Whether the total was shown to hold all of the target's time, but for at most 20 ms and
+    /// 2% of itself. That much is then part of the [uncertainty](Usage::uncertainty).
     pub fn is_complete(&self) -> bool {
         self.incomplete.is_none()
     }
 
     /// Why the total is not complete, and the remedy. For people: the wording may change.
     pub fn incomplete_reason(&self) -> Option<&str> {
-        self.incomplete.map(Incomplete::explain)
+        self.reason.as_deref()
     }
 
     /// Whether the target ended within this window.
@@ -346,6 +352,18 @@ impl Usage {
         &self.detail.rows
     }
 
+    /// With [`commands`](crate::CounterBuilder::commands): the programs whose runs ended within
+    /// this window. Those that go on are in [`Counter::open_runs`](crate::Counter::open_runs).
+    pub fn ended_runs(&self) -> &[ProgramRun] {
+        &self.detail.ended_runs
+    }
+
+    /// Why perf could not be used on this tree, and what would allow it. perf names the children
+    /// that are too brief to be polled. For people: the wording may change.
+    pub fn perf_refusal(&self) -> Option<&str> {
+        self.detail.perf_refusal.as_deref()
+    }
+
     /// In a reading of [every process](crate::Target::every_process), the reading of each live
     /// one, in no particular order. These have no limit, delays or rows.
     ///
@@ -382,6 +400,7 @@ impl Usage {
             threads,
             processes,
             detail,
+            reason: incomplete.map(|reason| reason.explain(self.remedies)),
             is_restart: false,
             is_new: listed.is_new,
             ..*self

@@ -96,6 +96,7 @@ impl Rusage {
             ignores_sigchld: kinfo.ignores_sigchld,
             exited: self.has_ended(),
             rss_bytes: self.rss_bytes(),
+            marks_its_reaper: true,
             ..ProcessInfo::default()
         }
     }

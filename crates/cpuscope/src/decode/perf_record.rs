@@ -1,47 +1,51 @@
 //! The records in a perf ring buffer, as the tracer's events ask for them: each ends with the ids
 //! of the thread that wrote it and a timestamp.
 
-use crate::model::lineage::TraceEvent;
-use crate::model::stopwatch::Record;
+use crate::model::stopwatch::{Record, RecordKind};
 
+const MMAP: u32 = 1;
 const LOST: u32 = 2;
 const COMM: u32 = 3;
 const EXIT: u32 = 4;
 const FORK: u32 = 7;
 const SWITCH: u32 = 14;
 const SWITCH_OUT: u16 = 1 << 13;
+const COMM_EXEC: u16 = 1 << 13;
 const HEADER_BYTES: usize = 8;
 
-/// Appends the records in `bytes`, with their times in nanoseconds. Damage counts as loss.
-pub(crate) fn parse(mut bytes: &[u8], records: &mut Vec<(u64, Record)>) {
+/// Appends the records in `bytes`. Damage counts as loss.
+pub(crate) fn parse(mut bytes: &[u8], records: &mut Vec<Record>) {
     while !bytes.is_empty() {
-        let size = field(bytes, 6).map_or(0, u16::from_ne_bytes).into();
-        let Some((first, rest)) = bytes.split_at_checked(size).filter(|_| size >= HEADER_BYTES)
-        else {
-            return records.push((0, Record::Other(TraceEvent::Lost)));
-        };
+        let size = usize::from(field(bytes, 6).map_or(0, u16::from_ne_bytes));
+        if !(HEADER_BYTES..=bytes.len()).contains(&size) {
+            records.push(Record::lost(0));
+            return;
+        }
+        let (first, rest) = bytes.split_at(size);
         records.extend(record(first));
         bytes = rest;
     }
 }
 
-fn record(bytes: &[u8]) -> Option<(u64, Record)> {
+fn record(bytes: &[u8]) -> Option<Record> {
     let (body, time) = bytes.split_last_chunk::<8>()?;
     let word = |index: usize| field(body, 4 * index).map(u32::from_ne_bytes);
     let flags = u16::from_ne_bytes(field(body, 4)?);
-    let record = match (word(0)?, word(2)?, word(3)?) {
-        (SWITCH, _, tid) if flags & SWITCH_OUT == 0 => Record::On { tid },
-        (SWITCH, _, tid) => Record::Off { tid },
-        (FORK, pid, parent) => Record::Birth { tid: word(4)?, pid, parent },
-        (EXIT, pid, parent) => Record::Exit { tid: word(4)?, pid, parent },
-        (COMM, pid, tid) if pid == tid => {
-            let name = body.get(16..)?.split(|&byte| byte == 0).next()?;
-            Record::Other(TraceEvent::Named { pid, name: String::from_utf8_lossy(name).into() })
+    let (tid, kind) = match word(0)? {
+        SWITCH if flags & SWITCH_OUT == 0 => (word(3)?, RecordKind::SwitchIn),
+        SWITCH => (word(3)?, RecordKind::SwitchOut),
+        FORK => (word(4)?, RecordKind::Fork { parent: word(3)? }),
+        EXIT => (word(4)?, RecordKind::Exit { parent: word(3)? }),
+        MMAP => (word(3)?, RecordKind::Mmap),
+        COMM => {
+            let comm = body.get(16..)?.split(|&byte| byte == 0).next()?;
+            let comm = String::from_utf8_lossy(comm).into();
+            (word(3)?, RecordKind::Comm { comm, is_exec: flags & COMM_EXEC != 0 })
         }
-        (LOST, ..) => Record::Other(TraceEvent::Lost),
+        LOST => (0, RecordKind::Lost),
         _ => return None,
     };
-    Some((u64::from_ne_bytes(*time), record))
+    Some(Record { at: u64::from_ne_bytes(*time), pid: word(2)?, tid, kind })
 }
 
 fn field<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {
@@ -65,7 +69,7 @@ mod tests {
 
     fn a_life() -> Vec<u8> {
         [
-            bytes(COMM, 0, &[20, 20], b"cc1\0\0\0\0\0", 1),
+            bytes(COMM, COMM_EXEC, &[20, 20], b"cc1\0\0\0\0\0", 1),
             bytes(FORK, 0, &[20, 20, 21, 20], &[0; 8], 2),
             bytes(SWITCH, 0, &[], &[], 3),
             bytes(COMM, 0, &[20, 21], b"worker\0\0", 4),
@@ -76,16 +80,18 @@ mod tests {
     }
 
     #[test]
-    fn a_life_is_read_and_a_thread_s_name_is_not_its_process_s() {
+    fn a_life_is_read() {
         let mut records = Vec::new();
         parse(&a_life(), &mut records);
         let expected = [
-            (1, Record::Other(TraceEvent::Named { pid: 20, name: "cc1".into() })),
-            (2, Record::Birth { tid: 21, pid: 20, parent: 20 }),
-            (3, Record::On { tid: 21 }),
-            (5, Record::Off { tid: 21 }),
-            (6, Record::Exit { tid: 21, pid: 20, parent: 10 }),
+            (1, 20, RecordKind::Comm { comm: "cc1".into(), is_exec: true }),
+            (2, 21, RecordKind::Fork { parent: 20 }),
+            (3, 21, RecordKind::SwitchIn),
+            (4, 21, RecordKind::Comm { comm: "worker".into(), is_exec: false }),
+            (5, 21, RecordKind::SwitchOut),
+            (6, 21, RecordKind::Exit { parent: 10 }),
         ];
+        let expected = expected.map(|(at, tid, kind)| Record { at, pid: 20, tid, kind });
         assert_eq!(records, expected);
     }
 
@@ -96,7 +102,7 @@ mod tests {
         fn a_torn_record_is_reported_as_loss(cut in 1usize..48) {
             let (bytes, mut records) = (a_life(), Vec::new());
             parse(&bytes[..bytes.len() - cut], &mut records);
-            prop_assert_eq!((records.len(), &records[4].1), (5, &Record::Other(TraceEvent::Lost)));
+            prop_assert_eq!((records.len(), &records[5].kind), (6, &RecordKind::Lost));
         }
     }
 }

@@ -6,6 +6,10 @@ use std::time::Duration;
 
 const SIGCHLD_BIT: u64 = 1 << 16;
 
+/// Bits of the `flags` field.
+const PF_EXITING: u64 = 0x4;
+const PF_FORKNOEXEC: u64 = 0x40;
+
 /// The units that a `stat` file counts in.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Units {
@@ -89,10 +93,15 @@ impl<'a> Stat<'a> {
 
     /// Where its stack begins, which `exec` chooses anew. Zero to those who may not trace it.
     pub fn image(&self) -> u64 {
-        self.fields[28]
+        if self.is_loading() { 0 } else { self.fields[28] }
     }
 
-    pub fn entry(&self, pid: u32) -> ProcessInfo {
+    /// It has an address space but no code in it yet. `exec` sets the code's address last.
+    fn is_loading(&self) -> bool {
+        self.fields[23] != 0 && self.fields[26] == 0
+    }
+
+    pub fn info(&self, pid: u32) -> ProcessInfo {
         let id = |number: usize| self.fields[number].try_into().unwrap_or(0);
         ProcessInfo {
             id: ProcessId { pid, start: self.start() },
@@ -103,9 +112,15 @@ impl<'a> Stat<'a> {
             image: self.image(),
             own: Times::exact(self.own()),
             reaped: self.cpu(16),
-            // Even the briefest child takes a page fault.
+            // A parent is credited with the page faults of its children too, and exactly.
             reap_mark: self.fields[11].wrapping_add(self.fields[16]).wrapping_add(self.fields[17]),
             ignores_sigchld: self.fields[33] & SIGCHLD_BIT != 0,
+            marks_its_reaper: self.fields[10] != 0,
+            is_fork: self.fields[9] & PF_FORKNOEXEC != 0,
+            is_loading: self.is_loading(),
+            is_asleep: !matches!(self.state, b'R' | b'D'),
+            is_exiting: self.fields[9] & PF_EXITING != 0,
+            is_being_reaped: self.is_being_reaped(),
             exited: self.has_exited(),
             threads: self.threads(),
             rss_bytes: self.rss_bytes(),
@@ -127,6 +142,13 @@ pub(crate) fn stolen_and_busy(bytes: &[u8]) -> Option<(u64, u64)> {
     let ticks: Vec<u64> = words(bytes).skip(1).take(8).map(number_in).collect::<Option<_>>()?;
     let [user, nice, system, _idle, _io, interrupts, soft, stolen] = ticks[..] else { return None };
     Some((stolen, [user, nice, system, interrupts, soft].into_iter().fold(0, u64::saturating_add)))
+}
+
+/// The offset of a time namespace's monotonic clock in nanoseconds, from `timens_offsets`.
+pub(crate) fn monotonic_offset(offsets: &str) -> Option<i64> {
+    let mut numbers = offsets.lines().next()?.split_whitespace().skip(1).map(str::parse::<i64>);
+    let (seconds, nanoseconds) = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+    seconds.checked_mul(1_000_000_000)?.checked_add(nanoseconds)
 }
 
 /// The process that a thread belongs to, from its `status` file.
@@ -185,7 +207,7 @@ mod tests {
 
     #[test]
     fn every_field_comes_from_its_place() {
-        let entry = Stat::parse(&stat(b"a) R 1 (b", 'S', 150, 3), UNITS).unwrap().entry(42);
+        let entry = Stat::parse(&stat(b"a) R 1 (b", 'S', 150, 3), UNITS).unwrap().info(42);
         assert_eq!(
             (&*entry.comm, entry.parent, entry.group, entry.session),
             ("a) R 1 (b", 7, 8, 9)
@@ -224,6 +246,7 @@ mod tests {
         assert_eq!(schedstat(b"5000000 2000000 7\n"), Some((ms(5), ms(2))));
         assert_eq!(schedstat(b"0 0 0\n"), None);
         assert_eq!(stolen_and_busy(b"cpu  1 2 4 900 800 8 16 5 0 0\ncpu0 1"), Some((5, 31)));
+        assert_eq!(monotonic_offset("monotonic  -100  5\nboottime  0  0\n"), Some(-99_999_999_995));
         assert_eq!(thread_group(b"Name:\tTgid: 1\nTgid:\t77\nPid:\t78\n"), Some(77));
         assert_eq!(size(b"Rss:  9 kB\nPss:    3 kB\nPss_Anon: 2 kB\n", "Pss:"), Some(3072));
         assert_eq!(arguments(b"sh\0\0-c\0\0\0"), ["sh", "", "-c"]);
@@ -244,7 +267,7 @@ mod tests {
         fn damage_after_the_times_never_changes_them(at in 90usize..150, byte in 0u8..b'(') {
             let mut bytes = stat(b"name", 'R', 150, 1);
             bytes[at] = byte;
-            prop_assert!(Stat::parse(&bytes, UNITS).is_none_or(|stat| stat.entry(42).own.split() == cpu(1500, 250)));
+            prop_assert!(Stat::parse(&bytes, UNITS).is_none_or(|stat| stat.info(42).own.split() == cpu(1500, 250)));
         }
     }
 }

@@ -3,35 +3,29 @@
 mod detail;
 mod group;
 mod host;
-mod kin;
-mod launched;
-mod listing;
-mod outside_parent;
+mod pid_file;
 mod process_cache;
-mod roots;
 mod single;
-mod tracing;
 
 pub(crate) use detail::Memory;
+pub(crate) use group::{LaunchPlan, Listed, Share};
 pub(crate) use host::Host;
-pub(crate) use launched::LaunchPlan;
-pub(crate) use listing::{Listed, Share};
 
 use crate::error::{Error, Result};
 use crate::model::cpu_time::CpuTime;
 use crate::model::formula::Precision;
-use crate::model::incomplete::IncompleteCounts;
+use crate::model::incomplete::{IncompleteCounts, Remedies};
 use crate::model::why::{HeldBack, Limit};
 use crate::options::Options;
 use crate::sys::{ExitHandle, System};
 use crate::target::Kind;
-use crate::{Row, Source, Target};
+use crate::{ProgramRun, Row, Source, Target};
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) trait Meter: Send + Sync {
-    /// The totals now. `round` is when the caller began to read all its meters.
-    fn read(&mut self, round: Duration) -> Result<Totals>;
+    /// The totals now. `batch_start` is when the caller began to read all its meters.
+    fn read(&mut self, batch_start: Duration, purpose: Purpose) -> Result<Totals>;
 
     /// Takes the detail of the window since the last call, in which `cpu` was used, and starts
     /// the next. For a baseline, `elapsed` is zero.
@@ -43,14 +37,29 @@ pub(crate) trait Meter: Send + Sync {
     /// Tells the meter that its handle became ready.
     fn notice_exit(&mut self) {}
 
-    /// How often the meter needs reading for its own sake, whatever the interval.
-    fn look_every(&self) -> Option<Duration>;
+    /// The runs of programs that have not ended yet, if those are kept.
+    fn open_runs(&self) -> Vec<ProgramRun> {
+        Vec::new()
+    }
+
+    /// How soon after its latest read the meter wants a poll, whatever the interval.
+    fn poll_every(&self) -> Option<Duration>;
 
     /// When to call `sample_states`, if the states of threads are wanted.
     fn next_state_sample(&self) -> Option<Duration>;
 
     /// Reads what the threads are doing. It leaves the totals alone.
     fn sample_states(&mut self);
+}
+
+/// Why a meter is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The totals will be compared with others.
+    Sample,
+    /// It is read between samples, to find exits and short-lived children. Only the state in its
+    /// totals is up to date, unless it has ended.
+    Poll,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,6 +81,7 @@ pub(crate) struct Totals {
     /// Uncertainty that belongs to events, such as a reap, rather than to a read.
     pub extra_uncertainty: Duration,
     pub incomplete: IncompleteCounts,
+    pub remedies: Remedies,
     pub restarts: u32,
     pub late_start: Option<LateStart>,
     pub processes: u32,
@@ -83,8 +93,8 @@ pub(crate) struct Totals {
 /// The latest case of processes being counted from their birth though they matched only later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LateStart {
-    /// The generation of the cache before it, which tells one such case from the next.
-    seen: u64,
+    /// The generation of the process cache at the time. It tells one such case from the next.
+    generation: u64,
     /// A moment before their birth, since which nothing else was counted.
     pub at: Duration,
 }
@@ -98,6 +108,8 @@ pub(crate) struct Detail {
     pub held_back: Option<Box<HeldBack>>,
     pub rows: Vec<Row>,
     pub listing: Vec<Listed>,
+    pub ended_runs: Vec<ProgramRun>,
+    pub perf_refusal: Option<Arc<str>>,
 }
 
 /// The meter for `target`, and what its user should be warned of.
@@ -111,21 +123,20 @@ pub(crate) fn open(
             Ok((single::open(host.system, *pid, options)?, Vec::new()))
         }
         Kind::PidFile(path) if !options.follow => {
-            let file = roots::PidFile::read(path)?;
+            let file = pid_file::PidFile::read(path)?;
             let (meter, mut warnings) = open(host, &Target::pid(file.pid), options)
                 .map_err(|error| file.blame(path, &error))?;
             warnings.extend(file.staleness_warning(host.system, path));
             Ok((meter, warnings))
         }
         Kind::PidFile(path) => {
-            let (meter, mut warnings) = group::open(host, target, options)?;
-            let file = roots::PidFile::read(path).ok();
+            let meter = group::open(host, target, options)?;
+            let file = pid_file::PidFile::read(path).ok();
             let stale = file.and_then(|file| file.staleness_warning(host.system, path));
             let remedy = "; it is ignored until it is written again, so touch it if it is right";
-            warnings.extend(stale.map(|warning| warning + remedy));
-            Ok((meter, warnings))
+            Ok((meter, stale.map(|warning| warning + remedy).into_iter().collect()))
         }
-        _ => group::open(host, target, options),
+        _ => Ok((group::open(host, target, options)?, Vec::new())),
     }
 }
 

@@ -4,20 +4,44 @@
 use crate::error::Result;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::{System, Table};
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::iter::successors;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// A full listing catches what probing new PIDs cannot, such as their wrapping right round.
 const LIST_EVERY: Duration = Duration::from_secs(10);
 
+/// A PID is given out a moment before its process shows, and a busy machine can stretch that
+/// moment. So one that was not found is tried again at each of these ages.
+const RETRY_AFTER: [Duration; 3] =
+    [Duration::ZERO, Duration::from_millis(40), Duration::from_millis(400)];
+
+/// How many births are remembered in order, which saves a pass over all processes.
+const MOST_LOGGED_BIRTHS: usize = 1024;
+
+/// How far a cache has got. A counter remembers it, to ask later for what is new.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Progress {
+    pub generation: u64,
+    unseen_pids: u32,
+}
+
+impl Progress {
+    /// How many PIDs have been given out since `earlier` to what we never saw: to threads, or to
+    /// processes that were gone again. Where the OS does not tell, each refresh counts as one.
+    pub fn unseen_pids_since(self, earlier: Progress) -> u32 {
+        self.unseen_pids.wrapping_sub(earlier.unseen_pids)
+    }
+}
+
 /// How much of the cache a counter needs to be fresh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Depth {
     /// New processes, at no system call for the old ones.
     Births,
-    /// Exits and changes of program too, at a glance for each process.
+    /// Exits and changes of program too, at a probe of the clock of each process.
     Changes,
 }
 
@@ -47,7 +71,14 @@ pub(super) struct ProcessCache {
     /// Boxed, since over half of a map's slots can be empty.
     known: HashMap<u32, Box<CachedProcess>>,
     generation: u64,
-    /// The latest of each kind of stamp.
+    own_pid: u32,
+    unseen_pids: u32,
+    /// The latest births with their generations, and the newest generation that has been dropped.
+    births: VecDeque<(u64, u32)>,
+    births_dropped: u64,
+    /// The new PIDs of which some were not found, each with when, by how often they were retried.
+    retries: [VecDeque<(RangeInclusive<u32>, Duration)>; RETRY_AFTER.len()],
+    /// The latest of each kind of generation.
     latest: Generations,
     refreshed: Option<(Duration, Depth)>,
     listed: Option<Duration>,
@@ -63,6 +94,11 @@ impl ProcessCache {
             system,
             known: HashMap::new(),
             generation: 0,
+            own_pid: system.own_pid(),
+            unseen_pids: 0,
+            births: VecDeque::new(),
+            births_dropped: 0,
+            retries: Default::default(),
             latest,
             refreshed: None,
             listed: None,
@@ -70,9 +106,29 @@ impl ProcessCache {
         }
     }
 
-    /// Counts refreshes. A counter remembers it, to ask later for what is new.
+    /// Counts refreshes and lookups.
     pub fn generation(&self) -> u64 {
         self.generation
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress { generation: self.generation, unseen_pids: self.unseen_pids }
+    }
+
+    pub fn own_pid(&self) -> u32 {
+        self.own_pid
+    }
+
+    /// The processes that were first found after `generation`, oldest first.
+    pub fn born_since(&self, generation: u64) -> Vec<u32> {
+        if generation < self.births_dropped {
+            return self.since(generation, |generations| generations.born);
+        }
+        let recent = self.births.iter().rev().take_while(|(born, _)| *born > generation);
+        let still_there = recent.filter_map(|&(born, pid)| {
+            self.get(pid).filter(|cached| cached.generations.born == born)
+        });
+        oldest_first(still_there)
     }
 
     pub fn get(&self, pid: u32) -> Option<&CachedProcess> {
@@ -80,21 +136,18 @@ impl ProcessCache {
     }
 
     /// The processes whose `stamp` is later than `generation`, oldest first.
-    pub fn since(&self, generation: u64, stamp: fn(&Generations) -> u64) -> Vec<u32> {
+    fn since(&self, generation: u64, stamp: fn(&Generations) -> u64) -> Vec<u32> {
         if stamp(&self.latest) <= generation {
             return Vec::new();
         }
-        let later = self.known.values().filter(|known| stamp(&known.generations) > generation);
-        let mut ids: Vec<_> = later.map(|known| (known.info.id.start, known.info.id.pid)).collect();
-        ids.sort_unstable();
-        ids.into_iter().map(|(_, pid)| pid).collect()
+        let all = self.known.values().map(Box::as_ref);
+        oldest_first(all.filter(|cached| stamp(&cached.generations) > generation))
     }
 
     /// Like `since`, without the processes that no target may match: zombies and ourselves.
     pub fn candidates(&self, generation: u64, stamp: fn(&Generations) -> u64) -> Vec<u32> {
         let mut pids = self.since(generation, stamp);
-        let ours = (!pids.is_empty()).then(std::process::id);
-        pids.retain(|&pid| Some(pid) != ours && self.get(pid).is_some_and(|it| !it.info.exited));
+        pids.retain(|&pid| pid != self.own_pid && self.get(pid).is_some_and(|it| !it.info.exited));
         pids
     }
 
@@ -125,7 +178,7 @@ impl ProcessCache {
         let known = self.known.get_mut(&pid)?;
         known
             .command_line
-            .get_or_insert_with(|| self.table.command_line(pid).map(Arc::from))
+            .get_or_insert_with(|| self.table.arguments(pid).map(|words| words.join(" ").into()))
             .clone()
     }
 
@@ -134,7 +187,7 @@ impl ProcessCache {
     pub fn is_our_caller(&mut self, mut pid: u32) -> bool {
         let ancestors = |&pid: &u32| self.parent_of(pid);
         let ours: Vec<u32> =
-            successors(Some(std::process::id()), ancestors).take(self.known.len()).collect();
+            successors(Some(self.own_pid), ancestors).take(self.known.len()).collect();
         for _ in 0..self.known.len() {
             match self.parent_of(pid) {
                 _ if ours.contains(&pid) => return true,
@@ -151,10 +204,12 @@ impl ProcessCache {
         (parent.start <= child.id.start).then_some(parent.pid)
     }
 
-    /// Brings the cache up to date, unless another counter has done so since `round` began.
-    pub fn refresh(&mut self, depth: Depth, round: Option<Duration>) -> Result<()> {
+    /// Brings the cache up to date, unless another counter has done so since `batch_start`.
+    pub fn refresh(&mut self, depth: Depth, batch_start: Option<Duration>) -> Result<()> {
         self.table.refresh()?;
-        if self.refreshed.zip(round).is_some_and(|((at, done), round)| at > round && done >= depth)
+        if let (Some((at, done)), Some(batch_start)) = (self.refreshed, batch_start)
+            && at > batch_start
+            && done >= depth
         {
             return Ok(());
         }
@@ -162,23 +217,62 @@ impl ProcessCache {
         self.generation += 1;
         // If this refresh fails, the next one lists everything, so that no birth is lost.
         let listed = self.listed.take().filter(|&at| now.saturating_sub(at) < LIST_EVERY);
-        match self.table.new_pids().filter(|_| listed.is_some()) {
-            Some(new) => {
-                let old: Vec<u32> = match depth {
-                    Depth::Births => Vec::new(),
-                    Depth::Changes => {
-                        self.known.keys().copied().filter(|pid| !new.contains(pid)).collect()
-                    }
-                };
-                new.chain(old).try_for_each(|pid| self.visit(pid, false))?;
-                (self.listed, self.refreshed) = (listed, Some((now, depth)));
+        let new_pids = self.table.new_pids();
+        self.retry_missing_pids(now, false)?;
+        match (&new_pids, listed) {
+            (Some(new_pids), Some(listed)) => {
+                let mut old_pids = Vec::new();
+                if depth == Depth::Changes {
+                    old_pids.extend(self.known.keys().filter(|pid| !new_pids.contains(pid)));
+                }
+                new_pids.clone().chain(old_pids).try_for_each(|pid| self.visit(pid, false))?;
+                self.listed = Some(listed);
+                self.refreshed = Some((now, depth));
             }
-            None => {
+            _ => {
                 let pids = self.table.pids()?;
                 let present: HashSet<u32> = pids.iter().copied().collect();
                 self.known.retain(|pid, _| present.contains(pid));
                 pids.into_iter().try_for_each(|pid| self.visit(pid, false))?;
-                (self.listed, self.refreshed) = (Some(now), Some((now, Depth::Changes)));
+                self.listed = Some(now);
+                self.refreshed = Some((now, Depth::Changes));
+            }
+        }
+        let mut missing = 1;
+        if let Some(new_pids) = new_pids {
+            missing = new_pids.clone().filter(|pid| !self.known.contains_key(pid)).count() as u32;
+            if missing > 0 {
+                self.retries[0].push_back((new_pids, now));
+            }
+        }
+        self.unseen_pids = self.unseen_pids.wrapping_add(missing);
+        Ok(())
+    }
+
+    /// Like `refresh`, and tries again all the recent PIDs that were not found.
+    pub fn refresh_late_births(&mut self) -> Result<()> {
+        self.refresh(Depth::Births, None)?;
+        self.retry_missing_pids(self.system.now(), true)
+    }
+
+    fn retry_missing_pids(&mut self, now: Duration, is_urgent: bool) -> Result<()> {
+        for (stage, age) in RETRY_AFTER.into_iter().enumerate().rev() {
+            let due = |(_, at): &&(_, Duration)| is_urgent || *at + age <= now;
+            let ranges: Vec<_> = self.retries[stage].iter().take_while(due).cloned().collect();
+            for (pids, at) in ranges {
+                for pid in pids.clone() {
+                    if !self.known.contains_key(&pid) {
+                        self.visit(pid, false)?;
+                    }
+                }
+                if is_urgent {
+                    continue;
+                }
+                self.retries[stage].pop_front();
+                // A retry that came late stands for the later ones too.
+                if let Some(next) = RETRY_AFTER.iter().position(|&age| at + age > now) {
+                    self.retries[next].push_back((pids, at));
+                }
             }
         }
         Ok(())
@@ -188,21 +282,19 @@ impl ProcessCache {
     /// have been orphaned since we looked at it, or its parent been born after we listed.
     pub fn confirm_parents(&mut self, mut generation: u64) -> Result<()> {
         const MOST_PASSES: usize = 4;
-        let mut doubtful = Vec::new();
+        let mut unconfirmed = Vec::new();
         for _ in 0..MOST_PASSES {
-            doubtful.extend(
-                self.since(std::mem::replace(&mut generation, self.generation), |generations| {
-                    generations.born
-                }),
-            );
-            for pid in std::mem::take(&mut doubtful) {
-                let Some(child) = self.get(pid).map(|known| known.info.clone()) else { continue };
+            unconfirmed.extend(self.born_since(generation));
+            generation = self.generation;
+            for pid in std::mem::take(&mut unconfirmed) {
+                let Some(parent) = self.get(pid).map(|child| child.info.parent) else { continue };
                 self.generation += 1;
-                self.visit(child.parent, false)?;
-                if child.parent != 0 && self.parent_of(pid).is_none() {
-                    let moved =
-                        self.look_up(pid)?.is_some_and(|now| now.info.parent != child.parent);
-                    doubtful.extend(moved.then_some(pid));
+                self.visit(parent, false)?;
+                if parent != 0
+                    && self.parent_of(pid).is_none()
+                    && self.look_up(pid)?.is_some_and(|now| now.info.parent != parent)
+                {
+                    unconfirmed.push(pid);
                 }
             }
         }
@@ -219,45 +311,63 @@ impl ProcessCache {
 
     fn visit(&mut self, pid: u32, in_full: bool) -> Result<()> {
         let before = self.known.get(&pid).map(|known| ClockProbe::Time(known.info.own.total));
-        let sight = match self.table.probe_clock(pid) {
-            glance if Some(glance) == before && !in_full => return Ok(()),
+        let lookup = match self.table.probe_clock(pid) {
+            probe if Some(probe) == before && !in_full => return Ok(()),
             ClockProbe::Gone => Lookup::Gone,
             _ if pid == 0 => Lookup::Gone,
             _ => self.table.inspect(pid)?,
         };
-        let Lookup::Found(info) = sight else {
-            self.known.remove(&pid);
-            return Ok(());
+        let info = match lookup {
+            // The time of one that is being reaped counts as its parent's already.
+            Lookup::Found(info) if !info.is_being_reaped => info,
+            _ => {
+                self.known.remove(&pid);
+                return Ok(());
+            }
         };
         let now = self.generation;
-        match self.known.get_mut(&pid).filter(|known| known.info.id == info.id) {
-            Some(known) => {
-                if (&info.comm, info.image) != (&known.info.comm, known.info.image) {
-                    (known.names, known.generations.renamed, self.latest.renamed) =
-                        (None, now, now);
-                    (known.command_line, known.generations.ran, self.latest.ran) = (None, now, now);
-                } else if info.own.total != known.info.own.total {
-                    // A process can rewrite its arguments whenever it runs.
-                    (known.command_line, known.generations.ran, self.latest.ran) = (None, now, now);
-                }
-                known.info = info;
-            }
-            None => {
-                self.latest = Generations { born: now, renamed: now, ran: now };
-                let (generations, born_after) =
-                    (self.latest, self.refreshed.map(|(at, _)| at).unwrap_or_default());
-                let known = CachedProcess {
-                    info,
-                    generations,
-                    born_after,
-                    names: None,
-                    command_line: None,
-                };
-                self.known.insert(pid, Box::new(known));
-            }
+        let Some(cached) = self.known.get_mut(&pid).filter(|it| it.info.id == info.id) else {
+            self.add(info);
+            return Ok(());
+        };
+        let is_renamed = info.has_another_program_than(&cached.info);
+        if is_renamed {
+            cached.names = None;
+            cached.generations.renamed = now;
+            self.latest.renamed = now;
         }
+        // A process can rewrite its arguments whenever it runs.
+        if is_renamed || info.own.total != cached.info.own.total {
+            cached.command_line = None;
+            cached.generations.ran = now;
+            self.latest.ran = now;
+        }
+        cached.info = info;
         Ok(())
     }
+
+    fn add(&mut self, info: ProcessInfo) {
+        let (pid, now) = (info.id.pid, self.generation);
+        self.latest = Generations { born: now, renamed: now, ran: now };
+        let generations = self.latest;
+        let born_after = self.refreshed.map(|(at, _)| at).unwrap_or_default();
+        let cached =
+            CachedProcess { info, generations, born_after, names: None, command_line: None };
+        self.known.insert(pid, Box::new(cached));
+        if self.births.len() == MOST_LOGGED_BIRTHS
+            && let Some((dropped, _)) = self.births.pop_front()
+        {
+            self.births_dropped = dropped;
+        }
+        self.births.push_back((now, pid));
+    }
+}
+
+fn oldest_first<'a>(processes: impl Iterator<Item = &'a CachedProcess>) -> Vec<u32> {
+    let mut ids: Vec<_> =
+        processes.map(|cached| (cached.info.id.start, cached.info.id.pid)).collect();
+    ids.sort_unstable();
+    ids.into_iter().map(|(_, pid)| pid).collect()
 }
 
 /// The table, with the looks that the cache has taken already.
@@ -278,5 +388,13 @@ impl Inspect for ProcessCache {
 
     fn names(&mut self, info: &ProcessInfo) -> Names {
         self.table.names(info)
+    }
+
+    fn arguments(&mut self, pid: u32) -> Option<Vec<String>> {
+        self.table.arguments(pid)
+    }
+
+    fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
+        self.table.age(info)
     }
 }

@@ -1,7 +1,7 @@
 //! The meter of one process.
 
 use super::detail::{DetailReader, Peak};
-use super::{Detail, Memory, Meter, State, Totals, check_pid};
+use super::{Detail, Memory, Meter, Purpose, State, Totals, check_pid};
 use crate::error::Result;
 use crate::model::cpu_time::Times;
 use crate::model::process::ProcessId;
@@ -79,8 +79,8 @@ impl Single {
 }
 
 impl Meter for Single {
-    fn read(&mut self, round: Duration) -> Result<Totals> {
-        self.last_read = round;
+    fn read(&mut self, batch_start: Duration, _: Purpose) -> Result<Totals> {
+        self.last_read = batch_start;
         let (times, life) = self.process.read()?;
         let used = self.times.advance(times);
         self.has_run |= !used.is_zero();
@@ -108,7 +108,7 @@ impl Meter for Single {
         if self.detail.wants_names()
             && let Some(name) = name.clone()
         {
-            self.detail.book(Gain { pid, name, time: cpu, first: !self.is_booked });
+            self.detail.book(Gain::measured(pid, name, cpu, !self.is_booked));
             self.is_booked |= !cpu.is_zero();
         }
         let memory = Memory {
@@ -133,7 +133,7 @@ impl Meter for Single {
         self.process.exit_handle()
     }
 
-    fn look_every(&self) -> Option<Duration> {
+    fn poll_every(&self) -> Option<Duration> {
         self.exit_handle().is_none().then_some(self.exit_poll)
     }
 }

@@ -1,4 +1,4 @@
-//! The ways in which a total can be known to miss something.
+//! Why a total is not complete, and what its user can do about that.
 
 /// Ordered so that the one most worth telling comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -6,6 +6,8 @@ pub(crate) enum Incomplete {
     Matching,
     Tail,
     Unreaped,
+    KernelTotalLost,
+    DoubtfulOrphan,
     Stray,
     Polling,
     LostEvents,
@@ -13,11 +15,21 @@ pub(crate) enum Incomplete {
     Discarded,
 }
 
+/// The better ways to measure that exist on this machine, and that the user is not using yet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Remedies {
+    pub launch: bool,
+    pub perf: bool,
+    pub cgroup: bool,
+}
+
 impl Incomplete {
-    const ALL: [Incomplete; 8] = [
+    const ALL: [Incomplete; 10] = [
         Incomplete::Matching,
         Incomplete::Tail,
         Incomplete::Unreaped,
+        Incomplete::KernelTotalLost,
+        Incomplete::DoubtfulOrphan,
         Incomplete::Stray,
         Incomplete::Polling,
         Incomplete::LostEvents,
@@ -25,72 +37,84 @@ impl Incomplete {
         Incomplete::Discarded,
     ];
 
-    /// The reason and the remedy.
-    pub fn explain(self) -> &'static str {
-        self.explain_on(std::env::consts::OS)
-    }
-
-    fn explain_on(self, os: &str) -> &'static str {
-        // macOS has no perf and no cgroups, and orphans leave even a launched tree.
-        match self {
-            Incomplete::Matching => {
+    /// The cause, and those of the remedies for it that are `open`.
+    pub fn explain(self, open: Remedies) -> String {
+        let launch = (open.launch, "let cpuscope launch it");
+        let perf = (open.perf, "allow perf");
+        let cgroup = (open.cgroup, "measure its cgroup");
+        let sooner = (true, "use a shorter interval");
+        let (cause, remedies): (&str, &[(bool, &str)]) = match self {
+            Incomplete::Matching => (
                 "a process began or ceased to match between two samples, and its time between \
-                 them is left out; a shorter interval loses less"
-            }
-            Incomplete::Tail if os == "macos" => {
-                "a process exited and the time it used after the previous sample went with it; \
-                 a shorter interval loses less"
-            }
-            Incomplete::Stray if os == "macos" => {
-                "a busy process may have left the tree unseen, by a double fork; keep it in the \
-                 foreground, or measure it by its name"
-            }
-            Incomplete::Discarded if os == "macos" => {
-                "a parent ignores SIGCHLD, so its children count only while they are seen; a \
-                 shorter interval misses less"
-            }
-            Incomplete::Tail => {
-                "a process exited and the time it used after the previous sample went with it; \
-                 a shorter interval loses less, and `cpuscope run` loses none"
-            }
-            Incomplete::Unreaped => {
-                "children exited without being waited for, and their time left the tree with \
-                 them; start the tree with `cpuscope run`, or measure its cgroup"
-            }
-            Incomplete::Stray => {
-                "a busy process may have left the tree unseen, by a double fork; allow perf \
-                 (see `cpuscope doctor`) or start the tree with `cpuscope run`"
-            }
-            Incomplete::Polling => {
-                "processes are found by polling here, so short-lived ones can be missed; a \
-                 shorter interval misses less, and `cpuscope doctor` says what else helps"
-            }
+                 them is left out",
+                &[sooner],
+            ),
+            Incomplete::Tail => (
+                "a process exited and the time it used after the previous sample went with it",
+                &[sooner, launch, cgroup],
+            ),
+            Incomplete::Unreaped => (
+                "children exited without being waited for, and the last of their time went with \
+                 them",
+                &[launch, perf, cgroup],
+            ),
+            Incomplete::KernelTotalLost => (
+                "the cgroup was removed or its counter was reset, and its time since the previous \
+                 sample went with it",
+                &[sooner],
+            ),
+            Incomplete::DoubtfulOrphan => (
+                "a busy orphan was left out, since it may have come from a process that was \
+                 started before the command",
+                &[(true, "start cpuscope as a new process instead of by exec"), perf],
+            ),
+            Incomplete::Stray => (
+                "a busy process may have left the tree unseen, by a double fork",
+                &[launch, perf, (true, "keep it in the foreground")],
+            ),
+            Incomplete::Polling => (
+                "processes are found by polling here, so short-lived ones can be missed",
+                &[launch],
+            ),
             Incomplete::LostEvents => {
-                "the tree forked or switched faster than perf could report; use a shorter interval"
+                ("the tree forked or switched faster than perf could report", &[cgroup])
             }
-            Incomplete::Hidden => {
-                "a member of the tree is hidden from this user, and so are its children; run \
-                 as its user or as root"
-            }
-            Incomplete::Discarded => {
-                "a parent ignores SIGCHLD, so the kernel discards the time of its short-lived \
-                 children; allow perf (see `cpuscope doctor`) or measure its cgroup"
-            }
+            Incomplete::Hidden => (
+                "a member of the tree is hidden from this user, and so are its children",
+                &[(true, "run as its user or as root")],
+            ),
+            Incomplete::Discarded => (
+                "a parent ignores SIGCHLD or does not wait for its children, so the kernel discards \
+                 the last of their time",
+                &[perf, cgroup],
+            ),
+        };
+        let mut text = cause.to_owned();
+        let mut separator = "; ";
+        for (_, remedy) in remedies.iter().filter(|(is_open, _)| *is_open) {
+            text += separator;
+            text += remedy;
+            separator = ", or ";
         }
+        text
     }
 }
 
-/// How often each miss has happened, so that any two samples can tell what lies between them.
+/// How often each reason has applied, so that any two samples can tell what lies between them.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct IncompleteCounts([u32; Incomplete::ALL.len()]);
 
 impl IncompleteCounts {
-    pub fn note(&mut self, miss: Incomplete) {
-        self.0[miss as usize] = self.0[miss as usize].wrapping_add(1);
+    pub fn note(&mut self, reason: Incomplete) {
+        self.0[reason as usize] = self.0[reason as usize].wrapping_add(1);
     }
 
     pub fn since(&self, earlier: &IncompleteCounts) -> Option<Incomplete> {
-        Incomplete::ALL.into_iter().rfind(|&miss| self.0[miss as usize] != earlier.0[miss as usize])
+        let has_applied = |reason: &Incomplete| {
+            let index = *reason as usize;
+            self.0[index] != earlier.0[index]
+        };
+        Incomplete::ALL.into_iter().rfind(has_applied)
     }
 }
 
@@ -99,18 +123,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_remedy_is_one_that_the_os_has() {
-        for (os, misses, lacks) in [
-            (
-                "macos",
-                &[Incomplete::Tail, Incomplete::Stray, Incomplete::Hidden, Incomplete::Discarded][..],
-                &["perf", "cgroup", "cpuscope run"][..],
-            ),
-            ("windows", &[Incomplete::Tail, Incomplete::Polling], &["perf", "cgroup"]),
-        ] {
-            for text in misses.iter().map(|miss| miss.explain_on(os)) {
-                assert!(!lacks.iter().any(|word| text.contains(word)), "{os}: {text}");
-            }
+    fn only_a_remedy_that_is_open_is_advised() {
+        let all = Remedies { launch: true, perf: true, cgroup: true };
+        for advice in ["cpuscope launch", "allow perf", "measure its cgroup"] {
+            let is_given =
+                |open| Incomplete::ALL.iter().any(|it| it.explain(open).contains(advice));
+            assert!(is_given(all) && !is_given(Remedies::default()), "{advice}");
         }
     }
 }

@@ -1,17 +1,22 @@
 //! The arithmetic and the bookkeeping. No OS, no clock, no unsafe.
 
+pub(crate) mod allowance;
 pub(crate) mod blocked;
 pub(crate) mod budget;
 pub(crate) mod cpu_time;
 pub(crate) mod formula;
 pub(crate) mod incomplete;
 pub(crate) mod ledger;
-pub(crate) mod lineage;
+pub(crate) mod polling;
 pub(crate) mod pool;
 pub(crate) mod process;
+pub(crate) mod reconcile;
 pub(crate) mod rows;
+pub(crate) mod runs;
 pub(crate) mod schedule;
+pub(crate) mod smoothing;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod stopwatch;
 pub(crate) mod threads;
+pub(crate) mod trace;
 pub(crate) mod why;

@@ -22,19 +22,38 @@ pub(crate) struct ProcessInfo {
     pub group: u32,
     /// The name that the table itself holds, which may be cut short.
     pub comm: Arc<str>,
-    /// Changes when the process loads another program, if the OS lets us see that.
+    /// Changes when the process loads another program. It is zero whenever that cannot be seen.
     pub image: u64,
     pub own: Times,
-    /// The time of the children that it has waited for, and of theirs.
+    /// Its `cutime` and `cstime`: the time of the children that it has waited for, and of theirs.
     pub reaped: CpuTime,
-    /// Changes at every reap, even one too small to move `reaped`.
+    /// Changes when it reaps a child, even one too brief to move `reaped`.
     pub reap_mark: u64,
-    /// Its children vanish when they exit, and nobody is credited with their time.
+    /// Reaping it is sure to change its parent's `reap_mark`.
+    pub marks_its_reaper: bool,
+    /// The kernel reaps its children for it, and credits nobody with their time.
     pub ignores_sigchld: bool,
-    /// Dead but still listed. Its times are final.
+    /// It has not called `exec` since it was forked.
+    pub is_fork: bool,
+    /// It is in the middle of an `exec`, so its arguments are not in place yet.
+    pub is_loading: bool,
+    /// Its main thread waits for something other than a CPU or a disk.
+    pub is_asleep: bool,
+    /// Its main thread has begun to exit.
+    pub is_exiting: bool,
+    /// It is a zombie, and its times are final.
     pub exited: bool,
+    /// It is a zombie whose parent may or may not have been credited with its time yet.
+    pub is_being_reaped: bool,
     pub threads: u32,
     pub rss_bytes: Option<u64>,
+}
+
+impl ProcessInfo {
+    /// Whether the process has called `exec`, or has renamed itself, since `earlier`.
+    pub fn has_another_program_than(&self, earlier: &ProcessInfo) -> bool {
+        self.comm != earlier.comm || (self.image != earlier.image && self.image != 0)
+    }
 }
 
 /// The cheapest look at a PID.
@@ -45,7 +64,7 @@ pub(crate) enum ClockProbe {
     Time(Duration),
     /// No process has the PID.
     Gone,
-    /// Only a full look can tell.
+    /// Only a full lookup can tell.
     Unknown,
 }
 
@@ -74,10 +93,16 @@ pub(crate) trait Inspect {
     /// Fails only for reasons of our own, such as having run out of descriptors.
     fn inspect(&mut self, pid: u32) -> Result<Lookup>;
 
-    /// A full look that somebody has taken since the process's time became `time`.
+    /// A lookup that somebody has made since the process's clock came to show `time`.
     fn recall(&self, _pid: u32, _time: Duration) -> Option<ProcessInfo> {
         None
     }
 
     fn names(&mut self, info: &ProcessInfo) -> Names;
+
+    /// The arguments of `pid`, with the program first.
+    fn arguments(&mut self, pid: u32) -> Option<Vec<String>>;
+
+    /// How long ago the process started, sleep included.
+    fn age(&mut self, info: &ProcessInfo) -> Option<Duration>;
 }

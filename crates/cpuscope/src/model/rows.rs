@@ -12,6 +12,9 @@ use std::time::Duration;
 /// Bounds memory when nobody takes a reading for a long time. The rest goes unattributed.
 const MOST_USERS: usize = 100_000;
 
+/// An estimate is scaled up by at most this factor. The rest goes unattributed.
+const MOST_GROWTH: u32 = 2;
+
 /// One thread, pool, process or program in the breakdown of a reading.
 ///
 /// ```
@@ -28,6 +31,8 @@ const MOST_USERS: usize = 100_000;
 pub struct Row {
     key: Option<Key>,
     cpu_time: Duration,
+    estimated_time: Duration,
+    is_count_complete: bool,
     count: u32,
     started: u32,
     held_back: Option<Box<HeldBack>>,
@@ -36,6 +41,9 @@ pub struct Row {
 impl Row {
     /// The name, which the process chose and which may hold anything. `None` for the one row of
     /// time that could not be given a name.
+    ///
+    /// Time that a program reaped from children that were too brief to be seen has a row of its
+    /// own, with a name like `(children of make)` and no PID or count.
     pub fn name(&self) -> Option<&str> {
         self.key.as_ref().map(|key| &*key.name)
     }
@@ -55,15 +63,27 @@ impl Row {
         self.cpu_time
     }
 
-    /// How many processes or threads used that time. `None` for unattributed time.
+    /// How much of [`cpu_time`](Row::cpu_time) is an estimate, since it was used after the last
+    /// look at a process that then exited or called `exec`.
+    pub fn estimated_time(&self) -> Duration {
+        self.estimated_time
+    }
+
+    /// How many processes or threads used that time. `None` if none of them was seen.
     pub fn count(&self) -> Option<u32> {
-        self.key.as_ref().map(|_| self.count)
+        self.key.as_ref().filter(|key| !key.is_of_children).map(|_| self.count)
+    }
+
+    /// False if [`count`](Row::count) and [`started`](Row::started) may be too low, because
+    /// processes came and went unseen. It is the same for all the programs of a reading.
+    pub fn is_count_complete(&self) -> bool {
+        self.is_count_complete
     }
 
     /// In a breakdown by program or pool, how many of [`count`](Row::count) no earlier reading has
     /// counted. Its sum over readings is the number of distinct processes or threads.
     pub fn started(&self) -> Option<u32> {
-        self.key.as_ref().filter(|key| key.pid.is_none()).map(|_| self.started)
+        self.count().filter(|_| self.pid().is_none()).and(Some(self.started))
     }
 
     /// Its share of [`Usage::waiting_time`](crate::Usage::waiting_time). Like the three below, it
@@ -99,6 +119,18 @@ impl Row {
     pub fn thread_time(&self) -> Option<Duration> {
         self.held_back.as_ref()?.thread_time(self.cpu_time)
     }
+
+    fn unattributed(cpu_time: Duration) -> Row {
+        Row {
+            key: None,
+            cpu_time,
+            estimated_time: Duration::ZERO,
+            is_count_complete: true,
+            count: 0,
+            started: 0,
+            held_back: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -106,6 +138,13 @@ struct Key {
     name: Arc<str>,
     pid: Option<u32>,
     tid: Option<u64>,
+    is_of_children: bool,
+}
+
+impl Key {
+    fn new(name: &Arc<str>, pid: Option<u32>, tid: Option<u64>) -> Key {
+        Key { name: Arc::clone(name), pid, tid, is_of_children: false }
+    }
 }
 
 /// Time that one process used under one name.
@@ -116,11 +155,36 @@ pub(crate) struct Gain {
     pub time: Duration,
     /// No time has been booked for this process under this name before.
     pub first: bool,
+    pub kind: GainKind,
+}
+
+impl Gain {
+    pub fn measured(pid: u32, name: Arc<str>, time: Duration, first: bool) -> Gain {
+        Gain { pid, name, time, first, kind: GainKind::Measured }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum GainKind {
+    Measured,
+    /// Measured time around an `exec`, of which this is the program's estimated share.
+    Divided,
+    /// An estimate of the process's last stretch. It is scaled to what the total has room for.
+    Tail,
+    /// Time that the process reaped from children that were never seen.
+    Children,
+    /// Measured time that cannot be put down to one program.
+    Unattributed,
 }
 
 #[derive(Debug, Default)]
 struct RowTotal {
     time: Duration,
+    /// The part of `time` that was divided by an estimate.
+    divided: Duration,
+    /// These two are not in `time`.
+    tails: Duration,
+    children: Duration,
     /// The PIDs or thread ids that used the time.
     users: HashSet<u64>,
     started: u32,
@@ -135,7 +199,8 @@ impl RowTotal {
     fn is_idle(&self) -> bool {
         let blocked = self.held_back.as_ref().and_then(|it| it.blocked).unwrap_or_default();
         let stuck = blocked.time(Cause::Disk) + blocked.time(Cause::Stopped);
-        self.time.is_zero() && !self.ran_lately && self.queued.is_empty() && stuck.is_zero()
+        let time = self.time + self.tails + self.children;
+        time.is_zero() && !self.ran_lately && self.queued.is_empty() && stuck.is_zero()
     }
 }
 
@@ -144,23 +209,25 @@ impl RowTotal {
 pub(crate) struct RowBook {
     totals: HashMap<Key, RowTotal>,
     users: usize,
+    unattributed: Duration,
+    counts_may_be_low: bool,
     /// The latest name of each process, which decides the row that its threads' states go to.
     names: HashMap<u32, Arc<str>>,
 }
 
 impl RowBook {
     pub fn add_program(&mut self, gain: Gain) {
-        let key = Key { name: Arc::clone(&gain.name), pid: None, tid: None };
+        let key = Key::new(&gain.name, None, None);
         self.add_time(key, gain.pid.into(), &gain);
     }
 
     pub fn add_process(&mut self, gain: Gain) {
-        let key = Key { name: Arc::clone(&gain.name), pid: Some(gain.pid), tid: None };
+        let key = Key::new(&gain.name, Some(gain.pid), None);
         self.add_time(key, gain.pid.into(), &gain);
     }
 
     pub fn add_thread(&mut self, tid: u64, gain: Gain, states: Option<&ThreadSeconds>) {
-        let key = Key { name: Arc::clone(&gain.name), pid: Some(gain.pid), tid: Some(tid) };
+        let key = Key::new(&gain.name, Some(gain.pid), Some(tid));
         if let Some(states) = states {
             self.add_states(key.clone(), gain.pid, states);
         }
@@ -168,7 +235,7 @@ impl RowBook {
     }
 
     pub fn add_to_pool(&mut self, tid: u64, gain: Gain, states: Option<&ThreadSeconds>) {
-        let key = Key { name: Arc::clone(&gain.name), pid: None, tid: None };
+        let key = Key::new(&gain.name, None, None);
         if let Some(states) = states {
             self.add_states(key.clone(), gain.pid, states);
         }
@@ -184,18 +251,39 @@ impl RowBook {
     /// Adds to the row of the process if it `has_own_row`, and otherwise to that of its program.
     pub fn add_states_of_process(&mut self, pid: u32, has_own_row: bool, states: &ThreadSeconds) {
         if let Some(name) = self.names.get(&pid) {
-            let key = Key { name: Arc::clone(name), pid: has_own_row.then_some(pid), tid: None };
+            let key = Key::new(name, has_own_row.then_some(pid), None);
             self.add_states(key, pid, states);
         }
     }
 
     fn add_time(&mut self, key: Key, user: u64, gain: &Gain) {
-        if self.users < MOST_USERS && !gain.time.is_zero() {
-            let total = self.totals.entry(key).or_default();
-            total.time += gain.time;
-            total.started += u32::from(gain.first);
-            self.users += usize::from(total.users.insert(user));
+        if self.users >= MOST_USERS || gain.time.is_zero() {
+            return;
         }
+        if gain.kind == GainKind::Unattributed {
+            self.unattributed += gain.time;
+            return;
+        }
+        if gain.kind == GainKind::Children {
+            let name = format!("(children of {})", gain.name).into();
+            let key = Key { name, pid: None, tid: None, is_of_children: true };
+            self.totals.entry(key).or_default().children += gain.time;
+            return;
+        }
+        let total = self.totals.entry(key).or_default();
+        match gain.kind {
+            GainKind::Tail => total.tails += gain.time,
+            _ => total.time += gain.time,
+        }
+        if gain.kind == GainKind::Divided {
+            total.divided += gain.time;
+        }
+        total.started += u32::from(gain.first);
+        self.users += usize::from(total.users.insert(user));
+    }
+
+    pub fn note_counts_may_be_low(&mut self) {
+        self.counts_may_be_low = true;
     }
 
     fn add_states(&mut self, key: Key, pid: u32, states: &ThreadSeconds) {
@@ -234,31 +322,78 @@ impl RowBook {
         }
     }
 
-    /// Empties the book into rows that add up to `cpu`, largest first. The parts and the
-    /// total are read microseconds apart, so the parts may have to shrink a little.
-    pub fn take(&mut self, cpu: Duration) -> Vec<Row> {
-        let mut totals = std::mem::take(self).totals;
-        totals.retain(|_, total| !total.is_idle());
-        let named: Duration = totals.values().map(|total| total.time).sum();
-        let row = |(key, total): (Key, RowTotal)| Row {
-            key: Some(key),
-            cpu_time: share(total.time, cpu, named),
-            // A row with no CPU time stands for at least one process or thread.
-            count: total.users.len().max(1) as u32,
-            started: total.started,
-            held_back: total.held_back,
-        };
-        let mut rows: Vec<Row> = totals.into_iter().map(row).collect();
-        let rest = cpu - rows.iter().map(Row::cpu_time).sum::<Duration>();
-        match rows.iter_mut().max_by_key(|row| row.cpu_time) {
-            Some(largest) if named > cpu => largest.cpu_time += rest,
-            _ => {
-                rows.push(Row { key: None, cpu_time: rest, count: 0, started: 0, held_back: None })
-            }
+    /// Fits what has been booked into `cpu`. Measured time comes first. It is read microseconds
+    /// apart from the total, so even that may have to shrink a little. Estimates are scaled to the
+    /// kernel's total, and never the reverse.
+    fn fit(&self, cpu: Duration) -> Fit {
+        let sum =
+            |part: fn(&RowTotal) -> Duration| self.totals.values().map(part).sum::<Duration>();
+        let measured = sum(|total| total.time) + self.unattributed;
+        let (children, tails) = (sum(|total| total.children), sum(|total| total.tails));
+        let unread = cpu.saturating_sub(measured);
+        let for_tails = unread.saturating_sub(children).min(tails * MOST_GROWTH);
+        let for_children = (unread - for_tails).min(children * MOST_GROWTH);
+        Fit {
+            measured: Scale { from: measured, to: measured.min(cpu) },
+            tails: Scale { from: tails, to: for_tails },
+            children: Scale { from: children, to: for_children },
         }
-        rows.retain(|row| !row.cpu_time.is_zero() || row.held_back.is_some());
+    }
+
+    pub fn tail_scale(&self, cpu: Duration) -> f64 {
+        let tails = self.fit(cpu).tails;
+        if tails.from.is_zero() { 1.0 } else { tails.to.div_duration_f64(tails.from) }
+    }
+
+    /// Empties the book into rows that add up to `cpu`, largest first.
+    pub fn take(&mut self, cpu: Duration) -> Vec<Row> {
+        let fit = self.fit(cpu);
+        let RowBook { mut totals, counts_may_be_low, .. } = std::mem::take(self);
+        totals.retain(|_, total| !total.is_idle());
+        let mut rows = Vec::with_capacity(totals.len() + 1);
+        for (key, total) in totals {
+            let tails = fit.tails.apply(total.tails);
+            rows.push(Row {
+                cpu_time: fit.measured.apply(total.time)
+                    + tails
+                    + fit.children.apply(total.children),
+                estimated_time: fit.measured.apply(total.divided) + tails,
+                is_count_complete: !counts_may_be_low || key.pid.is_some(),
+                // A row with no CPU time stands for at least one process or thread.
+                count: total.users.len().max(1) as u32,
+                started: total.started,
+                held_back: total.held_back,
+                key: Some(key),
+            });
+        }
+        // Scaling rounds each row down by less than a nanosecond for each of its three parts.
+        let rest = cpu - rows.iter().map(Row::cpu_time).sum::<Duration>();
+        let is_rounding = rest <= Duration::from_nanos(3 * rows.len() as u64);
+        match rows.iter_mut().max_by_key(|row| row.cpu_time) {
+            Some(largest) if is_rounding => largest.cpu_time += rest,
+            _ => rows.push(Row::unattributed(rest)),
+        }
+        rows.retain(|row| !row.cpu_time.is_zero() || row.started > 0 || row.held_back.is_some());
         rows.sort_by(|a, b| (Reverse(a.cpu_time), &a.key).cmp(&(Reverse(b.cpu_time), &b.key)));
         rows
+    }
+}
+
+/// How each kind of booked time is scaled so that the rows add up to the total.
+struct Fit {
+    measured: Scale,
+    tails: Scale,
+    children: Scale,
+}
+
+struct Scale {
+    from: Duration,
+    to: Duration,
+}
+
+impl Scale {
+    fn apply(&self, part: Duration) -> Duration {
+        share(self.to, part, self.from)
     }
 }
 
@@ -269,7 +404,7 @@ mod tests {
     use proptest::prelude::*;
 
     fn gain(pid: u32, name: &str, time: Duration, first: bool) -> Gain {
-        Gain { pid, name: name.into(), time, first }
+        Gain::measured(pid, name.into(), time, first)
     }
 
     #[test]

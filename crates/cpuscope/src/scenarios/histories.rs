@@ -4,152 +4,321 @@
 use super::Machine;
 use crate::sys::fake::{INIT, Stage, World};
 use crate::testing::{cpu, ms, seeded};
-use crate::{By, Counter, Row};
+use crate::{By, Counter, Launcher, Row, Target};
 use proptest::prelude::*;
+use std::process::Command;
 use std::time::Duration;
 
-const ROOT: u32 = 3;
+const MONITOR: u32 = 2;
+const STRANGER: u32 = 3;
+const ROOT: u32 = 4;
 
 #[derive(Clone, Copy, Debug)]
-enum Deed {
+enum Action {
     Fork,
     Exec,
+    ExecSetId,
     Burn(u64, u64),
     Exit,
     ExitAndReap,
+    /// The three steps of a reap.
+    Claim,
     Credit,
     Remove,
     BecomeSubreaper,
-    IgnoreChildren,
+    IgnoreSigchld,
     Nothing,
 }
 
-/// A deed, and which of the processes that can do it does.
-type Step = (Deed, usize);
+/// An action, and which of the processes that can take it does.
+type Step = (Action, usize);
 
 /// The steps before a sample, and those in the middle of it.
 type Round = (Vec<Step>, Vec<Step>);
 
-fn history(ignoring: bool) -> impl Strategy<Value = Vec<Round>> {
-    let deed = prop_oneof![
-        8 => Just(Deed::Fork),
-        1 => Just(Deed::Exec),
-        8 => (0u64..300, 0u64..60).prop_map(|(user, system)| Deed::Burn(user, system)),
-        3 => Just(Deed::Exit),
-        4 => Just(Deed::ExitAndReap),
-        3 => Just(Deed::Credit),
-        3 => Just(Deed::Remove),
-        1 => Just(Deed::BecomeSubreaper),
-        1 => Just(if ignoring { Deed::IgnoreChildren } else { Deed::Nothing }),
-        4 => Just(Deed::Nothing),
+/// In an `unruly` history, parents ignore SIGCHLD and the tracer loses sight of processes.
+fn history(unruly: bool) -> impl Strategy<Value = Vec<Round>> {
+    let if_unruly = |action| Just(if unruly { action } else { Action::Nothing });
+    let action = prop_oneof![
+        8 => Just(Action::Fork),
+        1 => Just(Action::Exec),
+        8 => (0u64..300, 0u64..60).prop_map(|(user, system)| Action::Burn(user, system)),
+        3 => Just(Action::Exit),
+        4 => Just(Action::ExitAndReap),
+        2 => Just(Action::Claim),
+        3 => Just(Action::Credit),
+        3 => Just(Action::Remove),
+        1 => Just(Action::BecomeSubreaper),
+        1 => if_unruly(Action::IgnoreSigchld),
+        1 => if_unruly(Action::ExecSetId),
+        4 => Just(Action::Nothing),
     ];
-    let steps = |most| prop::collection::vec((deed.clone(), 0usize..1000), 0..most);
+    let steps = |most| prop::collection::vec((action.clone(), 0usize..1000), 0..most);
     prop::collection::vec((steps(14), steps(40)), 1..10)
 }
 
-fn perform(world: &mut World, (deed, choice): Step) {
-    let (stage, lowest) = match deed {
-        Deed::Credit => (Stage::Zombie, ROOT + 1),
-        Deed::Remove => (Stage::HalfReaped, ROOT + 1),
-        Deed::Exit | Deed::ExitAndReap => (Stage::Running, ROOT + 1),
-        _ => (Stage::Running, ROOT - 1),
+/// The same steps, with a sample after each.
+fn step_by_step(rounds: Vec<Round>) -> Vec<Round> {
+    let steps = rounds.into_iter().flat_map(|(before, _)| before);
+    steps.map(|step| (vec![step], Vec::new())).collect()
+}
+
+fn perform(world: &mut World, (action, choice): Step) {
+    let (stages, lowest): (&[Stage], _) = match action {
+        Action::Claim => (&[Stage::Zombie], ROOT + 1),
+        Action::Credit => (&[Stage::Zombie, Stage::Claimed], ROOT + 1),
+        Action::Remove => (&[Stage::HalfReaped], ROOT + 1),
+        Action::Exit | Action::ExitAndReap => (&[Stage::Running], ROOT + 1),
+        _ => (&[Stage::Running], STRANGER),
     };
-    let able: Vec<u32> = world
-        .processes
-        .range(lowest..)
-        .filter(|(_, p)| p.stage == stage)
-        .map(|(pid, _)| *pid)
-        .collect();
+    let able = world.processes.range(lowest..).filter(|(_, it)| stages.contains(&it.stage));
+    let able: Vec<u32> = able.map(|(pid, _)| *pid).collect();
     let Some(&pid) = able.get(choice % able.len().max(1)) else { return };
     let never_had_children = world.get(pid).info.reap_mark == 0
-        && world.processes.values().all(|p| p.info.parent != pid);
-    match deed {
-        Deed::Fork if world.processes.len() < 12 => _ = world.fork(pid),
-        Deed::Exec => world.exec(pid, ["cc", "as", "ld"][choice % 3]),
-        Deed::Burn(user, system) => world.burn(pid, cpu(user, system)),
-        Deed::Exit => world.exit(pid),
-        Deed::ExitAndReap => world.exit_and_reap(pid),
-        Deed::Credit => world.credit(pid),
-        Deed::Remove => _ = world.processes.remove(&pid),
-        Deed::BecomeSubreaper => world.get(pid).subreaper = true,
+        && world.processes.values().all(|it| it.info.parent != pid);
+    // The monitor does its own reaping.
+    let is_the_monitors = world.get(pid).info.parent == MONITOR;
+    match action {
+        Action::Fork if world.processes.len() < 14 => _ = world.fork(pid),
+        Action::Exec => world.exec(pid, ["cc", "as", "ld"][choice % 3]),
+        Action::ExecSetId => world.exec_set_id(pid, "sudo"),
+        Action::Burn(user, system) => world.burn(pid, cpu(user, system)),
+        Action::ExitAndReap if !is_the_monitors => world.exit_and_reap(pid),
+        Action::Exit | Action::ExitAndReap => world.exit(pid),
+        Action::Claim if !is_the_monitors => world.get(pid).stage = Stage::Claimed,
+        Action::Credit if !is_the_monitors => world.credit(pid),
+        Action::Remove => _ = world.processes.remove(&pid),
+        Action::BecomeSubreaper => world.get(pid).subreaper = true,
         // Nothing shows when a process began to, so its earlier children would be in doubt.
-        Deed::IgnoreChildren if never_had_children => world.get(pid).info.ignores_sigchld = true,
-        Deed::Fork | Deed::IgnoreChildren | Deed::Nothing => {}
+        Action::IgnoreSigchld if never_had_children => world.get(pid).info.ignores_sigchld = true,
+        _ => {}
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Way {
+    Attached,
+    /// The root adopts its own orphans, so none escapes.
+    AttachedToSubreaper,
+    Launched,
+    Cgroup,
+    /// Launched on a kernel that credits no parent, as Windows does.
+    Job,
+}
+
+const CONTAINED: [Way; 4] = [Way::AttachedToSubreaper, Way::Launched, Way::Cgroup, Way::Job];
+const BY_LEDGER: [Way; 3] = [Way::Attached, Way::AttachedToSubreaper, Way::Launched];
+
+/// How the tree is measured, and what the kernel offers for that.
+#[derive(Clone, Copy, Debug)]
+struct Setting {
+    way: Way,
+    has_tracer: bool,
+    is_tracer_late: bool,
+    tells_new_pids: bool,
+}
+
+fn setting(ways: &'static [Way]) -> impl Strategy<Value = Setting> {
+    let choices = (prop::sample::select(ways), any::<[bool; 3]>());
+    choices.prop_map(|(way, [has_tracer, is_tracer_late, tells_new_pids])| Setting {
+        way,
+        has_tracer,
+        is_tracer_late,
+        tells_new_pids,
+    })
+}
+
+fn start(machine: &Machine, setting: Setting, prepare: impl FnOnce(&mut World)) -> Counter {
+    let mut world = machine.world();
+    world.highest_pid = 18;
+    world.allows_tracing = setting.has_tracer;
+    world.trace.is_late = setting.is_tracer_late;
+    world.tells_new_pids = setting.tells_new_pids;
+    world.forgets_children = setting.way == Way::Job;
+    world.monitor = world.spawn(INIT, "cpuscope", 0);
+    assert_eq!([world.monitor, world.spawn(INIT, "stranger", 0)], [MONITOR, STRANGER]);
+    world.get(STRANGER).info.session = STRANGER;
+    prepare(&mut world);
+    if matches!(setting.way, Way::Launched | Way::Job) {
+        drop(world);
+        let launcher = Launcher::new().by(By::Program);
+        return launcher.spawn_on(&machine.host, &mut Command::new("make")).unwrap().0;
+    }
+    assert_eq!(world.spawn(INIT, "make", 0), ROOT);
+    world.get(ROOT).watched = true;
+    world.get(ROOT).subreaper = setting.way == Way::AttachedToSubreaper;
+    world.get(ROOT).in_group = true;
+    world.group_time = Some(cpu(0, 0));
+    drop(world);
+    let target = if setting.way == Way::Cgroup { Target::cgroup("/") } else { Target::pid(ROOT) };
+    machine.build(target.counter().tree(true).by(By::Program)).unwrap()
+}
+
 /// The running totals after one reading.
-#[derive(Debug, Default)]
-struct Tally {
+#[derive(Clone, Copy, Debug, Default)]
+struct Totals {
     counted: Duration,
     truth: Duration,
+    is_flagged: bool,
+    /// Nothing happened in the middle of this reading, and no reap is half done.
+    is_calm: bool,
+    /// The error of the readings since the last calm one, and their uncertainty.
+    error: Duration,
     uncertainty: Duration,
-    flagged: bool,
-    /// Nothing happened in the middle of this reading.
-    calm: bool,
+    /// The most processes that had reaped a child at either end of this reading.
+    reapers: u32,
 }
 
 /// Plays `rounds` in a tree beside a stranger that does the same things. Each is followed by a
 /// calm reading.
-fn play(rounds: Vec<Round>, prepare: impl FnOnce(&mut World), check: impl Fn(&Tally) -> bool) {
+fn play(
+    rounds: Vec<Round>,
+    setting: Setting,
+    prepare: impl FnOnce(&mut World),
+    mut check: impl FnMut(&Totals) -> bool,
+) {
     let machine = Machine::new();
-    let mut world = machine.world();
-    world.highest_pid = 16;
-    assert_eq!([world.spawn(INIT, "stranger", 0), world.spawn(INIT, "make", 0)], [ROOT - 1, ROOT]);
-    world.get(ROOT).watched = true;
-    prepare(&mut world);
-    drop(world);
-    let mut counter = machine.build(Counter::builder(ROOT).tree(true).by(By::Program)).unwrap();
-    let mut tally = Tally::default();
+    let mut counter = start(&machine, setting, prepare);
+    let (mut totals, mut last_calm) = (Totals::default(), Totals::default());
+    let reapers = || machine.world().processes.values().filter(|it| it.info.reap_mark > 0).count();
     for (before, during) in rounds.into_iter().flat_map(|round| [round, Round::default()]) {
-        tally.calm = during.is_empty();
-        if machine.world().allows_tracing {
-            // A tracer knows processes only by PID, so it relies on none being reused within a round.
+        let reapers_before = reapers();
+        if setting.has_tracer || setting.tells_new_pids {
+            // Both know processes only by PID, and so rely on none being reused within a round.
             let mut world = machine.world();
             world.highest_pid = 1000;
             world.reserved = world.processes.keys().copied().collect();
-            world.next_pid_is(ROOT);
+            if world.last_pid > 40 {
+                world.next_pid_is(ROOT);
+            }
         }
-        before.into_iter().for_each(|step| perform(&mut machine.world(), step));
-        machine.world().mid_scan = during
-            .into_iter()
-            .map(|step| Box::new(move |world: &mut World| perform(world, step)) as _)
-            .collect();
-        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        let is_disturbed = !during.is_empty();
+        for step in before {
+            perform(&mut machine.world(), step);
+        }
+        for step in during {
+            machine.world().mid_scan.push_back(Box::new(move |world| perform(world, step)));
+        }
+        // Time passes for as long as the steps could have taken.
+        let usage = machine.read_after(ms(20_000), &mut counter).unwrap();
         machine.world().mid_scan.clear();
         assert_eq!(usage.rows().iter().map(Row::cpu_time).sum::<Duration>(), usage.cpu_time());
-        tally.counted += usage.cpu_time();
-        tally.uncertainty += usage.uncertainty();
-        tally.flagged |= !usage.is_complete();
-        tally.truth = machine.world().truth;
-        assert!(check(&tally), "{tally:?}");
+        let is_reaping = |stage| matches!(stage, Stage::Claimed | Stage::HalfReaped);
+        totals.is_calm =
+            !is_disturbed && !machine.world().processes.values().any(|it| is_reaping(it.stage));
+        totals.counted += usage.cpu_time();
+        totals.truth = machine.world().truth;
+        totals.is_flagged |= !usage.is_complete();
+        totals.error =
+            (totals.counted - last_calm.counted).abs_diff(totals.truth - last_calm.truth);
+        totals.uncertainty += usage.uncertainty();
+        totals.reapers = reapers().max(reapers_before) as u32;
+        assert!(check(&totals), "{totals:?}");
+        if totals.is_calm {
+            totals.uncertainty = Duration::ZERO;
+            last_calm = totals;
+        }
     }
 }
+
+/// A tracer's time for an exit that it only half sees can be too high by this little.
+const NEARLY: Duration = Duration::from_micros(1);
 
 proptest! {
     #![proptest_config(seeded(300))]
 
     #[test]
-    fn where_no_time_can_escape_the_total_is_exact_and_never_early(rounds in history(false), tracing: bool) {
-        let prepare = |world: &mut World| (world.get(ROOT).subreaper, world.allows_tracing) = (true, tracing);
-        play(rounds, prepare, |tally| if tally.calm { tally.counted == tally.truth } else { tally.counted <= tally.truth });
+    fn where_no_time_can_escape_the_total_is_exact_and_never_early(
+        rounds in history(false),
+        setting in setting(&CONTAINED),
+    ) {
+        play(rounds, setting, |_| (), |it| match it.is_calm {
+            true => it.counted == it.truth && !it.is_flagged,
+            false => it.counted <= it.truth,
+        });
     }
 
     #[test]
-    fn reaped_times_in_whole_ticks_stay_within_the_uncertainty(rounds in history(false)) {
-        let prepare = |world: &mut World| (world.get(ROOT).subreaper, world.tick) = (true, ms(10));
-        play(rounds, prepare, |tally| !tally.calm || tally.counted.abs_diff(tally.truth) <= tally.uncertainty);
+    fn rounding_hides_a_bounded_amount_and_invents_none(
+        rounds in history(false),
+        setting in setting(&CONTAINED),
+    ) {
+        play(rounds, setting, |world| world.tick = ms(10), |it| {
+            let is_close = it.counted + ms(20) * it.reapers >= it.truth && !it.is_flagged;
+            it.counted <= it.truth && (is_close || !it.is_calm)
+        });
     }
 
     #[test]
-    fn where_time_can_escape_none_is_invented(rounds in history(true), tracing: bool) {
-        play(rounds, |world| world.allows_tracing = tracing, |tally| tally.counted <= tally.truth);
+    fn the_uncertainty_covers_the_error_of_rounding(
+        rounds in history(false),
+        setting in setting(&CONTAINED),
+    ) {
+        play(rounds, setting, |world| world.tick = ms(10), |it| !it.is_calm || it.error <= it.uncertainty);
+    }
+
+    /// The model's clocks are a tick stale on each of its four CPUs.
+    #[test]
+    fn the_uncertainty_is_no_more_than_rounding_and_staleness_explain(
+        rounds in history(false),
+        setting in setting(&CONTAINED),
+    ) {
+        let mut before = Duration::ZERO;
+        play(step_by_step(rounds), setting, |world| world.tick = ms(10), |it| {
+            let latest = it.uncertainty - before;
+            before = if it.is_calm { Duration::ZERO } else { it.uncertainty };
+            latest <= ms(20) * it.reapers + ms(16)
+        });
     }
 
     #[test]
-    fn a_tree_that_is_seen_at_every_step_is_exact_or_flagged(rounds in history(true)) {
-        let steps = rounds.into_iter().flat_map(|(before, _)| before);
-        let rounds = steps.map(|step| (vec![step], Vec::new())).collect();
-        play(rounds, |_| (), |tally| tally.flagged || tally.counted == tally.truth);
+    fn where_time_can_escape_none_is_invented(
+        rounds in history(true),
+        setting in setting(&BY_LEDGER),
+        tick in prop::sample::select(vec![0, 10]),
+    ) {
+        play(rounds, setting, |world| world.tick = ms(tick), |it| it.counted <= it.truth + NEARLY);
+    }
+
+    #[test]
+    fn a_tree_that_is_seen_at_every_step_is_exact_or_flagged(
+        rounds in history(true),
+        setting in setting(&BY_LEDGER),
+    ) {
+        play(step_by_step(rounds), setting, |_| (), |it| {
+            it.is_flagged || !it.is_calm || it.counted.abs_diff(it.truth) <= NEARLY
+        });
+    }
+
+    /// The tracer's clock is 5% slow or fast, and each exit costs a little that it does not see.
+    #[test]
+    fn an_inexact_tracer_changes_no_total_that_the_kernel_has(
+        rounds in history(false),
+        setting in setting(&CONTAINED),
+        error in prop::sample::select(vec![-50, 50]),
+    ) {
+        let prepare = |world: &mut World| {
+            world.trace.error = error;
+            world.trace.exit_time = Duration::from_micros(200);
+        };
+        play(rounds, Setting { has_tracer: true, ..setting }, prepare, |it| {
+            !it.is_calm || (it.counted.abs_diff(it.truth) <= it.truth / 1000 + ms(1) && !it.is_flagged)
+        });
+    }
+
+    #[test]
+    fn a_launched_tree_with_a_tracer_loses_nothing_in_silence(
+        rounds in history(true),
+        setting in setting(&[Way::Launched]),
+    ) {
+        let is_set_id = |step: &Step| matches!(step.0, Action::ExecSetId);
+        let mut rounds = rounds;
+        for (before, during) in &mut rounds {
+            before.retain(|step| !is_set_id(step));
+            during.retain(|step| !is_set_id(step));
+        }
+        play(rounds, Setting { has_tracer: true, ..setting }, |_| (), |it| {
+            !it.is_calm || it.counted.abs_diff(it.truth) <= NEARLY || it.is_flagged
+        });
     }
 }

@@ -1,6 +1,5 @@
 use super::{Machine, millis};
 use crate::model::incomplete::Incomplete;
-use crate::model::lineage::TraceEvent;
 use crate::sys::fake::{INIT, World};
 use crate::testing::{cpu, ms};
 use crate::{By, Counter, ErrorKind, Usage};
@@ -47,8 +46,12 @@ fn children_too_short_to_be_seen_are_counted_and_with_a_tracer_named() {
         short_children(&mut machine.world(), root, 20);
         let usage = machine.read_after(ms(300), &mut counter).unwrap();
         assert_eq!((millis(&usage), usage.is_complete()), (100, true));
-        assert_eq!(row(&usage, tracing.then_some("cc")), (100, tracing.then_some(20)));
-        assert_eq!(counter.warnings().len(), usize::from(!tracing));
+        if tracing {
+            assert_eq!(row(&usage, Some("cc")), (100, Some(20)));
+        } else {
+            assert_eq!(row(&usage, Some("(children of make)")), (100, None));
+        }
+        assert_eq!(usage.perf_refusal().is_some(), !tracing);
     }
 }
 
@@ -153,8 +156,11 @@ fn lost_events_are_flagged_where_time_may_have_gone_with_them() {
     let miss_after = |story: fn(&mut World, u32), is_heard: bool| {
         let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
         story(&mut machine.world(), root);
-        machine.world().trace.retain(|_| is_heard);
-        machine.world().trace.push(TraceEvent::Lost);
+        if is_heard {
+            machine.world().trace.report_loss();
+        } else {
+            machine.world().trace.overflow();
+        }
         machine.read_after(ms(300), &mut counter).unwrap().incomplete
     };
     assert_eq!(miss_after(|world, root| short_children(world, root, 5), false), None);
@@ -171,7 +177,7 @@ fn lost_events_are_flagged_where_time_may_have_gone_with_them() {
         let daemon = double_fork(world, root);
         world.exit_and_reap(daemon);
     };
-    assert_eq!(miss_after(brief_orphan, true), Some(Incomplete::LostEvents));
+    assert_eq!(miss_after(brief_orphan, true), None, "all of it was reported before the loss");
 }
 
 #[test]
@@ -181,7 +187,9 @@ fn a_tracer_that_cannot_keep_up_rests_for_ten_seconds_and_no_time_is_lost() {
         let child = machine.world().spawn(root, "cc", 0);
         machine.world().burn(child, cpu(100, 0));
         machine.world().exit_and_reap(child);
-        machine.world().trace.extend(is_lossy.then_some(TraceEvent::Lost));
+        if is_lossy {
+            machine.world().trace.report_loss();
+        }
         let usage = machine.read_after(ms(1000), &mut counter).unwrap();
         assert_eq!((millis(&usage), usage.is_complete()), (100, true));
         usage.rows().iter().any(|row| row.name() == Some("cc"))
@@ -203,7 +211,7 @@ fn a_member_that_becomes_hidden_is_flagged() {
 }
 
 #[test]
-fn the_root_s_last_stretch_is_taken_from_its_parent_only_if_that_is_possible() {
+fn the_roots_last_stretch_is_taken_from_its_parent_only_if_that_is_possible() {
     for (sibling_ms, expected) in [(0, (200, None)), (60_000, (0, Some(Incomplete::Tail)))] {
         let (machine, root, mut counter) = tree(|world, root| world.burn(root, cpu(5000, 0)));
         let shell = machine.world().get(root).info.parent;
@@ -255,7 +263,7 @@ fn idle_members_cost_no_full_look() {
 }
 
 #[test]
-fn the_rest_of_the_root_s_pipeline_and_its_children_are_not_counted() {
+fn the_rest_of_the_roots_pipeline_and_its_children_are_not_counted() {
     let (machine, _, mut counter) = tree(|world, root| {
         let shell = world.get(root).info.parent;
         let sibling = world.spawn(shell, "xargs", 1);
@@ -267,7 +275,7 @@ fn the_rest_of_the_root_s_pipeline_and_its_children_are_not_counted() {
 }
 
 #[test]
-fn a_traced_child_that_nobody_in_the_tree_waits_for_is_flagged() {
+fn a_traced_child_that_nobody_in_the_tree_waits_for_is_counted() {
     let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
     let mut world = machine.world();
     let careless = world.fork(root);
@@ -279,10 +287,8 @@ fn a_traced_child_that_nobody_in_the_tree_waits_for_is_flagged() {
     world.credit(child);
     world.finish_reaps(INIT);
     drop(world);
-    assert_eq!(
-        machine.read_after(ms(300), &mut counter).unwrap().incomplete,
-        Some(Incomplete::Unreaped)
-    );
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert!((200..=210).contains(&millis(&usage)), "{usage:?}");
 }
 
 #[test]

@@ -23,10 +23,11 @@ use crate::error::{Error, Result};
 use crate::model::blocked::ThreadState;
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::formula::Precision;
-use crate::model::lineage::TraceEvent;
-use crate::model::process::{Inspect, ProcessId, ProcessInfo};
+use crate::model::ledger::ChildTimes;
+use crate::model::process::{Inspect, ProcessId};
 use crate::model::schedule::Tick;
 use crate::model::threads::ThreadTimes;
+use crate::model::trace::TraceEvent;
 use crate::model::why::Limit;
 use crate::{Check, Source};
 use std::path::Path;
@@ -52,6 +53,10 @@ pub(crate) trait System: Send + Sync {
     /// Only ever a label, since it can be set.
     fn wall_clock(&self) -> SystemTime {
         SystemTime::now()
+    }
+
+    fn own_pid(&self) -> u32 {
+        std::process::id()
     }
 
     /// Logical CPUs online, at least 1.
@@ -154,6 +159,15 @@ pub(crate) trait System: Send + Sync {
         Err(Error::unsupported("only Linux has cgroups; name a PID or a program instead"))
     }
 
+    fn has_cgroups(&self) -> bool {
+        false
+    }
+
+    /// Whether no descendant can leave the tree of a command that we launch.
+    fn contains_launched_commands(&self) -> bool {
+        false
+    }
+
     /// A source of fork, exec and exit events. The error says how to get one, if there is a way.
     fn tracer(&self) -> Result<Box<dyn Tracer>> {
         Err(Error::unsupported("this OS has no process events"))
@@ -238,9 +252,8 @@ pub(crate) trait Table: Inspect + Send {
     /// Of each process's own time.
     fn precision(&self) -> Precision;
 
-    /// How far `ProcessInfo::reaped` can be below the truth. `None` if the OS credits nobody with the
-    /// time of children, so that a tree can only be polled.
-    fn children_rounding(&self) -> Option<Duration>;
+    /// `None` if the OS credits nobody with the time of children, so that a tree can only be polled.
+    fn child_times(&self) -> Option<ChildTimes>;
 
     /// Called before each round of looks, by each of perhaps many counters at once. A table that
     /// works from a snapshot renews it here, unless it is only a moment old.
@@ -250,17 +263,11 @@ pub(crate) trait Table: Inspect + Send {
 
     fn pids(&mut self) -> Result<Vec<u32>>;
 
-    /// Numbers that include the PID of every process born since the last call, if the OS can
-    /// tell that more cheaply than by `pids`. `probe_clock` weeds out the rest.
+    /// The numbers that have been given out since the last call, if the OS can tell that more
+    /// cheaply than by `pids`. Some are of threads, and some of processes that do not show yet.
     fn new_pids(&mut self) -> Option<std::ops::RangeInclusive<u32>> {
         None
     }
-
-    /// The arguments, joined by spaces.
-    fn command_line(&mut self, pid: u32) -> Option<String>;
-
-    /// How long ago the process started, sleep included.
-    fn age(&mut self, info: &ProcessInfo) -> Option<Duration>;
 
     /// The form in which two program names are compared.
     fn comparable_name(&self, name: &str) -> String {
@@ -344,15 +351,25 @@ pub(crate) trait Tracer: Send + Sync {
     /// Follows the children that the calling thread starts from now on.
     fn attach_to_caller(&mut self) -> Result<()>;
 
-    /// What has happened since the last call, in order.
+    /// Attaching costs descriptors and locked memory, so a big tree gets it only where it counts.
+    fn most_attached_at_once(&self) -> usize;
+
+    /// What has happened since the last call, in order. A birth may show in the process table a
+    /// moment before it is here, but an exit is here before the process can be reaped.
     fn drain(&mut self) -> Vec<TraceEvent>;
+
+    /// The CPU time of a live process up to the latest drain, if all of it has been timed.
+    fn time_so_far(&self, pid: u32) -> Option<Duration>;
+
+    /// About how much CPU time being traced has cost the processes since the last call.
+    fn take_overhead(&mut self) -> Duration;
 
     /// Whether the latest drain found so much that the next had better come soon.
     fn is_filling(&self) -> bool {
         false
     }
 
-    /// The part of the machine's busy time since the last call for which a hypervisor had the
+    /// The part of the machine's recent busy time for which a hypervisor had the
     /// CPUs, from 0 to 1. A tracer's clocks run on through it.
     fn stolen_share(&mut self) -> f64 {
         0.0

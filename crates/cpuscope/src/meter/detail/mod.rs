@@ -89,6 +89,17 @@ impl DetailReader {
         }
     }
 
+    /// The factor by which the estimates of last stretches must be multiplied to fit into `cpu`.
+    pub fn tail_scale(&self, cpu: Duration) -> f64 {
+        if self.wants_names() { self.rows.tail_scale(cpu) } else { 1.0 }
+    }
+
+    pub fn note_counts_may_be_low(&mut self) {
+        if self.wants_names() {
+            self.rows.note_counts_may_be_low();
+        }
+    }
+
     /// Whether even a process that has used no CPU adds to a row, and so needs `name_process`.
     pub fn wants_idle_names(&self) -> bool {
         self.options.why && self.wants_names()

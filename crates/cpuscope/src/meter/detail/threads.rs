@@ -156,7 +156,7 @@ fn book_thread(
     thread: &mut Thread,
     seconds: &ThreadSeconds,
 ) {
-    let gain = Gain { pid, name, time: seconds.running, first: !thread.is_booked };
+    let gain = Gain::measured(pid, name, seconds.running, !thread.is_booked);
     thread.is_booked |= !seconds.running.is_zero();
     let (tid, states) = (thread.log.times().tid, options.why.then_some(seconds));
     if options.by == By::Pool {

@@ -2,8 +2,8 @@
 
 use super::Group;
 use crate::meter::detail::{Holder, Reaped};
-use crate::meter::{Detail, Memory, listing};
-use crate::model::ledger::Spent;
+use crate::meter::{Detail, Memory};
+use crate::model::ledger::{Member, Spent};
 use std::time::Duration;
 
 /// Finding a CPU limit takes several reads for each process, so only this many are asked, the busy
@@ -12,77 +12,95 @@ const MOST_SURVEYED: usize = 64;
 
 impl Group {
     pub(super) fn read_detail(&mut self, cpu: Duration, elapsed: Duration) -> Detail {
-        let mut listing = Vec::new();
-        if self.is_every() {
-            listing = listing::list(
-                &mut self.ledger,
-                &mut *self.cache.lock().table,
-                self.children_rounding,
-            );
-        } else {
-            self.relabel();
-        }
+        let listing = self.scope.list(&mut self.ledger, &mut *self.cache.lock().table);
         let is_baseline = elapsed.is_zero();
         let have_run = self.visit_members(is_baseline);
-        let memory = self.read_memory(&have_run, is_baseline);
+        let memory = if listing.is_some() {
+            self.summed_memory()
+        } else {
+            self.relabel();
+            self.read_memory(&have_run, is_baseline)
+        };
+        let mut ended_runs = Vec::new();
+        let now = self.now();
+        if let Some(runs) = &mut self.runs {
+            ended_runs = runs.take_ended(self.detail.tail_scale(cpu), now);
+            if runs.take_doubt_about_counts() {
+                self.detail.note_counts_may_be_low();
+            }
+        }
         let members = self.ledger.members();
-        let detail = self.describer.finish(cpu, elapsed, || {
+        let detail = self.detail.finish(cpu, elapsed, || {
             let alive = members.iter().zip(have_run).filter(|(member, _)| member.is_alive());
             let (busy, idle): (Vec<_>, Vec<_>) = alive.partition(|&(_, has_run)| has_run);
             let surveyed = busy.into_iter().chain(idle).take(MOST_SURVEYED);
-            surveyed.map(|(member, _)| member.id().pid).collect()
+            surveyed.map(|(member, _)| member.pid()).collect()
         });
         let (pid, name) = self.label.clone();
-        Detail { pid, name, memory, listing, ..detail }
+        let listing = listing.unwrap_or_default();
+        let perf_refusal = self.tracing.refusal().cloned();
+        Detail { pid, name, memory, listing, ended_runs, perf_refusal, ..detail }
+    }
+
+    fn relabel(&mut self) {
+        let is_root = |member: &Member| member.is_root() && member.is_alive() && !member.is_guest();
+        let mut roots = self.ledger.members().iter().enumerate().filter(|(_, it)| is_root(it));
+        if let Some((at, first)) = roots.next() {
+            let pid = if roots.next().is_none() { Some(first.pid()) } else { None };
+            self.label = (pid, Some(self.ledger.name(at, &mut *self.cache.lock().table)));
+        }
     }
 
     pub(super) fn sample_members(&mut self) {
-        let alive = self.ledger.members().iter().filter(|member| member.is_alive());
-        self.describer.sample_states(alive.map(|member| (member.id(), member.from_birth)));
+        let alive = self.ledger.members().iter().filter(|it| it.is_alive() && it.is_identified());
+        self.detail.sample_states(alive.map(|member| (member.id(), member.counts_from_birth())));
     }
 
     /// Returns, for each member, whether it has run since the last reading.
-    fn visit_members(&mut self, is_baseline: bool) -> Vec<bool> {
-        let includes_children = (self.options.tree || self.account.is_some()) && !self.is_every();
+    pub(super) fn visit_members(&mut self, is_baseline: bool) -> Vec<bool> {
         let mut have_run = Vec::with_capacity(self.ledger.members().len());
-        for member in self.ledger.members_mut() {
-            let has_run = std::mem::take(&mut member.unreported) != Spent::default();
+        for member in self.ledger.members() {
+            let has_run = member.unreported() != Spent::default();
             have_run.push(has_run);
-            self.describer.visit(member.id(), member.from_birth, has_run);
-            if includes_children {
-                self.describer.check_for_reaps(&member.info, is_baseline);
+            if member.is_identified() && !member.is_gone() {
+                self.detail.visit(member.id(), member.counts_from_birth(), has_run);
+            }
+            if self.ledger.rounding().is_some() {
+                self.detail.check_for_reaps(member.info(), is_baseline);
             }
         }
-        self.describer.retain(|id| self.ledger.position(id).is_some());
-        if self.describer.wants_idle_names() {
+        self.ledger.clear_unreported();
+        self.detail.retain(|id| self.ledger.contains(id));
+        if self.detail.wants_idle_names() {
             let mut cache = self.cache.lock();
             for at in 0..have_run.len() {
                 let name = self.ledger.name(at, &mut *cache.table);
-                self.describer.name_process(self.ledger.members()[at].id().pid, name);
+                self.detail.name_process(self.ledger.members()[at].pid(), name);
             }
         }
         have_run
     }
 
+    fn summed_memory(&self) -> Memory {
+        let alive = self.ledger.members().iter().filter(|member| member.is_alive());
+        let rss_bytes = alive.map(|member| member.info().rss_bytes).sum();
+        Memory { rss_bytes, ..Memory::default() }
+    }
+
     fn read_memory(&mut self, have_run: &[bool], is_baseline: bool) -> Memory {
         let members = self.ledger.members();
-        let holders: Vec<Holder> = (members.iter().zip(have_run))
-            .filter(|(member, _)| member.is_alive())
-            .map(|(member, &has_run)| Holder {
-                info: &member.info,
-                from_birth: member.from_birth,
-                has_run,
-            })
-            .collect();
-        if self.is_every() {
-            let rss_bytes = holders.iter().map(|holder| holder.info.rss_bytes).sum();
-            return Memory { rss_bytes, ..Memory::default() };
+        let mut holders = Vec::new();
+        for (member, &has_run) in members.iter().zip(have_run) {
+            if member.is_alive() && member.is_identified() {
+                let from_birth = member.counts_from_birth();
+                holders.push(Holder { info: member.info(), from_birth, has_run });
+            }
         }
-        let reaped = self.command.as_ref().map(|command| Reaped {
-            peak_rss_bytes: command.reaped_peak_bytes(),
-            is_pending: members.iter().any(|member| member.info.reap_mark != 0),
+        let reaped = self.scope.command().map(|command| Reaped {
+            peak_rss_bytes: command.reaped_peak_bytes,
+            is_pending: members.iter().any(|member| member.info().reap_mark != 0),
             is_discarded: members.iter().any(|member| member.discards_children()),
         });
-        self.describer.memory_of(&holders, reaped, is_baseline)
+        self.detail.memory_of(&holders, reaped, is_baseline)
     }
 }

@@ -1,305 +1,209 @@
-//! The meter of several processes: a tree, a set of matches, a cgroup or a launched command.
+//! The meter of several processes: a set of matches, a tree, a cgroup, a launched command or every
+//! process. What differs between those is in `scope`, and what they share is in `round`.
 
-mod account;
-mod admit;
 mod detail;
-mod trace;
-mod update;
+mod exit_watch;
+mod open;
+mod round;
+mod scope;
+mod tracing;
+
+pub(crate) use open::LaunchPlan;
+pub(super) use open::open;
+pub(crate) use scope::{Listed, Share};
 
 use super::detail::DetailReader;
 use super::host::SharedCache;
-use super::kin::Strays;
-use super::launched::Running;
-use super::outside_parent::OutsideParent;
-use super::process_cache::Depth;
-use super::roots::Selector;
-use super::tracing::Tracing;
-use super::{Detail, Host, Meter, State, Totals, check_pid};
-use crate::error::{Error, ErrorKind, Result};
-use crate::model::ledger::{Ledger, Member};
-use crate::model::process::{Lookup, ProcessId};
+use super::process_cache::{Depth, ProcessCache, Progress};
+use super::{Detail, Host, Meter, Purpose, State, Totals};
+use crate::error::Result;
+use crate::model::ledger::{Ledger, Member, Reach, Rules};
+use crate::model::polling::PollPlan;
+use crate::model::reconcile::{Evidence, Reconciler};
+use crate::model::runs::{Now, Runs};
 use crate::options::Options;
-use crate::sys::{ExitHandle, ExitWatch, KernelGroup, System};
-use crate::target::Kind;
-use crate::{Source, Target};
-use account::Accounted;
-use std::collections::HashSet;
+use crate::sys::{ExitHandle, System};
+use crate::{ProgramRun, Source};
+use exit_watch::WatchedMember;
+use open::Members;
+use scope::{Polling, Scope};
 use std::sync::Arc;
 use std::time::Duration;
+use tracing::Tracing;
 
-/// Orphans of a launched command stay zombies until we look.
-const LOOK_WHILE_LAUNCHED: Duration = Duration::from_millis(100);
-/// A tracer's buffers must be emptied before they fill.
-const LOOK_WHILE_TRACING_BUSY: Duration = Duration::from_millis(250);
-const LOOK_WHILE_TRACING_IDLE: Duration = Duration::from_secs(1);
+/// Polls are a scheduler tick apart, but no closer and no further apart than this.
+const SHORTEST_POLL: Duration = Duration::from_millis(3);
+const LONGEST_SHORT_POLL: Duration = Duration::from_millis(16);
+
+/// A quiet launched command is still polled this often: to reap its orphans, and more often while
+/// it is running, so that little can happen unseen.
+const POLL_WHILE_RUNNING: Duration = Duration::from_millis(20);
+const POLL_WHILE_ASLEEP: Duration = Duration::from_millis(100);
+
+/// A poll reads all the members of a group of up to this many. In a larger one it reads those that
+/// have run lately, and all of them only this often.
+const MOST_POLLED: usize = 64;
+const SETTLE_EVERY: Duration = Duration::from_millis(500);
+
+/// The last members may fork, and then exit, faster than we find their children.
+const MOST_LAST_ROUNDS: usize = 8;
 
 pub(super) struct Group {
     system: &'static dyn System,
-    options: Options,
+    scope: Box<dyn Scope>,
+    /// It waits for the target to come back when that has ended.
+    follows: bool,
     cache: SharedCache,
-    /// The generations of the cache at the baseline, and at the latest look.
-    began: Option<u64>,
-    seen: u64,
-    /// The generation since which there has been no live member, if there is none.
-    vacant_since: Option<u64>,
-    selector: Selector,
+    /// How far the cache had got at the previous round.
+    seen: Option<Progress>,
+
     ledger: Ledger,
-    children_rounding: Option<Duration>,
-    /// The rounding of each member's own time.
-    own_step: Duration,
+    tracing: Tracing,
+    /// What has been seen since the ledger was last settled.
+    evidence: Evidence,
+    reconciler: Reconciler,
     totals: Totals,
-    last_scan: Duration,
-    had_root: bool,
-    /// Live processes that have stopped matching. Their past has been counted.
-    dismissed: HashSet<ProcessId>,
+    /// The rounding of each member's own time.
+    own_rounding: Duration,
+    /// How often the target has been found after being absent.
+    starts: u32,
+
+    polls: PollPlan,
+    watched: WatchedMember,
+
+    /// There are none unless names or commands were asked for.
+    runs: Option<Runs>,
+    detail: DetailReader,
     /// The PID and name of the first root, which outlive it.
     label: (Option<u32>, Option<Arc<str>>),
-    describer: DetailReader,
-    account: Option<Accounted>,
-    command: Option<Running>,
-    tracing: Option<Tracing>,
-    tracer_rests_until: Option<Duration>,
-    strays: Strays,
-    outside_parent: Option<OutsideParent>,
-    /// The member whose exit wakes us, and the handle on it unless that has fired or failed.
-    watched: Option<(ProcessId, Option<Box<dyn ExitWatch>>)>,
-}
-
-pub(super) fn open(
-    host: &Host,
-    target: &Target,
-    mut options: Options,
-) -> Result<(Box<dyn Meter>, Vec<String>)> {
-    let mut account = None;
-    let selector = match &target.0 {
-        Kind::Pid(pid) => {
-            check_pid(host.system, *pid)?;
-            options.follow = false;
-            Selector::Pid(*pid)
-        }
-        Kind::Name(name) => Selector::Name(name.clone()),
-        Kind::CommandLine(pattern, matches) => {
-            Selector::CommandLine(pattern.clone(), matches.clone())
-        }
-        Kind::PidFile(path) => Selector::PidFile(path.clone(), None),
-        Kind::Every => {
-            (options.tree, options.follow) = (true, true);
-            Selector::Every
-        }
-        Kind::Cgroup(path) => {
-            if !matches!(options.source, Source::Auto | Source::Cgroup) {
-                let source = options.source;
-                return Err(Error::invalid(format!(
-                    "a cgroup keeps its own account, which source {source} cannot read; use auto"
-                )));
-            }
-            (options.tree, options.source) = (false, Source::Auto);
-            account = Some(Accounted::cgroup(path));
-            Selector::Done
-        }
-    };
-    let mut group = Group::new(host, selector, options)?;
-    group.account = account;
-    group.take_baseline()?;
-    if group.totals.state != State::Running && !options.follow {
-        return Err(group.no_match(target));
-    }
-    let warnings = if group.is_every() { Vec::new() } else { group.trace_members() };
-    Ok((Box::new(group), warnings))
 }
 
 impl Group {
-    pub fn new(host: &Host, selector: Selector, options: Options) -> Result<Group> {
+    fn new(
+        host: &Host,
+        scope: Box<dyn Scope>,
+        members: Members,
+        options: Options,
+    ) -> Result<Group> {
+        let system = host.system;
         let cache = host.cache(options.source)?;
-        let (source, precision, children_rounding) = {
+        let (source, precision, mut child_times) = {
             let table = &cache.lock().table;
-            (table.source(), table.precision(), table.children_rounding().filter(|_| options.tree))
+            (table.source(), table.precision(), table.child_times())
         };
+        if members == Members::Alone {
+            child_times = None;
+        }
+        let now = system.now();
+        let rules = Rules { child_times, clock_lag: precision.lag, cpus: system.cpus() };
+        let detail = DetailReader::new(system, options);
+        let wants_runs = detail.wants_names() || options.commands;
         Ok(Group {
-            system: host.system,
-            options,
+            system,
+            scope,
+            follows: false,
             cache,
-            began: None,
-            seen: 0,
-            vacant_since: None,
-            selector,
-            ledger: Ledger::new(children_rounding),
-            children_rounding,
-            own_step: precision.step,
+            seen: None,
+            ledger: Ledger::new(rules, now),
+            tracing: Tracing::Off,
+            evidence: Evidence::default(),
+            reconciler: Reconciler::new(rules.cpus),
             totals: Totals { source, precision, state: State::Absent, ..Totals::default() },
-            last_scan: host.system.now(),
-            had_root: false,
-            dismissed: HashSet::new(),
+            own_rounding: precision.step,
+            starts: 0,
+            polls: PollPlan::new(precision.lag.clamp(SHORTEST_POLL, LONGEST_SHORT_POLL), now),
+            watched: WatchedMember::default(),
+            runs: wants_runs.then(|| Runs::new(options.commands)),
+            detail,
             label: (None, None),
-            describer: DetailReader::new(host.system, options),
-            account: None,
-            command: None,
-            tracing: None,
-            tracer_rests_until: None,
-            strays: Strays::default(),
-            outside_parent: None,
-            watched: None,
         })
     }
 
-    /// Learns of all processes that exist now, so that later ones are known to be new.
-    pub fn fill_cache(&mut self) -> Result<()> {
-        let mut cache = self.cache.lock();
-        cache.refresh(Depth::Births, None)?;
-        (self.began, self.seen) = (Some(cache.generation()), cache.generation());
-        Ok(())
-    }
-
-    fn take_baseline(&mut self) -> Result<()> {
-        let shared = self.cache.clone();
-        let mut cache = shared.lock();
-        cache.refresh(Depth::Changes, None)?;
-
-        self.update(&mut cache)?;
-        self.began = Some(self.seen);
-        if let Selector::Pid(pid) = self.selector
-            && let Some(root) = self.ledger.get(pid).filter(|_| self.children_rounding.is_some())
-        {
-            let parent = cache.look_up(root.info.parent)?;
-            self.outside_parent = parent.map(|parent| OutsideParent::new(pid, parent.info.clone()));
-        }
-        if !self.options.follow {
-            self.selector = Selector::Done;
-        }
-        self.conclude();
-        Ok(())
-    }
-
-    /// Finds the limits that a command will inherit from us, and their throttling so far.
-    pub fn survey_inherited_limits(&mut self) {
-        self.describer.finish(Duration::ZERO, Duration::ZERO, || vec![std::process::id()]);
-        self.describer.forget_limit();
-    }
-
-    /// Makes a command that has just started the root. Returns the totals at its birth.
-    pub fn take_command(
+    /// Brings the cache up to date, and runs rounds. Returns the CPU time that they found.
+    fn update(
         &mut self,
-        root: Member,
-        command: Running,
-        job: Option<Box<dyn KernelGroup>>,
-    ) -> Totals {
-        self.label = (Some(root.id().pid), Some(root.info.comm.clone()));
-        self.ledger.admit(root);
-        (self.command, self.account) = (Some(command), job.map(Accounted::job));
-        self.totals.state = State::Running;
-        self.watch_a_member();
-        self.totals
-    }
-
-    fn is_every(&self) -> bool {
-        matches!(self.selector, Selector::Every)
-    }
-
-    fn no_match(&self, target: &Target) -> Error {
-        let not_found =
-            |what| Error::new(ErrorKind::NotFound, format!("no process {what} {target}"));
-        match &target.0 {
-            Kind::Pid(pid) => match self.cache.lock().table.inspect(*pid) {
-                Ok(Lookup::Found(_)) => Error::zombie(*pid),
-                Ok(Lookup::Gone) => Error::no_process(*pid),
-                Ok(Lookup::Hidden) => Error::new(
-                    ErrorKind::PermissionDenied,
-                    format!(
-                        "process {pid} is hidden from this user, so its tree is too; run as its user, or measure it alone"
-                    ),
-                ),
-                Err(error) => error,
-            },
-            Kind::Name(_) => not_found("is named"),
-            _ => not_found("matches"),
-        }
-    }
-
-    /// Works out the state and the counts after an update.
-    fn conclude(&mut self) {
-        let alive = || self.ledger.members().iter().filter(|member| member.is_alive());
-        self.totals.processes = alive().count() as u32;
-        self.totals.threads =
-            alive().fold(0, |sum, member| member.info.threads.max(1).saturating_add(sum));
-        let is_vacant = self.totals.processes == 0;
-        self.vacant_since = is_vacant.then(|| self.vacant_since.unwrap_or(self.seen));
-        let accounted = self.totals.source == Source::Cgroup;
-        self.totals.precision.step =
-            self.own_step * if accounted { 1 } else { self.totals.processes.max(1) };
-        let present = match (&self.command, &self.account) {
-            (Some(command), _) => {
-                let unclosed = self.ledger.members().iter().any(|member| member.provisional);
-                unclosed
-                    || !command.has_exited()
-                    || (command.awaits_the_rest() && self.totals.processes > 0)
+        cache: &mut ProcessCache,
+        batch_start: Duration,
+        purpose: Purpose,
+    ) -> Result<Duration> {
+        match self.scope.depth() {
+            // Only a sample is worth a look at every process on the machine.
+            Some(_) if purpose == Purpose::Poll => {
+                cache.refresh(Depth::Births, Some(batch_start))?
             }
-            (None, Some(account)) => account.is_open(),
-            (None, None) => alive().any(keeps_a_group_going),
-        };
+            Some(depth) => cache.refresh(depth, Some(batch_start))?,
+            None => cache.table.refresh()?,
+        }
+        let is_partial = purpose == Purpose::Poll
+            && self.ledger.members().len() > MOST_POLLED
+            && self.ledger.unsettled_stretch() < SETTLE_EVERY;
+        let mut used = self.round(cache, if is_partial { Reach::Active } else { Reach::All })?;
+
+        for _ in 0..MOST_LAST_ROUNDS {
+            let has_churned = self.ledger.take_churn();
+            if has_churned {
+                self.polls.note_churn(self.system.now());
+            }
+            let may_have_ended = has_churned && !self.scope.is_running(&self.ledger);
+            let is_unsettled = !self.ledger.members().iter().any(Member::is_alive)
+                && self.ledger.members().iter().any(Member::is_gone);
+            if !may_have_ended && !is_unsettled {
+                break;
+            }
+            if self.scope.depth().is_some() {
+                cache.refresh_late_births()?;
+            }
+            used += self.round(cache, Reach::All)?;
+        }
+        Ok(used)
+    }
+
+    /// Works out the state and the counts after a round.
+    fn conclude(&mut self) {
+        self.totals.processes = 0;
+        self.totals.threads = 0;
+        for member in self.ledger.members().iter().filter(|member| member.is_alive()) {
+            self.totals.processes += 1;
+            self.totals.threads = self.totals.threads.saturating_add(member.info().threads.max(1));
+        }
+        let clocks = if self.totals.source == Source::Cgroup { 1 } else { self.totals.processes };
+        self.totals.precision.step = self.own_rounding * clocks.max(1);
         self.totals.state = match self.totals.state {
-            _ if present => State::Running,
-            State::Running => State::Ended,
-            State::Ended | State::Absent if self.options.follow => State::Absent,
-            State::Ended | State::Absent => State::Ended,
+            _ if self.scope.is_running(&self.ledger) => State::Running,
+            State::Ended | State::Absent if self.follows => State::Absent,
+            _ => State::Ended,
         };
-        self.watch_a_member();
+        self.watched.set(self.scope.member_to_watch(&self.ledger), self.system);
     }
 
-    /// The group cannot end before any one of its members does, so one handle is enough.
-    fn watch_a_member(&mut self) {
-        let endless = self.is_every() || (self.account.is_some() && self.command.is_none());
-        let mut alive =
-            self.ledger.members().iter().filter(|member| !endless && keeps_a_group_going(member));
-        let first = alive
-            .clone()
-            .find(|member| member.provisional)
-            .or_else(|| alive.next())
-            .map(Member::id);
-        if first != self.watched.as_ref().map(|(id, _)| *id) {
-            self.watched = first.map(|id| (id, self.system.watch_exit(id)));
-        }
+    /// Puts the reconciler's verdict into the totals.
+    fn publish(&mut self) {
+        let has_ended = self.totals.state != State::Running;
+        let verdict = self.reconciler.publish(self.ledger.take_rounding_error(), has_ended);
+        self.totals.cpu = verdict.cpu;
+        self.totals.extra_uncertainty = verdict.extra_uncertainty;
+        self.totals.incomplete = verdict.incomplete;
+        self.totals.remedies.perf = self.tracing.refusal().is_some();
     }
 
-    fn relabel(&mut self) {
-        let mut roots = self
-            .ledger
-            .members()
-            .iter()
-            .enumerate()
-            .filter(|(_, member)| member.root && member.is_alive());
-        if let Some((at, first)) = roots.next() {
-            let pid = roots.next().is_none().then_some(first.id().pid);
-            self.label = (pid, Some(self.ledger.name(at, &mut *self.cache.lock().table)));
-        }
+    fn now(&self) -> Now {
+        Now { monotonic: self.system.now(), wall: self.system.wall_clock() }
     }
-}
-
-/// A monitor that was started from within a tree must not wait for its own end.
-fn keeps_a_group_going(member: &Member) -> bool {
-    member.is_alive() && (member.root || member.id().pid != std::process::id())
 }
 
 impl Meter for Group {
-    fn read(&mut self, round: Duration) -> Result<Totals> {
+    fn read(&mut self, batch_start: Duration, purpose: Purpose) -> Result<Totals> {
+        // Only polls are held to a budget. Samples are the caller's own choice.
+        let system = self.system;
+        let work_before = (purpose == Purpose::Poll).then(|| system.own_cpu_time());
         let shared = self.cache.clone();
-        let mut cache = shared.lock();
-        if self.options.tree || self.options.follow || self.account.is_some() {
-            cache.refresh(self.selector.depth(), Some(round))?;
-        } else {
-            cache.table.refresh()?;
-        }
-        let mut churned = self.update(&mut cache)?;
-        // The last member may have forked, and then exited, after the cache.
-        for _ in 0..8 {
-            if !(churned && self.options.tree) || self.ledger.members().iter().any(Member::is_alive)
-            {
-                break;
-            }
-            cache.refresh(self.selector.depth(), None)?;
-            churned = self.update(&mut cache)?;
-        }
-        self.rest_or_wake_tracer();
+        let used = self.update(&mut shared.lock(), batch_start, purpose)?;
+        let cost = work_before.map(|before| system.own_cpu_time().saturating_sub(before));
+        self.polls.note_round(batch_start, used, cost.unwrap_or_default());
         self.conclude();
+        if purpose == Purpose::Sample || self.totals.state == State::Ended {
+            self.publish();
+        }
         Ok(self.totals)
     }
 
@@ -308,36 +212,48 @@ impl Meter for Group {
     }
 
     fn next_state_sample(&self) -> Option<Duration> {
-        self.describer.next_state_sample()
+        self.detail.next_state_sample()
     }
 
     fn sample_states(&mut self) {
         self.sample_members();
     }
 
+    fn open_runs(&self) -> Vec<ProgramRun> {
+        self.runs.as_ref().map(|runs| runs.open(self.now())).unwrap_or_default()
+    }
+
     fn exit_handle(&self) -> Option<ExitHandle> {
-        Some(self.watched.as_ref()?.1.as_ref()?.handle())
+        self.watched.handle()
     }
 
     fn notice_exit(&mut self) {
-        if let Some((id, handle)) = &mut self.watched {
-            *handle = None;
-            self.ledger.doubt(id.pid);
-            if self.command.is_some() && self.label.0 == Some(id.pid) {
-                self.describer.note_command_exit(*id);
-            }
+        let Some(pid) = self.watched.fire() else { return };
+        self.ledger.mark_stale(pid);
+        if self.scope.command().is_some_and(|command| command.pid == pid)
+            && let Some(command) = self.ledger.get(pid).filter(|it| it.is_identified())
+        {
+            self.detail.note_command_exit(command.id());
         }
     }
 
-    fn look_every(&self) -> Option<Duration> {
-        let unwatched =
-            self.watched.as_ref().map_or(self.command.is_some(), |(_, handle)| handle.is_none());
-        match &self.tracing {
-            _ if unwatched => Some(self.system.exit_poll()),
-            _ if self.command.is_some() => Some(LOOK_WHILE_LAUNCHED),
-            Some(tracing) if tracing.busy => Some(LOOK_WHILE_TRACING_BUSY),
-            Some(_) if self.totals.processes > 0 => Some(LOOK_WHILE_TRACING_IDLE),
-            _ => None,
+    fn poll_every(&self) -> Option<Duration> {
+        let for_members = match self.scope.polling() {
+            Polling::Never => None,
+            Polling::ForNames if self.runs.is_none() => None,
+            Polling::ForNames | Polling::WhileChurning => self.polls.period(None),
+            Polling::Always if self.ledger.has_active_member() => {
+                self.polls.period(Some(POLL_WHILE_RUNNING))
+            }
+            Polling::Always => self.polls.period(Some(POLL_WHILE_ASLEEP)),
+        };
+        let mut periods = [for_members, None, None];
+        if self.watched.needs_polling() {
+            periods[1] = Some(self.system.exit_poll());
         }
+        if self.totals.state == State::Running {
+            periods[2] = self.tracing.drain_every();
+        }
+        periods.into_iter().flatten().min()
     }
 }

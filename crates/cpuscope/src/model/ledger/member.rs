@@ -1,8 +1,14 @@
-//! One process's account in the ledger.
+//! One process in the ledger.
 
+use super::account::Account;
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::process::{ProcessId, ProcessInfo};
 use std::sync::Arc;
+use std::time::Duration;
+
+/// Tells a member from every other that its ledger has had, even under the same PID.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct MemberKey(pub(super) u64);
 
 /// From when a new member's time counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,142 +17,226 @@ pub(crate) enum Since {
     Now,
 }
 
+/// Why a process is a member.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Presence {
+pub(crate) enum Role {
+    /// The target names it.
+    Root,
+    /// It descends from a root, or the kernel lists it in the target's cgroup or job.
     #[default]
-    Listed,
-    /// Running, but only its own time can be read.
-    Hidden,
-    /// Gone, and whoever reaped it has not been charged yet.
-    Vanished,
-    /// Gone, and charged to its heir if it has one.
-    Departed,
-    /// Gone, with its final total known.
-    Closed,
+    Descendant,
 }
 
-/// Time that a member used itself, and time of children that only its account shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Status {
+    /// It is in the process table, perhaps as a zombie.
+    #[default]
+    Present,
+    /// It is running, but only its own clock can be read.
+    Hidden,
+    Gone(Fate),
+}
+
+/// Where the time of a process went when it disappeared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fate {
+    /// Its parent must be read again before that can be told.
+    Undecided,
+    /// Its parent reaped it.
+    Reaped,
+    /// Its parent outlived it and reaped nothing, so the kernel discarded its time.
+    Discarded,
+    /// Its parent ended too. The parent may have reaped it, or left it to any subreaper above.
+    Unclear,
+    /// No member is credited with its time.
+    Outside,
+    /// We were told its final total, which can be too low by up to this much.
+    Closed { rounding: Duration },
+}
+
+/// Time that a member used itself, and time of its children that only its `cutime` shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Spent {
     pub own: CpuTime,
     pub inherited: CpuTime,
 }
 
-/// What has happened to a member since the ledger was last settled.
+/// The number of the scan at which each thing last happened to a member. Scans are numbered
+/// because the order of two looks decides what they prove.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Round {
-    pub own: CpuTime,
-    /// How much its reaped time has grown.
-    pub growth: CpuTime,
-    pub moved: bool,
-    pub reaped: bool,
-    pub ended: bool,
-    /// A child of its own has gone, so it must have reaped or discarded one.
-    pub lost_child: bool,
-    /// It has been given a debt since the last look at it, so the credit may be still to come.
-    pub newly_indebted: bool,
-    /// Nobody in the ledger will be credited with its time.
-    pub leaked: bool,
+pub(super) struct Scans {
+    /// It had not been reaped yet.
+    pub present: u64,
+    /// It was looked up afresh.
+    pub read: u64,
+    /// It was found to have reaped a child.
+    pub reaped: u64,
+    /// It was found to have exited. Zero while it lives.
+    pub ended: u64,
+    pub gone: u64,
+}
+
+/// What a tracer knows of a member.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Traced {
+    /// The tracer was attached to it, or to an ancestor before it was born.
+    pub is_attached: bool,
+    /// The tracer has reported its birth.
+    pub is_born: bool,
+    /// The tracer will report its next children.
+    pub has_children: bool,
+    /// How far the tracer's time was ahead of the member's clock, in nanoseconds, when both were
+    /// last read.
+    pub lead_ns: i64,
+    /// What the clock showed then, in nanoseconds.
+    pub compared_at_ns: u64,
+    pub has_exited: bool,
+    /// The tracer's time at its exit.
+    pub final_time: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Member {
+    pub(super) key: MemberKey,
     /// As last seen. Its times have all been counted, or came before the baseline.
-    pub info: ProcessInfo,
-    /// Chosen for itself, not as a descendant.
-    pub root: bool,
-    pub from_birth: bool,
-    /// Known only by a PID that cannot be reused, being that of an unreaped child of ours.
-    pub provisional: bool,
-    /// A tracer reports its new children.
-    pub traces_children: bool,
-    /// A tracer will report its own final time.
-    pub traced: bool,
-    /// What it has spent since its owner last took this.
-    pub unreported: Spent,
-    /// It has been in a listing of every process.
-    pub was_listed: bool,
+    pub(super) info: ProcessInfo,
+    pub(super) role: Role,
+    /// It belongs to a tree that is measured beside a launched command.
+    pub(super) is_guest: bool,
+    pub(super) from_birth: bool,
+    /// False while only its PID is known, from a launch or a tracer.
+    pub(super) is_identified: bool,
+    pub(super) status: Status,
+    /// The position of its parent in the ledger, or of its nearest ancestor if the parent is gone.
+    pub(super) parent: Option<usize>,
+    /// The next scan must look it up, even if its clock has not moved.
+    pub(super) needs_lookup: bool,
+    pub(super) scans: Scans,
+    /// When it was last known to be running.
+    pub(super) last_alive: Duration,
+    /// When it was last found to have run, which includes exiting.
+    pub(super) last_moved: Option<Duration>,
+    /// The CPUs that it kept busy between the two latest looks.
+    pub(super) cores: f32,
+    pub(super) traced: Traced,
+    /// A child of it vanished without being reaped, which is all that shows of `SA_NOCLDWAIT`.
+    pub(super) was_seen_discarding: bool,
+    /// Most processes never reap, so this is made when it is first needed.
+    pub(super) account: Option<Box<Account>>,
     pub(super) name: Option<Arc<str>>,
-    /// Time has been booked under `name`.
-    pub(super) booked: bool,
-    /// The member that is expected to reap it.
-    pub(super) heir: Option<ProcessId>,
-    pub(super) presence: Presence,
-    /// Needs a full look even if its clock has not moved.
-    pub(super) stale: bool,
-    /// Counted time of departed children that its reaped time does not show yet.
-    pub(super) debt: CpuTime,
-    /// A child vanished without being reaped, which is all that shows of `SA_NOCLDWAIT`.
-    pub(super) seen_discarding: bool,
-    pub(super) reaped_last_round: bool,
-    pub(super) round: Round,
+    /// Its own time since the ledger was last settled.
+    pub(super) unsettled: CpuTime,
+    pub(super) unreported: Spent,
 }
 
 impl Member {
-    pub fn new(mut info: ProcessInfo, since: Since) -> Member {
+    pub(super) fn new(mut info: ProcessInfo, since: Since, role: Role) -> Member {
         let from_birth = since == Since::Birth;
         if from_birth {
-            (info.own, info.reaped, info.reap_mark) = (Times::default(), CpuTime::ZERO, 0);
+            info.own = Times::default();
+            info.reaped = CpuTime::ZERO;
+            info.reap_mark = 0;
+            info.exited = false;
         }
-        Member { info, from_birth, stale: from_birth, ..Member::default() }
+        Member { info, role, from_birth, needs_lookup: from_birth, ..Member::default() }
+    }
+
+    pub fn key(&self) -> MemberKey {
+        self.key
     }
 
     pub fn id(&self) -> ProcessId {
         self.info.id
     }
 
-    pub fn heir(&self) -> Option<ProcessId> {
-        self.heir
+    pub fn pid(&self) -> u32 {
+        self.info.id.pid
+    }
+
+    pub fn info(&self) -> &ProcessInfo {
+        &self.info
+    }
+
+    pub fn parent_position(&self) -> Option<usize> {
+        self.parent
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.role == Role::Root
+    }
+
+    pub fn is_guest(&self) -> bool {
+        self.is_guest
+    }
+
+    pub fn counts_from_birth(&self) -> bool {
+        self.from_birth
+    }
+
+    pub fn is_identified(&self) -> bool {
+        self.is_identified
+    }
+
+    /// Whether `info` may describe this member, and not another holder of its PID.
+    pub fn is(&self, info: &ProcessInfo) -> bool {
+        self.info.id == info.id || (!self.is_identified && self.pid() == info.id.pid)
     }
 
     pub fn is_gone(&self) -> bool {
-        !matches!(self.presence, Presence::Listed | Presence::Hidden)
+        matches!(self.status, Status::Gone(_))
     }
 
     pub fn is_closed(&self) -> bool {
-        self.presence == Presence::Closed
+        matches!(self.status, Status::Gone(Fate::Closed { .. }))
     }
 
     pub fn is_hidden(&self) -> bool {
-        self.presence == Presence::Hidden
+        self.status == Status::Hidden
     }
 
     pub fn is_alive(&self) -> bool {
-        !self.is_gone() && !self.info.exited
+        !self.is_gone() && !self.info.exited && !self.info.is_being_reaped
     }
 
     pub fn discards_children(&self) -> bool {
-        self.info.ignores_sigchld || self.seen_discarding
+        self.info.ignores_sigchld || self.was_seen_discarding
     }
 
-    /// All that has been counted of it, and that its reaper's account will come to include.
+    /// Whether a tracer will report each child that it starts.
+    pub fn has_traced_children(&self) -> bool {
+        self.traced.has_children
+    }
+
+    /// Whether attaching the tracer to it would have it reported twice.
+    pub fn is_attached_to_tracer(&self) -> bool {
+        self.traced.is_attached
+    }
+
+    /// What its clock showed when the ledger was last settled, or when it was admitted since.
+    pub fn settled_clock(&self) -> Duration {
+        self.info.own.total.saturating_sub(self.unsettled.total())
+    }
+
+    /// What it has spent since the ledger's owner last took that.
+    pub fn unreported(&self) -> Spent {
+        self.unreported
+    }
+
+    /// The time between the last look at which it was running and the one that found it ended.
+    pub fn unseen_stretch(&self) -> Duration {
+        self.last_moved.unwrap_or_default().saturating_sub(self.last_alive)
+    }
+
+    pub(super) fn account(&mut self) -> &mut Account {
+        self.account.get_or_insert_default()
+    }
+
+    /// All that has been counted of it and of the children that it has reaped.
     pub(super) fn counted(&self) -> CpuTime {
-        self.info.own.split() + self.info.reaped + self.debt.less(self.round.growth)
-    }
-
-    pub(super) fn vanish(&mut self) {
-        (self.presence, self.round.ended, self.stale) = (Presence::Vanished, true, false);
-    }
-
-    /// Takes in a newer look at the same process.
-    pub(super) fn update(&mut self, mut info: ProcessInfo) {
-        let (old, round) = (&mut self.info, &mut self.round);
-        round.newly_indebted = false;
-        round.moved |= info.own.total != old.own.total;
-        round.own += old.own.advance(info.own);
-        round.ended |= info.exited && !old.exited;
-        if info.reap_mark != old.reap_mark {
-            (round.reaped, self.seen_discarding) = (true, false);
+        let seen = self.info.own.split() + self.info.reaped;
+        match &self.account {
+            Some(account) => seen + account.owed.counted,
+            None => seen,
         }
-        // macOS credits discarded children twice, and can forget the whole account at `exec`.
-        if !info.ignores_sigchld {
-            round.growth += info.reaped.less(old.reaped);
-        }
-        // A zombie has no arguments left to work a name out from.
-        if info.comm != old.comm || (info.image != old.image && !info.exited) {
-            (self.name, self.booked) = (None, false);
-        }
-        (info.id, info.own) = (old.id, old.own);
-        (self.info, self.presence, self.stale) = (info, Presence::Listed, false);
     }
 }

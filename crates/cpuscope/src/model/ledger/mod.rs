@@ -1,294 +1,305 @@
 //! The accounts of a set of processes, kept so that each CPU second counts once, when it is used.
 //!
-//! A tree's total is own time plus reaped time, over its live members. When a member is reaped,
-//! all that we have counted of it turns up again in its parent's reaped time. So it leaves its
-//! parent a *debt*, and only growth beyond the debt is new.
+//! A tree's total is own time plus `cutime`, over its live members. When a member is reaped, all
+//! that we have counted of it turns up again in its parent's `cutime`. So it leaves its parent a
+//! *bill*, and only the growth beyond the bills is new time. A bill that is never paid proves
+//! that time has left the tree.
 //!
-//! The OS credits a parent before it removes the child. Members are read ancestors first, so
-//! a credit is never seen while the child that caused it still seems to be there. The opposite,
-//! a debt whose credit came too late for the scan, is settled by scanning again.
+//! The kernel credits a parent before it removes the child. Members are read ancestors first, so
+//! a credit is never seen without the child being seen to go. The opposite, a child that is gone
+//! while its credit came too late for the scan, is resolved by reading the parent again.
+//!
+//! The ledger reports facts. What they mean for a total is decided in `reconcile`.
 
+mod account;
 mod member;
+mod scan;
 mod settle;
+mod traced;
 
-pub(crate) use member::{Member, Since, Spent};
-pub(crate) use settle::{Leaver, Settlement};
+pub(crate) use member::{Member, MemberKey, Role, Since, Spent};
+pub(crate) use scan::Reach;
+pub(crate) use settle::{Escape, Settlement, Tail};
 
-use super::cpu_time::{CpuTime, Times};
-use super::process::{ClockProbe, Inspect, Lookup, ProcessId, ProcessInfo};
-use crate::error::Result;
-use member::Presence;
+use super::process::{Inspect, ProcessId, ProcessInfo};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-#[derive(Debug, Default)]
+/// How an OS credits a parent with the time of the children that it reaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ChildTimes {
+    /// How far a `cutime` can be below the truth.
+    pub rounding: Duration,
+    /// False where a parent that ignores SIGCHLD is credited with a wrong amount.
+    pub is_true_while_ignoring: bool,
+}
+
+/// What the ledger needs to know of the machine.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rules {
+    /// `None` if the time of children does not count, or if the OS credits nobody with it.
+    pub child_times: Option<ChildTimes>,
+    /// How stale the clock of a running thread can be.
+    pub clock_lag: Duration,
+    pub cpus: u32,
+}
+
+#[derive(Debug)]
 pub(crate) struct Ledger {
-    /// Ancestors before descendants.
+    rules: Rules,
+    /// Ancestors come before their descendants.
     members: Vec<Member>,
-    positions: HashMap<ProcessId, usize>,
-    /// The latest member to have had each PID.
-    holders: HashMap<u32, ProcessId>,
-    /// How far a reaped time can be below the truth. `None` if children's time does not count.
-    children_rounding: Option<Duration>,
-    newcomers: bool,
+    /// The position of the latest member to have had each PID.
+    by_pid: HashMap<u32, usize>,
+    /// The members that have been admitted, have run or have ended since `take_changed`.
+    changed: Vec<usize>,
+    /// When the current round began, and when the one before it did.
+    now: Duration,
+    previous_round: Duration,
+    settled_at: Duration,
+    scan: u64,
+    /// The latest scan that found a reap, and the latest before the tracer's previous drain.
+    reap_scan: u64,
+    drain_scan: u64,
+    admitted: u64,
+    has_unlinked_members: bool,
+    has_churned: bool,
+    /// The members that left when the ledger was last settled.
+    departed: Vec<ProcessId>,
+    /// The part of the tracer's times for which a hypervisor may have had the CPU, from 0 to 1.
+    stolen_share: f64,
+    /// Facts about the round so far.
+    settlement: Settlement,
+    /// How much rounding could hide, at the latest sample, in members that have gone since.
+    hidden_in_the_departed: Duration,
 }
 
 impl Ledger {
-    pub fn new(children_rounding: Option<Duration>) -> Ledger {
-        Ledger { children_rounding, ..Ledger::default() }
+    pub fn new(rules: Rules, now: Duration) -> Ledger {
+        Ledger {
+            rules,
+            members: Vec::new(),
+            by_pid: HashMap::new(),
+            changed: Vec::new(),
+            now,
+            previous_round: now,
+            settled_at: now,
+            scan: 1,
+            reap_scan: 0,
+            drain_scan: 0,
+            admitted: 0,
+            has_unlinked_members: false,
+            has_churned: false,
+            departed: Vec::new(),
+            stolen_share: 0.0,
+            settlement: Settlement::default(),
+            hidden_in_the_departed: Duration::ZERO,
+        }
+    }
+
+    pub fn begin_round(&mut self, now: Duration) {
+        self.previous_round = self.now;
+        self.now = now;
+    }
+
+    pub fn previous_round(&self) -> Duration {
+        self.previous_round
+    }
+
+    /// The time from the latest round that was settled to the current one.
+    pub fn unsettled_stretch(&self) -> Duration {
+        self.now.saturating_sub(self.settled_at)
+    }
+
+    pub fn rules(&self) -> Rules {
+        self.rules
+    }
+
+    /// How far a `cutime` can be below the truth. `None` if the time of children does not count.
+    pub fn rounding(&self) -> Option<Duration> {
+        self.rules.child_times.map(|times| times.rounding)
     }
 
     pub fn members(&self) -> &[Member] {
         &self.members
     }
 
-    pub fn members_mut(&mut self) -> &mut [Member] {
-        &mut self.members
-    }
-
-    pub fn position(&self, id: ProcessId) -> Option<usize> {
-        self.positions.get(&id).copied()
-    }
-
+    /// The latest member to have had `pid`, which may be gone.
     pub fn get(&self, pid: u32) -> Option<&Member> {
-        self.holder(pid).map(|at| &self.members[at])
+        self.by_pid.get(&pid).map(|&at| &self.members[at])
     }
 
-    pub fn get_mut(&mut self, pid: u32) -> Option<&mut Member> {
-        self.holder(pid).map(|at| &mut self.members[at])
+    /// Whether the process that `info` describes is a member.
+    pub fn holds(&self, info: &ProcessInfo) -> bool {
+        self.get(info.id.pid).is_some_and(|member| member.is(info))
     }
 
-    fn holder(&self, pid: u32) -> Option<usize> {
-        self.position(*self.holders.get(&pid)?)
+    /// The member that has `pid`, or that had it when it left in the latest round.
+    pub fn recent_holder(&self, pid: u32) -> Option<ProcessId> {
+        let departed = || self.departed.iter().copied().find(|id| id.pid == pid);
+        self.get(pid).map(Member::id).or_else(departed)
     }
 
-    pub fn admit(&mut self, member: Member) {
-        if self.positions.contains_key(&member.id()) {
+    pub fn contains(&self, id: ProcessId) -> bool {
+        self.get(id.pid).is_some_and(|member| member.id() == id)
+    }
+
+    pub fn admit(&mut self, info: &ProcessInfo, since: Since, role: Role) {
+        if self.holds(info) {
             return;
         }
-        self.positions.insert(member.id(), self.members.len());
-        self.holders.insert(member.id().pid, member.id());
+        let mut member = Member::new(info.clone(), since, role);
+        member.is_identified = true;
+        if member.info.reap_mark != 0
+            && let Some(rounding) = self.rounding()
+        {
+            member.account().hidden_at_sample = rounding;
+        }
+        self.push(member);
+    }
+
+    /// Admits a newborn process that has not been looked up yet.
+    pub fn admit_by_pid(&mut self, pid: u32, parent: u32, comm: Arc<str>, role: Role) {
+        let id = ProcessId { pid, start: 0 };
+        let info = ProcessInfo { id, parent, comm, ..ProcessInfo::default() };
+        self.push(Member::new(info, Since::Birth, role));
+    }
+
+    fn push(&mut self, mut member: Member) {
+        self.admitted += 1;
+        member.key = MemberKey(self.admitted);
+        member.scans.present = self.scan;
+        member.last_alive = if member.from_birth { self.previous_round } else { self.now };
+        if member.from_birth {
+            member.last_moved = Some(self.now);
+            self.has_churned = true;
+        }
+        let at = self.members.len();
+        self.by_pid.insert(member.pid(), at);
         self.members.push(member);
-        self.newcomers = true;
+        self.members[at].parent = self.find_parent(at);
+        if let Some(parent) = self.members[at].parent {
+            self.members[at].is_guest = self.members[parent].is_guest;
+            self.members[at].traced.is_attached =
+                self.members[at].from_birth && self.members[parent].traced.is_attached;
+        }
+        self.changed.push(at);
+        self.has_unlinked_members = true;
     }
 
-    /// Forgets the members that fail `keep`, as if they had never been there.
+    pub fn set_role(&mut self, pid: u32, role: Role) {
+        if let Some(&at) = self.by_pid.get(&pid) {
+            self.members[at].role = role;
+        }
+    }
+
+    /// Marks the members so far, and the descendants that they will have, as measured beside a
+    /// command that is about to be launched.
+    pub fn make_all_guests(&mut self) {
+        for member in &mut self.members {
+            member.is_guest = true;
+        }
+    }
+
+    /// Forgets the members that fail `keep`. What they have used so far stays counted.
     pub fn retain(&mut self, keep: impl Fn(&Member) -> bool) {
-        if self.members.iter().all(&keep) {
-            return;
-        }
-        for at in 0..self.members.len() {
-            let heir = self.heirs(at).find(|&heir| keep(&self.members[heir]));
-            self.members[at].heir = heir.map(|heir| self.members[heir].id());
-        }
-        self.members.retain(keep);
-        self.reindex();
+        let order: Vec<usize> =
+            (0..self.members.len()).filter(|&at| keep(&self.members[at])).collect();
+        self.rearrange(&order);
     }
 
     /// The whole name of the member at `at`, worked out at most once for each program it runs.
     pub fn name(&mut self, at: usize, view: &mut dyn Inspect) -> Arc<str> {
         let member = &mut self.members[at];
-        let gone = member.is_gone();
-        let info = &member.info;
-        let find = || if gone { Arc::clone(&info.comm) } else { view.names(info).shown };
-        Arc::clone(member.name.get_or_insert_with(find))
+        if let Some(name) = &member.name {
+            return Arc::clone(name);
+        }
+        if member.is_gone() {
+            return Arc::clone(&member.info.comm);
+        }
+        Arc::clone(member.name.insert(view.names(&member.info).shown))
     }
 
-    /// Makes the next scan take a full look at `pid`.
-    pub fn doubt(&mut self, pid: u32) {
-        if let Some(member) = self.get_mut(pid) {
-            member.stale = true;
+    /// The positions of the members that have been admitted, have run or have ended since the
+    /// last call, ancestors first.
+    pub fn take_changed(&mut self) -> Vec<usize> {
+        let mut changed = std::mem::take(&mut self.changed);
+        changed.sort_unstable();
+        changed.dedup();
+        changed
+    }
+
+    pub fn clear_unreported(&mut self) {
+        for member in &mut self.members {
+            member.unreported = Spent::default();
         }
     }
 
-    /// Takes in, from a tracer, who the parent of `pid` was when it exited.
-    pub fn exited_under(&mut self, pid: u32, parent: u32) {
-        if let Some(at) =
-            self.holder(pid).filter(|&at| self.members[at].traced && self.members[at].is_alive())
-        {
-            self.members[at].info.parent = parent;
-            self.members[at].heir = self.parent_of(at);
-        }
+    /// The positions of a member's ancestors, nearest first. It ends even if a table with stale
+    /// parents has made a cycle.
+    fn ancestors(&self, at: usize) -> impl Iterator<Item = usize> + '_ {
+        let parent_of = |&at: &usize| self.members[at].parent;
+        std::iter::successors(parent_of(&at), parent_of).take(self.members.len())
     }
 
-    /// Takes in that a child of `pid`, perhaps one that was never a member, has gone.
-    pub fn lost_child(&mut self, pid: u32) {
-        if let Some(parent) = self.get_mut(pid).filter(|parent| parent.is_alive()) {
-            parent.round.lost_child = true;
-            parent.stale |= !parent.round.reaped && !parent.info.ignores_sigchld;
-        }
+    /// The member that has the PID of this one's parent, unless it is too young to be that.
+    fn find_parent(&self, at: usize) -> Option<usize> {
+        let child = &self.members[at];
+        let position = *self.by_pid.get(&child.info.parent)?;
+        let is_older =
+            !child.is_identified || self.members[position].id().start <= child.id().start;
+        (position != at && is_older).then_some(position)
     }
 
-    /// Takes in the final total of `pid`, with that of the children it reaped.
-    pub fn close(&mut self, pid: u32, total: CpuTime) {
-        let Some(member) = self.get_mut(pid) else { return };
-        let rest = total.less(member.info.own.split() + member.info.reaped);
-        member.round.growth += rest;
-        member.info.reaped += rest;
-        (member.presence, member.round.ended, member.stale) = (Presence::Closed, true, true);
-    }
-
-    /// Takes in that `pid` has ended, whatever the table still says.
-    pub fn vanish(&mut self, pid: u32) {
-        if let Some(member) = self.get_mut(pid).filter(|member| !member.is_gone()) {
-            member.vanish();
-        }
-    }
-
-    /// What has been counted of `pid` and of the descendants that vanished with it, if it has
-    /// just vanished without our having seen its final times.
-    pub fn counted_of_vanished(&self, pid: u32) -> Option<Duration> {
-        let vanished = |at: usize| self.members[at].presence == Presence::Vanished;
-        let top = self.holder(pid).filter(|&at| vanished(at) && !self.members[at].info.exited)?;
-        let went_with_it = |&at: &usize| {
-            at == top
-                || (vanished(at)
-                    && self.heirs(at).take_while(|&heir| vanished(heir)).any(|heir| heir == top))
-        };
-        Some(
-            (top..self.members.len())
-                .filter(went_with_it)
-                .map(|at| self.members[at].counted().total())
-                .sum(),
-        )
-    }
-
-    /// Whether another scan would change what the ledger would settle on.
-    pub fn needs_scan(&self) -> bool {
-        self.members.iter().any(|member| member.stale)
-    }
-
-    /// Looks at every member. One that has not run costs a glance. After a failure the ledger
-    /// is sound, and a later scan picks up the rest.
-    pub fn scan(&mut self, view: &mut dyn Inspect) -> Result<()> {
-        self.link_newcomers();
-        for at in 0..self.members.len() {
-            if self.members[at].is_gone() {
-                self.members[at].stale = false;
-                continue;
-            }
-            let (id, known) = (self.members[at].id(), self.members[at].info.own);
-            let glance = view.probe_clock(id.pid);
-            let sight = match glance {
-                ClockProbe::Time(time) if !self.needs_look(at) => {
-                    if time == known.total {
-                        continue;
-                    }
-                    view.recall(id.pid, time)
-                        .map_or_else(|| view.inspect(id.pid), |it| Ok(Lookup::Found(it)))?
-                }
-                ClockProbe::Gone => Lookup::Gone,
-                _ => view.inspect(id.pid)?,
-            };
-            let member = &mut self.members[at];
-            match sight {
-                Lookup::Found(info) if info.id == id || member.provisional => {
-                    member.update(info);
-                    // Without a fine clock, a fork is too cheap to show in the member's time.
-                    member.round.moved |= glance == ClockProbe::Unknown;
-                    self.members[at].heir = self.parent_of(at);
-                }
-                Lookup::Hidden if !matches!(glance, ClockProbe::Time(time) if time < known.total) =>
-                {
-                    let total =
-                        if let ClockProbe::Time(time) = glance { time } else { known.total };
-                    let own = Times { total, ..known };
-                    member.update(ProcessInfo { own, rss_bytes: None, ..member.info.clone() });
-                    member.presence = Presence::Hidden;
-                }
-                _ => member.vanish(),
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether a member may have changed although its clock has not.
-    fn needs_look(&self, at: usize) -> bool {
-        let member = &self.members[at];
-        member.stale
-            || self.heirs(at).next().is_some_and(|heir| {
-                let heir = &self.members[heir].round;
-                let (counted, step) = (member.counted().total(), self.step());
-                // It has a new parent, or its parent's credit may be for it, being half reaped.
-                heir.ended || (counted > step && counted <= heir.growth.total() + step)
-            })
-    }
-
-    /// Charges the members that have vanished to their heirs.
-    pub fn pass_on_debts(&mut self) {
-        for at in 0..self.members.len() {
-            if self.members[at].presence != Presence::Vanished {
-                continue;
-            }
-            self.members[at].presence = Presence::Departed;
-            self.pay(at, at);
-            // If its parent has ended too, it may have been orphaned first and gone to any ancestor.
-            let parent = self.heirs(at).next().filter(|&parent| !self.members[parent].round.ended);
-            let may_reap = |member: &Member| {
-                member.presence != Presence::Departed && !member.info.ignores_sigchld
-            };
-            let heir =
-                parent.or_else(|| self.heirs(at).find(|&heir| may_reap(&self.members[heir])));
-            let Some(heir) = heir.filter(|_| self.children_rounding.is_some()) else { continue };
-            let (counted, step) = (self.members[at].counted(), self.step());
-            if parent.is_some() {
-                self.lost_child(self.members[heir].id().pid);
-            }
-            let debtor = &mut self.members[heir];
-            debtor.debt += counted;
-            debtor.round.newly_indebted = true;
-            if debtor.debt.total() > debtor.round.growth.total() + step
-                && !debtor.info.ignores_sigchld
-            {
-                // The credit is late, or went to a subreaper further up.
-                for doubted in self.heirs(heir).chain([heir]).collect::<Vec<_>>() {
-                    self.members[doubted].stale = true;
-                }
-            }
-        }
-    }
-
-    fn step(&self) -> Duration {
-        self.children_rounding.unwrap_or_default()
-    }
-
-    /// The positions of a member's heir, of that one's heir, and so on. It ends even if a table
-    /// with stale parents has made a cycle.
-    fn heirs(&self, at: usize) -> impl Iterator<Item = usize> + '_ {
-        let next = |&at: &usize| self.position(self.members[at].heir?);
-        std::iter::successors(next(&at), next).take(self.members.len())
-    }
-
-    fn parent_of(&self, at: usize) -> Option<ProcessId> {
-        let info = &self.members[at].info;
-        let parent = *self.holders.get(&info.parent)?;
-        (parent.pid != info.id.pid && parent.start <= info.id.start).then_some(parent)
-    }
-
-    /// Gives heirs to those who have none, and puts ancestors first again if need be.
-    fn link_newcomers(&mut self) {
-        if !std::mem::take(&mut self.newcomers) {
+    /// Finds parents for the members that have none, and puts ancestors first again if need be.
+    fn link_members(&mut self) {
+        if !std::mem::take(&mut self.has_unlinked_members) {
             return;
         }
-        let mut in_order = true;
+        let mut is_in_order = true;
         for at in 0..self.members.len() {
-            if self.members[at].heir.is_none() {
-                self.members[at].heir = self.parent_of(at);
-                in_order &= self.heirs(at).next().is_none_or(|heir| heir < at);
+            let member = &self.members[at];
+            if member.parent.is_none() && member.is_identified && !member.is_gone() {
+                self.members[at].parent = self.find_parent(at);
             }
+            is_in_order &= self.members[at].parent.is_none_or(|parent| parent < at);
         }
-        if !in_order {
-            let depth = |at: usize| (self.members[at].id(), self.heirs(at).count());
-            let depths: HashMap<ProcessId, usize> = (0..self.members.len()).map(depth).collect();
-            self.members.sort_by_key(|member| depths[&member.id()]);
-            self.reindex();
+        if !is_in_order {
+            let mut order: Vec<usize> = (0..self.members.len()).collect();
+            order.sort_by_cached_key(|&at| self.ancestors(at).count());
+            self.rearrange(&order);
         }
     }
 
-    fn reindex(&mut self) {
-        self.positions.clear();
-        self.positions.extend(self.members.iter().map(Member::id).zip(0..));
-        self.holders.retain(|_, id| self.positions.contains_key(id));
+    /// Keeps only the members at the positions in `order`, in that order.
+    fn rearrange(&mut self, order: &[usize]) {
+        if order.len() == self.members.len() && order.is_sorted() {
+            return;
+        }
+        let mut moved_to = vec![None; self.members.len()];
+        for (new, &old) in order.iter().enumerate() {
+            moved_to[old] = Some(new);
+        }
+        let nearest_kept = |&old: &usize| self.ancestors(old).find_map(|at| moved_to[at]);
+        let parents: Vec<Option<usize>> = order.iter().map(nearest_kept).collect();
+        for (&old, parent) in order.iter().zip(parents) {
+            self.members[old].parent = parent;
+        }
+        if order.is_sorted() {
+            let mut kept = moved_to.iter();
+            self.members.retain(|_| kept.next().is_some_and(Option::is_some));
+        } else {
+            let take = |&old: &usize| std::mem::take(&mut self.members[old]);
+            self.members = order.iter().map(take).collect();
+        }
+        self.changed = self.changed.iter().filter_map(|&old| moved_to[old]).collect();
+        self.by_pid.retain(|_, at| match moved_to[*at] {
+            Some(new) => {
+                *at = new;
+                true
+            }
+            None => false,
+        });
     }
 }

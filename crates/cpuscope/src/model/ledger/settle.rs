@@ -1,162 +1,357 @@
-//! Closing a round of scans: what was used, by whom, and what may have been missed.
+//! Closing a round of scans: what was used, and what left the tree's accounts.
 
 use super::Ledger;
-use super::member::{Presence, Round};
+use super::account::Bill;
+use super::member::{Fate, Member, MemberKey, Status};
 use crate::model::cpu_time::CpuTime;
-use crate::model::incomplete::Incomplete;
-use crate::model::process::Inspect;
-use crate::model::rows::Gain;
-use std::collections::HashMap;
 use std::time::Duration;
 
+/// What an exit costs after the tracer has stopped timing it, and how fast memory is freed in it.
+const EXIT_TIME: Duration = Duration::from_micros(400);
+const BYTES_FREED_PER_NANOSECOND: u64 = 8;
+
+/// `wait4` rounds to microseconds, and a zombie's clock may move a little after it was read there.
+const CLOSING_ERROR: Duration = Duration::from_micros(100);
+
+/// A member that has not reaped for this long is not expected to be hiding recent time.
+const REAPING_FOR: Duration = Duration::from_millis(100);
+
+/// The facts of one round.
 #[derive(Debug, Default)]
 pub(crate) struct Settlement {
-    /// Time that members used themselves.
+    /// Time that the members' own clocks showed.
     pub own: CpuTime,
-    /// Time that only reaped accounts show: unseen children, and the last stretch of seen ones.
+    /// Time that only a `cutime` showed: unseen children, and the last stretch of seen ones.
     pub inherited: CpuTime,
-    /// How far the sum of the two can be off because reaped times are cut to whole ticks.
-    pub doubt: Duration,
-    /// Who used `own`.
-    pub gains: Vec<Gain>,
-    pub miss: Option<Incomplete>,
-    /// Whether any process was reaped or ended.
-    pub churned: bool,
-    /// The members that left.
-    pub leavers: HashMap<u32, Leaver>,
+    /// The part of `inherited` that no child that we saw explains, by the member that reaped it.
+    pub unseen_children: Vec<(MemberKey, Duration)>,
+    /// Time that a tracer saw, and that a `cutime` is expected to show soon.
+    pub traced_ahead: Duration,
+    /// The most that rounding can hide, unmeasured, in the members that have reaped lately.
+    pub hidden_by_rounding: Duration,
+    pub escaped: Vec<Escaped>,
+    /// The part that was taken off the tracer's times, since a hypervisor may have had the CPU.
+    pub stolen_share: f64,
+    pub has_exits: bool,
+    pub has_reaps: bool,
+    /// The tracer dropped events.
+    pub has_lost_events: bool,
+    /// A member has run whose children no tracer reports.
+    pub has_untraced_parent: bool,
+    /// The kernel discards the children of such a member.
+    pub has_untraced_discarder: bool,
+    pub has_hidden_member: bool,
 }
 
-/// The ways in which the time of a member's last children was lost as it left.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Leaver {
-    /// With its own, which nobody in the ledger seems to have been credited with.
-    pub leaked: bool,
-    pub discarded: bool,
+/// Time that no member will ever be credited with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Escaped {
+    pub how: Escape,
+    /// The part that a tracer measured.
+    pub traced: Duration,
+    /// The most that there can be besides.
+    pub most_unknown: Duration,
 }
 
-impl Leaver {
-    pub fn loses_children(self) -> bool {
-        self.leaked || self.discarded
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Escape {
+    /// A process that is not a member reaped a member.
+    ReapedOutside,
+    /// The kernel reaped a member for its parent.
+    Discarded,
+    /// A bill was never paid, so a member was discarded or orphaned along with its parent.
+    Unpaid,
+}
+
+/// What a process used between our last look at it and its exit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tail {
+    /// We read its final time, from its zombie.
+    None,
+    Traced(Duration),
+    Estimated(Duration),
 }
 
 impl Ledger {
-    /// Ends the round and drops the members that have gone. `naming` is the view to find whole
-    /// names with, if gains should have them.
-    pub fn settle(&mut self, mut naming: Option<&mut dyn Inspect>) -> Settlement {
-        self.pass_on_debts();
-        let mut settlement = Settlement::default();
-        self.find_leaks(&mut settlement);
-        self.pay_debts(&mut settlement);
-        let (step, counts_children) = (self.step(), self.children_rounding.is_some());
-        for at in 0..self.members.len() {
-            let member = &mut self.members[at];
-            let round = std::mem::take(&mut member.round);
-            let counts = counts_children || member.presence == Presence::Closed;
-            let inherited = if counts { round.growth } else { CpuTime::ZERO };
-            member.reaped_last_round = round.reaped;
-            member.unreported.own += round.own;
-            member.unreported.inherited += inherited;
-            settlement.own += round.own;
-            settlement.inherited += inherited;
-            settlement.churned |= round.reaped || round.ended;
-            if round.reaped || (member.is_gone() && member.info.reap_mark != 0) {
-                settlement.doubt += step;
+    /// The last stretch of a member that has gone.
+    pub fn tail(&self, member: &Member) -> Tail {
+        let own = member.info.own.total;
+        if member.info.exited {
+            return Tail::None;
+        }
+        if let Some(traced) = member.traced.final_time {
+            let compared_at = Duration::from_nanos(member.traced.compared_at_ns);
+            let since = member.clock_at(traced).saturating_sub(compared_at);
+            let at_exit = compared_at + since.mul_f64(1.0 - self.stolen_share);
+            return Tail::Traced(at_exit.saturating_sub(own));
+        }
+        // It ended at an unknown moment since the last look. But a process that is caught at a
+        // random moment has, on average, as much of its life ahead as behind.
+        let stretch = member.unseen_stretch();
+        let cores = member.cores.clamp(0.0, self.rules.cpus as f32);
+        Tail::Estimated((stretch / 2).mul_f32(cores).min(own))
+    }
+
+    /// Whether a process has been born, has exited or was reaped since the last call.
+    pub fn take_churn(&mut self) -> bool {
+        std::mem::take(&mut self.has_churned)
+    }
+
+    /// Ends the round, and drops the members that have gone. The latest scan must have reached
+    /// all members.
+    pub fn settle(&mut self) -> Settlement {
+        let mut settlement = std::mem::take(&mut self.settlement);
+        settlement.stolen_share = self.stolen_share;
+        self.departed.clear();
+        let is_pending = self.find_pending();
+        let leaves = |ledger: &Ledger, at: usize| ledger.members[at].is_gone() && !is_pending[at];
+
+        // Descendants come first, so that a member's bill holds those of its own children.
+        let mut unclear = Vec::new();
+        for at in (0..self.members.len()).rev() {
+            if let Some(account) = &mut self.members[at].account {
+                account.pay_own_bills();
             }
-            if !round.own.is_zero() {
-                let (pid, first) = (member.id().pid, !std::mem::replace(&mut member.booked, true));
-                let name = match &mut naming {
-                    Some(view) => self.name(at, *view),
-                    None => member.info.comm.clone(),
-                };
-                settlement.gains.push(Gain { pid, name, time: round.own.total(), first });
+            if leaves(self, at) {
+                self.pass_on_bill(at, &mut unclear, &mut settlement);
             }
         }
-        self.retain(|member| !member.is_gone());
+        for (at, bill) in unclear {
+            self.charge_ancestors(at, bill, &mut settlement);
+        }
+        for at in (0..self.members.len()).filter(|&at| is_pending[at]) {
+            self.reserve_credit_for(at);
+        }
+        for at in 0..self.members.len() {
+            self.count_own_time(at, &mut settlement);
+            if self.members[at].account.is_some() {
+                self.count_inherited_time(at, leaves(self, at), &mut settlement);
+            }
+        }
+        if self.members.iter().any(Member::is_gone) {
+            let kept: Vec<usize> =
+                (0..self.members.len()).filter(|&at| !leaves(self, at)).collect();
+            let leaving = (0..self.members.len()).filter(|&at| leaves(self, at));
+            self.departed = leaving.map(|at| self.members[at].id()).collect();
+            self.rearrange(&kept);
+        }
+        self.settled_at = self.now;
         settlement
     }
 
-    /// Finds the members whose time, or whose children's, nobody in the ledger is credited with.
-    fn find_leaks(&mut self, settlement: &mut Settlement) {
-        let counts_children = self.children_rounding.is_some();
-        for at in 0..self.members.len() {
-            let member = &mut self.members[at];
-            let Round { lost_child, reaped, moved, .. } = member.round;
-            if lost_child
-                && !reaped
-                && !member.reaped_last_round
-                && !member.stale
-                && member.is_alive()
-            {
-                member.seen_discarding = !member.is_hidden();
-            }
-            let member = &self.members[at];
-            let credited =
-                self.heirs(at).next().map(|heir| &self.members[heir]).is_some_and(|heir| {
-                    counts_children && !heir.discards_children() && !heir.round.leaked
-                });
-            // A zombie's times were final when we read them, so nothing is lost with it.
-            let leaked = member.presence == Presence::Departed && !credited && !member.info.exited;
-            let miss = if member.is_hidden() && counts_children {
-                Some(Incomplete::Hidden)
-            } else if counts_children
-                && moved
-                && member.discards_children()
-                && !member.traces_children
-            {
-                Some(Incomplete::Discarded)
-            } else {
-                (leaked && !member.traced).then_some(Incomplete::Tail)
+    /// Finds the members whose time may be in a `cutime` already, but whose bill must wait for
+    /// another scan.
+    fn find_pending(&self) -> Vec<bool> {
+        let mut is_pending = vec![false; self.members.len()];
+        for (at, member) in self.members.iter().enumerate() {
+            let is_unread = |ancestor: usize| {
+                let ancestor = &self.members[ancestor];
+                match ancestor.status {
+                    Status::Gone(fate) => fate == Fate::Undecided,
+                    _ => ancestor.needs_lookup,
+                }
             };
-            settlement.miss = settlement.miss.max(miss);
-            if member.is_gone() {
-                // What it was seen to reap in this round has been counted.
-                let (leaked, discarded) =
-                    (leaked && !reaped, member.discards_children() && !reaped);
-                settlement.leavers.insert(member.id().pid, Leaver { leaked, discarded });
-            }
-            self.members[at].round.leaked = leaked;
-        }
-    }
-
-    /// Leaves in each member's growth only what is new.
-    fn pay_debts(&mut self, settlement: &mut Settlement) {
-        let step = self.step();
-        for at in (0..self.members.len()).rev() {
-            self.pay(at, at);
-            let member = &self.members[at];
-            // A departed member's debt went to its heir. A small one may yet be paid out of what
-            // rounding hides.
-            if member.presence == Presence::Departed || member.debt.total() <= step {
-                continue;
-            }
-            let (discards, is_gone) = (member.discards_children(), member.is_gone());
-            let credit_may_come =
-                (member.stale || member.round.newly_indebted) && !member.info.ignores_sigchld;
-            if !discards {
-                // A subreaper that has just ended is no longer among its heirs.
-                let ended = (0..at).filter(|&other| self.members[other].round.ended);
-                for heir in self.heirs(at).chain(ended).collect::<Vec<_>>() {
-                    self.pay(at, heir);
+            let must_wait = match member.status {
+                Status::Gone(Fate::Undecided) => true,
+                Status::Gone(Fate::Unclear) => self.ancestors(at).any(is_unread),
+                Status::Gone(_) => false,
+                _ => member.needs_lookup && (!member.is_alive() || member.traced.has_exited),
+            };
+            if must_wait {
+                is_pending[at] = true;
+                // Its bill may have to be paid from the credit of an ancestor that is gone.
+                for ancestor in self.ancestors(at).filter(|&at| self.members[at].is_gone()) {
+                    is_pending[ancestor] = true;
                 }
             }
-            if self.members[at].debt.total() <= step {
-                continue;
-            } else if credit_may_come && !is_gone {
-                self.members[at].stale = true;
-                continue;
-            } else if !discards {
-                settlement.miss = settlement.miss.max(Some(Incomplete::Tail));
+        }
+        is_pending
+    }
+
+    fn bill_of(&self, member: &Member) -> Bill {
+        let mut bill = member.account.as_ref().map(|account| account.owed).unwrap_or_default();
+        bill.counted = member.counted();
+        bill.exits = bill.exits.saturating_add(1);
+        match self.tail(member) {
+            Tail::None => {}
+            Tail::Traced(time) => bill.traced += time,
+            Tail::Estimated(time) => {
+                bill.estimated += time;
+                bill.is_open_ended = true;
             }
-            self.members[at].debt = CpuTime::ZERO;
+        }
+        bill
+    }
+
+    fn pass_on_bill(
+        &mut self,
+        at: usize,
+        unclear: &mut Vec<(usize, Bill)>,
+        settlement: &mut Settlement,
+    ) {
+        let member = &self.members[at];
+        let bill = self.bill_of(member);
+        let mut escape = |how| {
+            let most_unknown = self.most_unknown(member);
+            settlement.escaped.push(Escaped { how, traced: bill.traced, most_unknown });
+        };
+        match (member.status, member.parent) {
+            (Status::Gone(Fate::Closed { .. }), _) => {
+                // Its last stretch is in its final total, which its own account was credited with.
+                if let Tail::Estimated(time) | Tail::Traced(time) = self.tail(member) {
+                    self.members[at].account().owed.estimated += time;
+                }
+            }
+            (Status::Gone(Fate::Reaped), Some(parent)) => {
+                self.members[parent].account().owed += bill
+            }
+            (Status::Gone(Fate::Unclear), _) => unclear.push((at, bill)),
+            (Status::Gone(Fate::Discarded), _) => escape(Escape::Discarded),
+            _ => escape(Escape::ReapedOutside),
         }
     }
 
-    pub(super) fn pay(&mut self, debtor: usize, payer: usize) {
-        let (debt, growth) = (self.members[debtor].debt, self.members[payer].round.growth);
-        if !debt.is_zero() {
-            self.members[debtor].debt = debt.less(growth);
-            self.members[payer].round.growth = growth.less(debt);
+    /// The most time that a member can have taken with it without anybody having measured it.
+    fn most_unknown(&self, member: &Member) -> Duration {
+        let mut most = match self.tail(member) {
+            Tail::None => Duration::ZERO,
+            Tail::Traced(_) => {
+                let freed = member.info.rss_bytes.unwrap_or_default();
+                EXIT_TIME.max(Duration::from_nanos(freed / BYTES_FREED_PER_NANOSECOND))
+            }
+            Tail::Estimated(_) => {
+                let stretch = member.unseen_stretch() + self.rules.clock_lag;
+                let has_had_children = member.account.is_some();
+                let threads = if has_had_children { u32::MAX } else { member.info.threads };
+                stretch.saturating_mul(threads.clamp(1, self.rules.cpus))
+            }
+        };
+        if let (Some(account), Some(rounding)) = (&member.account, self.rounding()) {
+            let mut hidden = account.hidden(rounding);
+            if member.traced.has_children {
+                hidden = hidden.min(EXIT_TIME * account.owed.exits);
+            }
+            most += hidden;
         }
+        most
+    }
+
+    /// Charges the bill of a member whose parent ended too. It is paid by any ancestor that has
+    /// reaped since, and the nearest one that stays in the ledger owes the rest.
+    fn charge_ancestors(&mut self, at: usize, mut bill: Bill, settlement: &mut Settlement) {
+        let member = &self.members[at];
+        let is_marking = self.is_sure_to_mark_its_reaper(member);
+        let may_have_reaped = |ancestor: &Member| {
+            ancestor.is_hidden() || ancestor.scans.reaped > member.scans.present || !is_marking
+        };
+        let mut reapers: Vec<usize> = self.ancestors(at).collect();
+        reapers.retain(|&ancestor| may_have_reaped(&self.members[ancestor]));
+        // Whoever reaped it, nobody is credited if that one has escaped in turn.
+        let lost_ancestor = self.ancestors(at).find_map(|at| match self.members[at].status {
+            Status::Gone(Fate::Discarded) => Some(Escape::Discarded),
+            Status::Gone(Fate::Outside) => Some(Escape::ReapedOutside),
+            _ if self.members[at].discards_children() => Some(Escape::Discarded),
+            _ => None,
+        });
+        let most_unknown = self.most_unknown(member);
+
+        for &reaper in &reapers {
+            bill = self.members[reaper].account().pay(bill);
+        }
+        let stays = |&reaper: &usize| !self.members[reaper].is_gone();
+        let is_closed = |&reaper: &usize| self.members[reaper].is_closed();
+        match reapers.iter().copied().find(|reaper| stays(reaper) || is_closed(reaper)) {
+            Some(reaper) => {
+                self.members[reaper].account().owed += bill;
+                if let Some(how) = lost_ancestor {
+                    settlement.escaped.push(Escaped { how, traced: Duration::ZERO, most_unknown });
+                }
+            }
+            None => {
+                let how = lost_ancestor.unwrap_or(Escape::Unpaid);
+                settlement.escaped.push(Escaped { how, traced: bill.traced, most_unknown });
+            }
+        }
+    }
+
+    fn reserve_credit_for(&mut self, at: usize) {
+        let bill = self.bill_of(&self.members[at]);
+        let mut wanted = bill.measured() + bill.estimated;
+        let ancestors: Vec<usize> = self.ancestors(at).collect();
+        for ancestor in ancestors {
+            if let Some(account) = &mut self.members[ancestor].account {
+                wanted = account.reserve(wanted);
+            }
+        }
+    }
+
+    fn count_own_time(&mut self, at: usize, settlement: &mut Settlement) {
+        let member = &mut self.members[at];
+        if !member.unsettled.is_zero() {
+            let own = std::mem::take(&mut member.unsettled);
+            member.unreported.own += own;
+            settlement.own += own;
+        }
+        if self.rules.child_times.is_some() {
+            let has_run =
+                member.last_moved.is_some_and(|at| at > self.settled_at || at == self.now);
+            let is_traced = member.traced.has_children && !settlement.has_lost_events;
+            if has_run && !is_traced {
+                settlement.has_untraced_parent = true;
+                settlement.has_untraced_discarder |= member.discards_children();
+            }
+            settlement.has_hidden_member |= member.is_hidden();
+        }
+    }
+
+    fn count_inherited_time(&mut self, at: usize, leaves: bool, settlement: &mut Settlement) {
+        let usual_rounding = self.rounding().unwrap_or_default();
+        let member = &mut self.members[at];
+        let Some(account) = &mut member.account else { return };
+        let (inherited, unexplained) = account.take_new_time();
+        member.unreported.inherited += inherited;
+        settlement.inherited += inherited;
+        if !unexplained.is_zero() && member.info.reap_mark != 0 {
+            settlement.unseen_children.push((member.key, unexplained));
+        }
+        if leaves {
+            self.hidden_in_the_departed += account.hidden_at_sample;
+        }
+        let rounding = match member.status {
+            Status::Present => usual_rounding,
+            Status::Gone(Fate::Closed { rounding }) if leaves => rounding,
+            // What it owes is part of its own bill, or will be once it can be read again.
+            Status::Gone(_) | Status::Hidden => return,
+        };
+        let shortfall = account.write_off_beyond(rounding);
+        if !shortfall.counted.is_zero() || !shortfall.traced.is_zero() {
+            let is_unbounded = shortfall.is_open_ended && shortfall.counted > CLOSING_ERROR;
+            let most_unknown =
+                if is_unbounded { Duration::MAX } else { EXIT_TIME * shortfall.exits };
+            let traced = shortfall.traced;
+            settlement.escaped.push(Escaped { how: Escape::Unpaid, traced, most_unknown });
+        }
+        if !leaves {
+            settlement.traced_ahead += account.owed.traced;
+            if self.now.saturating_sub(account.last_reap) < REAPING_FOR {
+                settlement.hidden_by_rounding += account.hidden(rounding);
+            }
+        }
+    }
+
+    /// How far the rounding of `cutime`s can have put the total off since the last call. Both
+    /// samples can only be too low, so their errors offset each other rather than add up.
+    pub fn take_rounding_error(&mut self) -> Duration {
+        let rounding = self.rounding().unwrap_or_default();
+        let mut before = std::mem::take(&mut self.hidden_in_the_departed);
+        let mut after = Duration::ZERO;
+        for account in self.members.iter_mut().filter_map(|member| member.account.as_mut()) {
+            if std::mem::take(&mut account.has_reaped_since_sample) {
+                before += account.hidden_at_sample;
+                account.hidden_at_sample = account.hidden(rounding);
+                after += account.hidden_at_sample;
+            }
+        }
+        before.max(after)
     }
 }

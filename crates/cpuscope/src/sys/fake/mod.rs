@@ -1,22 +1,26 @@
 //! The scripted backend for tests. Its clock moves only when a test or a waiter moves it.
 
+mod launch;
+mod table;
+mod tracer;
 mod world;
 
 pub(crate) use world::{INIT, Stage, World};
 
 use super::{
-    Description, ExitHandle, ExitWatch, Launch, Life, Limits, Process, System, Table, Tracer,
-    Waiter, Wake,
+    Description, ExitHandle, ExitWatch, KernelGroup, Launch, Life, Limits, Process, System, Table,
+    Tracer, Waiter, Wake,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
 use crate::model::formula::{Precision, Update};
-use crate::model::lineage::TraceEvent;
-use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessId, ProcessInfo};
+use crate::model::process::{Lookup, ProcessId};
 use crate::model::schedule::Tick;
 use crate::model::threads::ThreadTimes;
 use crate::model::why::Limit;
 use crate::{Check, Source};
+use std::path::Path;
+use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
@@ -74,7 +78,7 @@ impl System for Fake {
     }
 
     fn table(&self, _: Source) -> Result<Box<dyn Table>> {
-        Ok(Box::new(self.clone()))
+        Ok(Box::new(table::FakeTable { fake: self.clone(), newest_pid: None }))
     }
 
     fn watch_exit(&self, process: ProcessId) -> Option<Box<dyn ExitWatch>> {
@@ -97,16 +101,30 @@ impl System for Fake {
         Box::new(self.clone())
     }
 
-    fn tracer(&self) -> Result<Box<dyn Tracer>> {
-        self.world().trace.clear();
-        let allowed = self.world().allows_tracing;
-        allowed
-            .then(|| Box::new(self.clone()) as _)
-            .ok_or_else(|| Error::unsupported("tracing is refused"))
+    fn own_pid(&self) -> u32 {
+        self.world().monitor
     }
 
-    fn launch(&self, _: &mut std::process::Command, _: bool) -> Result<Launch> {
-        Err(Error::unsupported("commands are tested for real"))
+    fn cgroup(&self, _: &Path) -> Result<(Box<dyn KernelGroup>, Box<dyn Limits>)> {
+        if self.world().group_time.is_none() {
+            return Err(Error::new(ErrorKind::NotFound, "there is no cgroup"));
+        }
+        Ok((Box::new(self.clone()), Box::new(self.clone())))
+    }
+
+    fn contains_launched_commands(&self) -> bool {
+        true
+    }
+
+    fn tracer(&self) -> Result<Box<dyn Tracer>> {
+        if !self.world().allows_tracing {
+            return Err(Error::new(ErrorKind::PermissionDenied, "tracing is refused"));
+        }
+        Ok(Box::new(tracer::FakeTracer::new(self.clone())))
+    }
+
+    fn launch(&self, command: &mut Command, _: bool) -> Result<Launch> {
+        Ok(launch::launch(self, &command.get_program().to_string_lossy()))
     }
 
     fn checks(&self) -> Vec<Check> {
@@ -116,7 +134,7 @@ impl System for Fake {
 
 impl ExitWatch for ProcessId {
     fn handle(&self) -> ExitHandle {
-        ExitHandle(self.start as usize)
+        ExitHandle(self.pid as usize)
     }
 }
 
@@ -145,57 +163,6 @@ impl Process for (Fake, ProcessId) {
 
     fn exit_handle(&self) -> Option<ExitHandle> {
         Some(self.1.handle())
-    }
-}
-
-impl Inspect for Fake {
-    fn probe_clock(&mut self, pid: u32) -> ClockProbe {
-        self.world().probe_clock(pid)
-    }
-
-    fn inspect(&mut self, pid: u32) -> Result<Lookup> {
-        let mut world = self.world();
-        let sight = world.inspect(pid);
-        if world.out_of_descriptors {
-            Err(Error::new(ErrorKind::Other, "out of descriptors"))
-        } else {
-            Ok(sight)
-        }
-    }
-
-    fn names(&mut self, info: &ProcessInfo) -> Names {
-        Names { shown: info.comm.clone(), aliases: Vec::new() }
-    }
-}
-
-impl Table for Fake {
-    fn source(&self) -> Source {
-        Source::Clock
-    }
-
-    fn precision(&self) -> Precision {
-        PRECISION
-    }
-
-    fn children_rounding(&self) -> Option<Duration> {
-        let world = self.world();
-        (!world.forgets_children).then_some(world.tick * 2)
-    }
-
-    fn pids(&mut self) -> Result<Vec<u32>> {
-        Ok(self.world().processes.keys().copied().collect())
-    }
-
-    fn has_hidden_child(&self, pid: u32) -> bool {
-        self.world().processes.values().any(|child| child.hidden && child.info.parent == pid)
-    }
-
-    fn command_line(&mut self, _: u32) -> Option<String> {
-        None
-    }
-
-    fn age(&mut self, _: &ProcessInfo) -> Option<Duration> {
-        None
     }
 }
 
@@ -232,20 +199,5 @@ impl Waiter for Fake {
 impl Limits for Fake {
     fn survey(&mut self, _: &[u32]) -> Limit {
         self.world().limit
-    }
-}
-
-impl Tracer for Fake {
-    fn attach(&mut self, pid: u32) -> Result<()> {
-        self.world().processes.get_mut(&pid).ok_or(Error::exited(pid))?.traces_children = true;
-        Ok(())
-    }
-
-    fn attach_to_caller(&mut self) -> Result<()> {
-        Err(Error::unsupported("commands are tested for real"))
-    }
-
-    fn drain(&mut self) -> Vec<TraceEvent> {
-        std::mem::take(&mut self.world().trace)
     }
 }

@@ -1,8 +1,9 @@
 //! A small model of a Unix kernel's processes and their accounts.
 
+use super::tracer::Trace;
 use crate::model::cpu_time::{CpuTime, Times};
-use crate::model::lineage::TraceEvent;
 use crate::model::process::{ClockProbe, Lookup, ProcessId, ProcessInfo};
+use crate::model::stopwatch::RecordKind;
 use crate::model::why::Limit;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -16,6 +17,8 @@ pub(crate) enum Stage {
     #[default]
     Running,
     Zombie,
+    /// Its parent has begun to reap it, and has not been credited yet.
+    Claimed,
     /// Its parent has been credited, but it has not been removed yet.
     HalfReaped,
 }
@@ -32,8 +35,10 @@ pub(crate) struct Proc {
     pub hidden: bool,
     /// Its time, and that of its descendants, is added to `World::truth`.
     pub watched: bool,
-    pub traces_children: bool,
-    traced: bool,
+    /// It is in the model's one cgroup, or job.
+    pub in_group: bool,
+    /// The tracer reports it and its later children.
+    pub traced: bool,
 }
 
 #[derive(Default)]
@@ -54,14 +59,22 @@ pub(crate) struct World {
     pub forgets_children: bool,
     pub allows_tracing: bool,
     pub out_of_descriptors: bool,
-    pub trace: Vec<TraceEvent>,
+    pub trace: Trace,
+    /// Like Linux, it tells which PIDs it has given out.
+    pub tells_new_pids: bool,
+    /// The total of the cgroup or job, if there is one.
+    pub group_time: Option<CpuTime>,
+    /// The process that the counters run in.
+    pub monitor: u32,
+    pub launched_status: Option<CpuTime>,
     /// What happens while a waiter sleeps, in order of time.
     pub timeline: VecDeque<(Duration, Action)>,
     /// What happens just before each of the next looks at a process.
     pub mid_scan: VecDeque<Action>,
     pub full_looks: usize,
     pub limit: Limit,
-    last_pid: u32,
+    pub last_pid: u32,
+    pub pid_wraps: u32,
     births: u64,
     jitter: u64,
 }
@@ -90,8 +103,15 @@ impl World {
     pub fn burn(&mut self, pid: u32, cpu: CpuTime) {
         let process = self.get(pid);
         process.info.own = Times::exact(process.info.own.weights + cpu);
-        if process.watched {
+        let Proc { watched, in_group, traced, .. } = *process;
+        if watched {
             self.truth += cpu.total();
+        }
+        if in_group && let Some(total) = &mut self.group_time {
+            *total += cpu;
+        }
+        if traced && !cpu.is_zero() {
+            self.trace.run(pid, cpu.total());
         }
     }
 
@@ -105,6 +125,7 @@ impl World {
     }
 
     pub fn next_pid_is(&mut self, pid: u32) {
+        self.pid_wraps += u32::from(pid <= self.last_pid);
         self.last_pid = pid - 1;
     }
 
@@ -115,25 +136,32 @@ impl World {
             self.processes.iter().all(|(other, p)| other != pid && p.info.session != *pid)
         };
         let pid = numbers.find(|pid| is_free(pid) && !self.reserved.contains(pid)).unwrap();
-        (self.last_pid, self.births) = (pid, self.births + 1);
+        self.pid_wraps += u32::from(pid <= self.last_pid);
+        self.last_pid = pid;
+        self.births += 1;
         let from = self.processes.get(&parent).cloned().unwrap_or_default();
-        let ProcessInfo { session, comm, .. } = from.info;
-        let id = ProcessId { pid, start: self.births };
         let info = ProcessInfo {
-            id,
+            id: ProcessId { pid, start: self.births },
             parent,
-            session: session.max(INIT),
-            comm,
+            session: from.info.session.max(INIT),
+            comm: from.info.comm,
+            image: from.info.image,
             threads: 1,
+            is_fork: true,
+            marks_its_reaper: true,
             ..ProcessInfo::default()
         };
-        let (watched, traced) = (from.watched, from.traces_children);
-        self.processes.insert(
-            pid,
-            Proc { info, watched, traced, traces_children: traced, ..Proc::default() },
-        );
-        self.trace.extend(traced.then_some(TraceEvent::Fork { pid, parent }));
-        [parent, pid].into_iter().filter(|&pid| pid != 0).for_each(|pid| self.stir(pid));
+        let Proc { watched, in_group, traced, .. } = from;
+        self.processes.insert(pid, Proc { info, watched, in_group, traced, ..Proc::default() });
+        if parent != 0 {
+            self.stir(parent);
+        }
+        if traced {
+            self.trace.fork(pid, parent);
+        }
+        if !(traced && self.trace.is_late) {
+            self.stir(pid);
+        }
         pid
     }
 
@@ -145,10 +173,31 @@ impl World {
     }
 
     pub fn exec(&mut self, pid: u32, name: &str) {
+        self.begin_exec(pid, name);
+        self.record(pid, RecordKind::Mmap);
+    }
+
+    /// The kernel detaches a tracer from a process that execs a set-id program.
+    pub fn exec_set_id(&mut self, pid: u32, name: &str) {
+        self.begin_exec(pid, name);
+        let parent = self.get(pid).info.parent;
+        self.record(pid, RecordKind::Exit { parent });
+        self.get(pid).traced = false;
+    }
+
+    fn begin_exec(&mut self, pid: u32, name: &str) {
         self.stir(pid);
-        self.get(pid).info.comm = name.into();
+        let image = self.jitter;
+        let info = &mut self.get(pid).info;
+        info.comm = name.into();
+        info.image = image;
+        info.is_fork = false;
+        self.record(pid, RecordKind::Comm { comm: name.into(), is_exec: true });
+    }
+
+    fn record(&mut self, pid: u32, kind: RecordKind) {
         if self.get(pid).traced {
-            self.trace.push(TraceEvent::Named { pid, name: name.into() });
+            self.trace.record(pid, kind);
         }
     }
 
@@ -163,24 +212,23 @@ impl World {
         for child in self.processes.values_mut().filter(|child| child.info.parent == pid) {
             child.info.parent = adopter;
         }
+        self.record(pid, RecordKind::Exit { parent });
         let process = self.get(pid);
-        (process.stage, process.info.exited, process.cores) = (Stage::Zombie, true, 0);
-        if process.traced {
-            let time = process.info.own.total;
-            self.trace.extend([
-                TraceEvent::Exiting { pid, parent },
-                TraceEvent::ThreadTime { pid, time },
-            ]);
-        }
+        process.stage = Stage::Zombie;
+        process.info.exited = true;
+        process.cores = 0;
+        process.traced = false;
+        let unseen = CpuTime { system: self.trace.exit_time, ..CpuTime::ZERO };
+        self.burn(pid, unseen);
         if self.get(parent).info.ignores_sigchld
             || self.get(parent).no_child_wait
-            || self.forgets_children
+            || (self.forgets_children && parent != self.monitor)
         {
             self.processes.remove(&pid);
         }
     }
 
-    /// The first half of a reap.
+    /// Credits the parent of a zombie, which is the first half of a reap.
     pub fn credit(&mut self, pid: u32) {
         let child = self.get(pid);
         child.stage = Stage::HalfReaped;
@@ -190,8 +238,15 @@ impl World {
         (parent.reaped, parent.reap_mark) = (parent.reaped + total, parent.reap_mark + 1);
     }
 
-    /// The second half.
+    /// Finishes the reaps that `parent` has begun.
     pub fn finish_reaps(&mut self, parent: u32) {
+        let is_claimed =
+            |child: &&Proc| child.stage == Stage::Claimed && child.info.parent == parent;
+        let claimed: Vec<u32> =
+            self.processes.values().filter(is_claimed).map(|it| it.info.id.pid).collect();
+        for child in claimed {
+            self.credit(child);
+        }
         self.processes
             .retain(|_, child| child.stage != Stage::HalfReaped || child.info.parent != parent);
     }
@@ -220,15 +275,16 @@ impl World {
     pub fn inspect(&mut self, pid: u32) -> Lookup {
         self.before_a_look();
         self.full_looks += 1;
-        match self.processes.get(&pid).filter(|process| process.stage != Stage::HalfReaped) {
+        match self.processes.get(&pid) {
             None => Lookup::Gone,
             Some(process) if process.hidden => Lookup::Hidden,
-            Some(Proc { info, .. }) => {
+            Some(Proc { info, stage, .. }) => {
                 let tick = self.tick.as_nanos().max(1);
                 let cut = |time: Duration| Duration::from_nanos_u128(time.as_nanos() / tick * tick);
                 let reaped =
                     CpuTime { user: cut(info.reaped.user), system: cut(info.reaped.system) };
-                Lookup::Found(ProcessInfo { reaped, ..info.clone() })
+                let is_being_reaped = matches!(stage, Stage::Claimed | Stage::HalfReaped);
+                Lookup::Found(ProcessInfo { reaped, is_being_reaped, ..info.clone() })
             }
         }
     }

@@ -1,8 +1,8 @@
 //! The sources and features that are tried out on Linux.
 
 use super::limits::CpuLimits;
+use super::perf::PerfTracer;
 use super::table::ProcTable;
-use super::tracer::PerfTracer;
 use super::{cgroup, clock, proc, threads};
 use crate::Source;
 use crate::check::Check;

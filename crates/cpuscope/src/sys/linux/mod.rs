@@ -8,10 +8,8 @@ mod memory;
 mod perf;
 mod proc;
 mod process;
-mod ring;
 mod table;
 mod threads;
-mod tracer;
 mod waiter;
 
 use super::unix::child;
@@ -147,7 +145,15 @@ impl System for Linux {
     }
 
     fn tracer(&self) -> Result<Box<dyn Tracer>> {
-        Ok(Box::new(tracer::PerfTracer::default()))
+        Ok(Box::new(perf::PerfTracer::default()))
+    }
+
+    fn has_cgroups(&self) -> bool {
+        true
+    }
+
+    fn contains_launched_commands(&self) -> bool {
+        true
     }
 
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {

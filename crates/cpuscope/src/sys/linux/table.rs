@@ -6,6 +6,7 @@ use crate::Source;
 use crate::decode::proc_stat::number_in;
 use crate::error::{Error, Result};
 use crate::model::formula::Precision;
+use crate::model::ledger::ChildTimes;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::Table;
 use rustix::io::Errno;
@@ -20,8 +21,8 @@ pub(super) struct ProcTable {
     source: Source,
     /// The file that holds the PID most recently given out.
     last_pid: Option<OwnedFd>,
-    /// What it held at the two latest calls of `new_pids`.
-    marks: [Option<u32>; 2],
+    /// What it held at the latest call of `new_pids`.
+    newest_pid: Option<u32>,
 }
 
 impl ProcTable {
@@ -45,10 +46,10 @@ impl ProcTable {
             }
             other => return Err(no_such_source(other)),
         };
-        // Only a clock tells a process from a thread at a glance.
+        // Only a clock tells a process from a thread without a read of `/proc`.
         let last_pid =
             proc::open("/proc/sys/kernel/ns_last_pid").ok().filter(|_| source == Source::Clock);
-        Ok(ProcTable { source, last_pid, marks: [None; 2] })
+        Ok(ProcTable { source, last_pid, newest_pid: None })
     }
 }
 
@@ -67,17 +68,13 @@ impl Inspect for ProcTable {
             return Ok(Lookup::Gone);
         }
         // The clock comes first: the file then shows whose it was, and all it had done by then.
-        let glance = self.probe_clock(pid);
+        let probe = self.probe_clock(pid);
         let buffer = &mut [0; _];
         match proc::open(&format!("/proc/{pid}/stat")).and_then(|file| proc::stat(file, buffer)) {
-            Ok(stat)
-                if stat.is_being_reaped() || stat.threads() == 0 || glance == ClockProbe::Gone =>
-            {
-                Ok(Lookup::Gone)
-            }
+            Ok(stat) if stat.threads() == 0 || probe == ClockProbe::Gone => Ok(Lookup::Gone),
             Ok(stat) => {
-                let mut info = stat.entry(pid);
-                if let ClockProbe::Time(time) = glance {
+                let mut info = stat.info(pid);
+                if let ClockProbe::Time(time) = probe {
                     info.own.total = time;
                 }
                 Ok(Lookup::Found(info))
@@ -96,6 +93,14 @@ impl Inspect for ProcTable {
     fn names(&mut self, info: &ProcessInfo) -> Names {
         proc::names(info.id.pid, &info.comm)
     }
+
+    fn arguments(&mut self, pid: u32) -> Option<Vec<String>> {
+        proc::arguments(pid)
+    }
+
+    fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
+        clock::since_boot().checked_sub(proc::units().duration(info.id.start))
+    }
 }
 
 impl Table for ProcTable {
@@ -107,8 +112,8 @@ impl Table for ProcTable {
         if self.source == Source::Clock { clock::precision() } else { procfs_precision() }
     }
 
-    fn children_rounding(&self) -> Option<Duration> {
-        Some(procfs_precision().step)
+    fn child_times(&self) -> Option<ChildTimes> {
+        Some(ChildTimes { rounding: procfs_precision().step, is_true_while_ignoring: true })
     }
 
     fn pids(&mut self) -> Result<Vec<u32>> {
@@ -119,20 +124,9 @@ impl Table for ProcTable {
         let buffer = &mut [0; _];
         let newest =
             number_in(proc::reread(self.last_pid.as_ref()?, buffer).ok()?.trim_ascii())? as u32;
-        let [older, old] = self.marks;
-        self.marks = [old.filter(|&old| old <= newest), Some(newest)];
-        // A PID is given out a moment before its process shows, so each is tried twice.
-        let first = older.or(old)?;
-        (first <= old? && old? <= newest && newest - first <= MOST_PROBED)
-            .then(|| first + 1..=newest)
-    }
-
-    fn command_line(&mut self, pid: u32) -> Option<String> {
-        Some(proc::arguments(pid)?.join(" "))
-    }
-
-    fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
-        clock::since_boot().checked_sub(proc::units().duration(info.id.start))
+        let previous = self.newest_pid.replace(newest)?;
+        // After a wrap, listing `/proc` is the simplest way.
+        (previous <= newest && newest - previous <= MOST_PROBED).then(|| previous + 1..=newest)
     }
 
     fn may_be_kin(&mut self, member: u32, other: u32) -> bool {

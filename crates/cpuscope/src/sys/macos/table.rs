@@ -6,6 +6,7 @@ use crate::Source;
 use crate::decode::macos::{self, TickRate};
 use crate::error::{Error, Result};
 use crate::model::formula::Precision;
+use crate::model::ledger::ChildTimes;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::Table;
 use std::collections::HashSet;
@@ -59,6 +60,15 @@ impl Inspect for RusageTable {
     fn names(&mut self, info: &ProcessInfo) -> Names {
         names(info.id.pid, &info.comm)
     }
+
+    fn arguments(&mut self, pid: u32) -> Option<Vec<String>> {
+        macos::arguments(&calls::invocation(pid)?)
+    }
+
+    fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
+        let started = calls::kinfo(info.id.pid).ok()??.started;
+        SystemTime::UNIX_EPOCH.checked_add(started)?.elapsed().ok()
+    }
 }
 
 impl Table for RusageTable {
@@ -71,8 +81,9 @@ impl Table for RusageTable {
     }
 
     /// Children are credited in the same ticks as a process's own time: only rounding is lost.
-    fn children_rounding(&self) -> Option<Duration> {
-        Some(Duration::from_micros(1))
+    fn child_times(&self) -> Option<ChildTimes> {
+        // xnu credits a parent twice for each child that it discards.
+        Some(ChildTimes { rounding: Duration::from_micros(1), is_true_while_ignoring: false })
     }
 
     fn pids(&mut self) -> Result<Vec<u32>> {
@@ -81,15 +92,6 @@ impl Table for RusageTable {
         // The kernel is listed as 0, which the rest of the library takes for no process.
         pids.retain(|&pid| pid != 0);
         Ok(pids)
-    }
-
-    fn command_line(&mut self, pid: u32) -> Option<String> {
-        macos::arguments(&calls::invocation(pid)?).map(|arguments| arguments.join(" "))
-    }
-
-    fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
-        let started = calls::kinfo(info.id.pid).ok()??.started;
-        SystemTime::UNIX_EPOCH.checked_add(started)?.elapsed().ok()
     }
 
     fn has_hidden_child(&self, pid: u32) -> bool {

@@ -92,6 +92,10 @@ impl System for Windows {
         Box::new(limits::AffinityLimits)
     }
 
+    fn contains_launched_commands(&self) -> bool {
+        true
+    }
+
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {
         launch::launch(command, relay_signals)
     }

@@ -10,6 +10,7 @@ use crate::decode::windows::comparable_name;
 use crate::error::Result;
 use crate::model::cpu_time::Times;
 use crate::model::formula::Precision;
+use crate::model::ledger::ChildTimes;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessId, ProcessInfo};
 use crate::sys::Table;
 use std::collections::HashMap;
@@ -25,7 +26,7 @@ struct CachedProcess {
     /// its children a false parent.
     handle: Option<ProcessHandle>,
     /// It is kept because it does not change, and under Wine reading it stops the process for a moment.
-    command_line: Option<String>,
+    arguments: Option<Vec<String>>,
     /// When the snapshot first lacked it.
     unlisted_since: Option<Duration>,
 }
@@ -90,7 +91,7 @@ impl Inspect for SnapshotTable {
             CachedProcess {
                 info: ProcessInfo { id, comm, ..ProcessInfo::default() },
                 handle,
-                command_line: None,
+                arguments: None,
                 unlisted_since: None,
             }
         });
@@ -111,6 +112,18 @@ impl Inspect for SnapshotTable {
     fn names(&mut self, info: &ProcessInfo) -> Names {
         names::of_program(info.id.pid, &info.comm)
     }
+
+    fn arguments(&mut self, pid: u32) -> Option<Vec<String>> {
+        let Some(known) = self.known.get_mut(&pid) else { return names::arguments(pid) };
+        if known.arguments.is_none() {
+            known.arguments = names::arguments(pid);
+        }
+        known.arguments.clone()
+    }
+
+    fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
+        clock::since(info.id.start)
+    }
 }
 
 impl Table for SnapshotTable {
@@ -122,7 +135,7 @@ impl Table for SnapshotTable {
         self.reader.precision()
     }
 
-    fn children_rounding(&self) -> Option<Duration> {
+    fn child_times(&self) -> Option<ChildTimes> {
         None
     }
 
@@ -146,19 +159,6 @@ impl Table for SnapshotTable {
 
     fn pids(&mut self) -> Result<Vec<u32>> {
         Ok(self.snapshot.listing().processes().map(|record| record.pid()).collect())
-    }
-
-    fn command_line(&mut self, pid: u32) -> Option<String> {
-        let read = || names::arguments(pid).map(|arguments| arguments.join(" "));
-        let Some(known) = self.known.get_mut(&pid) else { return read() };
-        if known.command_line.is_none() {
-            known.command_line = read();
-        }
-        known.command_line.clone()
-    }
-
-    fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
-        clock::since(info.id.start)
     }
 
     fn comparable_name(&self, name: &str) -> String {

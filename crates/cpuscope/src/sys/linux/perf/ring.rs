@@ -59,7 +59,8 @@ impl Ring {
     /// Moves the new records into `records`. Returns false if the ring was so full that more
     /// may have been dropped, which the kernel itself reports only with the next record.
     pub fn take(&mut self, records: &mut Vec<u8>) -> bool {
-        const LARGEST_RECORD: usize = 64;
+        // The record of a mapping is longer, but a shorter one follows it and reports its loss.
+        const LARGEST_RECORD: usize = 128;
         let header = self.header.as_ptr();
         // SAFETY: the mapping is a header page followed by `data_bytes` of data. The two counters
         // are aligned, and the kernel leaves the bytes from tail to head alone until we move tail.

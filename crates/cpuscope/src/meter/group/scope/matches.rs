@@ -1,0 +1,167 @@
+//! The processes that match a PID, a name, a command line or a pid file.
+
+use super::selector::{Selection, Selector};
+use super::tree::descends;
+use super::{Polling, Round, Scope};
+use crate::error::Result;
+use crate::meter::LateStart;
+use crate::meter::process_cache::Depth;
+use crate::model::ledger::{Member, Role, Settlement, Since};
+use crate::model::process::{ClockProbe, ProcessId};
+use std::collections::HashSet;
+use std::time::Duration;
+
+/// A process may match only some time after its birth, once it has loaded its program or
+/// written its pid file. If nothing matched meanwhile, its first window reaches back this far.
+const LONGEST_START: Duration = Duration::from_secs(60);
+
+/// A late match that has used no more than this is simply counted from its birth, a little late.
+const MOST_COUNTED_LATE: Duration = Duration::from_millis(10);
+
+pub(in crate::meter) struct Matches {
+    /// It is dropped after the baseline, unless the target is followed.
+    selector: Option<Selector>,
+    follows: bool,
+    /// The generation of the cache at the baseline.
+    baseline: Option<u64>,
+    /// The generation since which there has been no live member, if there is none.
+    vacant_since: Option<u64>,
+    /// Live processes that have stopped matching. Their past has been counted.
+    dismissed: HashSet<ProcessId>,
+}
+
+impl Matches {
+    pub fn new(selector: Selector, follows: bool) -> Matches {
+        Matches {
+            selector: Some(selector),
+            follows,
+            baseline: None,
+            vacant_since: None,
+            dismissed: HashSet::new(),
+        }
+    }
+
+    pub(super) fn select(&mut self, round: &mut Round) -> Result<Selection> {
+        let Some(selector) = &mut self.selector else { return Ok(Selection::default()) };
+        let mut selection = selector.select(round.cache, round.seen.unwrap_or_default())?;
+        if !self.follows {
+            self.selector = None;
+        }
+        // While the process that a pid file named runs on, there is something true to tell.
+        match selection.obstacle.take() {
+            Some(obstacle) if !round.was_running => Err(obstacle),
+            _ => Ok(selection),
+        }
+    }
+
+    /// Makes the `chosen` processes roots. Returns those of them that were not members.
+    pub(super) fn admit_roots(&mut self, chosen: &[u32], round: &mut Round) -> Vec<u32> {
+        if chosen.is_empty() {
+            return Vec::new();
+        }
+        round.news.has_match = true;
+        let survives = |member: &Member| {
+            let now = round.cache.get(member.pid()).map(|cached| &cached.info);
+            member.is_root()
+                && member.is_alive()
+                && now.is_some_and(|it| member.is(it) && !it.exited)
+        };
+        let returns = |&pid: &u32| {
+            round.cache.get(pid).is_some_and(|cached| self.dismissed.contains(&cached.info.id))
+        };
+        if !round.ledger.members().iter().any(survives) && !chosen.iter().any(returns) {
+            round.news.has_started = true;
+        }
+        let mut newcomers = Vec::new();
+        for &pid in chosen {
+            let Some(cached) = round.cache.get(pid) else { continue };
+            if round.ledger.holds(&cached.info) {
+                round.ledger.set_role(pid, Role::Root);
+                continue;
+            }
+            // One that was born into a tree brings no descendants that the tree does not find.
+            round.news.has_new_roots |=
+                round.seen.is_none() || !descends(&cached.info, round.ledger, round.cache);
+            self.enrol(pid, Role::Root, round);
+            newcomers.push(pid);
+        }
+        newcomers
+    }
+
+    /// Admits a cached process, from its birth if that is sure to make no false spike.
+    pub(super) fn enrol(&mut self, pid: u32, role: Role, round: &mut Round) {
+        let Some(cached) = round.cache.get(pid) else { return };
+        let used = cached.info.own.total + cached.info.reaped.total();
+        let is_born_since =
+            |generation: Option<u64>| generation.is_some_and(|it| cached.generations.born > it);
+        let age = round.now.saturating_sub(cached.born_after);
+        let since = if self.dismissed.remove(&cached.info.id) || !is_born_since(self.baseline) {
+            Since::Now
+        } else if is_born_since(round.seen) {
+            Since::Birth
+        } else if used <= MOST_COUNTED_LATE {
+            round.evidence.counted_late += used;
+            Since::Birth
+        } else if is_born_since(self.vacant_since) && age <= LONGEST_START {
+            let earliest = round.news.late_start.map_or(Duration::MAX, |start| start.at);
+            let generation = round.cache.generation();
+            round.news.late_start =
+                Some(LateStart { generation, at: earliest.min(cached.born_after) });
+            Since::Birth
+        } else {
+            Since::Now
+        };
+        round.evidence.has_match_changed |= since == Since::Now && round.seen.is_some();
+        round.ledger.admit(&cached.info, since, role);
+    }
+
+    fn dismiss(&mut self, selection: &Selection, round: &mut Round) {
+        let has_left = |member: &Member| {
+            if selection.replaces {
+                !selection.chosen.contains(&member.pid())
+            } else {
+                selection.dismissed.contains(&member.pid())
+            }
+        };
+        let is_member = |&pid: &u32| round.ledger.get(pid).is_some();
+        if !selection.replaces && !selection.dismissed.iter().any(is_member) {
+            return;
+        }
+        let cache = &mut *round.cache;
+        self.dismissed.retain(|id| cache.get(id.pid).is_some_and(|cached| cached.info.id == *id));
+        for member in round.ledger.members().iter().filter(|member| has_left(member)) {
+            self.dismissed.insert(member.id());
+            let is_idle =
+                cache.table.probe_clock(member.pid()) == ClockProbe::Time(member.info().own.total);
+            round.evidence.has_match_changed |= member.is_alive() && !is_idle;
+        }
+        round.ledger.retain(|member| !has_left(member));
+    }
+}
+
+impl Scope for Matches {
+    fn depth(&self) -> Option<Depth> {
+        self.selector.as_ref().map(Selector::depth)
+    }
+
+    fn polling(&self) -> Polling {
+        Polling::Never
+    }
+
+    fn admit(&mut self, round: &mut Round) -> Result<()> {
+        let selection = self.select(round)?;
+        self.dismiss(&selection, round);
+        self.admit_roots(&selection.chosen, round);
+        Ok(())
+    }
+
+    fn testify(&mut self, _: &Settlement, round: &mut Round) {
+        let generation = round.cache.generation();
+        self.baseline.get_or_insert(generation);
+        if round.ledger.members().iter().any(Member::is_alive) {
+            self.vacant_since = None;
+        } else {
+            self.vacant_since.get_or_insert(generation);
+        }
+    }
+}

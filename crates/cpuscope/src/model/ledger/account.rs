@@ -1,0 +1,132 @@
+//! The account of a member that reaps children: what it was credited with, and what it owes.
+
+use crate::model::cpu_time::CpuTime;
+use std::ops::AddAssign;
+use std::time::Duration;
+
+/// What a reaped process is expected to add to its parent's `cutime`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Bill {
+    /// Time that is in the total already, and must not be counted again.
+    pub counted: CpuTime,
+    /// Further time that a tracer saw. It is not in the total yet.
+    pub traced: Duration,
+    /// Further time that the process is estimated to have used after it was last seen.
+    pub estimated: Duration,
+    /// How many processes it is for. A tracer misses the end of each one's exit.
+    pub exits: u32,
+    /// Nobody saw the end of the process, so there is more time than `counted` and `traced`.
+    pub is_open_ended: bool,
+}
+
+impl Bill {
+    /// The part of it that somebody measured.
+    pub fn measured(&self) -> Duration {
+        self.counted.total() + self.traced
+    }
+}
+
+impl AddAssign for Bill {
+    fn add_assign(&mut self, other: Bill) {
+        self.counted += other.counted;
+        self.traced += other.traced;
+        self.estimated += other.estimated;
+        self.exits = self.exits.saturating_add(other.exits);
+        self.is_open_ended |= other.is_open_ended;
+    }
+}
+
+/// Measured time that a reaper was never credited with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Shortfall {
+    pub counted: Duration,
+    pub traced: Duration,
+    pub exits: u32,
+    pub is_open_ended: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Account {
+    /// Growth of its `cutime` that no bill has been paid from yet.
+    pub credit: CpuTime,
+    /// The part of `credit` that is kept for the next round, for a bill that is still to come.
+    reserved: CpuTime,
+    /// Bills that its `cutime` does not show yet, since that is rounded down.
+    pub owed: Bill,
+    /// Credit that has paid for traced time in this round, which makes that time count.
+    confirmed: CpuTime,
+    /// When it was last seen to have reaped a child.
+    pub last_reap: Duration,
+    /// How much rounding could hide at the latest sample.
+    pub hidden_at_sample: Duration,
+    pub has_reaped_since_sample: bool,
+}
+
+impl Account {
+    /// Pays as much of the measured part of `bill` as the credit covers, and returns the rest.
+    pub fn pay(&mut self, mut bill: Bill) -> Bill {
+        let (credit, billed) = (self.credit, bill.measured());
+        self.credit = credit.less(bill.counted);
+        bill.counted = bill.counted.less(credit);
+
+        let confirmed = self.take_credit(bill.traced);
+        self.confirmed += confirmed;
+        bill.traced -= confirmed.total();
+        if !billed.is_zero() {
+            let unpaid = bill.measured().div_duration_f64(billed);
+            bill.exits = (f64::from(bill.exits) * unpaid).ceil() as u32;
+        }
+        bill
+    }
+
+    /// Pays what it owes from its credit.
+    pub fn pay_own_bills(&mut self) {
+        self.owed = self.pay(self.owed);
+    }
+
+    /// Keeps up to `amount` of the credit for the next round. Returns how much is still wanted.
+    pub fn reserve(&mut self, amount: Duration) -> Duration {
+        let reserved = self.take_credit(amount);
+        self.reserved += reserved;
+        amount - reserved.total()
+    }
+
+    /// Ends a round. Returns the credit that is new time, and the part of that which no child
+    /// that we saw explains.
+    pub fn take_new_time(&mut self) -> (CpuTime, Duration) {
+        let rest = self.credit.total();
+        let unexplained = rest.saturating_sub(self.owed.estimated);
+        self.owed.estimated = self.owed.estimated.saturating_sub(rest);
+        if self.owed.measured().is_zero() {
+            self.owed.is_open_ended = false;
+        }
+        let new_time = self.credit + std::mem::take(&mut self.confirmed);
+        self.credit = std::mem::take(&mut self.reserved);
+        (new_time, unexplained)
+    }
+
+    /// Writes off what it owes beyond `rounding`, since that much can never be credited.
+    pub fn write_off_beyond(&mut self, rounding: Duration) -> Shortfall {
+        let counted = self.owed.counted.total().saturating_sub(rounding);
+        let traced = self.owed.measured().saturating_sub(rounding) - counted;
+        self.owed.counted = self.owed.counted.less(CpuTime::split(counted, self.owed.counted));
+        self.owed.traced -= traced;
+        self.owed.estimated = self.owed.estimated.min(self.hidden(rounding));
+        let mut exits = 0;
+        if !(counted + traced).is_zero() {
+            exits = std::mem::take(&mut self.owed.exits);
+        }
+        Shortfall { counted, traced, exits, is_open_ended: self.owed.is_open_ended }
+    }
+
+    /// The most time that rounding can hide and that nobody has measured.
+    pub fn hidden(&self, rounding: Duration) -> Duration {
+        rounding.saturating_sub(self.owed.measured())
+    }
+
+    fn take_credit(&mut self, most: Duration) -> CpuTime {
+        let taken = CpuTime::split(most.min(self.credit.total()), self.credit);
+        self.credit = self.credit.less(taken);
+        taken
+    }
+}

@@ -1,0 +1,212 @@
+//! The one place that turns what the witnesses saw into a total, and decides whether that total is
+//! complete. It is the same for every kind of target.
+//!
+//! A total is complete only if each of these is shown:
+//!
+//! 1. every process of the target was found;
+//! 2. every live one could be read;
+//! 3. the time of every one that went arrived in an account that we read.
+//!
+//! Where one is not shown there is a *gap*, with a bound on the time that can be in it. Time that a
+//! witness measured is counted. Gaps that are provably small go into the uncertainty, and any
+//! other makes the total incomplete.
+
+use super::allowance::Allowance;
+use super::cpu_time::CpuTime;
+use super::incomplete::{Incomplete, IncompleteCounts};
+use super::ledger::{Escape, Settlement};
+use super::smoothing::Smoother;
+use std::time::Duration;
+
+/// A complete total misses at most this much, plus this part of itself.
+const TOLERATED: Duration = Duration::from_millis(20);
+const TOLERATED_SHARE: f64 = 0.02;
+
+/// What the witnesses other than the ledger saw in one round.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Evidence {
+    /// The time by the kernel's own account of the whole target: a cgroup's or a job's.
+    pub kernel_time: Option<CpuTime>,
+    /// That account went backwards or was removed, and took time with it.
+    pub has_kernel_lost_time: bool,
+    /// Nothing but polling finds the processes, and nobody is credited with those that it misses.
+    pub is_only_polled: bool,
+    /// How many PIDs were given out, to threads or processes anywhere, that we never saw.
+    pub unseen_pids: u32,
+    /// A process has run that may have left the tree before we saw it there.
+    pub has_busy_stray: bool,
+    /// A process has run that may be an orphan of the launched command, or somebody else's.
+    pub has_doubtful_orphan: bool,
+    pub has_hidden_child: bool,
+    /// A busy process began or ceased to match at an unknown moment.
+    pub has_match_changed: bool,
+    /// Time from before this round that is counted in it.
+    pub counted_late: Duration,
+}
+
+/// Time that may be missing from the total.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Gap {
+    reason: Incomplete,
+    most: Duration,
+}
+
+/// What has been concluded so far. All of it is cumulative.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Verdict {
+    pub cpu: CpuTime,
+    pub extra_uncertainty: Duration,
+    pub incomplete: IncompleteCounts,
+}
+
+#[derive(Debug)]
+pub(crate) struct Reconciler {
+    verdict: Verdict,
+    cpus: u32,
+    /// Time that is certain. The published total can be a little ahead of it.
+    certain: CpuTime,
+    traced_ahead: Duration,
+    /// How far the published total was ahead of what is known, at the latest sample.
+    overshoot: Duration,
+    smoother: Smoother,
+    tolerance: Allowance,
+    /// A fork and the time that it took can show in neighbouring rounds.
+    had_unseen_pids: u32,
+    had_untraced_discarder: bool,
+}
+
+impl Reconciler {
+    pub fn new(cpus: u32) -> Reconciler {
+        Reconciler {
+            verdict: Verdict::default(),
+            cpus,
+            certain: CpuTime::ZERO,
+            traced_ahead: Duration::ZERO,
+            overshoot: Duration::ZERO,
+            smoother: Smoother::default(),
+            tolerance: Allowance::new(TOLERATED),
+            had_unseen_pids: 0,
+            had_untraced_discarder: false,
+        }
+    }
+
+    /// Takes in a round that covered `stretch`. Returns the time that was used in it.
+    pub fn take_in(
+        &mut self,
+        ledger: &Settlement,
+        evidence: &Evidence,
+        stretch: Duration,
+    ) -> Duration {
+        let by_ledger = ledger.own + ledger.inherited;
+        let (used, gaps) = match evidence.kernel_time {
+            // The kernel's account misses no process, however it ends.
+            Some(time) if !evidence.has_kernel_lost_time => (time, Vec::new()),
+            Some(time) => {
+                let larger = if time.total() > by_ledger.total() { time } else { by_ledger };
+                (larger, vec![Gap { reason: Incomplete::KernelTotalLost, most: Duration::MAX }])
+            }
+            None => {
+                let used = by_ledger + self.recover_traced_time(ledger);
+                let measured =
+                    (used.total() + ledger.traced_ahead).saturating_sub(self.traced_ahead);
+                self.smoother.take_in(ledger, measured, stretch);
+                self.traced_ahead = ledger.traced_ahead;
+                (used, self.find_gaps(ledger, evidence, stretch))
+            }
+        };
+        self.certain += used;
+        self.verdict.extra_uncertainty += evidence.counted_late;
+        self.judge(&gaps, used.total());
+        used.total()
+    }
+
+    /// The time that left the ledger's accounts, as far as the tracer measured it.
+    fn recover_traced_time(&mut self, ledger: &Settlement) -> CpuTime {
+        let traced: Duration = ledger.escaped.iter().map(|escaped| escaped.traced).sum();
+        self.verdict.extra_uncertainty += traced.mul_f64(ledger.stolen_share);
+        // The tracer does not tell user from system time.
+        CpuTime::split(traced, self.certain + ledger.own)
+    }
+
+    fn find_gaps(
+        &mut self,
+        ledger: &Settlement,
+        evidence: &Evidence,
+        stretch: Duration,
+    ) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        let mut unless_shown = |is_in_doubt: bool, reason| {
+            if is_in_doubt {
+                gaps.push(Gap { reason, most: Duration::MAX });
+            }
+        };
+
+        // Was every process found?
+        unless_shown(evidence.is_only_polled, Incomplete::Polling);
+        unless_shown(evidence.has_busy_stray, Incomplete::Stray);
+        unless_shown(evidence.has_doubtful_orphan, Incomplete::DoubtfulOrphan);
+        unless_shown(evidence.has_match_changed, Incomplete::Matching);
+
+        // Could every live one be read?
+        unless_shown(ledger.has_hidden_member || evidence.has_hidden_child, Incomplete::Hidden);
+
+        // Did the time of those that went arrive? First those that we never saw.
+        let discarded =
+            if ledger.has_lost_events { Incomplete::LostEvents } else { Incomplete::Discarded };
+        let mut unseen_pids = 0;
+        if self.had_untraced_discarder {
+            unseen_pids = evidence.unseen_pids;
+        } else if ledger.has_untraced_discarder {
+            unseen_pids = evidence.unseen_pids.saturating_add(self.had_unseen_pids);
+        }
+        if unseen_pids > 0 {
+            let most = stretch.saturating_mul(unseen_pids.min(self.cpus));
+            gaps.push(Gap { reason: discarded, most });
+        }
+        self.had_unseen_pids = evidence.unseen_pids;
+        self.had_untraced_discarder = ledger.has_untraced_discarder;
+
+        for escaped in &ledger.escaped {
+            let reason = match escaped.how {
+                Escape::Discarded => discarded,
+                _ if ledger.has_lost_events => Incomplete::LostEvents,
+                Escape::ReapedOutside => Incomplete::Tail,
+                Escape::Unpaid => Incomplete::Unreaped,
+            };
+            gaps.push(Gap { reason, most: escaped.most_unknown });
+        }
+        gaps
+    }
+
+    fn judge(&mut self, gaps: &[Gap], used: Duration) {
+        let most = gaps.iter().fold(Duration::ZERO, |sum, gap| sum.saturating_add(gap.most));
+        if self.tolerance.pay(used.mul_f64(TOLERATED_SHARE), most) {
+            self.verdict.extra_uncertainty += most;
+        } else if let Some(widest) = gaps.iter().max_by_key(|gap| (gap.most, gap.reason)) {
+            self.verdict.incomplete.note(widest.reason);
+        }
+    }
+
+    /// Brings the published total up to date for a sample. `rounding_error` is how far the
+    /// ledger's time since the last sample can be off.
+    pub fn publish(&mut self, rounding_error: Duration, has_ended: bool) -> Verdict {
+        // Time that a `cutime` has yet to show is booked now, in the window in which it was used.
+        let mut known = self.certain.total() + self.traced_ahead;
+        if !has_ended {
+            known += self.smoother.ahead();
+        }
+        let published = self.verdict.cpu;
+        let new_time = known.saturating_sub(published.total());
+        let mut weights = self.certain.since(published);
+        if weights.is_zero() {
+            weights = self.certain;
+        }
+        self.verdict.cpu += CpuTime::split(new_time, weights);
+
+        // A total never falls, so what was booked too early is taken out of later readings.
+        let overshoot = self.verdict.cpu.total() - known;
+        self.verdict.extra_uncertainty += rounding_error + self.overshoot.saturating_sub(overshoot);
+        self.overshoot = overshoot;
+        self.verdict
+    }
+}

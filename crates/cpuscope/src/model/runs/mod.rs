@@ -1,0 +1,231 @@
+//! Which program each member of a ledger is running, and so whose name its time goes under.
+//!
+//! A tracer tells the moment of each `exec`. Without one, an `exec` is noticed at the next poll,
+//! and the time since the poll before it has to be divided.
+
+mod process;
+mod record;
+
+pub use record::ProgramRun;
+
+use super::ledger::{Ledger, Member, MemberKey, Settlement, Tail};
+use super::process::Inspect;
+use super::reconcile::Evidence;
+use super::rows::{Gain, GainKind};
+use super::trace::{Change, TraceEvent};
+use process::{Output, Process, Run};
+use std::collections::HashMap;
+use std::time::{Duration, SystemTime};
+
+/// Bounds memory when nobody takes a reading for a long time.
+const MOST_ENDED_RUNS: usize = 100_000;
+
+/// A process that is found within this long of the previous look is taken to have been born since.
+const PROMPT_LOOK: Duration = Duration::from_millis(20);
+
+#[derive(Debug)]
+pub(crate) struct Runs {
+    keeps_commands: bool,
+    processes: HashMap<MemberKey, Process>,
+    /// The members that have ended and are still in the ledger.
+    ended: Vec<MemberKey>,
+    output: Output,
+    had_unseen_pids: bool,
+}
+
+/// The monotonic clock and the wall clock at one moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Now {
+    pub monotonic: Duration,
+    pub wall: SystemTime,
+}
+
+impl Runs {
+    pub fn new(keeps_commands: bool) -> Runs {
+        let output = Output::default();
+        Runs {
+            keeps_commands,
+            processes: HashMap::new(),
+            ended: Vec::new(),
+            output,
+            had_unseen_pids: false,
+        }
+    }
+
+    /// Takes in an event that the ledger has just taken in.
+    pub fn take_in(&mut self, event: &TraceEvent, ledger: &Ledger) {
+        let Some(member) = ledger.get(event.pid) else { return };
+        match &event.change {
+            Change::Born { parent } => {
+                let parent = ledger.get(*parent).map(Member::key);
+                self.process_of(member, parent, event.at).is_traced = true;
+            }
+            Change::Named { comm, is_exec, time: Some(time) } => {
+                let Some(process) = self.processes.get_mut(&member.key()) else { return };
+                process.book_up_to(member.clock_at(*time), GainKind::Measured);
+                process.change_program(comm, *is_exec, event.at, &mut self.output);
+            }
+            Change::Exited { .. } => {
+                if let Some(process) = self.processes.get_mut(&member.key()) {
+                    process.exited_at = Some(event.at);
+                }
+            }
+            Change::Named { time: None, .. } | Change::Detached => {
+                if let Some(process) = self.processes.get_mut(&member.key()) {
+                    process.is_traced = false;
+                }
+            }
+            Change::Lost => {}
+        }
+    }
+
+    /// Takes in a command that we have just launched.
+    pub fn launch(&mut self, ledger: &Ledger, pid: u32, mut arguments: Vec<String>, now: Duration) {
+        if !self.keeps_commands {
+            arguments.clear();
+        }
+        if let Some(member) = ledger.get(pid) {
+            self.processes.insert(member.key(), Process::launched(member, arguments, now));
+        }
+    }
+
+    /// Makes polling tell the programs of all members from now on.
+    pub fn stop_tracing(&mut self) {
+        for process in self.processes.values_mut() {
+            process.is_traced = false;
+        }
+    }
+
+    /// Takes in what the latest scans found of the member at `at`. Names and arguments are read
+    /// from `view` now, while the process may still have them.
+    pub fn update(&mut self, ledger: &Ledger, at: usize, view: &mut dyn Inspect, now: Duration) {
+        let member = &ledger.members()[at];
+        if !self.processes.contains_key(&member.key()) {
+            let parent = member.parent_position().map(|at| ledger.members()[at].key());
+            let start = birth_time(member, ledger.previous_round(), view, now);
+            self.process_of(member, parent, start);
+        }
+        let Some(process) = self.processes.get_mut(&member.key()) else { return };
+        if process.has_ended {
+            return;
+        }
+        if member.is_identified() {
+            process.take_in_poll(member, now, &mut self.output);
+            if member.is_alive() {
+                process.resolve(member.info(), view, self.keeps_commands);
+            }
+        }
+        if member.is_alive() {
+            process.flush(&mut self.output);
+        } else {
+            let tail = if member.is_gone() { ledger.tail(member) } else { Tail::None };
+            let end = now.saturating_sub(member.unseen_stretch() / 2);
+            process.end(tail, end, &mut self.output);
+            self.ended.push(member.key());
+        }
+        self.credit_preludes();
+        if !self.keeps_commands {
+            self.output.ended.clear();
+        }
+        self.output.ended.truncate(MOST_ENDED_RUNS);
+    }
+
+    fn process_of(
+        &mut self,
+        member: &Member,
+        parent: Option<MemberKey>,
+        start: Duration,
+    ) -> &mut Process {
+        if !self.processes.contains_key(&member.key()) {
+            let forker = parent.and_then(|key| Some((key, self.processes.get(&key)?)));
+            let process = Process::new(member, forker, start);
+            self.processes.insert(member.key(), process);
+        }
+        self.processes.entry(member.key()).or_default()
+    }
+
+    /// Gives the time that forks spent on their way to `exec` to the programs that forked them.
+    fn credit_preludes(&mut self) {
+        for (forker, time) in std::mem::take(&mut self.output.preludes) {
+            if let Some(forker) = self.processes.get_mut(&forker) {
+                forker.book(time, GainKind::Measured);
+                forker.flush(&mut self.output);
+            }
+        }
+    }
+
+    /// Takes in the end of a round, and forgets the members that left the ledger in it.
+    pub fn settle(&mut self, settlement: &Settlement, evidence: &Evidence, ledger: &Ledger) {
+        // A child that nobody saw can be reaped in the round after the one that its PID was in.
+        let has_unseen_pids = evidence.unseen_pids > 0;
+        let has_lost_children = settlement.has_reaps || settlement.has_untraced_discarder;
+        self.output.may_miss_runs |= evidence.is_only_polled
+            || (settlement.has_untraced_parent
+                && has_lost_children
+                && (has_unseen_pids || self.had_unseen_pids));
+        self.had_unseen_pids = has_unseen_pids;
+        for &(reaper, time) in &settlement.unseen_children {
+            if let Some(reaper) = self.processes.get(&reaper) {
+                self.output.gains.push(reaper.gain_of_children(time));
+            }
+        }
+        let is_member = |key: &MemberKey, process: &Process| {
+            ledger.get(process.pid()).is_some_and(|member| member.key() == *key)
+        };
+        if self.processes.len() > ledger.members().len() + self.ended.len() {
+            // Members have been dismissed.
+            self.processes.retain(|key, process| is_member(key, process));
+        }
+        self.ended.retain(|key| {
+            let stays = self.processes.get(key).is_some_and(|process| is_member(key, process));
+            if !stays {
+                self.processes.remove(key);
+            }
+            stays
+        });
+    }
+
+    /// Whether a program may have run uncounted since the last call.
+    pub fn take_doubt_about_counts(&mut self) -> bool {
+        std::mem::take(&mut self.output.may_miss_runs)
+    }
+
+    pub fn take_gains(&mut self) -> Vec<Gain> {
+        std::mem::take(&mut self.output.gains)
+    }
+
+    /// The runs that have ended since the last call. The estimates of their last stretches are
+    /// multiplied by `scale`, as those in the rows were.
+    pub fn take_ended(&mut self, scale: f64, now: Now) -> Vec<ProgramRun> {
+        let ended = std::mem::take(&mut self.output.ended);
+        ended.iter().map(|run| run.to_record(scale, now)).collect()
+    }
+
+    /// The runs that are still going, oldest first.
+    pub fn open(&self, now: Now) -> Vec<ProgramRun> {
+        if !self.keeps_commands {
+            return Vec::new();
+        }
+        let mut open: Vec<&Run> = self.processes.values().filter_map(Process::open_run).collect();
+        open.sort_by_key(|run| (run.start, run.pid));
+        open.into_iter().map(|run| run.to_record(1.0, now)).collect()
+    }
+}
+
+/// When a member that a poll has just found was born.
+fn birth_time(
+    member: &Member,
+    previous_look: Duration,
+    view: &mut dyn Inspect,
+    now: Duration,
+) -> Duration {
+    let stretch = now.saturating_sub(previous_look);
+    if !member.is_identified() {
+        return previous_look;
+    }
+    if member.counts_from_birth() && stretch <= PROMPT_LOOK {
+        // The table's own start times are in steps of 10 ms.
+        return now - member.info().own.total.clamp(stretch / 2, stretch);
+    }
+    now.saturating_sub(view.age(member.info()).unwrap_or(stretch / 2))
+}

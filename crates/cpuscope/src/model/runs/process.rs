@@ -1,0 +1,304 @@
+//! The programs that one process runs in turn, and the time of each.
+
+use super::Now;
+use super::record::{Arguments, ProgramRun};
+use crate::model::ledger::{Member, MemberKey, Tail};
+use crate::model::process::{Inspect, ProcessInfo};
+use crate::model::rows::{Gain, GainKind};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A fork that has used less than this may be on its way to `exec`. Until then it is a *prelude*:
+/// its time is that of the program that forked it, and it is not counted as a run of its own.
+const LONGEST_PRELUDE: Duration = Duration::from_millis(2);
+
+/// If more than this was used around an `exec` that only polling noticed, it is not divided by a
+/// guess, and stays unattributed.
+const MOST_DIVIDED: Duration = Duration::from_millis(25);
+
+/// The kernel cuts a `comm` to this many bytes.
+const LONGEST_COMM: usize = 15;
+
+/// Bounds the memory of a process that renames itself all the time.
+const MOST_NAMES: usize = 8;
+
+/// What processes hand on.
+#[derive(Debug, Default)]
+pub(super) struct Output {
+    pub gains: Vec<Gain>,
+    pub ended: Vec<Run>,
+    /// The time of preludes, with the members that forked them.
+    pub preludes: Vec<(MemberKey, Duration)>,
+    /// A program may have run without being counted.
+    pub may_miss_runs: bool,
+}
+
+/// One program's life in one process. Its moments are on the monotonic clock.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Run {
+    pub pid: u32,
+    parent_pid: u32,
+    name: Arc<str>,
+    arguments: Option<Arguments>,
+    pub start: Duration,
+    end: Option<Duration>,
+    measured: Duration,
+    /// Its share of the time around an `exec`.
+    divided: Duration,
+    /// The estimate of its last stretch.
+    tail: Duration,
+}
+
+impl Run {
+    pub fn to_record(&self, tail_scale: f64, now: Now) -> ProgramRun {
+        let wall = |at: Duration| {
+            now.wall.checked_sub(now.monotonic.saturating_sub(at)).unwrap_or(now.wall)
+        };
+        let estimated_time = self.divided + self.tail.mul_f64(tail_scale);
+        ProgramRun {
+            pid: self.pid,
+            parent_pid: self.parent_pid,
+            name: Arc::clone(&self.name),
+            command: self.arguments.clone(),
+            start: wall(self.start),
+            end: self.end.map(wall),
+            own_time: self.measured + estimated_time,
+            estimated_time,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Process {
+    /// A tracer reports its changes of program.
+    pub is_traced: bool,
+    pub exited_at: Option<Duration>,
+    pub has_ended: bool,
+    run: Run,
+    /// The `comm` and the image that go with the run. The image is zero until it has been seen.
+    comm: Arc<str>,
+    image: u64,
+    /// The run's whole name and its arguments have been read.
+    is_resolved: bool,
+    /// It is a command of ours whose first `exec` has not been seen yet.
+    is_launching: bool,
+    /// The member that forked it, for as long as it is a prelude.
+    forker: Option<MemberKey>,
+    /// The reading of its clock up to which its time has been booked, and when that was polled.
+    booked: Duration,
+    polled_at: Duration,
+    /// Time that waits until the run's name is known.
+    held: Vec<(Duration, GainKind)>,
+    /// The names under which it has been counted.
+    counted_as: Vec<Arc<str>>,
+}
+
+impl Process {
+    pub fn new(member: &Member, forker: Option<(MemberKey, &Process)>, start: Duration) -> Process {
+        let info = member.info();
+        let mut process = Process {
+            run: Run { pid: member.pid(), parent_pid: info.parent, start, ..Run::default() },
+            polled_at: start,
+            ..Process::default()
+        };
+        process.rename(&info.comm);
+        if !member.counts_from_birth() {
+            process.booked = member.settled_clock();
+            return process;
+        }
+        if let Some((key, forker)) = forker
+            && (!member.is_identified() || (info.is_fork && info.comm == forker.comm))
+        {
+            process.forker = Some(key);
+            process.comm = Arc::clone(&forker.comm);
+            process.run.name = Arc::clone(&forker.run.name);
+            process.run.arguments.clone_from(&forker.run.arguments);
+        }
+        process
+    }
+
+    /// A command that we have just launched, and whose name and arguments we know.
+    pub fn launched(member: &Member, arguments: Vec<String>, start: Duration) -> Process {
+        let mut process = Process::new(member, None, start);
+        process.is_launching = true;
+        process.run.name = Arc::clone(&member.info().comm);
+        process.run.arguments = Arguments::new(arguments);
+        process
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.run.pid
+    }
+
+    pub fn open_run(&self) -> Option<&Run> {
+        if self.has_ended { None } else { Some(&self.run) }
+    }
+
+    /// Names the run after `comm` until its whole name can be read.
+    fn rename(&mut self, comm: &Arc<str>) {
+        self.comm = Arc::clone(comm);
+        self.is_resolved = false;
+        self.run.name = match comm.len() {
+            LONGEST_COMM => format!("{comm}…").into(),
+            _ => Arc::clone(comm),
+        };
+    }
+
+    pub fn book(&mut self, time: Duration, kind: GainKind) {
+        if time.is_zero() {
+            return;
+        }
+        match self.held.iter_mut().find(|(_, held_kind)| *held_kind == kind) {
+            Some((held, _)) => *held += time,
+            None => self.held.push((time, kind)),
+        }
+    }
+
+    pub fn book_up_to(&mut self, clock: Duration, kind: GainKind) {
+        self.book(clock.saturating_sub(self.booked), kind);
+        self.booked = self.booked.max(clock);
+    }
+
+    pub fn take_in_poll(&mut self, member: &Member, now: Duration, output: &mut Output) {
+        let info = member.info();
+        let is_new_image = info.image != 0 && self.image != 0 && info.image != self.image;
+        let has_left_fork = self.forker.is_some() && !info.is_fork;
+        if self.is_launching && !self.is_traced {
+            self.change_program(&info.comm, true, now, output);
+        } else if !self.is_traced && (info.comm != self.comm || is_new_image || has_left_fork) {
+            let is_rename = info.is_fork || (info.image != 0 && info.image == self.image);
+            let used = info.own.total.saturating_sub(self.booked);
+            let between_polls = self.polled_at + now.saturating_sub(self.polled_at) / 2;
+            if is_rename || self.forker.is_some() {
+                self.change_program(&info.comm, !is_rename, between_polls, output);
+            } else if used <= MOST_DIVIDED {
+                // A program this brief may have been passed through unseen by other processes.
+                output.may_miss_runs |= self.booked <= MOST_DIVIDED;
+                self.book_up_to(self.booked + used / 2, GainKind::Divided);
+                self.change_program(&info.comm, true, between_polls, output);
+                self.book_up_to(info.own.total, GainKind::Divided);
+            } else {
+                self.book_up_to(info.own.total, GainKind::Unattributed);
+                self.change_program(&info.comm, true, between_polls, output);
+            }
+        }
+        self.book_up_to(info.own.total, GainKind::Measured);
+        self.polled_at = now;
+        if info.comm == self.comm && info.image != 0 {
+            self.image = info.image;
+        }
+        let is_at_work = info.is_asleep || info.exited || self.booked >= LONGEST_PRELUDE;
+        if info.is_fork && is_at_work {
+            self.forker = None;
+        }
+    }
+
+    /// Takes in an `exec`, which ends the run and starts another, or else a change of name.
+    pub fn change_program(
+        &mut self,
+        comm: &Arc<str>,
+        is_exec: bool,
+        at: Duration,
+        output: &mut Output,
+    ) {
+        if std::mem::take(&mut self.is_launching) {
+            if self.run.name.starts_with(&**comm) {
+                self.comm = Arc::clone(comm);
+                return;
+            }
+        } else if self.forker.is_some() && self.booked < LONGEST_PRELUDE {
+            if is_exec {
+                self.hand_to_forker(output);
+            }
+        } else if is_exec {
+            self.end_run(at, output);
+            self.run = Run {
+                pid: self.run.pid,
+                parent_pid: self.run.parent_pid,
+                start: at.max(self.run.start),
+                ..Run::default()
+            };
+        } else {
+            self.flush_all(output);
+        }
+        if is_exec {
+            self.run.arguments = None;
+            self.image = 0;
+        }
+        self.forker = None;
+        self.rename(comm);
+    }
+
+    /// Reads the run's whole name and its arguments, once they are in place.
+    pub fn resolve(&mut self, info: &ProcessInfo, view: &mut dyn Inspect, keeps_commands: bool) {
+        if self.is_resolved || self.forker.is_some() || info.is_loading || info.comm != self.comm {
+            return;
+        }
+        if keeps_commands && let Some(arguments) = view.arguments(self.run.pid) {
+            self.run.arguments = Arguments::new(arguments).or(self.run.arguments.take());
+        }
+        self.run.name = view.names(info).shown;
+        self.is_resolved = true;
+    }
+
+    /// Hands on the time that has been booked, if the run's name is known.
+    pub fn flush(&mut self, output: &mut Output) {
+        if self.is_resolved || self.has_ended {
+            self.flush_all(output);
+        }
+    }
+
+    fn flush_all(&mut self, output: &mut Output) {
+        for (time, kind) in self.held.drain(..) {
+            match kind {
+                GainKind::Measured => self.run.measured += time,
+                GainKind::Divided => self.run.divided += time,
+                GainKind::Tail => self.run.tail += time,
+                GainKind::Children | GainKind::Unattributed => {}
+            }
+            let name = Arc::clone(&self.run.name);
+            let first = kind != GainKind::Unattributed
+                && self.counted_as.len() < MOST_NAMES
+                && !self.counted_as.contains(&name);
+            if first {
+                self.counted_as.push(Arc::clone(&name));
+            }
+            output.gains.push(Gain { pid: self.run.pid, name, time, first, kind });
+        }
+    }
+
+    /// Takes in that the process has exited, at about `at`.
+    pub fn end(&mut self, tail: Tail, at: Duration, output: &mut Output) {
+        self.has_ended = true;
+        match tail {
+            Tail::None => {}
+            Tail::Traced(time) => self.book(time, GainKind::Measured),
+            // It may have gone on to any program, so nothing is estimated for it.
+            Tail::Estimated(_) if self.forker.is_some() => {
+                output.may_miss_runs = true;
+                return self.hand_to_forker(output);
+            }
+            Tail::Estimated(time) => self.book(time, GainKind::Tail),
+        }
+        self.end_run(self.exited_at.unwrap_or(at), output);
+        output.may_miss_runs |= self.counted_as.is_empty();
+    }
+
+    fn end_run(&mut self, at: Duration, output: &mut Output) {
+        self.flush_all(output);
+        output.ended.push(Run { end: Some(at.max(self.run.start)), ..self.run.clone() });
+    }
+
+    fn hand_to_forker(&mut self, output: &mut Output) {
+        let time = self.held.drain(..).map(|(time, _)| time).sum();
+        if let Some(forker) = self.forker {
+            output.preludes.push((forker, time));
+        }
+    }
+
+    /// Time that the process reaped from children that were never seen.
+    pub fn gain_of_children(&self, time: Duration) -> Gain {
+        let name = Arc::clone(&self.run.name);
+        Gain { pid: self.run.pid, name, time, first: false, kind: GainKind::Children }
+    }
+}

@@ -1,0 +1,76 @@
+//! The model kernel's table of processes.
+
+use super::{Fake, PRECISION};
+use crate::Source;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::formula::Precision;
+use crate::model::ledger::ChildTimes;
+use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
+use crate::sys::Table;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+pub(super) struct FakeTable {
+    pub fake: Fake,
+    /// How often the PIDs had wrapped, and the newest one, at the latest call of `new_pids`.
+    pub newest_pid: Option<(u32, u32)>,
+}
+
+impl Inspect for FakeTable {
+    fn probe_clock(&mut self, pid: u32) -> ClockProbe {
+        self.fake.world().probe_clock(pid)
+    }
+
+    fn inspect(&mut self, pid: u32) -> Result<Lookup> {
+        let mut world = self.fake.world();
+        let sight = world.inspect(pid);
+        if world.out_of_descriptors {
+            Err(Error::new(ErrorKind::Other, "out of descriptors"))
+        } else {
+            Ok(sight)
+        }
+    }
+
+    fn names(&mut self, info: &ProcessInfo) -> Names {
+        Names { shown: info.comm.clone(), aliases: Vec::new() }
+    }
+
+    fn arguments(&mut self, pid: u32) -> Option<Vec<String>> {
+        let comm = self.fake.world().processes.get(&pid)?.info.comm.to_string();
+        Some(vec![comm, format!("file-{pid}")])
+    }
+
+    fn age(&mut self, _: &ProcessInfo) -> Option<Duration> {
+        None
+    }
+}
+
+impl Table for FakeTable {
+    fn source(&self) -> Source {
+        Source::Clock
+    }
+
+    fn precision(&self) -> Precision {
+        PRECISION
+    }
+
+    fn child_times(&self) -> Option<ChildTimes> {
+        let world = self.fake.world();
+        let child_times = ChildTimes { rounding: world.tick * 2, is_true_while_ignoring: true };
+        if world.forgets_children { None } else { Some(child_times) }
+    }
+
+    fn new_pids(&mut self) -> Option<RangeInclusive<u32>> {
+        let world = self.fake.world();
+        let (wraps, previous) = self.newest_pid.replace((world.pid_wraps, world.last_pid))?;
+        (world.tells_new_pids && wraps == world.pid_wraps).then(|| previous + 1..=world.last_pid)
+    }
+
+    fn pids(&mut self) -> Result<Vec<u32>> {
+        Ok(self.fake.world().processes.keys().copied().collect())
+    }
+
+    fn has_hidden_child(&self, pid: u32) -> bool {
+        self.fake.world().processes.values().any(|child| child.hidden && child.info.parent == pid)
+    }
+}
