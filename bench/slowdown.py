@@ -7,13 +7,16 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import chdir
+from pathlib import Path
 
-from common import table
-from trees import BUILD, C_FILES, write_project
+from common import REFUSE_PERF, table
+from projects import write_make_project
+from trees import BUILD, C_FILES
 
 TOOLS = {
     "cpuscope": "cpuscope run --",
-    "cpuscope without perf": "cpuscope run --source clock --",
+    "cpuscope, perf refused": " ".join([*REFUSE_PERF, "cpuscope run --"]),
+    "buildprof": "buildprof --no-open --no-file-events --output trace.buildprof --",
     "`perf stat`": "perf stat -e task-clock",
     "GNU time": "time",
 }
@@ -54,7 +57,7 @@ def rows() -> Iterator[list[str]]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        write_project()
+        write_make_project(Path(), C_FILES)
         table(["slowdown", *TOOLS], rows())
 
 

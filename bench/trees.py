@@ -16,6 +16,7 @@ from pathlib import Path
 
 import psutil
 from common import REFUSE_PERF, cpu_seconds, fields, started, table
+from projects import write_make_project
 
 C_FILES = 100
 BUILD = "make -s -B -j2"
@@ -26,13 +27,11 @@ CHURN = "workload repeat 1000 [ child [ burn 5 ] wait ]"
 class Seen:
     seconds: float
     complete: bool = True
-    named: float = 0.0
 
 
 def read_summary(log: str) -> Seen:
     summary = json.loads(log.splitlines()[-1])
-    named = sum(row["cpu_s"] for row in summary["by"] if row["name"] is not None)
-    return Seen(summary["cpu_s"], summary["complete"], named)
+    return Seen(summary["cpu_s"], summary["complete"])
 
 
 def read_psrecord(log: str) -> Seen:
@@ -83,19 +82,6 @@ TOOLS = [
     Tool("`perf stat`", f"{PERF} bash job.sh", f"{PERF} -p PID", read_perf),
     Tool("GNU time", "time -f '%U %S' -o LOG bash job.sh", None, read_time),
 ]
-
-
-def write_project() -> None:
-    Path("src").mkdir()
-    for number in range(C_FILES):
-        functions = (
-            f"double f{number}_{n}(double *a, int n) {{ double s = 0;"
-            f" for (int i = 0; i < n; i++) s += a[i] * {n + 1} + a[i / 2]; return s; }}\n"
-            for n in range(12)
-        )
-        Path(f"src/f{number}.c").write_text("#include <stdio.h>\n" + "".join(functions))
-    Path("src/Makefile").write_text("CFLAGS = -O2\nall: $(patsubst %.c,%.o,$(wildcard *.c))\n")
-    Path("Makefile").write_text("all:\n\t$(MAKE) -C src\n")
 
 
 def launch(tool: Tool, job: str) -> tuple[Seen, float]:
@@ -149,16 +135,13 @@ def totals() -> Iterator[list[str]]:
     ]:
         results = [launch(tool, job) for tool in TOOLS]
         yield [f"{name}, launched", *map(share, results)]
-        if job == BUILD:
-            named = [f"{100 * seen.named / seen.seconds:.1f}%" for seen, _ in results[:2]]
-            yield ["the part of that given a program's name", *named, *["none"] * (len(TOOLS) - 2)]
         if job in (BUILD, CHURN):
             yield [f"{name}, attached midway", *map(share, attach(job))]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        write_project()
+        write_make_project(Path(), C_FILES)
         table(["part of the true total", *(tool.name for tool in TOOLS)], totals())
 
 

@@ -8,6 +8,7 @@ use crate::sys::Child;
 use crate::sys::fork::ProcessBound;
 use crate::{By, Counter, DEFAULT_MIN_INTERVAL, Source, Target};
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
@@ -33,6 +34,10 @@ pub struct Launcher {
     wait_all: bool,
     relay_signals: bool,
 }
+
+// A target may hold the caller's own predicate, but a launcher only ever reads its targets.
+impl UnwindSafe for Launcher {}
+impl RefUnwindSafe for Launcher {}
 
 impl Launcher {
     /// A launcher with no breakdown, whose counter ends when the command does.
