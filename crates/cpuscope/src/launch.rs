@@ -8,7 +8,7 @@ use crate::sys::Child;
 use crate::sys::fork::ProcessBound;
 use crate::{By, Counter, DEFAULT_MIN_INTERVAL, Source, Target};
 use std::fmt;
-use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::panic::AssertUnwindSafe;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
@@ -30,14 +30,11 @@ use std::sync::Arc;
 #[must_use]
 pub struct Launcher {
     options: Options,
-    also: Vec<Target>,
+    /// A target may hold the caller's own predicate, which a launcher only ever reads.
+    also: Vec<Arc<AssertUnwindSafe<Target>>>,
     wait_all: bool,
     relay_signals: bool,
 }
-
-// A target may hold the caller's own predicate, but a launcher only ever reads its targets.
-impl UnwindSafe for Launcher {}
-impl RefUnwindSafe for Launcher {}
 
 impl Launcher {
     /// A launcher with no breakdown, whose counter ends when the command does.
@@ -73,7 +70,7 @@ impl Launcher {
     /// its work to. What that uses while the command runs is then in the total and in the rows.
     /// It can be called more than once.
     pub fn also(mut self, target: Target) -> Self {
-        self.also.push(target);
+        self.also.push(Arc::new(AssertUnwindSafe(target)));
         self
     }
 
@@ -115,7 +112,8 @@ impl Launcher {
         host: &Host,
         command: &mut Command,
     ) -> Result<(Counter, Launched)> {
-        let plan = LaunchPlan::new(host, Options { tree: true, ..self.options }, &self.also)?;
+        let also: Vec<Target> = self.also.iter().map(|target| target.0.clone()).collect();
+        let plan = LaunchPlan::new(host, Options { tree: true, ..self.options }, &also)?;
         let start = host.system.now();
         let launch = host.system.launch(command, self.relay_signals)?;
         let child = Arc::clone(&launch.child);
