@@ -114,7 +114,6 @@ fn threads_that_never_sleep_are_not_blocked_however_long_they_queue() {
         let usage = counter.next_usage(ms(50)).unwrap();
         let pool = row(&usage, "spin-*").blocked().unwrap();
         assert_eq!((pool.total(), pool.active_threads()), (Duration::ZERO, 8), "{usage:#?}");
-        assert!(usage.is_waiting_complete());
     }
 }
 

@@ -99,6 +99,8 @@ pub(super) struct GroupMemory {
     /// A process has ended, so it may have had a peak after the last look at it.
     has_lost_a_process: bool,
     has_discarded_a_peak: bool,
+    /// The last answer and the processes that it was for, if it left nothing to be read later.
+    settled: Option<(Memory, Vec<ProcessId>)>,
 }
 
 impl GroupMemory {
@@ -114,15 +116,43 @@ impl GroupMemory {
             gone_since_pss: 0,
             has_lost_a_process: false,
             has_discarded_a_peak: false,
+            settled: None,
         }
     }
 
     pub fn note_unseen_exit(&mut self) {
         self.has_lost_a_process = true;
+        self.settled = None;
     }
 
     /// PSS is left out of a baseline, which nobody sees.
     pub fn read(
+        &mut self,
+        holders: &[Holder],
+        reaped: Option<Reaped>,
+        is_baseline: bool,
+    ) -> Memory {
+        let ids = || holders.iter().map(|holder| holder.info.id);
+        // An idle server costs no more than this.
+        if let Some((memory, before)) = &self.settled
+            && !holders.iter().any(|holder| holder.has_run)
+            && ids().eq(before.iter().copied())
+        {
+            return *memory;
+        }
+        let memory = self.read_anew(holders, reaped, is_baseline);
+        let owes_pss = holders.len() > 1
+            && (self.pss.is_none() || self.has_run_since_pss || self.moved_since_pss() > 0);
+        let owes_a_mark = self.known.values().any(|known| known.is_mark_due);
+        self.settled = None;
+        // We may reap an orphan of a launched command at any time.
+        if !owes_pss && !owes_a_mark && reaped.is_none() {
+            self.settled = Some((memory, ids().collect()));
+        }
+        memory
+    }
+
+    fn read_anew(
         &mut self,
         holders: &[Holder],
         reaped: Option<Reaped>,
@@ -214,14 +244,18 @@ impl GroupMemory {
         self.peak.highest > 0 && self.known.values().all(is_below)
     }
 
+    fn moved_since_pss(&self) -> u64 {
+        let moves = self.known.values().map(|known| known.rss_bytes.abs_diff(known.rss_at_pss));
+        moves.sum::<u64>() + self.gone_since_pss
+    }
+
     /// `None` if it may not be read, or if memory has moved and the budget is spent.
     fn pss_bytes(&mut self) -> Option<u64> {
         let now = self.system.now();
-        let moves = self.known.values().map(|known| known.rss_bytes.abs_diff(known.rss_at_pss));
-        let moved = moves.sum::<u64>() + self.gone_since_pss;
-        let (mut standing, mut is_due) = (None, true);
+        let mut standing = None;
+        let mut is_due = true;
         if let Some((pss, read_at)) = self.pss
-            && moved <= pss.unwrap_or_default() / PSS_TOLERANCE
+            && self.moved_since_pss() <= pss.unwrap_or_default() / PSS_TOLERANCE
         {
             standing = pss;
             is_due = self.has_run_since_pss && now.saturating_sub(read_at) >= PSS_LIFE;
