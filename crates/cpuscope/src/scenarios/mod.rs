@@ -2,6 +2,7 @@
 
 mod histories;
 mod one_process;
+mod programs;
 mod sets;
 mod trees;
 

@@ -322,3 +322,43 @@ fn a_zombie_whose_discarded_parent_leaves_it_to_a_subreaper_counts_once() {
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
     assert_eq!((millis(&usage), row(&usage, Some("cc")).0), (250, 250));
 }
+
+#[test]
+fn a_tracer_that_is_detached_by_a_set_id_exec_no_longer_vouches_for_the_tree() {
+    let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
+    let child = machine.world().fork(root);
+    machine.world().exec_set_id(child, "screen");
+    double_fork(&mut machine.world(), child);
+    machine.world().exit_and_reap(child);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!(usage.incomplete, Some(Incomplete::Stray));
+}
+
+#[test]
+fn a_parent_that_ignores_sigchld_is_complete_while_no_pid_is_given_out() {
+    let (machine, root, mut counter) = tree(|world, root| {
+        world.tells_new_pids = true;
+        world.get(root).info.ignores_sigchld = true;
+        world.get(root).cores = 1;
+    });
+    machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().incomplete, None);
+    short_children(&mut machine.world(), root, 1);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!(usage.incomplete, Some(Incomplete::Discarded));
+}
+
+#[test]
+fn a_reading_across_a_reset_of_a_cgroups_counter_has_what_the_members_used_and_is_flagged() {
+    let machine = Machine::new();
+    let pid = machine.world().spawn(INIT, "web", 1);
+    machine.world().get(pid).in_group = true;
+    machine.world().group_time = Some(cpu(5000, 0));
+    let mut counter = machine.build(crate::Target::cgroup("/").counter()).unwrap();
+    machine.world().pass(ms(200));
+    machine.world().group_time = Some(cpu(0, 0));
+    for (wait, expected) in [(100, Some(Incomplete::KernelTotalLost)), (300, None)] {
+        let usage = machine.read_after(ms(wait), &mut counter).unwrap();
+        assert_eq!((millis(&usage), usage.incomplete), (300, expected));
+    }
+}

@@ -72,6 +72,9 @@ pub(crate) struct World {
     /// What happens just before each of the next looks at a process.
     pub mid_scan: VecDeque<Action>,
     pub full_looks: usize,
+    pub probes: usize,
+    /// Forks and exits take a nanosecond, for tests that have thousands of them.
+    pub is_quick: bool,
     pub limit: Limit,
     pub last_pid: u32,
     pub pid_wraps: u32,
@@ -118,10 +121,8 @@ impl World {
     /// Whatever a process does takes a moment, and no two moments are of the same length.
     fn stir(&mut self, pid: u32) {
         self.jitter += 1;
-        self.burn(
-            pid,
-            CpuTime { user: Duration::from_nanos(self.jitter * self.jitter), ..CpuTime::ZERO },
-        );
+        let moment = if self.is_quick { 1 } else { self.jitter * self.jitter };
+        self.burn(pid, CpuTime { user: Duration::from_nanos(moment), ..CpuTime::ZERO });
     }
 
     pub fn next_pid_is(&mut self, pid: u32) {
@@ -267,6 +268,7 @@ impl World {
 
     pub fn probe_clock(&mut self, pid: u32) -> ClockProbe {
         self.before_a_look();
+        self.probes += 1;
         self.processes
             .get(&pid)
             .map_or(ClockProbe::Gone, |process| ClockProbe::Time(process.info.own.total))

@@ -1,0 +1,240 @@
+//! Who used the time, in a launched tree that is polled at the tick while a counter waits.
+
+use super::Machine;
+use crate::sys::fake::{INIT, World};
+use crate::testing::{cpu, ms};
+use crate::{By, Counter, Launcher, ProgramRun, Target, Usage};
+use std::process::Command;
+use std::time::Duration;
+
+/// The monitor is process 2, and the PIDs of what it launches follow.
+const MAKE: u32 = 3;
+
+fn machine(has_tracer: bool) -> Machine {
+    let machine = Machine::new();
+    let mut world = machine.world();
+    world.tick = ms(10);
+    world.tells_new_pids = true;
+    world.is_quick = true;
+    world.allows_tracing = has_tracer;
+    world.monitor = world.spawn(INIT, "cpuscope", 0);
+    drop(world);
+    machine
+}
+
+fn launch(machine: &Machine, launcher: Launcher) -> Counter {
+    let mut command = Command::new("make");
+    launcher.by(By::Program).spawn_on(&machine.host, command.arg("all")).unwrap().0
+}
+
+/// Has `make` run `count` children one after another, each busy for all its `life`, and then exit.
+fn build(machine: &Machine, count: u32, life: Duration) {
+    for number in 0..count {
+        machine.later(life * number, |world| _ = world.spawn(MAKE, "cc", 1));
+        machine.later(life * (number + 1), move |world| world.exit_and_reap(MAKE + 1 + number));
+    }
+    machine.later(life * count + ms(1), |world| world.exit(MAKE));
+}
+
+fn readings(counter: &mut Counter) -> Vec<Usage> {
+    std::iter::from_fn(|| counter.next_usage(ms(100)).ok()).collect()
+}
+
+/// What the rows of one name add up to.
+#[derive(Debug, Default)]
+struct Program {
+    time: Duration,
+    estimated: Duration,
+    started: u32,
+}
+
+fn program(readings: &[Usage], name: Option<&str>) -> Program {
+    let mut sum = Program::default();
+    for row in readings.iter().flat_map(Usage::rows).filter(|row| row.name() == name) {
+        sum.time += row.cpu_time();
+        sum.estimated += row.estimated_time();
+        sum.started += row.started().unwrap_or_default();
+    }
+    sum
+}
+
+fn is_count_complete(readings: &[Usage]) -> bool {
+    readings.iter().flat_map(Usage::rows).all(|row| row.is_count_complete())
+}
+
+#[test]
+fn polling_names_and_counts_every_child_that_outlives_a_tick_and_marks_its_estimates() {
+    for has_tracer in [false, true] {
+        let machine = machine(has_tracer);
+        let mut counter = launch(&machine, Launcher::new());
+        build(&machine, 50, Duration::from_micros(21_300));
+        let readings = readings(&mut counter);
+        let (cc, truth) = (program(&readings, Some("cc")), machine.world().truth);
+        assert_eq!(readings.iter().map(Usage::cpu_time).sum::<Duration>(), truth);
+        assert!(cc.time - cc.estimated > truth.mul_f64(0.88) && cc.time <= truth, "{cc:?}");
+        assert_eq!((cc.estimated.is_zero(), cc.started), (has_tracer, 50), "{cc:?}");
+        assert!(is_count_complete(&readings) && readings.iter().all(Usage::is_complete));
+        assert!(program(&readings, None).time < truth / 50, "{readings:?}");
+    }
+}
+
+#[test]
+fn a_serial_build_is_read_near_100_percent_in_every_window() {
+    for life in [700, 6_100, 21_300].map(Duration::from_micros) {
+        let machine = machine(false);
+        let mut counter = launch(&machine, Launcher::new());
+        build(&machine, (ms(1500).as_micros() / life.as_micros()) as u32, life);
+        let readings = readings(&mut counter);
+        for usage in &readings[2..readings.len() - 1] {
+            assert!((usage.percent_of_core() - 100.0).abs() < 5.0, "{life:?}: {usage:?}");
+        }
+    }
+}
+
+#[test]
+fn children_too_brief_to_poll_go_to_their_reaper_and_the_count_is_marked_low() {
+    let machine = machine(false);
+    let mut counter = launch(&machine, Launcher::new());
+    build(&machine, 400, Duration::from_micros(700));
+    let readings = readings(&mut counter);
+    let (cc, unseen) =
+        (program(&readings, Some("cc")), program(&readings, Some("(children of make)")));
+    assert!(cc.started < 400 && !is_count_complete(&readings), "{cc:?}");
+    assert!(cc.time + unseen.time > ms(275), "{cc:?} {unseen:?}");
+    assert_eq!(program(&readings, Some("make")).started, 1);
+}
+
+#[test]
+fn time_before_an_exec_belongs_to_the_program_before_it() {
+    for has_tracer in [false, true] {
+        let machine = machine(has_tracer);
+        let mut counter = launch(&machine, Launcher::new().commands(true));
+        machine.later(ms(1), |world| _ = world.spawn(MAKE, "wrapper", 1));
+        machine.later(ms(62), |world| {
+            world.exec(MAKE + 1, "sleep");
+            world.get(MAKE + 1).cores = 0;
+        });
+        machine.later(ms(300), |world| world.exit_and_reap(MAKE + 1));
+        machine.later(ms(301), |world| world.exit(MAKE));
+        let readings = readings(&mut counter);
+        assert!(program(&readings, Some("wrapper")).time >= ms(58), "{readings:?}");
+        assert!(program(&readings, Some("sleep")).time < ms(3), "{readings:?}");
+
+        let runs: Vec<&ProgramRun> = readings.iter().flat_map(Usage::ended_runs).collect();
+        let seen: Vec<_> =
+            runs.iter().map(|run| (run.name(), run.pid(), run.parent_pid())).collect();
+        assert_eq!(seen, [("wrapper", 4, MAKE), ("sleep", 4, MAKE), ("make", MAKE, 2)]);
+        assert_eq!(runs[0].command().unwrap(), ["wrapper", "file-4"]);
+        assert_eq!(runs[0].end(), Some(runs[1].start()));
+    }
+}
+
+#[test]
+fn no_arguments_are_kept_unless_they_are_asked_for() {
+    for commands in [false, true] {
+        let machine = machine(false);
+        let mut counter = launch(&machine, Launcher::new().commands(commands));
+        machine.later(ms(1), |world| _ = world.spawn(MAKE, "daemon", 1));
+        machine.later(ms(50), |world| world.exit(MAKE));
+        let ended = readings(&mut counter).iter().flat_map(Usage::ended_runs).count();
+        let open: Vec<_> = counter.open_runs().iter().map(|run| (run.pid(), run.end())).collect();
+        assert_eq!((ended, open), if commands { (1, vec![(4, None)]) } else { (0, vec![]) });
+    }
+}
+
+#[test]
+fn a_fork_on_its_way_to_exec_is_not_a_run_of_its_parents_program() {
+    for has_tracer in [false, true] {
+        let machine = machine(has_tracer);
+        let mut counter = launch(&machine, Launcher::new());
+        machine.later(ms(1), |world| _ = world.fork(MAKE));
+        machine.later(ms(30), |world| world.exec(MAKE + 1, "cc"));
+        machine.later(ms(60), |world| world.exit_and_reap(MAKE + 1));
+        machine.later(ms(61), |world| world.exit(MAKE));
+        let readings = readings(&mut counter);
+        assert_eq!(["make", "cc"].map(|name| program(&readings, Some(name)).started), [1, 1]);
+    }
+}
+
+#[test]
+fn a_daemon_beside_the_command_counts_for_as_long_as_that_runs() {
+    let machine = machine(false);
+    let daemon = machine.world().spawn(INIT, "sccache", 1);
+    machine.world().burn(daemon, cpu(9000, 0));
+    let mut counter =
+        launch(&machine, Launcher::new().also(Target::name("sccache")).wait_all(true));
+    machine.later(ms(100), move |world| _ = world.spawn(daemon, "rustc", 1));
+    machine.later(ms(300), move |world| world.exit(daemon + 1));
+    let readings = readings(&mut counter);
+    let time = |name| (program(&readings, Some(name)).time.as_micros() + 500) / 1000;
+    assert_eq!((time("sccache"), time("rustc")), (300, 200));
+    assert!(readings.iter().all(|usage| usage.pid() == Some(daemon + 1)), "{readings:?}");
+}
+
+#[test]
+fn the_orphan_of_an_earlier_child_of_ours_is_never_charged_to_the_command() {
+    let leave_orphan = |world: &mut World, parent| {
+        let middle = world.fork(parent);
+        world.spawn(middle, "burner", 1);
+        world.exit_and_reap(middle);
+    };
+    for (has_tracer, is_command_busy) in [(false, false), (false, true), (true, true)] {
+        let machine = machine(has_tracer);
+        let job = machine.world().spawn(2, "job", 0);
+        let mut counter = launch(&machine, Launcher::new());
+        machine.world().get(job + 1).cores = is_command_busy.into();
+        machine.later(ms(100), move |world| leave_orphan(world, job));
+        machine.later(ms(300), move |world| world.exit(job + 1));
+        let readings = readings(&mut counter);
+        assert_eq!(readings.iter().map(Usage::cpu_time).sum::<Duration>(), machine.world().truth);
+        let is_in_doubt = is_command_busy && !has_tracer;
+        assert_eq!(readings.iter().all(Usage::is_complete), !is_in_doubt, "{readings:?}");
+    }
+}
+
+#[test]
+fn a_tracer_that_costs_more_than_it_gives_is_rested_unless_it_is_the_only_witness() {
+    for discards in [false, true] {
+        let machine = machine(true);
+        let mut counter = launch(&machine, Launcher::new());
+        machine.world().get(MAKE).info.ignores_sigchld = discards;
+        for number in 0..3 {
+            machine.later(ms(10) * (number + 1), |world| {
+                let child = world.spawn(MAKE, "true", 0);
+                world.burn(child, cpu(1, 0));
+                world.exit_and_reap(child);
+                world.trace.overhead = ms(50);
+            });
+        }
+        let usage = counter.next_usage(ms(100)).unwrap();
+        assert_eq!(program(&[usage], Some("true")).started, if discards { 3 } else { 1 });
+    }
+}
+
+#[test]
+fn a_quiet_attached_tree_is_soon_read_only_at_its_readings() {
+    let machine = machine(false);
+    let root = machine.world().spawn(INIT, "server", 1);
+    let mut counter = machine.build(Counter::builder(root).tree(true).by(By::Program)).unwrap();
+    (0..3).for_each(|_| _ = counter.next_usage(ms(1000)).unwrap());
+    machine.world().full_looks = 0;
+    counter.next_usage(ms(1000)).unwrap();
+    assert_eq!(machine.world().full_looks, 1);
+}
+
+#[test]
+fn in_a_large_tree_polls_pass_over_the_idle_members_and_still_name_the_children() {
+    let machine = machine(false);
+    let root = machine.world().spawn(INIT, "server", 0);
+    (0..200).for_each(|_| _ = machine.world().fork(root));
+    let mut counter = machine.build(Counter::builder(root).tree(true).by(By::Program)).unwrap();
+    for number in 0..20 {
+        machine.later(ms(25) * number, move |world| _ = world.spawn(root, "cgi", 1));
+        machine.later(ms(25) * (number + 1), move |world| world.exit_and_reap(root + 201 + number));
+    }
+    machine.world().probes = 0;
+    let usage = counter.next_usage(ms(600)).unwrap();
+    assert!(usage.is_complete() && usage.cpu_time().abs_diff(ms(500)) <= ms(10), "{usage:?}");
+    assert_eq!(program(&[usage], Some("cgi")).started, 20);
+    assert!(machine.world().probes < 200 * 20, "150 polls would probe 200 members each");
+}
