@@ -73,13 +73,14 @@ pub fn process_tables(bytes: &[u8]) {
             assert!(record.threads().count() <= bytes.len());
         }
     }
-    let _ = program::script_name(&windows::split_command_line(&String::from_utf8_lossy(bytes)));
+    let words = windows::split_command_line(&String::from_utf8_lossy(bytes));
+    let _ = program::hosted_names(&words.iter().map(String::as_str).collect::<Vec<_>>());
     let _ = macos::arguments(bytes);
 }
 
 pub fn pid_files(bytes: &[u8]) {
     match pid_file::parse(bytes) {
-        Ok(pid) => assert_ne!(pid, Some(0)),
+        Ok(pids) => assert!(!pids.contains(&0)),
         Err(message) => assert!(!message.contains(char::is_control)),
     }
 }

@@ -14,7 +14,7 @@
 //! | --- | --- |
 //! | read a process again and again, without blocking | [`Counter`] |
 //! | include its descendants, break the time down, or ask why it is slow | [`CounterBuilder`] |
-//! | find processes by name, pid file or cgroup | [`Target`] |
+//! | find processes by name, pid file, user, cgroup, unit or container | [`Target`] |
 //! | start a command and measure all of it | [`Launcher`] |
 //! | read several targets on one schedule | [`Sampler`] |
 //! | read every process | [`Target::every_process`] |
@@ -60,6 +60,7 @@ pub use doctor::{cpu_count, diagnose};
 pub use error::{Error, ErrorKind};
 pub use launch::{Launched, Launcher};
 pub use model::blocked::{Blocked, Cause};
+pub use model::incomplete::Remedy;
 pub use model::rows::Row;
 pub use model::runs::ProgramRun;
 pub use options::{By, Source};

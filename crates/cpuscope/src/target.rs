@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-/// The processes that a counter measures. All that match are summed, each once. A name or a
-/// command line never matches the calling process.
+/// The processes that a counter measures. All that match are summed, each once. A name, a
+/// command line or a user never matches the calling process.
 ///
 /// ```no_run
 /// use cpuscope::Target;
@@ -24,8 +24,17 @@ pub(crate) enum Kind {
     Name(String),
     CommandLine(String, Predicate),
     PidFile(PathBuf),
+    User(String),
     Cgroup(PathBuf),
+    Unit(String),
+    Container(String),
     Every,
+}
+
+impl Kind {
+    pub fn is_cgroup(&self) -> bool {
+        matches!(self, Kind::Cgroup(_) | Kind::Unit(_) | Kind::Container(_))
+    }
 }
 
 #[derive(Clone)]
@@ -43,14 +52,15 @@ impl Target {
         Target(Kind::Pid(pid))
     }
 
-    /// The processes whose executable, or interpreted script, has this whole name. Windows
-    /// ignores case and `.exe`.
+    /// The processes that answer to this whole name. That is the name of their executable, of the
+    /// script, module, main class, jar or dll that they run, or the first word of a title that they
+    /// have set. Windows ignores case and `.exe`.
     pub fn name(name: impl Into<String>) -> Target {
         Target(Kind::Name(name.into()))
     }
 
-    /// The processes whose arguments, joined by spaces, satisfy `matches`. `matches` must not use
-    /// this library itself.
+    /// The processes whose arguments, joined by spaces, satisfy `matches`. One that has no arguments
+    /// is judged by its name. `matches` must not use this library itself.
     ///
     /// `pattern` is the text that `matches` was made from, and stands for the target in messages.
     /// A process that started this one with that text among its own arguments, as `sudo` or a
@@ -62,7 +72,9 @@ impl Target {
         Target(Kind::CommandLine(pattern.into(), Predicate(Arc::new(matches))))
     }
 
-    /// The process whose PID is on the first line of a file.
+    /// The processes in a file that has a PID on every line, or else the one on its first line.
+    /// A file that seems stale, or from another PID namespace, gives a
+    /// [warning](crate::Counter::warnings).
     pub fn pid_file(path: impl Into<PathBuf>) -> Target {
         Target(Kind::PidFile(path.into()))
     }
@@ -71,6 +83,31 @@ impl Target {
     /// `/proc/PID/cgroup` gives it.
     pub fn cgroup(path: impl Into<PathBuf>) -> Target {
         Target(Kind::Cgroup(path.into()))
+    }
+
+    /// Linux: the cgroup of a systemd unit. As for `systemctl`, `nginx` means `nginx.service`.
+    ///
+    /// ```no_run
+    /// let counter = cpuscope::Target::unit("nginx").counter().follow(true).build()?;
+    /// # Ok::<(), cpuscope::Error>(())
+    /// ```
+    pub fn unit(name: impl Into<String>) -> Target {
+        Target(Kind::Unit(name.into()))
+    }
+
+    /// Linux: the cgroup of a Docker, Podman or Kubernetes container, by its name, its id, or at
+    /// least four digits of that.
+    ///
+    /// Unless it is given as 12 or more digits, this runs `docker ps` and `podman ps`, if they are
+    /// in `PATH`, and waits up to 5 s for each.
+    pub fn container(name_or_id: impl Into<String>) -> Target {
+        Target(Kind::Container(name_or_id.into()))
+    }
+
+    /// Linux and macOS: the processes whose effective user has this name or uid. Later ones join
+    /// even if the target is not followed.
+    pub fn user(name_or_uid: impl Into<String>) -> Target {
+        Target(Kind::User(name_or_uid.into()))
     }
 
     /// Every process that this user can see. Its readings can be taken apart with
@@ -90,7 +127,11 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Kind::Pid(pid) => pid.fmt(f),
-            Kind::Name(text) | Kind::CommandLine(text, _) => text.fmt(f),
+            Kind::Name(text)
+            | Kind::CommandLine(text, _)
+            | Kind::User(text)
+            | Kind::Unit(text)
+            | Kind::Container(text) => text.fmt(f),
             Kind::PidFile(path) | Kind::Cgroup(path) => path.display().fmt(f),
             Kind::Every => "every process".fmt(f),
         }

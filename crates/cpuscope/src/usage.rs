@@ -4,7 +4,8 @@ use crate::error::{Error, Result};
 use crate::meter::{Detail, Listed, Memory, Share, State, Totals};
 use crate::model::cpu_time::CpuTime;
 use crate::model::formula::{Precision, percent, uncertainty};
-use crate::model::incomplete::{Incomplete, Remedies};
+use crate::model::incomplete::{Incomplete, Remedies, Remedy};
+use crate::model::runs::Arguments;
 use crate::{Blocked, ProgramRun, Row, Source};
 use std::time::{Duration, SystemTime};
 
@@ -218,6 +219,60 @@ impl Usage {
         self.reason.as_deref()
     }
 
+    /// If the total is not complete: the option that would mend it, if there is one.
+    pub fn remedy(&self) -> Option<Remedy> {
+        self.incomplete?.remedy()
+    }
+
+    /// For a name, a command line or a user: time that is known to be left out of
+    /// [`cpu_time`](Usage::cpu_time), and that a [`Remedy`] would bring in. More may be missing.
+    pub fn left_out_time(&self) -> Option<Duration> {
+        self.detail.left_out
+    }
+
+    /// The time of children that the target reaped in this window, as far as it is not in
+    /// [`cpu_time`](Usage::cpu_time). `None` where children are part of the total, and where the OS
+    /// keeps no such account. For one PID it is known only on Linux.
+    ///
+    /// For one of [`each_process`](Usage::each_process), it is only what no earlier reading has
+    /// shown under the children's own PIDs, so that the list adds up.
+    pub fn exited_children_time(&self) -> Option<Duration> {
+        self.detail.exited_children
+    }
+
+    /// With [`descendants_beside`](crate::CounterBuilder::descendants_beside): the time of the
+    /// process's descendants, live or not. It is the difference of two reads, so a few
+    /// milliseconds of it mean nothing.
+    pub fn descendants_time(&self) -> Option<Duration> {
+        self.detail.descendants
+    }
+
+    /// The live process of the target that used the most time itself in this window.
+    pub fn busiest_pid(&self) -> Option<u32> {
+        self.detail.busiest_pid
+    }
+
+    /// In a reading of [every process](crate::Target::every_process): the time for which the
+    /// machine's CPUs were busy, by the kernel's own account. That takes in interrupts, and processes
+    /// that are hidden or outside this container. It is sampled at each scheduler tick, so it can
+    /// be a little below the sum of the processes. `None` on macOS.
+    pub fn machine_time(&self) -> Option<Duration> {
+        self.detail.machine
+    }
+
+    /// For one of [`each_process`](Usage::each_process): the name of its effective user, or the uid
+    /// if that has no name. `None` on Windows.
+    pub fn user(&self) -> Option<&str> {
+        self.detail.identity.user.as_deref()
+    }
+
+    /// For one of [`each_process`](Usage::each_process), with
+    /// [`commands`](crate::CounterBuilder::commands): its arguments, with the program first. Beyond
+    /// 8 KiB, `…` stands for their middle. They may hold anything, secrets too.
+    pub fn command(&self) -> Option<&[String]> {
+        self.detail.identity.arguments.as_ref().map(Arguments::words)
+    }
+
     /// Whether the target ended within this window.
     pub fn is_final(&self) -> bool {
         self.is_final
@@ -386,10 +441,19 @@ impl Usage {
     }
 
     fn part(&self, listed: &Listed, share: Share) -> Usage {
-        let Share { cpu, extra_uncertainty, incomplete, rss_bytes, threads, processes } = share;
+        let Share {
+            cpu,
+            extra_uncertainty,
+            incomplete,
+            rss_bytes,
+            threads,
+            processes,
+            exited_children,
+        } = share;
         let (pid, name) = (Some(listed.pid), Some(listed.name.clone()));
         let memory = Memory { rss_bytes, ..Memory::default() };
-        let detail = Detail { pid, name, memory, ..Detail::default() };
+        let identity = listed.identity.clone();
+        let detail = Detail { pid, name, memory, identity, exited_children, ..Detail::default() };
         let step = self.precision.step / self.processes.max(1) * processes;
         let precision = Precision { step, ..self.precision };
         Usage {

@@ -2,6 +2,8 @@
 
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod cgroup;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) mod cgroup_names;
 #[cfg_attr(not(target_os = "macos"), allow(dead_code))]
 pub(crate) mod macos;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]

@@ -1,27 +1,39 @@
 //! Pid files, however they were saved.
 
-/// The PID on the first line that is not blank, if there is such a line. An error completes the
-/// words "the file …".
-pub(crate) fn parse(bytes: &[u8]) -> Result<Option<u32>, String> {
+/// The PIDs in a file: all of them if every line that is not blank holds one, and otherwise that
+/// on the first such line. PostgreSQL, for one, goes on with a path, a time and a port.
+///
+/// An error completes the words "the file …".
+pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<u32>, String> {
     // This takes the text as UTF-8, unless a byte order mark says that it is UTF-16.
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     let blank = |c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}' | '\u{200b}' | '\x1a');
-    let mut lines = text.split(['\n', '\r']).map(|line| line.trim_matches(blank));
-    let Some(line) = lines.find(|line| !line.is_empty()) else { return Ok(None) };
-    let is_number = line.bytes().all(|byte| byte.is_ascii_digit());
-    match line.parse() {
-        Ok(pid @ 1..) if is_number => Ok(Some(pid)),
-        _ if line.contains('\0') => Err(
-            "has zero bytes in its first line, like UTF-16 without a byte order mark; save it as UTF-8"
-                .to_owned(),
-        ),
-        _ => {
-            let start: String = line.chars().take(40).collect();
-            Err(format!(
-                "starts with {start:?}, which is not a PID; its first line must be the number alone"
-            ))
+    let lines = text.split(['\n', '\r']).map(|line| line.trim_matches(blank));
+    let mut lines = lines.filter(|line| !line.is_empty());
+    let Some(first_line) = lines.next() else { return Ok(Vec::new()) };
+    let first = pid_in(first_line).ok_or_else(|| fault_of(first_line))?;
+    let others: Option<Vec<u32>> = lines.map(pid_in).collect();
+    let mut pids = vec![first];
+    for pid in others.unwrap_or_default() {
+        if !pids.contains(&pid) {
+            pids.push(pid);
         }
     }
+    Ok(pids)
+}
+
+fn pid_in(line: &str) -> Option<u32> {
+    let is_number = line.bytes().all(|byte| byte.is_ascii_digit());
+    line.parse().ok().filter(|&pid| is_number && pid != 0)
+}
+
+fn fault_of(first_line: &str) -> String {
+    if first_line.contains('\0') {
+        return "has zero bytes in its first line, like UTF-16 without a byte order mark; save it as UTF-8"
+            .to_owned();
+    }
+    let start: String = first_line.chars().take(40).collect();
+    format!("starts with {start:?}, which is not a PID; its first line must be the number alone")
 }
 
 #[cfg(test)]
@@ -32,7 +44,13 @@ mod tests {
 
     #[test]
     fn a_blank_file_names_nothing() {
-        assert_eq!([parse(b""), parse(b" \r\n")], [Ok(None), Ok(None)]);
+        assert_eq!([parse(b""), parse(b" \r\n")], [Ok(vec![]), Ok(vec![])]);
+    }
+
+    #[test]
+    fn later_lines_count_only_if_each_is_a_pid() {
+        assert_eq!(parse(b"12\r\n\r\n 34\r\n12\r\n56"), Ok(vec![12, 34, 56]));
+        assert_eq!(parse(b"12\n/var/lib/postgresql\n1700000000\n5432\n"), Ok(vec![12]));
     }
 
     #[test]
@@ -70,7 +88,7 @@ mod tests {
                 1 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
                 _ => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             };
-            prop_assert_eq!(parse(&bytes), Ok(Some(pid)));
+            prop_assert_eq!(parse(&bytes), Ok(vec![pid]));
         }
     }
 }

@@ -101,6 +101,10 @@ impl<'a> Stat<'a> {
         self.fields[23] != 0 && self.fields[26] == 0
     }
 
+    pub fn reaped_time(&self) -> Duration {
+        self.cpu(16).total()
+    }
+
     pub fn info(&self, pid: u32) -> ProcessInfo {
         let id = |number: usize| self.fields[number].try_into().unwrap_or(0);
         ProcessInfo {
@@ -165,6 +169,14 @@ pub(crate) fn value(file: &[u8], key: &str) -> Option<u64> {
 /// Like `value`, in bytes, for a line that is in kB.
 pub(crate) fn size(file: &[u8], key: &str) -> Option<u64> {
     value(file, key)?.checked_mul(1024)
+}
+
+/// From a `status` file: the PID that the process sees itself as having, if it is in a nested PID
+/// namespace.
+pub(crate) fn inner_pid(status: &[u8]) -> Option<u32> {
+    let mut lines = status.split(|&byte| byte == b'\n');
+    let pids = lines.find_map(|line| line.strip_prefix(b"NSpid:"))?;
+    number_in(words(pids).skip(1).last()?)?.try_into().ok()
 }
 
 /// The arguments in a `cmdline` file.

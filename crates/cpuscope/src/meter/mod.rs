@@ -1,5 +1,6 @@
 //! Meters: each kind of target's way to its cumulative totals. They join `sys` to `model`.
 
+mod descendants;
 mod detail;
 mod group;
 mod host;
@@ -8,7 +9,7 @@ mod process_cache;
 mod single;
 
 pub(crate) use detail::Memory;
-pub(crate) use group::{LaunchPlan, Listed, Share};
+pub(crate) use group::{Identity, LaunchPlan, Listed, Share};
 pub(crate) use host::Host;
 
 use crate::error::{Error, Result};
@@ -108,6 +109,13 @@ pub(crate) struct Detail {
     pub held_back: Option<Box<HeldBack>>,
     pub rows: Vec<Row>,
     pub listing: Vec<Listed>,
+    pub identity: Identity,
+    pub busiest_pid: Option<u32>,
+    /// Times that are not in the total. `Usage` says what each one is.
+    pub exited_children: Option<Duration>,
+    pub left_out: Option<Duration>,
+    pub descendants: Option<Duration>,
+    pub machine: Option<Duration>,
     pub ended_runs: Vec<ProgramRun>,
     pub perf_refusal: Option<Arc<str>>,
 }
@@ -118,24 +126,19 @@ pub(crate) fn open(
     target: &Target,
     options: Options,
 ) -> Result<(Box<dyn Meter>, Vec<String>)> {
+    let is_one_process = matches!(target.0, Kind::Pid(_) | Kind::PidFile(_)) && !options.tree;
+    if options.descendants_beside && is_one_process {
+        let (alone, warnings) =
+            open(host, target, Options { descendants_beside: false, ..options })?;
+        let of_tree = Options { tree: true, follow: options.follow, ..Options::default() };
+        let tree = group::open_untraced(host, target, of_tree).ok();
+        return Ok((Box::new(descendants::WithDescendants::new(alone, tree)), warnings));
+    }
     match &target.0 {
         Kind::Pid(pid) if !options.tree => {
             Ok((single::open(host.system, *pid, options)?, Vec::new()))
         }
-        Kind::PidFile(path) if !options.follow => {
-            let file = pid_file::PidFile::read(path)?;
-            let (meter, mut warnings) = open(host, &Target::pid(file.pid), options)
-                .map_err(|error| file.blame(path, &error))?;
-            warnings.extend(file.staleness_warning(host.system, path));
-            Ok((meter, warnings))
-        }
-        Kind::PidFile(path) => {
-            let meter = group::open(host, target, options)?;
-            let file = pid_file::PidFile::read(path).ok();
-            let stale = file.and_then(|file| file.staleness_warning(host.system, path));
-            let remedy = "; it is ignored until it is written again, so touch it if it is right";
-            Ok((meter, stale.map(|warning| warning + remedy).into_iter().collect()))
-        }
+        Kind::PidFile(path) => pid_file::open(host, path, options),
         _ => Ok((group::open(host, target, options)?, Vec::new())),
     }
 }

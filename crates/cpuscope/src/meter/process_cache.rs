@@ -18,6 +18,13 @@ const LIST_EVERY: Duration = Duration::from_secs(10);
 const RETRY_AFTER: [Duration; 3] =
     [Duration::ZERO, Duration::from_millis(40), Duration::from_millis(400)];
 
+/// A program sets its title once it has started up, which nothing but its arguments may show. So
+/// those are read again whenever a process of up to this age has run.
+const TITLE_SET_WITHIN: Duration = Duration::from_secs(300);
+
+/// Bounds the memory of a process that renames itself all the time.
+const MOST_FORMER_NAMES: usize = 12;
+
 /// How many births are remembered in order, which saves a pass over all processes.
 const MOST_LOGGED_BIRTHS: usize = 1024;
 
@@ -59,7 +66,58 @@ pub(super) struct CachedProcess {
     /// The last time at which we did not find it.
     pub born_after: Duration,
     names: Option<Names>,
+    /// The names that its present program had before it renamed itself.
+    former_names: Vec<String>,
     command_line: Option<Option<Arc<str>>>,
+}
+
+impl CachedProcess {
+    fn make_names_former(&mut self) {
+        let Some(names) = self.names.take() else { return };
+        for name in names.aliases.into_iter().chain([names.shown.to_string()]) {
+            if self.former_names.len() < MOST_FORMER_NAMES && !self.former_names.contains(&name) {
+                self.former_names.push(name);
+            }
+        }
+    }
+
+    /// Takes in a newer look at the process. Returns whether its names may have changed.
+    fn update_names(&mut self, now: &ProcessInfo, table: &mut dyn Table) -> bool {
+        if now.has_another_program_than(&self.info) {
+            self.make_names_former();
+            if !self.former_names.is_empty() && self.has_called_exec(now, table) {
+                self.former_names.clear();
+            }
+            return true;
+        }
+        let may_have_new_title = cfg!(unix)
+            && self.names.is_some()
+            && now.own.total != self.info.own.total
+            && !now.is_exiting
+            && table.age(now).is_some_and(|age| age < TITLE_SET_WITHIN);
+        if !may_have_new_title {
+            return false;
+        }
+        let names = Some(table.names(now));
+        if names == self.names {
+            return false;
+        }
+        self.make_names_former();
+        self.names = names;
+        true
+    }
+
+    /// Tells an `exec` from a change of name.
+    fn has_called_exec(&self, now: &ProcessInfo, table: &mut dyn Table) -> bool {
+        if now.is_fork {
+            return false;
+        }
+        if now.image != 0 && self.info.image != 0 {
+            return now.image != self.info.image;
+        }
+        // The image of another user's process cannot be seen.
+        self.info.is_fork || !table.has_title(now.id.pid)
+    }
 }
 
 /// Processes, oldest first, each with the names that it answers to in their comparable form.
@@ -159,27 +217,29 @@ impl ProcessCache {
             return Arc::clone(renamed);
         }
         let pids = self.candidates(generation, |generations| generations.renamed);
-        let with_names = |pid| {
-            let names = self.kept_names(pid).unwrap_or_default();
-            let all = names.aliases.iter().map(String::as_str).chain([&*names.shown]);
-            (pid, all.map(|name| self.table.comparable_name(name)).collect())
-        };
-        let renamed: Renamed = pids.into_iter().map(with_names).collect();
+        let renamed: Renamed =
+            pids.into_iter().map(|pid| (pid, self.comparable_names(pid))).collect();
         self.renamed = Some((span, Arc::clone(&renamed)));
         renamed
     }
 
-    fn kept_names(&mut self, pid: u32) -> Option<Names> {
-        let known = self.known.get_mut(&pid)?;
-        Some(known.names.get_or_insert_with(|| self.table.names(&known.info)).clone())
+    fn comparable_names(&mut self, pid: u32) -> Vec<String> {
+        let Some(known) = self.known.get_mut(&pid) else { return Vec::new() };
+        let names = known.names.get_or_insert_with(|| self.table.names(&known.info));
+        let others = names.aliases.iter().chain(&known.former_names).map(String::as_str);
+        others.chain([&*names.shown]).map(|name| self.table.comparable_name(name)).collect()
     }
 
+    /// Its arguments joined by spaces, or its name if it has none, as a kernel thread does.
     pub fn command_line(&mut self, pid: u32) -> Option<Arc<str>> {
         let known = self.known.get_mut(&pid)?;
-        known
-            .command_line
-            .get_or_insert_with(|| self.table.arguments(pid).map(|words| words.join(" ").into()))
-            .clone()
+        let read = || match self.table.arguments(pid)?.join(" ") {
+            // A process loses its arguments as it exits, which must not look like a change.
+            line if line.is_empty() && known.info.is_exiting => None,
+            line if line.is_empty() => Some(Arc::clone(&known.info.comm)),
+            line => Some(line.into()),
+        };
+        known.command_line.get_or_insert_with(read).clone()
     }
 
     /// Whether `pid` is one of the processes that led to this one, or a fork of one that has kept
@@ -330,9 +390,8 @@ impl ProcessCache {
             self.add(info);
             return Ok(());
         };
-        let is_renamed = info.has_another_program_than(&cached.info);
+        let is_renamed = cached.update_names(&info, &mut *self.table);
         if is_renamed {
-            cached.names = None;
             cached.generations.renamed = now;
             self.latest.renamed = now;
         }
@@ -351,8 +410,19 @@ impl ProcessCache {
         self.latest = Generations { born: now, renamed: now, ran: now };
         let generations = self.latest;
         let born_after = self.refreshed.map(|(at, _)| at).unwrap_or_default();
-        let cached =
-            CachedProcess { info, generations, born_after, names: None, command_line: None };
+        // A worker that is forked after its master has set a title answers to the same names.
+        let former_names = match self.get(info.parent) {
+            Some(parent) if info.is_fork => parent.former_names.clone(),
+            _ => Vec::new(),
+        };
+        let cached = CachedProcess {
+            info,
+            generations,
+            born_after,
+            names: None,
+            former_names,
+            command_line: None,
+        };
         self.known.insert(pid, Box::new(cached));
         if self.births.len() == MOST_LOGGED_BIRTHS
             && let Some((dropped, _)) = self.births.pop_front()

@@ -20,6 +20,8 @@ struct Single {
     totals: Totals,
     description: Description,
     peak: Peak,
+    /// The time of the children that it had reaped at the last reading.
+    reaped: Option<Duration>,
     /// The description is not read again before this.
     description_due: Duration,
     /// The process has run since the description was read, so that may have changed.
@@ -51,6 +53,7 @@ pub(super) fn open(
         description_is_old: true,
         last_read: Duration::ZERO,
         peak: Peak::default(),
+        reaped: None,
         has_run: true,
         is_booked: false,
         exit_poll: system.exit_poll(),
@@ -118,7 +121,14 @@ impl Meter for Single {
             is_peak_complete: is_alive && self.peak.is_complete(),
         };
         let detail = self.detail.finish(cpu, elapsed, || if is_alive { vec![pid] } else { vec![] });
-        Detail { pid: Some(pid), name, memory, ..detail }
+        let reaped_before = std::mem::replace(&mut self.reaped, self.process.reaped_time());
+        let mut detail = Detail { pid: Some(pid), name, memory, ..detail };
+        if is_alive {
+            detail.busiest_pid = Some(pid);
+            detail.exited_children =
+                self.reaped.zip(reaped_before).map(|(now, before)| now.saturating_sub(before));
+        }
+        detail
     }
 
     fn next_state_sample(&self) -> Option<Duration> {

@@ -6,6 +6,8 @@ pub(crate) enum Incomplete {
     Matching,
     Tail,
     Unreaped,
+    LateMatches,
+    Children,
     KernelTotalLost,
     DoubtfulOrphan,
     Stray,
@@ -13,6 +15,27 @@ pub(crate) enum Incomplete {
     LostEvents,
     Hidden,
     Discarded,
+}
+
+/// An option of a counter that would bring in what an incomplete reading has left out.
+///
+/// ```no_run
+/// use cpuscope::{Remedy, Target};
+///
+/// let builder = Target::name("postgres").counter();
+/// let mut counter = builder.clone().build()?;
+/// if counter.measure(cpuscope::DEFAULT_WINDOW)?.remedy() == Some(Remedy::Tree) {
+///     counter = builder.tree(true).build()?;
+/// }
+/// # Ok::<(), cpuscope::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Remedy {
+    /// [`tree`](crate::CounterBuilder::tree): children of the matches were left out.
+    Tree,
+    /// [`follow`](crate::CounterBuilder::follow): processes that came to match later were left out.
+    Follow,
 }
 
 /// The better ways to measure that exist on this machine, and that the user is not using yet.
@@ -24,10 +47,12 @@ pub(crate) struct Remedies {
 }
 
 impl Incomplete {
-    const ALL: [Incomplete; 10] = [
+    const ALL: [Incomplete; 12] = [
         Incomplete::Matching,
         Incomplete::Tail,
         Incomplete::Unreaped,
+        Incomplete::LateMatches,
+        Incomplete::Children,
         Incomplete::KernelTotalLost,
         Incomplete::DoubtfulOrphan,
         Incomplete::Stray,
@@ -36,6 +61,14 @@ impl Incomplete {
         Incomplete::Hidden,
         Incomplete::Discarded,
     ];
+
+    pub fn remedy(self) -> Option<Remedy> {
+        match self {
+            Incomplete::Children => Some(Remedy::Tree),
+            Incomplete::LateMatches => Some(Remedy::Follow),
+            _ => None,
+        }
+    }
 
     /// The cause, and those of the remedies for it that are `open`.
     pub fn explain(self, open: Remedies) -> String {
@@ -57,6 +90,14 @@ impl Incomplete {
                 "children exited without being waited for, and the last of their time went with \
                  them",
                 &[launch, perf, cgroup],
+            ),
+            Incomplete::LateMatches => (
+                "busy processes have come to match since the start, and are not measured",
+                &[(true, "follow the target")],
+            ),
+            Incomplete::Children => (
+                "the matching processes have had busy children that are not measured",
+                &[(true, "measure the whole tree")],
             ),
             Incomplete::KernelTotalLost => (
                 "the cgroup was removed or its counter was reset, and its time since the previous \

@@ -50,6 +50,11 @@ pub(crate) struct ProcessInfo {
 }
 
 impl ProcessInfo {
+    /// What its parent's `cutime` would grow by if it were reaped now.
+    pub fn time_with_reaped(&self) -> Duration {
+        self.own.total + self.reaped.total()
+    }
+
     /// Whether the process has called `exec`, or has renamed itself, since `earlier`.
     pub fn has_another_program_than(&self, earlier: &ProcessInfo) -> bool {
         self.comm != earlier.comm || (self.image != earlier.image && self.image != 0)

@@ -40,6 +40,12 @@ pub(crate) struct Evidence {
     pub has_hidden_child: bool,
     /// A busy process began or ceased to match at an unknown moment.
     pub has_match_changed: bool,
+    /// Time of children of the matches, which may match too, that the target's options leave out.
+    pub left_out_children: Duration,
+    /// Time of other matches that those options leave out.
+    pub left_out_matches: Duration,
+    /// A match has run whose children's time the kernel discards, and the target is not a tree.
+    pub has_discarding_match: bool,
     /// Time from before this round that is counted in it.
     pub counted_late: Duration,
 }
@@ -147,6 +153,11 @@ impl Reconciler {
         unless_shown(evidence.has_doubtful_orphan, Incomplete::DoubtfulOrphan);
         unless_shown(evidence.has_match_changed, Incomplete::Matching);
 
+        unless_shown(
+            evidence.has_discarding_match && evidence.unseen_pids > 0,
+            Incomplete::Discarded,
+        );
+
         // Could every live one be read?
         unless_shown(ledger.has_hidden_member || evidence.has_hidden_child, Incomplete::Hidden);
 
@@ -166,6 +177,15 @@ impl Reconciler {
         self.had_unseen_pids = evidence.unseen_pids;
         self.had_untraced_discarder = ledger.has_untraced_discarder;
 
+        for (most, reason) in [
+            (evidence.left_out_children, Incomplete::Children),
+            (evidence.left_out_matches, Incomplete::LateMatches),
+        ] {
+            if !most.is_zero() {
+                gaps.push(Gap { reason, most });
+            }
+        }
+
         for escaped in &ledger.escaped {
             let reason = match escaped.how {
                 Escape::Discarded => discarded,
@@ -184,6 +204,10 @@ impl Reconciler {
             self.verdict.extra_uncertainty += most;
         } else if let Some(widest) = gaps.iter().max_by_key(|gap| (gap.most, gap.reason)) {
             self.verdict.incomplete.note(widest.reason);
+            // A gap that an option would close is worth telling even beside a wider one.
+            for gap in gaps.iter().filter(|gap| gap.reason.remedy().is_some()) {
+                self.verdict.incomplete.note(gap.reason);
+            }
         }
     }
 

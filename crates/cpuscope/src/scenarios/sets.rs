@@ -1,7 +1,7 @@
 use super::{Machine, millis};
 use crate::sys::fake::INIT;
 use crate::testing::{cpu, ms};
-use crate::{ErrorKind, Target};
+use crate::{ErrorKind, Remedy, Target};
 
 #[test]
 fn nested_matches_count_once_with_or_without_their_trees() {
@@ -157,4 +157,66 @@ fn a_busy_match_costs_one_full_look_and_an_idle_one_none() {
     machine.world().full_looks = 0;
     assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 300);
     assert_eq!(machine.world().full_looks, 1);
+}
+
+#[test]
+fn workers_that_replace_the_measured_ones_are_flagged_until_the_tree_is_measured() {
+    let machine = Machine::new();
+    let master = machine.world().spawn(INIT, "web", 0);
+    let shell = machine.world().spawn(INIT, "sh", 0);
+    let builder = |tree| Target::name("web").counter().tree(tree);
+    let mut counters = [false, true].map(|tree| machine.build(builder(tree)).unwrap());
+    machine.world().spawn(master, "web", 1);
+    let alone = machine.read_after(ms(300), &mut counters[0]).unwrap();
+    assert_eq!((millis(&alone), alone.remedy()), (0, Some(Remedy::Tree)));
+    assert_eq!(alone.left_out_time().unwrap().as_millis(), 300);
+    let tree = machine.read_after(ms(0), &mut counters[1]).unwrap();
+    assert_eq!((millis(&tree), tree.is_complete()), (300, true));
+
+    let second = machine.world().spawn(shell, "web", 0);
+    assert_eq!(machine.read_after(ms(300), &mut counters[1]).unwrap().incomplete_reason(), None);
+    machine.world().get(second).cores = 1;
+    let tree = machine.read_after(ms(300), &mut counters[1]).unwrap();
+    assert_eq!(tree.remedy(), Some(Remedy::Follow));
+}
+
+#[test]
+fn reaped_time_is_left_out_only_if_it_was_neither_counted_nor_seen_in_another_program() {
+    for (child_name, is_seen, exited, left_out) in
+        [("web", true, 0, 0), ("gzip", true, 500, 0), ("web", false, 500, 500)]
+    {
+        let machine = Machine::new();
+        let master = machine.world().spawn(INIT, "web", 0);
+        let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
+        let child = machine.world().spawn(master, child_name, 0);
+        machine.world().burn(child, cpu(500, 0));
+        if is_seen {
+            assert!(machine.read_after(ms(600), &mut counter).unwrap().is_complete());
+        }
+        machine.world().exit_and_reap(child);
+        let usage = machine.read_after(ms(600), &mut counter).unwrap();
+        let times = [usage.exited_children_time(), usage.left_out_time()];
+        assert_eq!(times.map(|time| time.unwrap().as_millis()), [exited, left_out], "{child_name}");
+        // The end of a match is unseen too, and a tree would not have lost it.
+        assert_eq!(usage.remedy(), (child_name == "web").then_some(Remedy::Tree));
+    }
+}
+
+#[test]
+fn a_zombie_is_listed_under_its_parent_once() {
+    let machine = Machine::new();
+    let cron = machine.world().spawn(INIT, "cron", 0);
+    let mut counter = machine.build(Target::every_process().counter()).unwrap();
+    let job = machine.world().fork(cron);
+    machine.world().burn(job, cpu(50, 0));
+    machine.world().exit(job);
+    let mut under_cron = || {
+        let all = machine.read_after(ms(300), &mut counter).unwrap();
+        let usage = all.each_process().find(|usage| usage.pid() == Some(cron)).unwrap();
+        usage.exited_children_time().unwrap().as_millis()
+    };
+    assert_eq!(under_cron(), 50);
+    machine.world().credit(job);
+    machine.world().finish_reaps(cron);
+    assert_eq!(under_cron(), 0);
 }

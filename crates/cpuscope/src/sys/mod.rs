@@ -30,7 +30,7 @@ use crate::model::threads::ThreadTimes;
 use crate::model::trace::TraceEvent;
 use crate::model::why::Limit;
 use crate::{Check, Source};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -168,6 +168,27 @@ pub(crate) trait System: Send + Sync {
         false
     }
 
+    fn unit_finder(&self, _name: &str) -> Result<Box<dyn CgroupFinder>> {
+        Err(Error::unsupported("only Linux has systemd units; name a PID or a program instead"))
+    }
+
+    fn container_finder(&self, _name_or_id: &str) -> Result<Box<dyn CgroupFinder>> {
+        Err(Error::unsupported("containers can be measured only from the Linux that runs them"))
+    }
+
+    fn user_id(&self, _name_or_uid: &str) -> Result<u32> {
+        Err(Error::unsupported("processes cannot be found by their user on this OS"))
+    }
+
+    fn user_name(&self, _id: u32) -> Option<String> {
+        None
+    }
+
+    /// The time for which the CPUs have been busy with anything at all, summed over them.
+    fn busy_time(&self) -> Option<Duration> {
+        None
+    }
+
     /// A source of fork, exec and exit events. The error says how to get one, if there is a way.
     fn tracer(&self) -> Result<Box<dyn Tracer>> {
         Err(Error::unsupported("this OS has no process events"))
@@ -227,6 +248,11 @@ pub(crate) trait Process: Send + Sync {
         None
     }
 
+    /// The time of the children that it has reaped, as of the last `describe`.
+    fn reaped_time(&self) -> Option<Duration> {
+        None
+    }
+
     /// Without one, the process is polled.
     fn exit_handle(&self) -> Option<ExitHandle>;
 }
@@ -267,6 +293,21 @@ pub(crate) trait Table: Inspect + Send {
     /// cheaply than by `pids`. Some are of threads, and some of processes that do not show yet.
     fn new_pids(&mut self) -> Option<std::ops::RangeInclusive<u32>> {
         None
+    }
+
+    /// The effective user of `pid`.
+    fn user_id(&mut self, _pid: u32) -> Option<u32> {
+        None
+    }
+
+    /// Whether `pid` has written a title over the arguments that it was started with.
+    fn has_title(&mut self, _pid: u32) -> bool {
+        false
+    }
+
+    /// Each process of a nested PID namespace, as its PID here and its PID there.
+    fn nested_pids(&mut self) -> Vec<(u32, u32)> {
+        Vec::new()
     }
 
     /// The form in which two program names are compared.
@@ -329,6 +370,18 @@ pub(crate) trait Limits: Send + Sync {
     /// Whether `pid` may be under a quota that the last call of `throttled` found at work.
     fn was_throttled(&self, _pid: u32) -> bool {
         true
+    }
+}
+
+/// Finds the directory of a cgroup that may have another one after each restart.
+pub(crate) trait CgroupFinder: Send + Sync {
+    /// `NotFound` while there is no such cgroup.
+    fn find(&mut self) -> Result<PathBuf>;
+}
+
+impl CgroupFinder for PathBuf {
+    fn find(&mut self) -> Result<PathBuf> {
+        Ok(self.clone())
     }
 }
 

@@ -18,5 +18,7 @@ mod perf;
 mod pid_files;
 mod threads;
 mod trees;
+#[cfg(target_os = "linux")]
+mod units;
 #[cfg(unix)]
 mod unix_trees;

@@ -1,7 +1,7 @@
 //! Names: showing them, finding processes by them, and following those.
 
 use crate::support::*;
-use cpuscope::{By, Counter, ErrorKind, Target};
+use cpuscope::{By, Counter, ErrorKind, Remedy, Target};
 use std::time::Duration;
 use workload::{Load, Program};
 
@@ -125,8 +125,12 @@ fn without_follow_later_matches_stay_out_and_the_target_ends() {
     let mut first = start(&program);
     let mut bracket = Bracket::process(&mut first, Target::name(name).counter());
     let mut later = start(&program);
-    later.run("burn 80");
-    assert_eq!(bracket.check(&mut first, "").processes(), 1);
+    let least = later.run("burn 80").cpu;
+    let usage = bracket.check(&mut first, "");
+    assert_eq!((usage.processes(), usage.remedy()), (1, Some(Remedy::Follow)));
+    assert!(!usage.is_complete());
+    let left_out = usage.left_out_time().unwrap();
+    Truth { least, most: later.report().cpu }.check_time(left_out, tolerance(&usage), &usage);
     drop(first);
     assert!(to_the_end(&mut bracket.counter, FOREVER).iter().all(|usage| usage.is_final()));
 }
@@ -174,4 +178,117 @@ fn follow_finds_an_old_process_that_takes_the_name() {
     let mut counter = eager(Target::name(&name).counter().follow(true));
     load.run(&format!("name {name} burn 20"));
     assert_eq!(read(&mut counter).pid(), Some(load.pid()));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_new_title_adds_a_name_and_takes_none_away() {
+    let (script, title) = (unique("titled") + ".pl", unique("webfarm-with-a-long-name"));
+    let directory = tempfile::tempdir().unwrap();
+    let done = "print qq(done pid=1 at_ns=0 cpu_ns=0 user_ns=0 system_ns=0\\n)";
+    let code = format!("$| = 1; {done}; while (<STDIN>) {{ chomp; $0 = $_; {done} }}");
+    std::fs::write(directory.path().join(&script), code).unwrap();
+    let mut command = std::process::Command::new("perl");
+    command.arg(directory.path().join(&script));
+    let mut perl = Load::spawn(command);
+    let mut counters =
+        [&script, &title].map(|name| eager(Target::name(name).counter().follow(true)));
+    perl.run(&format!("{title}: master [shop]"));
+    for counter in &mut counters {
+        let usage = read(counter);
+        assert_eq!((usage.pid(), usage.name()), (Some(perl.pid()), Some(&*title)));
+        assert!(!usage.is_final());
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn children_that_came_and_went_unseen_are_left_out_but_not_in_silence() {
+    let (name, program, _directory) = program("forks");
+    let mut load = start(&program);
+    let mut bracket = Bracket::process(&mut load, Target::name(name).counter());
+    let before = load.report();
+    let usage = bracket.check(&mut load, "repeat 20 [ child [ burn 8 ] wait ]");
+    let after = load.report();
+    let children = (after.with_children() - after.cpu) - (before.with_children() - before.cpu);
+    assert_eq!((usage.is_complete(), usage.remedy()), (false, Some(Remedy::Tree)));
+    for time in [usage.exited_children_time(), usage.left_out_time()] {
+        let truth = Truth { least: children, most: children };
+        truth.check_time(time.unwrap(), CUTIME_ROUNDING, &usage);
+    }
+    assert!(bracket.check(&mut load, "burn 30").is_complete());
+}
+
+#[test]
+fn the_busiest_match_is_that_of_each_window() {
+    let (name, program, _directory) = program("hottest");
+    let mut loads = [start(&program), start(&program)];
+    let mut counter = eager(Target::name(name).counter());
+    for load in loads.iter_mut().rev() {
+        load.run("burn 80");
+        assert_eq!(read(&mut counter).busiest_pid(), Some(load.pid()));
+    }
+}
+
+#[test]
+fn a_process_can_be_read_with_its_descendants_beside_it() {
+    // The parent only waits, and its child takes the steps.
+    let mut load = Load::spawn(Program::new().command("child [ obey ] wait"));
+    assert_eq!(read(&mut eager(Counter::builder(load.pid()))).descendants_time(), None);
+    let before = load.report().cpu;
+    let mut counter = eager(Counter::builder(load.pid()).descendants_beside(true));
+    load.run("burn 150");
+    let usage = read(&mut counter);
+    Truth { least: Duration::ZERO, most: ms(10) }.check(&usage);
+    let truth = Truth { least: ms(150), most: load.report().cpu - before };
+    truth.check_time(usage.descendants_time().unwrap(), 2 * tolerance(&usage), &usage);
+    assert!(usage.is_complete());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn each_process_has_its_user_its_exited_children_and_on_request_its_arguments() {
+    let marker = unique("secret");
+    let mut load = Load::spawn(Program::new().command(&format!("obey name {marker}")));
+    let user = std::process::Command::new("id").arg("-un").output().unwrap().stdout;
+    for commands in [false, true] {
+        let mut counter = eager(Target::every_process().counter().commands(commands));
+        let before = load.report();
+        let after = load.run("repeat 50 [ child [ burn 8 ] wait ]");
+        let all = read(&mut counter);
+        let usage = all.each_process().find(|usage| usage.pid() == Some(load.pid())).unwrap();
+        let children = (after.with_children() - after.cpu) - (before.with_children() - before.cpu);
+        let truth = Truth { least: children, most: children };
+        truth.check_time(usage.exited_children_time().unwrap(), CUTIME_ROUNDING, &usage);
+        assert_eq!(usage.user(), Some(String::from_utf8_lossy(&user).trim()));
+        assert_eq!(usage.command().and_then(<[_]>::last), commands.then_some(&marker));
+        // The machine's account is sampled at each tick, so it is only roughly right.
+        let most = (all.elapsed() + ms(100)) * cpuscope::cpu_count();
+        assert!((children / 2..most).contains(&all.machine_time().unwrap()), "{all:?}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs root"]
+fn a_user_is_all_the_processes_that_have_or_come_to_have_that_uid() {
+    let uid = 2_000_000 + std::process::id();
+    let builder = || Target::user(uid.to_string()).counter();
+    fails(builder().build(), ErrorKind::NotFound, &[&uid.to_string()]);
+    fails(Target::user("no such user").counter().build(), ErrorKind::NotFound, &["no such user"]);
+    let mut first = Load::start();
+    first.run(&format!("user {uid}"));
+    let mut counter = eager(builder());
+    let (mut second, mut of_root) = (Load::start(), Load::start());
+    let least = second.run(&format!("user {uid} burn 80")).cpu;
+    of_root.run("burn 80");
+    let usage = read(&mut counter);
+    Truth { least, most: second.report().cpu }.check(&usage);
+    assert_eq!((usage.processes(), usage.is_complete()), (2, true));
+    let mut root = eager(Target::user("root").counter().by(By::Process));
+    of_root.run("burn 30");
+    second.run("burn 30");
+    let usage = read(&mut root);
+    let has_row = |load: &Load| usage.rows().iter().any(|row| row.pid() == Some(load.pid()));
+    assert!(has_row(&of_root) && !has_row(&second), "{usage:?}");
 }

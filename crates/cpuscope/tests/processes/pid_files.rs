@@ -96,3 +96,50 @@ fn a_followed_file_that_cannot_be_read_is_an_error_and_not_a_target_that_is_down
     assert!(read(&mut counter).is_final());
     fails(try_read(&mut counter), ErrorKind::InvalidInput, &["not a PID"]);
 }
+
+#[test]
+fn a_pid_on_every_line_means_them_all() {
+    let mut loads = [Load::start(), Load::start(), Load::start()];
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, loads.each_ref().map(|load| format!("{}\n", load.pid())).concat()).unwrap();
+    loads[0].finish();
+    for follow in [false, true] {
+        let before = loads[1].report().cpu + loads[2].report().cpu;
+        let mut counter = eager(Target::pid_file(file.path()).counter().follow(follow));
+        loads[1].run("burn 60");
+        loads[2].run("burn 60");
+        let usage = read(&mut counter);
+        let most = loads[1].report().cpu + loads[2].report().cpu - before;
+        Truth { least: ms(120), most }.check(&usage);
+        assert_eq!(usage.processes(), 2);
+        let dead = format!("process {} is not running", loads[0].pid());
+        assert!(follow || counter.warnings()[0].contains(&dead), "{:?}", counter.warnings());
+    }
+    loads[1].finish();
+    loads[2].finish();
+    fails(Target::pid_file(file.path()).counter().build(), ErrorKind::NotFound, &["stale"]);
+}
+
+/// Other containers may have just started on this machine too, so a warning that lists the
+/// process is right as well.
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs root"]
+fn the_pid_that_a_container_wrote_is_not_taken_for_init() {
+    let load = Load::spawn(workload::Program::new().command("pid-namespace [ obey ] wait"));
+    let mut all = eager(Target::every_process().counter());
+    let is_contained = |pid: &u32| {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+        status.contains(&format!("PPid:\t{}\n", load.pid()))
+    };
+    let pid = read(&mut all).each_process().filter_map(|it| it.pid()).find(is_contained).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "1\n").unwrap();
+    for follow in [false, true] {
+        let mut counter = eager(Target::pid_file(file.path()).counter().follow(follow));
+        let [warning] = counter.warnings() else { panic!("{:?}", counter.warnings()) };
+        assert!(warning.contains("namespace") && warning.contains(&pid.to_string()), "{warning}");
+        let is_resolved = warning.contains("is measured");
+        assert_eq!(read(&mut counter).pid(), Some(if is_resolved { pid } else { 1 }));
+    }
+}

@@ -32,6 +32,7 @@ pub(crate) fn answers_to(name: &str, wanted: &str) -> bool {
 
 /// The first word of the title that a process has put in place of its first argument, as in
 /// `nginx: worker process` or `[celeryd: celery@host:MainProcess]`.
+#[cfg_attr(windows, allow(dead_code))]
 pub(crate) fn first_word_of_title(first_argument: &str) -> Option<&str> {
     let (word, _) = first_argument.split_once([' ', ':'])?;
     let word = word.trim_start_matches(['[', '(']).trim_end_matches([']', ')']);

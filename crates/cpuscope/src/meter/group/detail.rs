@@ -13,6 +13,9 @@ const MOST_SURVEYED: usize = 64;
 impl Group {
     pub(super) fn read_detail(&mut self, cpu: Duration, elapsed: Duration) -> Detail {
         let listing = self.scope.list(&mut self.ledger, &mut *self.cache.lock().table);
+        let alive = self.ledger.members().iter().filter(|member| member.is_alive());
+        let busiest_pid =
+            alive.max_by_key(|member| member.unreported().own.total()).map(Member::pid);
         let is_baseline = elapsed.is_zero();
         let have_run = self.visit_members(is_baseline);
         let memory = if listing.is_some() {
@@ -39,7 +42,10 @@ impl Group {
         let (pid, name) = self.label.clone();
         let listing = listing.unwrap_or_default();
         let perf_refusal = self.tracing.refusal().cloned();
-        Detail { pid, name, memory, listing, ended_runs, perf_refusal, ..detail }
+        let mut detail =
+            Detail { pid, name, memory, listing, ended_runs, perf_refusal, busiest_pid, ..detail };
+        self.scope.add_detail(&mut detail);
+        detail
     }
 
     fn relabel(&mut self) {

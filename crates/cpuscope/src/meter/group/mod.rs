@@ -9,8 +9,8 @@ mod scope;
 mod tracing;
 
 pub(crate) use open::LaunchPlan;
-pub(super) use open::open;
-pub(crate) use scope::{Listed, Share};
+pub(super) use open::{open, open_untraced};
+pub(crate) use scope::{Identity, Listed, Share};
 
 use super::detail::DetailReader;
 use super::host::SharedCache;

@@ -9,7 +9,7 @@ use crate::meter::{Host, Meter, State, Totals};
 use crate::model::ledger::{Reach, Role, Settlement};
 use crate::model::process::Lookup;
 use crate::options::Options;
-use crate::sys::Launch;
+use crate::sys::{CgroupFinder, Launch};
 use crate::target::Kind;
 use crate::{Source, Target};
 use std::path::Path;
@@ -21,26 +21,39 @@ pub(in crate::meter) fn open(
     target: &Target,
     options: Options,
 ) -> Result<Box<dyn Meter>> {
+    let mut group = find(host, target, options)?;
+    let is_tree = options.tree && !target.0.is_cgroup() && !matches!(target.0, Kind::Every);
+    if is_tree {
+        group.totals.remedies.launch = host.system.contains_launched_commands();
+        if group.may_trace(options) {
+            group.tracing = Tracing::for_members(host.system, &mut group.ledger);
+        }
+    }
+    Ok(Box::new(group))
+}
+
+/// Like `open`, but it attaches nothing to the processes.
+pub(in crate::meter) fn open_untraced(
+    host: &Host,
+    target: &Target,
+    options: Options,
+) -> Result<Box<dyn Meter>> {
+    Ok(Box::new(find(host, target, options)?))
+}
+
+/// The group of the processes that are the target now, with its baseline.
+fn find(host: &Host, target: &Target, options: Options) -> Result<Group> {
     let follows = options.follow && !matches!(target.0, Kind::Pid(_));
     let mut group = match &target.0 {
-        Kind::Every => {
-            Group::new(host, Box::new(Every::default()), Members::WithChildren, options)?
-        }
-        Kind::Cgroup(path) => {
-            if !matches!(options.source, Source::Auto | Source::Cgroup) {
-                return Err(Error::invalid(format!(
-                    "a cgroup keeps its own account, which source {} cannot read; use auto",
-                    options.source
-                )));
-            }
-            let scope = Box::new(Cgroup::new(host.system, path.clone(), follows));
-            Group::new(
-                host,
-                scope,
-                Members::WithChildren,
-                Options { source: Source::Auto, ..options },
-            )?
-        }
+        Kind::Every => Group::new(
+            host,
+            Box::new(Every::new(host.system, options.commands)),
+            Members::WithChildren,
+            options,
+        )?,
+        Kind::Cgroup(path) => of_cgroup(host, Box::new(path.clone()), options)?,
+        Kind::Unit(name) => of_cgroup(host, host.system.unit_finder(name)?, options)?,
+        Kind::Container(name) => of_cgroup(host, host.system.container_finder(name)?, options)?,
         _ if options.tree => {
             let scope = Box::new(Tree::new(Selector::new(target, host.system)?, follows));
             Group::new(host, scope, Members::WithChildren, options)?
@@ -55,16 +68,19 @@ pub(in crate::meter) fn open(
     if group.totals.state != State::Running && !follows {
         return Err(group.no_match(target));
     }
-    if !matches!(target.0, Kind::Cgroup(_)) {
-        group.totals.remedies.cgroup = host.system.has_cgroups();
+    group.totals.remedies.cgroup = host.system.has_cgroups() && !target.0.is_cgroup();
+    Ok(group)
+}
+
+fn of_cgroup(host: &Host, finder: Box<dyn CgroupFinder>, options: Options) -> Result<Group> {
+    if !matches!(options.source, Source::Auto | Source::Cgroup) {
+        return Err(Error::invalid(format!(
+            "a cgroup keeps its own account, which source {} cannot read; use auto",
+            options.source
+        )));
     }
-    if options.tree && !matches!(target.0, Kind::Cgroup(_) | Kind::Every) {
-        group.totals.remedies.launch = host.system.contains_launched_commands();
-        if group.may_trace(options) {
-            group.tracing = Tracing::for_members(host.system, &mut group.ledger);
-        }
-    }
-    Ok(Box::new(group))
+    let scope = Box::new(Cgroup::new(host.system, finder, options.follow));
+    Group::new(host, scope, Members::WithChildren, Options { source: Source::Auto, ..options })
 }
 
 /// Whether the children that the members reap are part of the target.
@@ -131,6 +147,7 @@ impl Group {
                 Err(error) => error,
             },
             Kind::Name(_) => not_found("is named"),
+            Kind::User(_) => not_found("belongs to user"),
             _ => not_found("matches"),
         }
     }
@@ -156,8 +173,12 @@ impl LaunchPlan {
 
     fn prepare(host: &Host, options: Options, also: &[Target]) -> Result<LaunchPlan> {
         // The scope is only a stand-in until there is a command.
-        let mut group =
-            Group::new(host, Box::new(Every::default()), Members::WithChildren, options)?;
+        let mut group = Group::new(
+            host,
+            Box::new(Every::new(host.system, false)),
+            Members::WithChildren,
+            options,
+        )?;
         // Finding the tick takes a few, which must not count as the command's.
         host.system.tick();
         group.survey_inherited_limits();

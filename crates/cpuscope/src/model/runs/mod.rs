@@ -6,6 +6,7 @@
 mod process;
 mod record;
 
+pub(crate) use record::Arguments;
 pub use record::ProgramRun;
 
 use super::ledger::{Ledger, Member, MemberKey, Settlement, Tail};

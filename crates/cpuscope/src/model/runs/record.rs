@@ -83,12 +83,16 @@ impl ProgramRun {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Arguments {
+pub(crate) struct Arguments {
     words: Arc<[String]>,
     is_cut: bool,
 }
 
 impl Arguments {
+    pub fn words(&self) -> &[String] {
+        &self.words
+    }
+
     /// `None` if there are none, as for a zombie or a kernel thread.
     pub fn new(words: Vec<String>) -> Option<Arguments> {
         if words.is_empty() {

@@ -3,6 +3,8 @@
 mod cgroup;
 mod checks;
 mod clock;
+mod engines;
+mod finder;
 mod limits;
 mod memory;
 mod perf;
@@ -14,9 +16,10 @@ mod waiter;
 
 use super::unix::child;
 use super::{
-    ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, Resident, System, Table, Tracer,
-    Waiter,
+    CgroupFinder, ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, Resident, System,
+    Table, Tracer, Waiter,
 };
+use crate::decode::proc_stat;
 use crate::error::{Error, Result};
 use crate::model::blocked::ThreadState;
 use crate::model::process::ProcessId;
@@ -154,6 +157,27 @@ impl System for Linux {
 
     fn contains_launched_commands(&self) -> bool {
         true
+    }
+
+    fn unit_finder(&self, name: &str) -> Result<Box<dyn CgroupFinder>> {
+        Ok(Box::new(finder::UnitFinder::new(name)))
+    }
+
+    fn container_finder(&self, name_or_id: &str) -> Result<Box<dyn CgroupFinder>> {
+        Ok(Box::new(finder::ContainerFinder::new(name_or_id)))
+    }
+
+    fn user_id(&self, name_or_uid: &str) -> Result<u32> {
+        super::unix::users::id_of(name_or_uid)
+    }
+
+    fn user_name(&self, id: u32) -> Option<String> {
+        super::unix::users::name_of(id)
+    }
+
+    fn busy_time(&self) -> Option<Duration> {
+        let (_, busy) = proc_stat::stolen_and_busy(proc::read("/proc/stat", &mut [0; _]).ok()?)?;
+        Some(proc::units().duration(busy))
     }
 
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {

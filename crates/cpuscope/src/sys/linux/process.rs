@@ -23,6 +23,8 @@ struct Pinned {
     last: Times,
     /// The whole name, with the short name and image that it was worked out for.
     name: Option<(Vec<u8>, u64, Arc<str>)>,
+    /// The time of the children that it had reaped when it was last described.
+    reaped: Option<Duration>,
     peak_rss_bytes: Option<u64>,
     /// Its page faults when that was read.
     faults_at_peak: Option<u64>,
@@ -73,6 +75,7 @@ pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
         perf,
         last: Times::default(),
         name: None,
+        reaped: None,
         peak_rss_bytes: None,
         faults_at_peak: None,
     }))
@@ -227,11 +230,16 @@ impl Process for Pinned {
         if self.faults_at_peak.replace(stat.faults()) != Some(stat.faults()) {
             self.peak_rss_bytes = memory::resident(self.pid).map(|resident| resident.peak_bytes);
         }
+        self.reaped = Some(stat.reaped_time());
         Description { name, rss_bytes: stat.rss_bytes(), threads: Some(stat.threads()) }
     }
 
     fn peak_rss_bytes(&self) -> Option<u64> {
         self.peak_rss_bytes
+    }
+
+    fn reaped_time(&self) -> Option<Duration> {
+        self.reaped
     }
 
     fn exit_handle(&self) -> Option<ExitHandle> {

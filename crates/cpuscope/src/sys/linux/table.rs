@@ -3,13 +3,15 @@
 use super::process::{no_such_source, procfs_precision};
 use super::{clock, proc};
 use crate::Source;
-use crate::decode::proc_stat::number_in;
+use crate::decode::proc_stat::{inner_pid, number_in};
+use crate::decode::program::first_word_of_title;
 use crate::error::{Error, Result};
 use crate::model::formula::Precision;
 use crate::model::ledger::ChildTimes;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::Table;
 use rustix::io::Errno;
+use std::fs;
 use std::ops::RangeInclusive;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
@@ -127,6 +129,27 @@ impl Table for ProcTable {
         let previous = self.newest_pid.replace(newest)?;
         // After a wrap, listing `/proc` is the simplest way.
         (previous <= newest && newest - previous <= MOST_PROBED).then(|| previous + 1..=newest)
+    }
+
+    /// The owner of the directory is right even where the files in it belong to root.
+    fn user_id(&mut self, pid: u32) -> Option<u32> {
+        Some(rustix::fs::stat(format!("/proc/{pid}")).ok()?.st_uid)
+    }
+
+    fn has_title(&mut self, pid: u32) -> bool {
+        let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        let first = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+        // A title of one word shows only by the padding after it.
+        let is_padded = bytes
+            .get(first.len()..)
+            .is_some_and(|rest| rest.len() > 1 && rest.iter().all(|&byte| byte == 0));
+        is_padded || first_word_of_title(&String::from_utf8_lossy(first)).is_some()
+    }
+
+    fn nested_pids(&mut self) -> Vec<(u32, u32)> {
+        let with_inner =
+            |pid| Some((pid, inner_pid(&fs::read(format!("/proc/{pid}/status")).ok()?)?));
+        self.pids().unwrap_or_default().into_iter().filter_map(with_inner).collect()
     }
 
     fn may_be_kin(&mut self, member: u32, other: u32) -> bool {

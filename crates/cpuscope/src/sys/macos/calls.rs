@@ -192,6 +192,13 @@ pub(super) fn parent(pid: u32) -> Option<u32> {
     Some(short.pbsi_ppid)
 }
 
+/// Its effective user.
+pub(super) fn user_id(pid: u32) -> Option<u32> {
+    // SAFETY: that is the flavour's structure.
+    let short: libc::proc_bsdshortinfo = unsafe { info(pid, libc::PROC_PIDT_SHORTBSDINFO, 0) }?;
+    Some(short.pbsi_uid)
+}
+
 /// Its resource coalition. launchd makes one for each job, and children inherit it.
 pub(super) fn coalition(pid: u32) -> Option<u64> {
     // SAFETY: the flavour's structure is five u64s.

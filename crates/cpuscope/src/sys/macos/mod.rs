@@ -107,6 +107,14 @@ impl System for MacOs {
     }
 
     /// Orphans go to launchd, and there is no way to have them come to us.
+    fn user_id(&self, name_or_uid: &str) -> Result<u32> {
+        super::unix::users::id_of(name_or_uid)
+    }
+
+    fn user_name(&self, id: u32) -> Option<String> {
+        super::unix::users::name_of(id)
+    }
+
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {
         unix::child::launch(command, relay_signals, || None)
     }

@@ -4,6 +4,7 @@ use super::process::PRECISION;
 use super::{calls, names, tick_rate};
 use crate::Source;
 use crate::decode::macos::{self, TickRate};
+use crate::decode::program::first_word_of_title;
 use crate::error::{Error, Result};
 use crate::model::formula::Precision;
 use crate::model::ledger::ChildTimes;
@@ -92,6 +93,15 @@ impl Table for RusageTable {
         // The kernel is listed as 0, which the rest of the library takes for no process.
         pids.retain(|&pid| pid != 0);
         Ok(pids)
+    }
+
+    fn user_id(&mut self, pid: u32) -> Option<u32> {
+        calls::user_id(pid)
+    }
+
+    fn has_title(&mut self, pid: u32) -> bool {
+        let arguments = self.arguments(pid).unwrap_or_default();
+        arguments.first().is_some_and(|first| first_word_of_title(first).is_some())
     }
 
     fn has_hidden_child(&self, pid: u32) -> bool {

@@ -5,6 +5,7 @@ mod job_control;
 mod relay;
 mod signals;
 pub(super) mod stop;
+pub(super) mod users;
 
 /// Gives a forked child the signal handling of its host program back, and lets it launch a
 /// command and stop on signals of its own. It is async-signal-safe.

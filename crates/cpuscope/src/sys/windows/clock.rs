@@ -8,6 +8,7 @@ use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::SystemInformation::{
     GetSystemTimePreciseAsFileTime, GetTickCount64,
 };
+use windows_sys::Win32::System::Threading::GetSystemTimes;
 use windows_sys::Win32::System::WindowsProgramming::QueryUnbiasedInterruptTime;
 
 type ReadClock = unsafe extern "system" fn(*mut u64);
@@ -64,4 +65,14 @@ pub(super) fn since(created: u64) -> Option<Duration> {
         return None;
     }
     units(now).checked_sub(created).map(from_100ns)
+}
+
+/// The time for which the CPUs have been busy. Windows counts their idle time as kernel time.
+pub(super) fn busy_time() -> Option<Duration> {
+    let [mut idle, mut kernel, mut user] = [FILETIME::default(); 3];
+    // SAFETY: each pointer is to a `FILETIME` of ours.
+    if unsafe { GetSystemTimes(&mut idle, &mut kernel, &mut user) } == 0 {
+        return None;
+    }
+    Some(from_100ns(units(kernel).saturating_add(units(user)).saturating_sub(units(idle))))
 }

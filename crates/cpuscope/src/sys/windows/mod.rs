@@ -96,6 +96,10 @@ impl System for Windows {
         true
     }
 
+    fn busy_time(&self) -> Option<Duration> {
+        clock::busy_time()
+    }
+
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {
         launch::launch(command, relay_signals)
     }

@@ -6,25 +6,28 @@ use crate::error::{ErrorKind, Result};
 use crate::meter::process_cache::Depth;
 use crate::model::ledger::{Ledger, Member};
 use crate::model::process::ClockProbe;
-use crate::sys::System;
+use crate::sys::{CgroupFinder, System};
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 pub(in crate::meter) struct Cgroup {
     system: &'static dyn System,
-    path: PathBuf,
+    finder: Box<dyn CgroupFinder>,
     /// It is looked for again whenever it has been removed.
     follows: bool,
     account: Option<KernelAccount>,
 }
 
 impl Cgroup {
-    pub fn new(system: &'static dyn System, path: PathBuf, follows: bool) -> Cgroup {
-        Cgroup { system, path, follows, account: None }
+    pub fn new(
+        system: &'static dyn System,
+        finder: Box<dyn CgroupFinder>,
+        follows: bool,
+    ) -> Cgroup {
+        Cgroup { system, finder, follows, account: None }
     }
 
     fn open(&mut self, round: &mut Round) -> Result<()> {
-        match self.system.cgroup(&self.path) {
+        match self.finder.find().and_then(|path| self.system.cgroup(&path)) {
             Ok((group, limits)) => {
                 self.account = Some(KernelAccount::new(group));
                 round.news.limits = Some(limits);

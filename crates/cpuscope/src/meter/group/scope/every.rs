@@ -2,11 +2,14 @@
 
 use super::{Polling, Round, Scope};
 use crate::error::Result;
+use crate::meter::Detail;
 use crate::meter::process_cache::Depth;
 use crate::model::cpu_time::CpuTime;
 use crate::model::incomplete::Incomplete;
 use crate::model::ledger::{Ledger, Member, MemberKey, Role, Settlement, Since};
-use crate::model::process::Inspect;
+use crate::model::runs::Arguments;
+use crate::sys::{System, Table};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +17,8 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Share {
     pub cpu: CpuTime,
+    /// The time of its children that have ended, if that is not in `cpu`.
+    pub exited_children: Option<Duration>,
     pub extra_uncertainty: Duration,
     pub incomplete: Option<Incomplete>,
     pub rss_bytes: Option<u64>,
@@ -32,20 +37,58 @@ impl Share {
     }
 }
 
+/// What tells a process from others of its name.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Identity {
+    pub user: Option<Arc<str>>,
+    pub arguments: Option<Arguments>,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Listed {
     pub pid: u32,
     pub name: Arc<str>,
+    pub identity: Identity,
     /// It was not in the listing before, though its PID may have been.
     pub is_new: bool,
     pub alone: Share,
     pub tree: Share,
 }
 
-#[derive(Default)]
 pub(in crate::meter) struct Every {
-    /// The newest member that has been in a listing.
-    listed_up_to: MemberKey,
+    system: &'static dyn System,
+    keeps_arguments: bool,
+    /// The members of the previous listing.
+    identities: HashMap<MemberKey, Identity>,
+    user_names: HashMap<u32, Arc<str>>,
+    /// The machine's busy time at the latest round, and at the end of the previous reading.
+    busy_time: Option<Duration>,
+    reported_busy_time: Option<Duration>,
+}
+
+impl Every {
+    pub fn new(system: &'static dyn System, keeps_arguments: bool) -> Every {
+        Every {
+            system,
+            keeps_arguments,
+            identities: HashMap::new(),
+            user_names: HashMap::new(),
+            busy_time: None,
+            reported_busy_time: None,
+        }
+    }
+
+    fn identify(&mut self, pid: u32, table: &mut dyn Table) -> Identity {
+        let mut identity = Identity::default();
+        if let Some(id) = table.user_id(pid) {
+            let look_up = || self.system.user_name(id).unwrap_or_else(|| id.to_string()).into();
+            identity.user = Some(Arc::clone(self.user_names.entry(id).or_insert_with(look_up)));
+        }
+        if self.keeps_arguments {
+            identity.arguments = table.arguments(pid).and_then(Arguments::new);
+        }
+        identity
+    }
 }
 
 impl Scope for Every {
@@ -69,28 +112,49 @@ impl Scope for Every {
 
     fn testify(&mut self, _: &Settlement, round: &mut Round) {
         round.evidence.is_only_polled |= round.ledger.rounding().is_none();
+        self.busy_time = self.system.busy_time();
+    }
+
+    fn add_detail(&mut self, detail: &mut Detail) {
+        let before = std::mem::replace(&mut self.reported_busy_time, self.busy_time);
+        detail.machine = self.busy_time.zip(before).map(|(now, before)| now.saturating_sub(before));
     }
 
     fn member_to_watch<'a>(&self, _: &'a Ledger) -> Option<&'a Member> {
         None
     }
 
-    fn list(&mut self, ledger: &mut Ledger, view: &mut dyn Inspect) -> Option<Vec<Listed>> {
+    fn list(&mut self, ledger: &mut Ledger, table: &mut dyn Table) -> Option<Vec<Listed>> {
         let mut all = Vec::with_capacity(ledger.members().len());
+        let mut identities = HashMap::with_capacity(ledger.members().len());
         for at in 0..ledger.members().len() {
-            let name = ledger.name(at, view);
+            let name = ledger.name(at, table);
             let member = &ledger.members()[at];
             let (alone, tree) = shares_of(member, ledger.rounding());
-            let is_new = member.key() > self.listed_up_to;
-            all.push(Listed { pid: member.pid(), name, is_new, alone, tree });
+            let known = self.identities.remove(&member.key());
+            let is_new = known.is_none();
+            // A process can change its user and its arguments only by running.
+            let identity = match known {
+                Some(identity) if alone.cpu.is_zero() => identity,
+                _ => self.identify(member.pid(), table),
+            };
+            identities.insert(member.key(), identity.clone());
+            all.push(Listed { pid: member.pid(), name, identity, is_new, alone, tree });
         }
-        self.listed_up_to = ledger.members().iter().map(Member::key).max().unwrap_or_default();
+        self.identities = identities;
 
         // Descendants come after their ancestors, so each subtree is whole before it is added.
         for (at, member) in ledger.members().iter().enumerate().rev() {
-            if let Some(parent) = member.parent_position().filter(|&parent| parent < at) {
-                let below = all[at].tree;
-                all[parent].tree.add_descendants(below);
+            let Some(parent) = member.parent_position().filter(|&parent| parent < at) else {
+                continue;
+            };
+            let (alone, tree) = (all[at].alone, all[at].tree);
+            all[parent].tree.add_descendants(tree);
+            // A zombie is not listed, so its time goes under the parent that is about to reap it.
+            if !member.is_alive()
+                && let Some(time) = &mut all[parent].alone.exited_children
+            {
+                *time += alone.cpu.total() + alone.exited_children.unwrap_or_default();
             }
         }
         all.retain(|listed| listed.alone.processes > 0);
@@ -103,12 +167,13 @@ fn shares_of(member: &Member, rounding: Option<Duration>) -> (Share, Share) {
     let spent = member.unreported();
     let alone = Share {
         cpu: spent.own,
+        exited_children: rounding.map(|_| spent.inherited.total()),
         rss_bytes: member.info().rss_bytes,
         threads: member.info().threads,
         processes: member.is_alive().into(),
         ..Share::default()
     };
-    let mut tree = Share { cpu: spent.own + spent.inherited, ..alone };
+    let mut tree = Share { cpu: spent.own + spent.inherited, exited_children: None, ..alone };
     match rounding {
         None => tree.incomplete = Some(Incomplete::Polling),
         // A process that has not run has had no children to reap or to discard.

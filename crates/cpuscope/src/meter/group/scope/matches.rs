@@ -1,11 +1,13 @@
-//! The processes that match a PID, a name, a command line or a pid file.
+//! The processes that match a PID, a name, a command line, a user or a pid file.
 
+use super::exited_children::ExitedChildren;
+use super::late_matches::LateMatches;
 use super::selector::{Selection, Selector};
 use super::tree::descends;
 use super::{Polling, Round, Scope};
 use crate::error::Result;
-use crate::meter::LateStart;
 use crate::meter::process_cache::Depth;
+use crate::meter::{Detail, LateStart};
 use crate::model::ledger::{Member, Role, Settlement, Since};
 use crate::model::process::{ClockProbe, ProcessId};
 use std::collections::HashSet;
@@ -19,9 +21,15 @@ const LONGEST_START: Duration = Duration::from_secs(60);
 const MOST_COUNTED_LATE: Duration = Duration::from_millis(10);
 
 pub(in crate::meter) struct Matches {
-    /// It is dropped after the baseline, unless the target is followed.
+    /// It is dropped after the baseline if it has nothing more to tell.
     selector: Option<Selector>,
-    follows: bool,
+    /// Processes that match only after the baseline are measured too.
+    admits_later: bool,
+    late_matches: LateMatches,
+    exited_children: ExitedChildren,
+    /// Times since the last reading that are not in the total, if they apply to this target.
+    exited_children_time: Option<Duration>,
+    left_out_time: Option<Duration>,
     /// The generation of the cache at the baseline.
     baseline: Option<u64>,
     /// The generation since which there has been no live member, if there is none.
@@ -33,8 +41,12 @@ pub(in crate::meter) struct Matches {
 impl Matches {
     pub fn new(selector: Selector, follows: bool) -> Matches {
         Matches {
+            admits_later: follows || matches!(selector, Selector::User(_)),
             selector: Some(selector),
-            follows,
+            late_matches: LateMatches::default(),
+            exited_children: ExitedChildren::default(),
+            exited_children_time: None,
+            left_out_time: None,
             baseline: None,
             vacant_since: None,
             dismissed: HashSet::new(),
@@ -44,8 +56,13 @@ impl Matches {
     pub(super) fn select(&mut self, round: &mut Round) -> Result<Selection> {
         let Some(selector) = &mut self.selector else { return Ok(Selection::default()) };
         let mut selection = selector.select(round.cache, round.seen.unwrap_or_default())?;
-        if !self.follows {
-            self.selector = None;
+        if !self.admits_later {
+            if !selector.is_a_description() {
+                self.selector = None;
+            } else if round.seen.is_some() {
+                self.late_matches.note(&selection, round);
+                return Ok(Selection::default());
+            }
         }
         // While the process that a pid file named runs on, there is something true to tell.
         match selection.obstacle.take() {
@@ -115,6 +132,27 @@ impl Matches {
         round.ledger.admit(&cached.info, since, role);
     }
 
+    /// Finds the time that may be the target's and that its options leave out.
+    fn find_left_out(&mut self, round: &mut Round) {
+        let late = self.late_matches.review(round);
+        let mut of_children = late.of_children;
+        let mut has_discarder_run = false;
+        let is_tree = round.ledger.rounding().is_some();
+        if !is_tree && round.cache.table.child_times().is_some() {
+            let reaped = self.exited_children.review(&self.late_matches, round);
+            *self.exited_children_time.get_or_insert_default() += reaped.uncounted;
+            of_children += reaped.unseen;
+            has_discarder_run = reaped.has_discarder_run;
+        }
+        // A PID or a pid file says exactly which processes are meant.
+        if self.selector.as_ref().is_some_and(Selector::is_a_description) {
+            *self.left_out_time.get_or_insert_default() += of_children + late.of_others;
+            round.evidence.left_out_children += of_children;
+            round.evidence.left_out_matches += late.of_others;
+            round.evidence.has_discarding_match |= has_discarder_run;
+        }
+    }
+
     fn dismiss(&mut self, selection: &Selection, round: &mut Round) {
         let has_left = |member: &Member| {
             if selection.replaces {
@@ -155,7 +193,13 @@ impl Scope for Matches {
         Ok(())
     }
 
+    fn add_detail(&mut self, detail: &mut Detail) {
+        detail.exited_children = self.exited_children_time.take();
+        detail.left_out = self.left_out_time.take();
+    }
+
     fn testify(&mut self, _: &Settlement, round: &mut Round) {
+        self.find_left_out(round);
         let generation = round.cache.generation();
         self.baseline.get_or_insert(generation);
         if round.ledger.members().iter().any(Member::is_alive) {

@@ -3,7 +3,9 @@
 
 mod cgroup;
 mod every;
+mod exited_children;
 mod kernel_group;
+mod late_matches;
 mod launched;
 mod matches;
 mod orphans;
@@ -14,7 +16,7 @@ mod tree;
 
 pub(super) use cgroup::Cgroup;
 pub(super) use every::Every;
-pub(crate) use every::{Listed, Share};
+pub(crate) use every::{Identity, Listed, Share};
 pub(super) use launched::Launched;
 pub(super) use matches::Matches;
 pub(super) use selector::Selector;
@@ -22,12 +24,12 @@ pub(super) use tree::Tree;
 
 use crate::Source;
 use crate::error::Result;
-use crate::meter::LateStart;
 use crate::meter::process_cache::{Depth, ProcessCache};
+use crate::meter::{Detail, LateStart};
 use crate::model::ledger::{Ledger, Member, Settlement};
-use crate::model::process::Inspect;
+
 use crate::model::reconcile::Evidence;
-use crate::sys::Limits;
+use crate::sys::{Limits, Table};
 use std::time::Duration;
 
 /// What a scope works on during a round.
@@ -109,8 +111,11 @@ pub(super) trait Scope: Send + Sync {
         None
     }
 
+    /// Adds to the detail of a reading what only the scope knows, and starts the next window.
+    fn add_detail(&mut self, _detail: &mut Detail) {}
+
     /// The reading of each process, for a scope whose readings can be taken apart.
-    fn list(&mut self, _ledger: &mut Ledger, _view: &mut dyn Inspect) -> Option<Vec<Listed>> {
+    fn list(&mut self, _ledger: &mut Ledger, _table: &mut dyn Table) -> Option<Vec<Listed>> {
         None
     }
 }

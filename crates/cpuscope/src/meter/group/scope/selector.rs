@@ -1,5 +1,6 @@
 //! Finding the processes that a target names.
 
+use crate::decode::program::answers_to;
 use crate::error::{Error, Result};
 use crate::meter::check_pid;
 use crate::meter::pid_file::PidFile;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 pub(in crate::meter) enum Selector {
     Pid(u32),
     Name(String),
+    User(u32),
     CommandLine { pattern: String, matches: Predicate },
     PidFile { path: PathBuf, acted_on: Option<PidFile> },
 }
@@ -50,7 +52,8 @@ impl Selector {
                 Selector::CommandLine { pattern: pattern.clone(), matches: matches.clone() }
             }
             Kind::PidFile(path) => Selector::PidFile { path: path.clone(), acted_on: None },
-            Kind::Cgroup(_) | Kind::Every => {
+            Kind::User(user) => Selector::User(system.user_id(user)?),
+            Kind::Cgroup(_) | Kind::Unit(_) | Kind::Container(_) | Kind::Every => {
                 return Err(Error::invalid(format!(
                     "{target} is not a tree of processes; give a PID, a name or a pid file"
                 )));
@@ -58,11 +61,13 @@ impl Selector {
         })
     }
 
+    /// Whether it describes processes, of which any number can come to match, instead of listing them.
+    pub(super) fn is_a_description(&self) -> bool {
+        matches!(self, Selector::Name(_) | Selector::CommandLine { .. } | Selector::User(_))
+    }
+
     pub(super) fn depth(&self) -> Depth {
-        match self {
-            Selector::Name(_) | Selector::CommandLine { .. } => Depth::Changes,
-            Selector::Pid(_) | Selector::PidFile { .. } => Depth::Births,
-        }
+        if self.is_a_description() { Depth::Changes } else { Depth::Births }
     }
 
     /// Judges what has changed in `cache` since `generation`.
@@ -81,13 +86,21 @@ impl Selector {
             Selector::Name(wanted) => {
                 let wanted = cache.table.comparable_name(wanted);
                 for (pid, names) in cache.renamed_since(generation).iter() {
-                    selection.add(*pid, names.contains(&wanted));
+                    selection.add(*pid, names.iter().any(|name| answers_to(name, &wanted)));
+                }
+            }
+            Selector::User(user) => {
+                // A process can change its user whenever it runs.
+                for pid in cache.candidates(generation, |generations| generations.ran) {
+                    if let Some(found) = cache.table.user_id(pid) {
+                        selection.add(pid, found == *user);
+                    }
                 }
             }
             Selector::CommandLine { pattern, matches } => {
                 for pid in cache.candidates(generation, |generations| generations.ran) {
-                    let line = cache.command_line(pid).unwrap_or_default();
-                    let is_match = !line.is_empty() && matches.0(&line);
+                    let Some(line) = cache.command_line(pid) else { continue };
+                    let is_match = matches.0(&line);
                     // A caller of ours, such as `sudo`, has the pattern only to pass it on to us.
                     let passes_it_on =
                         is_match && line.contains(&**pattern) && cache.is_our_caller(pid);
@@ -95,13 +108,14 @@ impl Selector {
                 }
             }
             Selector::PidFile { path, acted_on } => match PidFile::read_if_written(path) {
-                Ok(Some(file)) if Some(file) != *acted_on => {
-                    let info = cache.look_up(file.pid)?.map(|cached| cached.info.clone());
-                    *acted_on = Some(file);
-                    if info.is_some_and(|info| !info.exited && !file.predates(cache, &info)) {
-                        selection.chosen.push(file.pid);
-                        selection.replaces = true;
+                Ok(Some(file)) if Some(&file) != acted_on.as_ref() => {
+                    for entry in file.entries(&mut *cache.table) {
+                        if entry.is_current() && cache.look_up(entry.pid)?.is_some() {
+                            selection.chosen.push(entry.pid);
+                            selection.replaces = true;
+                        }
                     }
+                    *acted_on = Some(file);
                 }
                 Ok(_) => {}
                 Err(error) => selection.obstacle = Some(error),

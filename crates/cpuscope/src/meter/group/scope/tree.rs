@@ -6,6 +6,7 @@ use super::selector::Selector;
 use super::strays::Strays;
 use super::{Polling, Round, Scope};
 use crate::error::Result;
+use crate::meter::Detail;
 use crate::meter::process_cache::{Depth, ProcessCache};
 use crate::model::ledger::{Ledger, Member, Role, Settlement};
 use crate::model::process::ProcessInfo;
@@ -89,6 +90,10 @@ impl Scope for Tree {
             Some(outside) => outside.recover(round),
             None => Ok(()),
         }
+    }
+
+    fn add_detail(&mut self, detail: &mut Detail) {
+        self.roots.add_detail(detail);
     }
 
     fn testify(&mut self, settlement: &Settlement, round: &mut Round) {

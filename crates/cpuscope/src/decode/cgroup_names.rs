@@ -1,0 +1,128 @@
+//! The names that systemd and container engines give to cgroups.
+
+/// The kinds of systemd unit that have a cgroup.
+const UNIT_SUFFIXES: [&str; 6] = [".service", ".scope", ".slice", ".socket", ".mount", ".swap"];
+
+/// Every engine writes a container's id as this many hexadecimal digits.
+const ID_LENGTH: usize = 64;
+
+/// A unit of this machine's systemd, or of the systemd of one of its users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Unit<'a> {
+    pub name: &'a str,
+    pub is_of_user: bool,
+}
+
+fn has_unit_suffix(name: &str) -> bool {
+    UNIT_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+}
+
+/// A unit's name as `systemctl` reads it, where `nginx` is `nginx.service`.
+pub(crate) fn whole_unit_name(name: &str) -> String {
+    if has_unit_suffix(name) { name.to_owned() } else { format!("{name}.service") }
+}
+
+/// The unit whose cgroup has this path. The units of a systemd inside a container are not ours.
+pub(crate) fn unit_of(path: &str) -> Option<Unit<'_>> {
+    let (ancestors, leaf) = path.rsplit_once('/')?;
+    let mut is_of_user = false;
+    for ancestor in ancestors.split('/') {
+        if ancestor.starts_with("user@") {
+            is_of_user = true;
+        } else if container_id(ancestor).is_some()
+            || ancestor == "lxc"
+            || ancestor.starts_with("lxc.")
+            || (has_unit_suffix(ancestor) && !ancestor.ends_with(".slice"))
+        {
+            return None;
+        }
+    }
+    // systemd puts `_` before a name that could be taken for one of the kernel's files.
+    let name = leaf.strip_prefix('_').unwrap_or(leaf);
+    has_unit_suffix(name).then_some(Unit { name, is_of_user })
+}
+
+pub(crate) fn is_hexadecimal(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The id of the container whose cgroup has this path. The cgroupfs driver names it `ID` or
+/// `ENGINE-ID`, and the systemd driver `ENGINE-ID.scope` or `SLICE:ENGINE:ID`.
+pub(crate) fn container_id(path: &str) -> Option<&str> {
+    let leaf = path.rsplit('/').next()?;
+    let id = leaf.strip_suffix(".scope").unwrap_or(leaf).rsplit(['-', ':']).next()?;
+    // Podman and CRI-O keep a container's monitor in another cgroup with the same id.
+    let is_container = id.len() == ID_LENGTH && is_hexadecimal(id) && !leaf.contains("conmon");
+    is_container.then_some(id)
+}
+
+/// The name and id of each container in the output of `ps --format '{{.ID}} {{.Names}}'`.
+pub(crate) fn named_containers(listing: &str) -> Vec<(String, String)> {
+    let mut containers = Vec::new();
+    for (id, names) in listing.lines().filter_map(|line| line.split_once(' ')) {
+        if id.len() == ID_LENGTH && is_hexadecimal(id) {
+            containers.extend(names.trim().split(',').map(|name| (name.to_owned(), id.to_owned())));
+        }
+    }
+    containers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_engine_and_driver_gives_the_id() {
+        let id = "0123456789abcdef".repeat(4);
+        let pod = "kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod1f_2e.slice";
+        let rootless = "user.slice/user-1000.slice/user@1000.service/user.slice";
+        for (layout, is_container) in [
+            ("/docker/ID".to_owned(), true),
+            ("/system.slice/docker-ID.scope".to_owned(), true),
+            ("/machine.slice/libpod-ID.scope".to_owned(), true),
+            ("/libpod_parent/libpod-ID".to_owned(), true),
+            (format!("/{rootless}/libpod-ID.scope"), true),
+            ("/kubepods/burstable/pod1f-2e/ID".to_owned(), true),
+            ("/kubepods/besteffort/pod1f-2e/crio-ID".to_owned(), true),
+            (format!("/{pod}/cri-containerd-ID.scope"), true),
+            (format!("/{pod}/crio-ID.scope"), true),
+            (
+                "/system.slice/containerd.service/kubepods-pod1f.slice:cri-containerd:ID"
+                    .to_owned(),
+                true,
+            ),
+            (format!("/{pod}/crio-conmon-ID.scope"), false),
+            ("/machine.slice/libpod-conmon-ID.scope".to_owned(), false),
+            ("/machine.slice/libpod-ID.scope/container".to_owned(), false),
+            ("/machine.slice/machine-libpod_pod_ID.slice".to_owned(), false),
+        ] {
+            let path = layout.replace("ID", &id);
+            assert_eq!(container_id(&path), is_container.then_some(&*id), "{layout}");
+        }
+    }
+
+    #[test]
+    fn a_unit_is_of_the_system_or_of_a_user_and_never_of_a_container() {
+        let unit = |name, is_of_user| Some(Unit { name, is_of_user });
+        let in_docker = format!("/docker/{}/system.slice/cron.service", "a".repeat(64));
+        for (path, expected) in [
+            ("/system.slice/cron.service", unit("cron.service", false)),
+            ("/system.slice/_cpu.service", unit("cpu.service", false)),
+            (
+                "/system.slice/system-getty.slice/getty@tty1.service",
+                unit("getty@tty1.service", false),
+            ),
+            ("/user.slice/user-7.slice/user@7.service", unit("user@7.service", false)),
+            (
+                "/user.slice/user-7.slice/user@7.service/app.slice/a.service",
+                unit("a.service", true),
+            ),
+            ("/system.slice/systemd-udevd.service/udev", None),
+            ("/machine.slice/machine-a.scope/payload/system.slice/cron.service", None),
+            ("/lxc.payload.web/system.slice/cron.service", None),
+            (&in_docker, None),
+        ] {
+            assert_eq!(unit_of(path), expected, "{path}");
+        }
+    }
+}
