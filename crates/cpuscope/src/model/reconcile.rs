@@ -69,11 +69,11 @@ pub(crate) struct Verdict {
 pub(crate) struct Reconciler {
     verdict: Verdict,
     cpus: u32,
-    /// Time that is certain. The published total can be a little ahead of it.
+    /// Time that is in the kernel's accounts, and further time that only a tracer has seen so far.
     certain: CpuTime,
     traced_ahead: Duration,
-    /// How far the published total was ahead of what is known, at the latest sample.
-    overshoot: Duration,
+    /// How far the published total was from the measured one, at the latest sample.
+    unpublished: Duration,
     smoother: Smoother,
     tolerance: Allowance,
     /// A fork and the time that it took can show in neighbouring rounds.
@@ -88,7 +88,7 @@ impl Reconciler {
             cpus,
             certain: CpuTime::ZERO,
             traced_ahead: Duration::ZERO,
-            overshoot: Duration::ZERO,
+            unpublished: Duration::ZERO,
             smoother: Smoother::default(),
             tolerance: Allowance::new(TOLERATED),
             had_unseen_pids: 0,
@@ -214,23 +214,21 @@ impl Reconciler {
     /// Brings the published total up to date for a sample. `rounding_error` is how far the
     /// ledger's time since the last sample can be off.
     pub fn publish(&mut self, rounding_error: Duration, has_ended: bool) -> Verdict {
-        // Time that a `cutime` has yet to show is booked now, in the window in which it was used.
-        let mut known = self.certain.total() + self.traced_ahead;
-        if !has_ended {
-            known += self.smoother.ahead();
-        }
+        // What a tracer has measured is booked now, although a `cutime` has yet to show it.
+        let measured = self.certain.total() + self.traced_ahead;
+        let held_back = if has_ended { Duration::ZERO } else { self.smoother.held_back() };
         let published = self.verdict.cpu;
-        let new_time = known.saturating_sub(published.total());
+        let new_time = measured.saturating_sub(held_back + published.total());
         let mut weights = self.certain.since(published);
         if weights.is_zero() {
             weights = self.certain;
         }
         self.verdict.cpu += CpuTime::split(new_time, weights);
 
-        // A total never falls, so what was booked too early is taken out of later readings.
-        let overshoot = self.verdict.cpu.total() - known;
-        self.verdict.extra_uncertainty += rounding_error + self.overshoot.saturating_sub(overshoot);
-        self.overshoot = overshoot;
+        // Time that moves from one reading to another makes both less certain.
+        let unpublished = measured.abs_diff(self.verdict.cpu.total());
+        self.verdict.extra_uncertainty += rounding_error + unpublished.abs_diff(self.unpublished);
+        self.unpublished = unpublished;
         self.verdict
     }
 }

@@ -79,15 +79,17 @@ fn polling_names_and_counts_every_child_that_outlives_a_tick_and_marks_its_estim
 }
 
 #[test]
-fn a_serial_build_is_read_near_100_percent_in_every_window() {
+fn a_serial_build_is_read_near_100_percent() {
     for life in [700, 6_100, 21_300].map(Duration::from_micros) {
         let machine = machine(false);
         let mut counter = launch(&machine, Launcher::new());
         build(&machine, (ms(1500).as_micros() / life.as_micros()) as u32, life);
         let readings = readings(&mut counter);
-        for usage in &readings[2..readings.len() - 1] {
-            assert!((usage.percent_of_core() - 100.0).abs() < 5.0, "{life:?}: {usage:?}");
-        }
+        let whole_windows = &readings[..readings.len() - 1];
+        let percents: Vec<f64> = whole_windows.iter().map(Usage::percent_of_core).collect();
+        let errors = percents.iter().map(|percent| (percent - 100.0).abs());
+        assert!(errors.sum::<f64>() < 2.5 * percents.len() as f64, "{life:?}: {percents:?}");
+        assert!(percents.iter().all(|&percent| percent < 105.0), "{life:?}: {percents:?}");
     }
 }
 

@@ -153,6 +153,10 @@ impl Table for ProcTable {
     }
 
     fn may_be_kin(&mut self, member: u32, other: u32) -> bool {
-        proc::cgroups(member).zip(proc::cgroups(other)).is_none_or(|(ours, theirs)| ours == theirs)
+        let is_same = proc::cgroups(member) == proc::cgroups(other);
+        // On cgroup v1, a process whose main thread is exiting shows as being in the root.
+        let mut may_have_moved =
+            |pid| !matches!(self.inspect(pid), Ok(Lookup::Found(info)) if !info.is_exiting);
+        is_same || may_have_moved(member) || may_have_moved(other)
     }
 }
