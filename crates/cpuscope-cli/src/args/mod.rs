@@ -36,6 +36,21 @@ pub struct Output {
     pub scale: Scale,
 }
 
+/// How many rows text shows.
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Rows {
+    /// How many rows to show in text, or `all`
+    #[arg(long = "rows", id = "rows", value_name = "N", default_value = "10", value_parser = values::count_or_all, allow_hyphen_values = true)]
+    pub most: usize,
+}
+
+impl Default for Rows {
+    fn default() -> Rows {
+        Rows { most: 10 }
+    }
+}
+
 /// How much of a target to measure.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Targets")]
@@ -57,24 +72,36 @@ pub struct Detail {
     #[arg(long, value_name = "WHAT", value_parser = by_parser())]
     pub by: Option<By>,
 
-    /// Add the time spent waiting for a CPU and throttled by a quota
+    /// Tell what held it back: the CPU, a quota, a disk, a lock
     #[arg(long)]
     pub why: bool,
 
     /// Force a source of CPU time; `cpuscope doctor` lists them
     #[arg(long, value_name = "NAME", default_value_t)]
     pub source: Source,
+
+    /// Whether to keep the arguments of each process. Only some commands have the option.
+    #[arg(skip)]
+    pub commands: bool,
 }
 
 fn by_parser() -> impl TypedValueParser<Value = By> {
-    PossibleValuesParser::new([By::Thread, By::Process, By::Program, By::None].map(By::name))
-        .try_map(|name| name.parse())
+    PossibleValuesParser::new(
+        [By::Thread, By::Pool, By::Process, By::Program, By::None].map(By::name),
+    )
+    .try_map(|name| name.parse())
 }
 
 impl Detail {
     pub fn builder(self, target: &Target, reach: Reach) -> CounterBuilder {
         let builder = target.clone().counter().tree(reach.tree).follow(reach.follow);
-        builder.by(self.by.unwrap_or_default()).why(self.why).source(self.source)
+        let by = match self.by {
+            // The threads are read anyway. Their rows are not shown, but they tell whether
+            // several take turns behind a lock, or one does all the work.
+            None | Some(By::None) if self.why && !reach.tree => By::Thread,
+            by => by.unwrap_or_default(),
+        };
+        builder.by(by).why(self.why).source(self.source)
     }
 
     pub fn has_rows(self) -> bool {

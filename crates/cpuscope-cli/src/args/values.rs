@@ -46,6 +46,15 @@ pub fn count(text: &str) -> Result<u64, String> {
     }
 }
 
+/// A count, where `all` is the largest that there is.
+pub fn count_or_all(text: &str) -> Result<usize, String> {
+    if text.trim() == "all" {
+        return Ok(usize::MAX);
+    }
+    let count = count(text).map_err(|remedy| format!("{remedy}, or `all`"))?;
+    Ok(count.try_into().unwrap_or(usize::MAX))
+}
+
 /// A comma is a decimal point to some and a thousands separator to others, so it is not guessed at.
 fn refuse_comma(text: &str) -> Result<(), String> {
     if text.contains(',') {

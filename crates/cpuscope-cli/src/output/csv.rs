@@ -237,7 +237,7 @@ mod tests {
         let text = csv_of(Reading { by: Some(vec![row]), ..reading });
         assert_eq!(
             text.lines().nth(2).unwrap().trim_end_matches(','),
-            r#"1970-01-01T00:00:00.000000Z,'-t,,,,,,,,,,,,,,,,,,,,,"'=1+1;'@a,""b\n",0.0000001,1"#
+            r#"1970-01-01T00:00:00.000000Z,'-t,,,,,,,,,,,,,,,,,,,,,"'=1+1;'@a,""b\n",0.0000001,1,,,0,true"#
         );
     }
 

@@ -7,6 +7,7 @@ pub mod raw;
 pub mod recorder;
 pub mod summary_csv;
 pub mod summary_line;
+pub mod summary_tables;
 pub mod summary_text;
 pub mod table;
 

@@ -1,11 +1,15 @@
 //! A summary for people, fit to paste into a bug report.
 
+use super::summary_tables::{self, Table};
+use crate::args::Rows;
 use crate::record::{Row, Summary, is_pid};
-use crate::text::{self, Bound, Why, pad_left, pad_right, printable};
+use crate::summary::Commands;
+use crate::text::{self, Bound, Memory, MemoryKind, Why, printable};
 
-const TOP_ROWS: usize = 10;
-const NAME_COLUMNS: usize = 36;
 const SPARKLINE_COLUMNS: usize = 60;
+/// A peak is shown even if its uncertainty is most of it, as long as that is under this many
+/// points. It then tells that the target was idle.
+const SMALL_UNCERTAINTY: f64 = 5.0;
 
 impl Summary {
     /// The target as people know it, not yet made printable. A PID alone means nothing later, so
@@ -26,40 +30,101 @@ impl Summary {
     pub fn at_least(&self) -> &'static str {
         self.bound().words()
     }
+
+    /// Whether the peak is mostly uncertainty, and so must not be a headline.
+    pub fn is_peak_unclear(&self) -> bool {
+        let limit = SMALL_UNCERTAINTY.max(self.peak_percent_of_core / 2.0);
+        self.peak_uncertainty_percent_of_core.is_some_and(|points| points > limit)
+    }
 }
 
-/// The summary as lines of text. `outline` is [`crate::summary::Summarizer::outline`], or empty for
-/// no sparkline; `unicode` is [`text::unicode_ok`].
-pub fn render(summary: &Summary, outline: &[Option<f64>], unicode: bool) -> String {
-    render_with(summary, Vec::new(), outline, unicode)
+/// A summary with all that is shown beside it, as [`text`](SummaryView::text) or as
+/// [`markdown`](SummaryView::markdown).
+#[derive(Clone, Debug)]
+pub struct SummaryView<'a> {
+    pub summary: &'a Summary,
+    /// More facts, as labels and printable values.
+    pub notes: Vec<(&'static str, String)>,
+    /// [`crate::summary::Summarizer::outline`], or empty for no sparkline.
+    pub outline: &'a [Option<f64>],
+    pub commands: Option<&'a Commands>,
+    pub rows: Rows,
+    /// [`text::unicode_ok`].
+    pub unicode: bool,
 }
 
-/// [`render`] with more facts, as labels and printable values.
+impl<'a> SummaryView<'a> {
+    pub fn new(summary: &'a Summary) -> SummaryView<'a> {
+        let rows = Rows::default();
+        SummaryView {
+            summary,
+            notes: Vec::new(),
+            outline: &[],
+            commands: None,
+            rows,
+            unicode: true,
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let mut out = format!("{}{}\n", printable(&self.summary.target), self.exit_status());
+        for (label, value) in self.facts() {
+            out += &format!("  {label:<11} {value}\n");
+        }
+        for table in self.tables() {
+            out.push('\n');
+            out += &table.text();
+        }
+        out
+    }
+
+    /// For a pull request or the summary of a CI job.
+    pub fn markdown(&self) -> String {
+        let target = text::markdown_code(&self.summary.target);
+        let mut out = format!("### {target}{}\n\n", self.exit_status());
+        for (label, value) in self.facts() {
+            out += &format!("- **{label}:** {}\n", text::markdown_text(&value));
+        }
+        for table in self.tables() {
+            out.push('\n');
+            out += &table.markdown();
+        }
+        out
+    }
+
+    fn exit_status(&self) -> String {
+        self.summary.exit_code.map(|code| format!(" (exit status {code})")).unwrap_or_default()
+    }
+
+    fn facts(&self) -> Vec<(&'static str, String)> {
+        let mut facts = facts(self.summary);
+        facts.extend(self.notes.iter().cloned());
+        if self.outline.len() >= 4 {
+            // The top of the graph is at least one core, so that an idle target does not look busy.
+            let shape = text::sparkline(self.outline, SPARKLINE_COLUMNS, 100.0, self.unicode);
+            facts.push(("shape", shape));
+        }
+        facts
+    }
+
+    fn tables(&self) -> Vec<Table> {
+        let mut tables = vec![summary_tables::of_rows(self.summary, self.rows)];
+        if let Some(commands) = self.commands {
+            tables.extend(summary_tables::of_commands(commands, self.rows, self.unicode));
+        }
+        tables.retain(|table| !table.is_empty());
+        tables
+    }
+}
+
+/// [`SummaryView::text`] of a summary without commands.
 pub fn render_with(
     summary: &Summary,
     notes: Vec<(&'static str, String)>,
     outline: &[Option<f64>],
     unicode: bool,
 ) -> String {
-    let mut out = printable(&summary.target).into_owned();
-    if let Some(code) = summary.exit_code {
-        out += &format!(" (exit status {code})");
-    }
-    out.push('\n');
-    let mut facts = facts(summary);
-    facts.extend(notes);
-    if outline.len() >= 4 {
-        // The top of the graph is at least one core, so that an idle target does not look busy.
-        facts.push(("shape", text::sparkline(outline, SPARKLINE_COLUMNS, 100.0, unicode)));
-    }
-    for (label, value) in facts {
-        out += &format!("  {label:<11} {value}\n");
-    }
-    if let Some(rows) = summary.by.as_deref().filter(|rows| !rows.is_empty()) {
-        out.push('\n');
-        out += &table(rows, summary.cpu_s);
-    }
-    out
+    SummaryView { notes, outline, unicode, ..SummaryView::new(summary) }.text()
 }
 
 /// Labels and printable values for everything but the rows. What is unknown is left out.
@@ -73,24 +138,25 @@ pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
     if let Some((user, system)) = s.user_s.zip(s.system_s) {
         cpu += &format!(" (user {}, system {})", bound.seconds(user), bound.seconds(system));
     }
-    let plural = if s.readings == 1 { "" } else { "s" };
-    let wall =
-        format!("{} ({} reading{plural})", text::seconds(s.duration_s), text::count(s.readings));
+    let mut readings = match s.readings {
+        1 => "1 reading".to_owned(),
+        count => format!("{} readings", text::count(count)),
+    };
+    if let Some(interval_s) = s.interval_s
+        && s.readings > 1
+    {
+        readings += &format!(" of {}", text::seconds(interval_s));
+    }
+    let wall = format!("{} ({readings})", text::seconds(s.duration_s));
     let mut facts =
         vec![("wall time", wall), ("CPU time", cpu), ("mean", rate(s.mean_percent_of_core))];
     if s.readings > 1 {
-        let when = s.peak_time.map(|time| time.strftime(" at %F %T UTC").to_string());
         facts.push(("median", rate(s.p50_percent_of_core)));
         facts.push(("p95", rate(s.p95_percent_of_core)));
-        let cores = bound.cores(s.peak_percent_of_core / 100.0);
-        let percent = peak_percent(s);
-        facts.push((
-            "peak",
-            format!("{at_least}{cores} cores ({percent}){}", when.unwrap_or_default()),
-        ));
+        facts.push(("peak", peak(s)));
     }
-    if let Some(bytes) = s.peak_rss_bytes {
-        facts.push(("peak memory", text::bytes(bytes)));
+    if let Some(memory) = peak_memory(s) {
+        facts.push(("peak memory", memory));
     }
     if let Some(why) = Why::of_summary(s).sentence() {
         facts.push(("why", why));
@@ -99,7 +165,51 @@ pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
         let reason = s.incomplete_reason.as_deref().unwrap_or("some CPU time was not seen");
         facts.push(("incomplete", printable(reason).into_owned()));
     }
+    if let Some(exceeded) = &s.over_budget {
+        facts.push(("budget", budget_verdict(exceeded, s.complete)));
+    }
+    if let Some(refusal) = &s.perf_refusal {
+        facts.push((
+            "note",
+            format!("perf would name the briefest processes: {}", printable(refusal)),
+        ));
+    }
     facts
+}
+
+/// `exceeded` is the `over_budget` of a line.
+pub fn budget_verdict(exceeded: &[String], is_complete: bool) -> String {
+    if !exceeded.is_empty() {
+        let options: Vec<String> = exceeded.iter().map(|name| format!("--{name}")).collect();
+        format!("over {}", printable(&options.join(" and ")))
+    } else if is_complete {
+        "kept".to_owned()
+    } else {
+        "kept, as far as was seen".to_owned()
+    }
+}
+
+fn peak(s: &Summary) -> String {
+    if s.is_peak_unclear() {
+        return "unclear, as readings this short are mostly uncertainty".to_owned();
+    }
+    let when = s.peak_time.map(|time| time.strftime(" at %F %T UTC").to_string());
+    let cores = s.bound().cores(s.peak_percent_of_core / 100.0);
+    format!("{}{cores} cores ({}){}", s.at_least(), peak_percent(s), when.unwrap_or_default())
+}
+
+fn peak_memory(s: &Summary) -> Option<String> {
+    let peak = Memory::of_summary(s)?;
+    let mut words = peak.labelled();
+    // Summed RSS is too high, so with a PSS that is too low it encloses the truth.
+    if peak.kind == MemoryKind::Pss
+        && peak.bound == Bound::Lower
+        && let Some(rss) = Memory::peak_rss(s)
+        && rss.kind == MemoryKind::SummedRss
+    {
+        words += &format!("; {}", rss.labelled());
+    }
+    Some(words)
 }
 
 /// The peak with its uncertainty: `211.0% +/- 28.0`. Without that, a peak could claim more than
@@ -121,10 +231,12 @@ pub fn peak_cores(s: &Summary, sign: &str) -> String {
     }
 }
 
-/// What the rows are: "thread", "process" or "program".
+/// What the rows are: "thread", "pool", "process" or "program".
 pub fn row_kind(rows: &[Row]) -> &'static str {
     if rows.iter().any(|row| row.tid.is_some()) {
         "thread"
+    } else if rows.iter().any(|row| row.pool) {
+        "pool"
     } else if rows.iter().any(|row| row.pid.is_some()) {
         "process"
     } else {
@@ -141,44 +253,6 @@ pub fn row_name(row: &Row, columns: usize) -> String {
     }
 }
 
-fn table(rows: &[Row], total_s: f64) -> String {
-    let kind = row_kind(rows);
-    let cells = |name: String, cpu_s: f64, count: Option<u32>| {
-        let share =
-            if total_s > 0.0 { text::percent(100.0 * cpu_s / total_s) } else { String::new() };
-        let count = match count {
-            Some(count) if kind == "program" => text::count(count.into()),
-            _ => String::new(),
-        };
-        [name, text::seconds(cpu_s), share, count]
-    };
-    let count_heading = if kind == "program" { "count" } else { "" };
-    let mut lines = vec![[kind, "CPU time", "share", count_heading].map(str::to_owned)];
-    let mut hidden = 0;
-    let mut hidden_s = 0.0;
-    let mut hides_others = false;
-    for (index, row) in rows.iter().enumerate() {
-        // The unattributed row is always shown, and "(1 more)" would save no line.
-        if index < TOP_ROWS || row.name.is_none() || rows.len() == TOP_ROWS + 1 {
-            lines.push(cells(row_name(row, NAME_COLUMNS), row.cpu_s, row.count));
-        } else {
-            hidden += 1;
-            hidden_s += row.cpu_s;
-            hides_others |= row.is_others();
-        }
-    }
-    if hidden > 0 {
-        let or_more = if hides_others { "+" } else { "" };
-        lines.push(cells(format!("({hidden}{or_more} more)"), hidden_s, None));
-    }
-    let columns = lines.iter().map(|line| text::width(&line[0])).max().unwrap_or(0);
-    let layout = |[name, cpu, share, count]: &[String; 4]| {
-        let (name, cpu) = (pad_right(name, columns), pad_left(cpu, 9));
-        format!("  {name} {cpu} {share:>7} {count:>7}").trim_end().to_owned() + "\n"
-    };
-    lines.iter().map(layout).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -190,26 +264,30 @@ mod tests {
             "system_s": 3.0, "mean_percent_of_core": 150.0, "p50_percent_of_core": 160.09,
             "p95_percent_of_core": 198.9, "peak_percent_of_core": 200.0, "peak_time": "2026-01-02T03:04:05Z",
             "peak_rss_bytes": 1 << 28, "complete": false, "incomplete_reason": "a child was lost",
-            "waiting_s": 5.0, "exit_code": 2,
-            "by": [{"name": "cc1", "cpu_s": 12.0, "count": 1200}, {"name": null, "cpu_s": 3.0}],
+            "waiting_s": 5.0, "interval_s": 0.1, "exit_code": 2,
+            "by": [{"name": "cc1", "cpu_s": 12.0, "estimated_s": 1.0, "count": 1200, "count_complete": false}, {"name": null, "cpu_s": 3.0}],
         }))
         .unwrap();
         let expected = r"make\x1b (exit status 2)
-  wall time   10.0 s (100 readings)
+  wall time   10.0 s (100 readings of 100 ms)
   CPU time    at least 15.0 s (user 12.0 s, system 3.00 s)
   mean        at least 1.50 cores (150.0%)
   median      at least 1.60 cores (160.0%)
   p95         at least 1.98 cores (198.9%)
   peak        at least 2.00 cores (200.0%) at 2026-01-02 03:04:05 UTC
   peak memory 256 MiB
-  why         waiting for a CPU 25% of the time
+  why         on average 0.50 threads were waiting for a CPU
   incomplete  a child was lost
   shape       _##_
 
   program         CPU time   share   count
-  cc1               12.0 s   80.0%   1,200
+  cc1              ~12.0 s  ~80.0%  >1,200
   (unattributed)    3.00 s   20.0%
+  ~ partly estimated; > some processes were too brief to be counted
 ";
-        assert_eq!(render(&summary, &[0.0, 200.0, 200.0, 0.0].map(Some), false), expected);
+        assert_eq!(
+            render_with(&summary, Vec::new(), &[0.0, 200.0, 200.0, 0.0].map(Some), false),
+            expected
+        );
     }
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use cpuscope::Usage;
+use cpuscope::{Blocked, Usage};
 use jiff::Timestamp;
 
-use super::{Event, EventKind, Line, Reading, Row, tidy_rows, window_start};
+use super::{Causes, Event, EventKind, Line, Reading, Row, tidy_rows, window_start};
 
 /// The reading that `usage` makes, with its events, in the order in which they happened.
 pub fn lines_of(label: &str, usage: &Usage, has_rows: bool) -> Vec<Line> {
@@ -46,6 +46,7 @@ impl Events {
 
 impl Reading {
     pub fn from_usage(label: &str, usage: &Usage, has_rows: bool) -> Reading {
+        let blocked = usage.blocked();
         Reading {
             time: Timestamp::try_from(usage.time()).unwrap_or(Timestamp::MAX),
             target: label.to_owned(),
@@ -63,12 +64,22 @@ impl Reading {
             quota_cores: usage.quota_cores(),
             uncertainty_s: Some(seconds(usage.uncertainty())),
             rss_bytes: usage.rss_bytes(),
+            pss_bytes: usage.pss_bytes(),
+            peak_rss_bytes: usage.peak_rss_bytes(),
+            peak_rss_complete: usage.is_peak_complete(),
             source: usage.source().name().into(),
             complete: usage.is_complete(),
             incomplete_reason: usage.incomplete_reason().map(String::from),
             waiting_s: usage.waiting_time().map(seconds),
             waiting_complete: usage.is_waiting_complete(),
             throttled_s: usage.throttled_time().map(seconds),
+            blocked_s: blocked.map(causes_of),
+            idle_s: blocked.map(|it| Causes::from_fn(|cause| seconds(it.idle_time(cause)))),
+            unreadable_s: blocked.map(|blocked| seconds(blocked.unreadable_time())),
+            state_samples: blocked.map(|blocked| blocked.state_samples().into()),
+            busiest_thread_s: blocked.and_then(|_| busiest_thread_s(usage)),
+            exited_children_s: None,
+            perf_refusal: None,
             by: has_rows.then(|| rows_of(usage)),
         }
     }
@@ -82,10 +93,24 @@ fn rows_of(usage: &Usage) -> Vec<Row> {
         started: row.started(),
         pid: row.pid(),
         tid: row.tid(),
+        waiting_s: row.waiting_time().map(seconds),
+        throttled_s: row.throttled_time().map(seconds),
+        blocked_s: row.blocked().map(causes_of),
+        ..Row::default()
     };
     let mut rows = usage.rows().iter().map(convert).collect();
     tidy_rows(&mut rows);
     rows
+}
+
+fn causes_of(blocked: &Blocked) -> Causes {
+    Causes::from_fn(|cause| seconds(blocked.time(cause)))
+}
+
+/// It is known only if the rows are threads. They come largest first.
+fn busiest_thread_s(usage: &Usage) -> Option<f64> {
+    let busiest = usage.rows().iter().find(|row| row.tid().is_some())?;
+    Some(seconds(busiest.cpu_time()))
 }
 
 fn seconds(time: Duration) -> f64 {

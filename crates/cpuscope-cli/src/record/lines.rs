@@ -5,8 +5,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Row;
 use super::rounding::{micros, optional_micros, seconds, thousandths};
+use super::{Causes, Process, Row, Statistics};
 
 /// The format version that this build writes, and the newest that it reads.
 pub const VERSION: u32 = 1;
@@ -19,6 +19,8 @@ pub enum Line {
     Reading(Reading),
     Event(Event),
     Summary(Summary),
+    Process(Process),
+    Statistics(Statistics),
 }
 
 type Parser = fn(&str) -> serde_json::Result<Line>;
@@ -34,6 +36,8 @@ impl Line {
             "reading" => |json| serde_json::from_str(json).map(Line::Reading),
             "event" => |json| serde_json::from_str(json).map(Line::Event),
             "summary" => |json| serde_json::from_str(json).map(Line::Summary),
+            "process" => |json| serde_json::from_str(json).map(Line::Process),
+            "statistics" => |json| serde_json::from_str(json).map(Line::Statistics),
             _ => return None,
         })
     }
@@ -84,7 +88,17 @@ pub struct Reading {
     pub quota_cores: Option<f64>,
     #[serde(serialize_with = "seconds")]
     pub uncertainty_s: Option<f64>,
+    /// Summed over the processes, so a page that they share counts once for each.
     pub rss_bytes: Option<u64>,
+    /// The memory of several processes, with each shared page divided among its users.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pss_bytes: Option<u64>,
+    /// The most that any one process has held so far, between readings too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_rss_bytes: Option<u64>,
+    /// False if a process has ended whose peak could not be read.
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub peak_rss_complete: bool,
     #[serde(default)]
     pub source: String,
     pub complete: bool,
@@ -99,6 +113,27 @@ pub struct Reading {
     /// Thread-seconds spent held by a quota.
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub throttled_s: Option<f64>,
+    /// Thread-seconds spent asleep. The total is measured, and its division is sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked_s: Option<Causes>,
+    /// The part of `blocked_s` that belongs to threads that never ran in the window.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_s: Option<Causes>,
+    /// The part of `blocked_s.other` for which the OS would not tell the cause.
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub unreadable_s: Option<f64>,
+    /// At how many moments the states of the threads were read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state_samples: Option<u64>,
+    /// The CPU time of the thread that used the most.
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub busiest_thread_s: Option<f64>,
+    /// The CPU time of children that ended in the window, and that `cpu_s` leaves out.
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub exited_children_s: Option<f64>,
+    /// Why perf could not be used, if there is time in the rows that it would have named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub perf_refusal: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<Vec<Row>>,
 }
@@ -114,6 +149,7 @@ impl Reading {
             percent_of_core: 100.0 * cpu_s / window_s,
             complete: true,
             waiting_complete: true,
+            peak_rss_complete: true,
             ..Reading::default()
         }
     }
@@ -157,6 +193,9 @@ pub struct Summary {
     pub duration_s: f64,
     #[serde(default)]
     pub readings: u64,
+    /// The interval of the readings behind the percentiles and the peak.
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub interval_s: Option<f64>,
     #[serde(serialize_with = "seconds")]
     pub cpu_s: f64,
     #[serde(serialize_with = "seconds")]
@@ -178,16 +217,41 @@ pub struct Summary {
     #[serde(serialize_with = "optional_micros", skip_serializing_if = "Option::is_none")]
     pub peak_time: Option<Timestamp>,
     pub peak_rss_bytes: Option<u64>,
+    /// How many processes `peak_rss_bytes` is summed over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_rss_processes: Option<u32>,
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub peak_rss_complete: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_pss_bytes: Option<u64>,
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub peak_pss_complete: bool,
     pub complete: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incomplete_reason: Option<String>,
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub waiting_s: Option<f64>,
-    /// False if `waiting_s` and `throttled_s` miss something.
+    /// False if `waiting_s`, `throttled_s` and `blocked_s` miss something.
     #[serde(default = "yes", skip_serializing_if = "is_true")]
     pub waiting_complete: bool,
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub throttled_s: Option<f64>,
+    /// These are the sums of the readings' values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked_s: Option<Causes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_s: Option<Causes>,
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub unreadable_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state_samples: Option<u64>,
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub busiest_thread_s: Option<f64>,
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub exited_children_s: Option<f64>,
+    /// Why perf could not be used, if it would have named a notable part of the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub perf_refusal: Option<String>,
     /// The quota, if every reading that had one had the same.
     #[serde(serialize_with = "thousandths", skip_serializing_if = "Option::is_none")]
     pub quota_cores: Option<f64>,
@@ -196,6 +260,9 @@ pub struct Summary {
     /// Only from `run`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
+    /// Only from `run` with a budget: the names of those that were exceeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub over_budget: Option<Vec<String>>,
 }
 
 impl Summary {
@@ -206,12 +273,16 @@ impl Summary {
     }
 }
 
-fn yes() -> bool {
+pub(super) fn yes() -> bool {
     true
 }
 
-fn is_true(value: &bool) -> bool {
+pub(super) fn is_true(value: &bool) -> bool {
     *value
+}
+
+pub(super) fn is_false(value: &bool) -> bool {
+    !*value
 }
 
 #[cfg(test)]

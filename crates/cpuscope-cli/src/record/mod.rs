@@ -1,17 +1,23 @@
 //! The lines of a recording. Every output format is made from these.
 
+mod causes;
 mod from_usage;
 mod lines;
+mod process;
 pub mod quantities;
 pub mod quantity;
 mod rounding;
 mod rows;
+mod statistics;
 mod time;
 
+pub use causes::Causes;
 pub use from_usage::lines_of;
 pub use lines::{Event, EventKind, Line, Reading, Start, Summary, VERSION};
+pub use process::Process;
 pub use rounding::{round_seconds, round_thousandths};
 pub use rows::{MAX_ROWS, OTHERS, Row, UNATTRIBUTED, tidy_rows};
+pub use statistics::{RowSpread, Spread, Statistics};
 pub use time::{duration, window_start};
 
 /// Whether the label of a target is a PID.

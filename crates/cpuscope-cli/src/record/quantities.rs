@@ -9,8 +9,37 @@
 
 use super::Summary;
 use super::quantity::Quantity;
-use super::quantity::Rule::{Highest, Sum, SumOfKnown, Unchanging};
+use super::quantity::Rule::{Sum, SumOfKnown, Unchanging};
 use super::quantity::Unit::{Bytes, Cores, Percent, PercentOfCore, Plain, Seconds};
+
+/// Declares one member of `blocked_s`, such as `blocked_disk_s`.
+macro_rules! blocked {
+    ($cause:ident, $label:literal) => {{
+        let key = concat!("blocked_", stringify!($cause), "_s");
+        Quantity::new(Seconds)
+            .in_reading(key, |r| r.blocked_s.map(|it| it.$cause).into())
+            .in_summary(key, |s| s.blocked_s.map(|it| it.$cause).into())
+            .in_row(key, |row| row.blocked_s.map(|it| it.$cause).into())
+            .totalled(SumOfKnown(mark_waiting_incomplete), |s, total| {
+                s.blocked_s.get_or_insert_default().$cause = total;
+            })
+            .compared_as($label)
+            .lower_bound_unless(|s| s.waiting_complete)
+    }};
+}
+
+/// Declares one member of `idle_s`.
+macro_rules! idle {
+    ($cause:ident) => {{
+        let key = concat!("idle_", stringify!($cause), "_s");
+        Quantity::new(Seconds)
+            .in_reading(key, |r| r.idle_s.map(|it| it.$cause).into())
+            .in_summary(key, |s| s.idle_s.map(|it| it.$cause).into())
+            .totalled(SumOfKnown(mark_waiting_incomplete), |s, total| {
+                s.idle_s.get_or_insert_default().$cause = total;
+            })
+    }};
+}
 
 /// The order is that of the CSV columns, which scripts rely on, so new entries go at the end.
 pub static QUANTITIES: &[Quantity] = &[
@@ -76,8 +105,8 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new(Bytes)
         .in_reading("rss_bytes", |r| r.rss_bytes.into())
         .in_summary("peak_rss_bytes", |s| s.peak_rss_bytes.into())
-        .totalled(Highest, |s, peak| s.peak_rss_bytes = Some(peak as u64))
-        .compared_as("peak memory"),
+        .compared_as("peak memory")
+        .lower_bound_unless(|s| s.peak_rss_complete),
     Quantity::new(Plain).in_reading("source", |r| r.source.as_str().into()),
     Quantity::new(Plain)
         .in_reading("complete", |r| r.complete.into())
@@ -107,6 +136,57 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new(Plain).in_row("count", |row| row.count.into()),
     Quantity::new(Plain).in_row("pid", |row| row.pid.into()),
     Quantity::new(Plain).in_row("tid", |row| row.tid.into()),
+    Quantity::new(Seconds).in_row("estimated_s", |row| row.estimated_s.into()),
+    Quantity::new(Plain)
+        .in_row("count_complete", |row| row.count.and(Some(row.count_complete)).into()),
+    Quantity::new(Seconds).in_row("waiting_s", |row| row.waiting_s.into()),
+    Quantity::new(Seconds).in_row("throttled_s", |row| row.throttled_s.into()),
+    blocked!(disk, "disk wait"),
+    blocked!(lock, "lock wait"),
+    blocked!(input, "input wait"),
+    blocked!(child, "child wait"),
+    blocked!(timer, "timer sleep"),
+    blocked!(stopped, "stopped"),
+    blocked!(other, "other sleep"),
+    idle!(disk),
+    idle!(lock),
+    idle!(input),
+    idle!(child),
+    idle!(timer),
+    idle!(stopped),
+    idle!(other),
+    Quantity::new(Seconds)
+        .in_reading("unreadable_s", |r| r.unreadable_s.into())
+        .in_summary("unreadable_s", |s| s.unreadable_s.into())
+        .totalled(SumOfKnown(mark_waiting_incomplete), |s, total| s.unreadable_s = Some(total)),
+    Quantity::new(Plain)
+        .in_reading("state_samples", |r| r.state_samples.into())
+        .in_summary("state_samples", |s| s.state_samples.into())
+        .totalled(SumOfKnown(|_| ()), |s, total| s.state_samples = Some(total as u64)),
+    Quantity::new(Seconds)
+        .in_reading("busiest_thread_s", |r| r.busiest_thread_s.into())
+        .in_summary("busiest_thread_s", |s| s.busiest_thread_s.into())
+        .totalled(SumOfKnown(|_| ()), |s, total| s.busiest_thread_s = Some(total)),
+    Quantity::new(Bytes)
+        .in_reading("pss_bytes", |r| r.pss_bytes.into())
+        .in_summary("peak_pss_bytes", |s| s.peak_pss_bytes.into())
+        .compared_as("peak PSS")
+        .lower_bound_unless(|s| s.peak_pss_complete),
+    Quantity::new(Plain).in_summary("peak_pss_complete", |s| {
+        s.peak_pss_bytes.and(Some(s.peak_pss_complete)).into()
+    }),
+    Quantity::new(Bytes).in_reading("peak_rss_bytes", |r| r.peak_rss_bytes.into()),
+    Quantity::new(Plain)
+        .in_reading("peak_rss_complete", |r| r.peak_rss_bytes.and(Some(r.peak_rss_complete)).into())
+        .in_summary("peak_rss_complete", |s| {
+            s.peak_rss_bytes.and(Some(s.peak_rss_complete)).into()
+        }),
+    Quantity::new(Plain).in_summary("peak_rss_processes", |s| s.peak_rss_processes.into()),
+    Quantity::new(Seconds).in_summary("interval_s", |s| s.interval_s.into()),
+    Quantity::new(Seconds)
+        .in_reading("exited_children_s", |r| r.exited_children_s.into())
+        .in_summary("exited_children_s", |s| s.exited_children_s.into())
+        .totalled(SumOfKnown(|_| ()), |s, total| s.exited_children_s = Some(total)),
 ];
 
 fn mark_waiting_incomplete(summary: &mut Summary) {
@@ -131,11 +211,15 @@ mod tests {
 
     #[test]
     fn no_field_is_left_out_by_accident() {
-        assert_eq!(undeclared::<Reading>(|quantity| quantity.reading), ["by"]);
+        // The members of `blocked_s` and `idle_s` are declared one by one.
+        assert_eq!(
+            undeclared::<Reading>(|quantity| quantity.reading),
+            ["blocked_s", "idle_s", "perf_refusal", "by"]
+        );
         assert_eq!(
             undeclared::<Summary>(|quantity| quantity.summary),
-            ["readings", "peak_time", "by"]
+            ["readings", "peak_time", "blocked_s", "idle_s", "perf_refusal", "by", "over_budget"]
         );
-        assert_eq!(undeclared::<Row>(|quantity| quantity.row), ["started"]);
+        assert_eq!(undeclared::<Row>(|quantity| quantity.row), ["started", "pool", "blocked_s"]);
     }
 }

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::rounding::seconds;
+use super::Causes;
+use super::lines::{is_false, is_true, yes};
+use super::rounding::{round_seconds, seconds};
 
 /// Rows of `by` past this many are merged into [`OTHERS`].
 pub const MAX_ROWS: usize = 200;
@@ -11,22 +13,57 @@ pub const OTHERS: &str = "(others)";
 /// How the row without a name is shown.
 pub const UNATTRIBUTED: &str = "(unattributed)";
 
-/// One user of CPU time: a program, a process or a thread.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// One user of CPU time: a program, a process, a pool or a thread.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     /// `None` for time that cannot be given a name.
     pub name: Option<String>,
     #[serde(serialize_with = "seconds")]
     pub cpu_s: f64,
-    /// The distinct processes or threads behind the row. `None` for unattributed time.
+    /// How much of `cpu_s` is an estimate.
+    #[serde(default, serialize_with = "seconds", skip_serializing_if = "is_zero")]
+    pub estimated_s: f64,
+    /// The distinct processes or threads behind the row. `None` if none of them was seen.
     pub count: Option<u32>,
-    /// For a program: how many of `count` were first seen in this reading.
+    /// False if `count` may be too low, because processes came and went unseen.
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub count_complete: bool,
+    /// For a program or a pool: how many of `count` were first seen in this reading.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tid: Option<u64>,
+    /// Whether the row is a pool of threads. Otherwise one without an id is a program.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub pool: bool,
+    /// With `--why`, these three are its shares of the reading's.
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub waiting_s: Option<f64>,
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub throttled_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked_s: Option<Causes>,
+}
+
+impl Default for Row {
+    fn default() -> Row {
+        Row {
+            name: None,
+            cpu_s: 0.0,
+            estimated_s: 0.0,
+            count: None,
+            count_complete: true,
+            started: None,
+            pid: None,
+            tid: None,
+            pool: false,
+            waiting_s: None,
+            throttled_s: None,
+            blocked_s: None,
+        }
+    }
 }
 
 impl Row {
@@ -38,6 +75,24 @@ impl Row {
     /// Whether this is the row that stands for the smallest ones.
     pub fn is_others(&self) -> bool {
         self.name.as_deref() == Some(OTHERS) && self.pid.is_none() && self.tid.is_none()
+    }
+
+    /// Whether no process was seen to use this time: it is unattributed, or its row has a name
+    /// like "(children of make)".
+    pub fn is_unseen(&self) -> bool {
+        match &self.name {
+            Some(name) => self.count.is_none() && name.starts_with("(children of "),
+            None => true,
+        }
+    }
+
+    /// The time for which it wanted to run and could not.
+    pub fn held_back_s(&self) -> f64 {
+        let blocked = self.blocked_s.unwrap_or_default();
+        self.waiting_s.unwrap_or(0.0)
+            + self.throttled_s.unwrap_or(0.0)
+            + blocked.disk
+            + blocked.stopped
     }
 
     /// The thread id, or else the PID, if the row has one.
@@ -58,18 +113,23 @@ impl Row {
         self.count = self.count.max(later.count);
     }
 
-    /// Adds the fields that are plain sums, however two rows are combined.
+    /// Adds the fields that combine in the same way for any two rows.
     fn add_amounts(&mut self, other: &Row) {
         self.cpu_s += other.cpu_s;
+        self.estimated_s += other.estimated_s;
+        self.count_complete &= other.count_complete;
+        self.pool |= other.pool;
         self.started = add_known(self.started, other.started);
+        add_if_known(&mut self.waiting_s, other.waiting_s);
+        add_if_known(&mut self.throttled_s, other.throttled_s);
+        add_if_known(&mut self.blocked_s, other.blocked_s);
     }
 }
 
 /// Puts rows in their published form: none empty, largest first, and at most [`MAX_ROWS`], one of
 /// which then stands for the smallest. The unattributed row is never merged.
 pub fn tidy_rows(rows: &mut Vec<Row>) {
-    // Less than half a nanosecond would be written as zero.
-    rows.retain(|row| row.cpu_s >= 0.5e-9);
+    rows.retain(|row| !is_zero(&row.cpu_s) || !is_zero(&row.held_back_s()));
     sort_rows(rows);
     if rows.len() <= MAX_ROWS {
         return;
@@ -97,6 +157,17 @@ fn sort_rows(rows: &mut [Row]) {
         let by_identity = || (&a.name, a.pid, a.tid).cmp(&(&b.name, b.pid, b.tid));
         b.cpu_s.total_cmp(&a.cpu_s).then_with(by_identity)
     });
+}
+
+/// Whether a time would be written as zero.
+fn is_zero(seconds: &f64) -> bool {
+    round_seconds(*seconds) == 0.0
+}
+
+fn add_if_known<T: Default + std::ops::AddAssign>(total: &mut Option<T>, amount: Option<T>) {
+    if let Some(amount) = amount {
+        *total.get_or_insert_default() += amount;
+    }
 }
 
 /// The sum of those counts that are known.

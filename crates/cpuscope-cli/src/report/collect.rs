@@ -130,6 +130,7 @@ impl Collector {
             Line::Reading(reading) => self.add_reading(reading),
             Line::Event(event) => self.add_event(event),
             Line::Summary(summary) => self.add_summary(summary),
+            Line::Process(_) | Line::Statistics(_) => Ok(()),
         }
     }
 

@@ -1,19 +1,27 @@
 //! Many readings of one target become one summary, in bounded memory.
 
+mod commands;
 mod limits;
+mod memory;
 mod outline;
 mod percentiles;
 mod rates;
 mod rows;
 mod totals;
 
+pub use commands::{Commands, Stretch};
 pub use limits::Limits;
-pub use totals::keep_highest;
+pub use memory::keep_highest;
 
-use crate::record::{Reading, Summary};
+use crate::record::{Process, Reading, Summary};
+use memory::MemoryPeaks;
 use rates::Rates;
 use rows::RowTotals;
 use totals::QuantityTotals;
+
+/// perf is mentioned if it would have named this part of the CPU time, and this much.
+const NOTABLE_UNSEEN_SHARE: f64 = 0.05;
+const NOTABLE_UNSEEN_S: f64 = 0.03;
 
 /// Sums up the readings of one target.
 ///
@@ -22,6 +30,9 @@ use totals::QuantityTotals;
 #[derive(Clone, Debug, Default)]
 pub struct Summarizer {
     interval_s: Option<f64>,
+    /// The interval of the first reading, and whether a later one had another.
+    first_interval_s: Option<f64>,
+    has_mixed_intervals: bool,
     target: String,
     readings: u64,
     totals: QuantityTotals,
@@ -33,6 +44,9 @@ pub struct Summarizer {
     incomplete: bool,
     incomplete_reason: Option<String>,
     rows: RowTotals,
+    memory: MemoryPeaks,
+    commands: Commands,
+    perf_refusal: Option<String>,
 }
 
 impl Summarizer {
@@ -56,7 +70,9 @@ impl Summarizer {
     pub fn add(&mut self, reading: &Reading) {
         if self.readings == 0 {
             self.target.clone_from(&reading.target);
+            self.first_interval_s = self.interval_s;
         }
+        self.has_mixed_intervals |= self.interval_s != self.first_interval_s;
         self.readings += 1;
         self.totals.add(reading);
         self.limits.add(reading);
@@ -73,6 +89,19 @@ impl Summarizer {
             }
         }
         self.rows.add(reading);
+        self.memory.add(reading);
+        self.commands.add_reading(reading);
+        if self.perf_refusal.is_none() {
+            self.perf_refusal.clone_from(&reading.perf_refusal);
+        }
+    }
+
+    pub fn add_process(&mut self, process: &Process) {
+        self.commands.add_process(process);
+    }
+
+    pub fn commands(&self) -> &Commands {
+        &self.commands
     }
 
     /// `None` until some time has been measured.
@@ -93,6 +122,15 @@ impl Summarizer {
         self.totals.write_to(&mut summary);
         if summary.duration_s <= 0.0 {
             return None;
+        }
+        self.memory.write_to(&mut summary);
+        if !self.has_mixed_intervals {
+            summary.interval_s = self.first_interval_s;
+        }
+        let unseen = summary.by.iter().flatten().filter(|row| row.is_unseen());
+        let unseen_s: f64 = unseen.map(|row| row.cpu_s).sum();
+        if unseen_s >= NOTABLE_UNSEEN_S.max(NOTABLE_UNSEEN_SHARE * summary.cpu_s) {
+            summary.perf_refusal.clone_from(&self.perf_refusal);
         }
         let mean = 100.0 * summary.cpu_s / summary.duration_s;
         summary.mean_percent_of_core = mean;

@@ -13,6 +13,8 @@ const ROUNDING_S: f64 = 1e-6;
 #[derive(Clone, Debug, Default)]
 pub struct RowTotals {
     any_rows: bool,
+    /// Whether processes came and went unseen in any reading. They may have been of any program.
+    missed_processes: bool,
     /// Only the amounts of these rows are filled in. Their identity is in the key.
     named: HashMap<Key, Row>,
     /// A key that is reused for every look-up, so that none allocates.
@@ -43,6 +45,7 @@ impl RowTotals {
         let mut unexplained_s = reading.cpu_s;
         for row in reading.by.iter().flatten() {
             unexplained_s -= row.cpu_s;
+            self.missed_processes |= !row.count_complete;
             match &row.name {
                 None => self.unattributed.add_later(row),
                 Some(_) if row.is_others() => self.others.add_later(row),
@@ -92,6 +95,10 @@ impl RowTotals {
         others.add_other(&self.evicted);
         let unattributed = Row { count: None, ..finished(&self.unattributed) };
         let mut rows: Vec<Row> = named.chain([others, unattributed]).collect();
+        for row in &mut rows {
+            let is_one_process = row.pid.is_some();
+            row.count_complete = !self.missed_processes || is_one_process || row.count.is_none();
+        }
         tidy_rows(&mut rows);
         Some(rows)
     }

@@ -52,7 +52,6 @@ impl Accumulator {
         self.value = Some(match (self.value, self.total.rule) {
             (None, _) => new,
             (Some(old), Rule::Sum | Rule::SumOfKnown(_)) => old + new,
-            (Some(old), Rule::Highest) => old.max(new),
             (Some(old), Rule::Unchanging) => {
                 self.has_changed |= old != new;
                 new
@@ -69,17 +68,5 @@ impl Accumulator {
             _ => {}
         }
         (self.total.set)(summary, value);
-    }
-}
-
-/// Raises each highest value in `summary`, such as its peak memory, to that in `other`.
-pub fn keep_highest(summary: &mut Summary, other: &Summary) {
-    for quantity in QUANTITIES {
-        if let Some(Total { rule: Rule::Highest, set }) = quantity.total
-            && let Some(value) = quantity.number_in_summary(other)
-            && quantity.number_in_summary(summary).is_none_or(|own| own < value)
-        {
-            set(summary, value);
-        }
     }
 }

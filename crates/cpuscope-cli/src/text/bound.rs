@@ -61,6 +61,15 @@ impl Bound {
         units::cores(self.round_down(value, 0.01))
     }
 
+    /// A mean number of threads: `0.55`, `1.7`, `320`.
+    pub fn threads(self, value: f64) -> String {
+        match value {
+            ..0.995 => format!("{:.2}", self.round_down(value, 0.01)),
+            ..99.95 => format!("{:.1}", self.round_down(value, 0.1)),
+            _ => format!("{:.0}", self.round_down(value, 1.0)),
+        }
+    }
+
     /// Leaves an exact value as it is, to be rounded to the nearest when it is shown.
     fn round_down(self, value: f64, step: f64) -> f64 {
         match self {

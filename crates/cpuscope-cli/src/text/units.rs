@@ -32,6 +32,20 @@ pub fn bytes(value: u64) -> String {
     format!("{} TiB", three_digits(scaled))
 }
 
+/// [`bytes`] for a lower bound.
+pub fn bytes_rounded_down(value: u64) -> String {
+    let mut unit = 1.0;
+    while value as f64 >= 1024.0 * unit {
+        unit *= 1024.0;
+    }
+    let step = match value as f64 / unit {
+        ..10.0 => 0.01 * unit,
+        ..100.0 => 0.1 * unit,
+        _ => unit,
+    };
+    bytes(((value as f64 / step).floor() * step).round() as u64)
+}
+
 /// `0.0%`, `<0.1%`, `37.5%`, `200.0%`.
 pub fn percent(value: f64) -> String {
     if value > 0.0 && value < 0.05 { "<0.1%".to_owned() } else { format!("{value:.1}%") }
@@ -80,6 +94,10 @@ mod tests {
         assert_eq!([512, 1536, (1 << 20) - 1].map(bytes), ["512 B", "1.50 KiB", "1.00 MiB"]);
         assert_eq!([0.0, 0.01, 37.46].map(percent), ["0.0%", "<0.1%", "37.5%"]);
         assert_eq!([0.001, 0.1 + 0.2, 27.91].map(|it| uncertainty(it, 1)), ["0.1", "0.3", "28.0"]);
+        assert_eq!(
+            [1024, 2047, (1 << 20) - 1].map(bytes_rounded_down),
+            ["1.00 KiB", "1.99 KiB", "1023 KiB"]
+        );
         assert_eq!(count(1_002_003), "1,002,003");
     }
 }

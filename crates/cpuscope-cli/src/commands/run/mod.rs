@@ -70,7 +70,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let status = if status_of(&error) == USAGE { USAGE } else { OURS_FAILED };
         Failure::new(status, format!("{error:#}"))
     })?;
-    let Detail { by, why, source } = args.detail;
+    let Detail { by, why, source, .. } = args.detail;
     let launcher = Launcher::new()
         .by(by.unwrap_or(By::Program))
         .why(why)

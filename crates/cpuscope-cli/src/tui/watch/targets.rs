@@ -28,7 +28,7 @@ impl Mode {
     }
 
     pub fn detail(self, source: Source) -> Detail {
-        Detail { by: Some(self.by), why: self.why, source }
+        Detail { by: Some(self.by), why: self.why, source, ..Detail::default() }
     }
 }
 

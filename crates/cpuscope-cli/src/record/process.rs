@@ -1,0 +1,35 @@
+//! The `process` line, which `--commands` writes.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::lines::is_false;
+use super::rounding::{micros, optional_micros, seconds};
+
+/// One program's life in one process. An `exec` ends it and starts another with the same PID.
+///
+/// It follows the reading in whose window it ended, or the last reading if it never did.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub target: String,
+    pub pid: u32,
+    pub parent_pid: Option<u32>,
+    pub name: String,
+    /// The arguments, with the program first. `None` if it ended before they could be read.
+    pub command: Option<Vec<String>>,
+    /// Whether the arguments were so long that `…` stands for their middle.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub command_cut: bool,
+    /// It may be before the start of the recording.
+    #[serde(serialize_with = "micros")]
+    pub start: Timestamp,
+    /// `None` if it outlived the recording.
+    #[serde(serialize_with = "optional_micros")]
+    pub end: Option<Timestamp>,
+    /// Its CPU time within the recording, without that of its children.
+    #[serde(serialize_with = "seconds")]
+    pub own_s: f64,
+    /// How much of `own_s` is an estimate.
+    #[serde(default, serialize_with = "seconds")]
+    pub estimated_s: f64,
+}
