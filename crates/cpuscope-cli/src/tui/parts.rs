@@ -77,6 +77,21 @@ pub fn words(sentence: &str, width: u16) -> String {
     cut.rsplit_once(' ').map_or_else(|| cut.to_string(), |(whole, _)| format!("{whole} .."))
 }
 
+/// `sentence` on as many lines as it needs. Only a word that is wider than a line is cut.
+pub fn wrap(sentence: &str, width: u16) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in sentence.split(' ') {
+        match lines.last_mut() {
+            Some(line) if text::width(line) + 1 + text::width(word) <= width.into() => {
+                line.push(' ');
+                line.push_str(word);
+            }
+            _ => lines.push(text::truncate(word, width.into()).into_owned()),
+        }
+    }
+    lines
+}
+
 /// A percentage that may be unknown, or only a lower bound.
 pub fn percent(value: Option<f64>, complete: bool) -> String {
     value.map_or_else(|| "-".into(), |value| text::percent_or_more(value, complete))
@@ -129,7 +144,8 @@ impl Column {
     /// not jump about as the figures change.
     pub fn width(&self) -> usize {
         let widest = self.cells.iter().map(|cell| text::width(cell)).max().unwrap_or(0);
-        widest.max(self.heading.len()).max(if self.heading == "MEMORY" { 8 } else { 6 }) + GAP.len()
+        let usual = if self.heading == "MEMORY" { "1023 MiB".len() } else { "100.0%".len() };
+        widest.max(self.heading.len()).max(usual) + GAP.len()
     }
 }
 

@@ -3,13 +3,16 @@
 use super::Settings;
 use super::model::{Series, WatchModel};
 use crate::record::Summary;
-use crate::text;
+use crate::text::{self, Memory, MemoryKind, Why};
 use crate::tui::parts;
+
+/// An uncertainty of fewer points of a core than this misleads nobody, however small the figure.
+const NOTABLE_POINTS: f64 = 5.0;
 
 pub struct Page<'a> {
     /// The model of the graph and the figures.
     pub graph: &'a WatchModel,
-    /// The model of the breakdown and the "why" line. It is often the same one.
+    /// The model of the breakdown. It is often the same one.
     pub table: &'a WatchModel,
     pub settings: &'a Settings,
 }
@@ -29,39 +32,103 @@ impl Page<'_> {
         }
     }
 
-    /// The labels and values of now, mean, p95, peak and memory.
-    pub fn figures(&self, series: &Series) -> [(&'static str, String); 5] {
-        let now = series.now();
+    /// The model that tells of the states of threads. The graph's has the longer history.
+    pub fn with_states(&self) -> &WatchModel {
+        if self.graph.series.iter().any(|series| series.has_states) {
+            self.graph
+        } else {
+            self.table
+        }
+    }
+
+    /// What held the target at `place` back: at present, or on the whole once it has ended.
+    pub fn why(&self, place: usize) -> Option<Why> {
+        let series = &self.with_states().series[place];
+        match series.now() {
+            Some(now) if !self.settings.is_final => Some(Why::of_reading(now)),
+            _ => series.summarizer.summary().as_ref().map(Why::of_summary),
+        }
+    }
+
+    /// The labels and values of now, mean, p95, peak and memory. Only a target that `is_alone`
+    /// has labels of its own, and so can show the peak of its memory once it has gone.
+    pub fn figures(&self, series: &Series, is_alone: bool) -> [(&'static str, String); 5] {
         let summary = series.summarizer.summary();
         let summary = summary.as_ref();
-        let scale = self.settings.scale;
         let limits = series.summarizer.limits();
         let overall = |pick: fn(&Summary) -> f64, limit_cores: Option<f64>| {
-            let capacity = self.graph.capacity(limit_cores);
-            let percent = summary.and_then(|summary| scale.convert(pick(summary), capacity));
+            let percent = summary.and_then(|summary| self.on_scale(pick(summary), limit_cores));
             parts::percent(percent, summary.is_none_or(|summary| summary.complete))
         };
-
-        let mut peak = overall(|summary| summary.peak_percent_of_core, limits.constant_cores());
-        if let Some(points) = summary.and_then(|summary| summary.peak_uncertainty_percent_of_core)
-            && let Some(points) =
-                scale.convert(points, self.graph.capacity(limits.constant_cores()))
-        {
-            let sign = self.settings.theme.pick("±", "+/-");
-            peak += &format!(" {sign}{}", text::uncertainty(points, 1));
-        }
-        let (memory_label, memory) = match (now, summary.and_then(|summary| summary.peak_rss_bytes))
-        {
-            (None, Some(peak)) if self.graph.series.len() == 1 => ("peak memory", Some(peak)),
-            _ => ("memory", now.and_then(|now| now.rss_bytes)),
+        let peak = summary.and_then(|summary| self.peak(summary, limits.constant_cores()));
+        // The readings that set the 95th percentile are as uncertain as the one that set the peak.
+        let p95 = match summary {
+            Some(summary) if is_peak_uncertain(summary) => "-".into(),
+            _ => overall(|summary| summary.p95_percent_of_core, limits.constant_cores()),
         };
-        let is_complete_now = now.is_none_or(|now| now.complete);
+        let (memory_label, memory) = match (series.now(), summary.and_then(Memory::of_summary)) {
+            (None, Some(peak)) if is_alone => ("peak memory", Some(peak)),
+            (now, _) => ("memory", now.and_then(Memory::of_reading)),
+        };
         [
-            ("now", parts::percent(now.and_then(|now| scale.percent(now)), is_complete_now)),
+            ("now", self.now(series).unwrap_or_else(|| "-".into())),
             ("mean", overall(|summary| summary.mean_percent_of_core, limits.mean_cores())),
-            ("p95", overall(|summary| summary.p95_percent_of_core, limits.constant_cores())),
-            ("peak", peak),
-            (memory_label, memory.map_or_else(|| "-".into(), text::bytes)),
+            ("p95", p95),
+            ("peak", peak.unwrap_or_else(|| "-".into())),
+            (memory_label, memory.map_or_else(|| "-".into(), memory_with_kind)),
         ]
+    }
+
+    fn on_scale(&self, percent_of_core: f64, limit_cores: Option<f64>) -> Option<f64> {
+        self.settings.scale.convert(percent_of_core, self.graph.capacity(limit_cores))
+    }
+
+    /// A reading that is mostly uncertainty gives way to the mean of the last second.
+    fn now(&self, series: &Series) -> Option<String> {
+        let now = series.now()?;
+        let points = now.percent_of_core_for(now.uncertainty_s.unwrap_or(0.0));
+        let recent = series.recent_percent_of_core();
+        // A window of a tick or two may read 0 of a busy target, so the mean is judged as well.
+        let is_idle = now.cpu_s == 0.0 && recent == 0.0;
+        if is_idle || !is_mostly_uncertainty(now.percent_of_core, points) {
+            return Some(text::percent_or_more(self.settings.scale.percent(now)?, now.complete));
+        }
+        let percent = self.on_scale(recent, now.limit_cores)?;
+        let sign = if now.complete { "~" } else { "" };
+        Some(format!("{sign}{}", text::percent_or_more(percent, now.complete)))
+    }
+
+    /// A peak that is mostly uncertainty gives way to what it must have been at the least.
+    fn peak(&self, summary: &Summary, limit_cores: Option<f64>) -> Option<String> {
+        let peak = summary.peak_percent_of_core;
+        let figure = text::percent_or_more(self.on_scale(peak, limit_cores)?, summary.complete);
+        let Some(points) = summary.peak_uncertainty_percent_of_core else { return Some(figure) };
+        if is_peak_uncertain(summary) {
+            let least = (peak - points).max(summary.mean_percent_of_core);
+            return Some(text::percent_or_more(self.on_scale(least, limit_cores)?, false));
+        }
+        let sign = self.settings.theme.pick("±", "+/-");
+        Some(format!(
+            "{figure} {sign}{}",
+            text::uncertainty(self.on_scale(points, limit_cores)?, 1)
+        ))
+    }
+}
+
+fn is_peak_uncertain(summary: &Summary) -> bool {
+    let points = summary.peak_uncertainty_percent_of_core.unwrap_or(0.0);
+    summary.peak_percent_of_core > 0.0
+        && is_mostly_uncertainty(summary.peak_percent_of_core, points)
+}
+
+fn is_mostly_uncertainty(percent_of_core: f64, uncertainty_points: f64) -> bool {
+    uncertainty_points >= NOTABLE_POINTS && uncertainty_points > percent_of_core / 2.0
+}
+
+/// `80.0 MiB` for one process, and `210 MiB PSS` or `2.84 GiB summed RSS` for several.
+fn memory_with_kind(memory: Memory) -> String {
+    match memory.kind {
+        MemoryKind::Rss => memory.figure(),
+        kind => format!("{} {}", memory.figure(), kind.label()),
     }
 }

@@ -46,16 +46,32 @@ pub fn limit(model: &WatchModel, settings: &Settings) -> Option<f64> {
         settings.scale.convert(100.0 * capacity.limit_cores?, capacity)
     };
     let mut limits = model.series.iter().filter_map(of);
-    limits.next().filter(|&first| limits.all(|other| other == first))
+    let first = limits.next()?;
+    if limits.all(|other| other == first) { Some(first) } else { None }
 }
 
-pub fn draw(model: &WatchModel, settings: &Settings, mut area: Rect, buffer: &mut Buffer) {
+/// How the graph's columns lie, so that what is drawn under it can be in step.
+#[derive(Clone, Copy, Debug)]
+pub struct Columns {
+    /// The columns to the left of the plot.
+    pub margin: u16,
+    pub width: u16,
+    pub zoom: Zoom,
+}
+
+/// Returns `None` if there is no room for a graph.
+pub fn draw(
+    model: &WatchModel,
+    settings: &Settings,
+    mut area: Rect,
+    buffer: &mut Buffer,
+) -> Option<Columns> {
     let labels = if area.height >= 7 { take_bottom(&mut area, 1) } else { Rect::ZERO };
     let axis = take_bottom(&mut area, 1);
     let limit = limit(model, settings);
     let margin = if limit.is_some_and(|limit| limit >= 1000.0) { 8 } else { 6 };
     if area.is_empty() || area.width <= margin {
-        return;
+        return None;
     }
     let plot = Rect { x: area.x + margin, width: area.width - margin, ..area };
     let kept = model.range();
@@ -93,6 +109,7 @@ pub fn draw(model: &WatchModel, settings: &Settings, mut area: Rect, buffer: &mu
     for (index, curve) in curves.iter().enumerate() {
         graph.marks(curve, index);
     }
+    Some(Columns { margin, width: plot.width, zoom })
 }
 
 struct Graph<'a> {

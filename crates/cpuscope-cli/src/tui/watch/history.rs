@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::states::Threads;
 use crate::record::{EventKind, Reading};
 use crate::scale::Scale;
+use crate::text::Why;
 
 /// The intervals that are kept: over two hours at the default.
 pub const KEPT: usize = 16_384;
@@ -15,6 +17,7 @@ pub struct Point {
     percents: [Option<f32>; 3],
     /// The part of the time that was spent in the kernel.
     pub system_share: f32,
+    threads: Option<Threads>,
 }
 
 impl Point {
@@ -24,7 +27,8 @@ impl Point {
             Some(system_s) if reading.cpu_s > 0.0 => (system_s / reading.cpu_s) as f32,
             _ => 0.0,
         };
-        Point { percents: [Scale::Core, Scale::Machine, Scale::Limit].map(percent), system_share }
+        let percents = [Scale::Core, Scale::Machine, Scale::Limit].map(percent);
+        Point { percents, system_share, threads: Threads::of(&Why::of_reading(reading)) }
     }
 
     pub fn percent(&self, scale: Scale) -> Option<f64> {
@@ -89,6 +93,13 @@ impl History {
             point: if height(slot) > height(&merged) { slot.point } else { merged.point },
             mark: slot.mark.or(merged.mark),
         })
+    }
+
+    /// The mean of the states of the threads, over those of the slots that have them.
+    pub fn threads(&self, slots: Range<i64>) -> Option<Threads> {
+        Threads::mean(
+            self.slots.range(self.positions(slots)).filter_map(|slot| slot.point?.threads),
+        )
     }
 
     fn positions(&self, slots: Range<i64>) -> Range<usize> {

@@ -10,6 +10,8 @@ mod graph;
 mod history;
 mod model;
 mod page;
+mod remarks;
+mod states;
 mod tables;
 mod targets;
 #[cfg(test)]
@@ -30,7 +32,7 @@ use crate::args::Detail;
 use crate::scale::Scale;
 use axes::Zoom;
 use figures::Page;
-use model::WatchModel;
+use model::{Series, WatchModel};
 
 const KEYS: [Key; 5] =
     [("space", "pause"), ("+ -", "zoom"), ("s", "scale"), ("t", "tree"), ("b", "breakdown")];
@@ -40,16 +42,22 @@ const HELP: [Key; 7] = [
     ("left right", "scroll: back and forward in time"),
     ("s", "scale: percent of a core, the machine or the limit"),
     ("t", "tree: with or without descendants"),
-    ("b", "breakdown: by thread, process, program or none"),
+    ("b", "breakdown: by thread, pool, process, program or none"),
     ("q", "quit"),
 ];
-const NOTES: [&str; 5] = [
+const NOTES: [&str; 8] = [
     "A column shows the highest of its readings. A blank one was not measured.",
     "On the time axis, x is an exit, r a restart and z the machine asleep.",
-    "Mean, p95 and peak cover the whole measurement. > marks a lower bound.",
+    "Under the graph is the mean number of threads in each state.",
+    "Mean, p95 and peak cover the whole measurement.",
     "After the peak comes how far off that reading may be.",
+    "> marks a lower bound, and ~ an estimate.",
+    "(children of NAME) is the time of children that were too brief to be seen.",
     "Keys never change what is recorded, or the summary at the end.",
 ];
+
+/// With more threads than this, their rows would not fit, and a pool could hide among the rest.
+const MANY_THREADS: f32 = 16.5;
 
 /// How the models are shown.
 #[derive(Clone, Debug)]
@@ -60,6 +68,8 @@ struct Settings {
     zoom: Zoom,
     /// The intervals between the right edge and the latest reading.
     back: i64,
+    /// How many rows of the breakdown were asked for. Otherwise the screen's height decides.
+    most_rows: Option<usize>,
     is_recording: bool,
     is_paused: bool,
     /// Whether this is the final picture, which stays in the scrollback.
@@ -78,6 +88,7 @@ impl Settings {
             scale,
             zoom: Zoom::default(),
             back: 0,
+            most_rows: None,
             is_recording: false,
             is_paused: false,
             is_final: false,
@@ -94,6 +105,8 @@ pub struct LiveView {
     feeds: Vec<(Mode, Feed<WatchModel>)>,
     /// `--by` and `--why`, as changed by keys.
     detail: Detail,
+    /// The breakdown of a target without its descendants, until the user chooses one.
+    by_threads: By,
     settings: Settings,
     /// The models of the graph and of the table, as they were at the pause.
     paused: Option<(WatchModel, WatchModel)>,
@@ -115,6 +128,7 @@ impl LiveView {
         let settings = Settings::new(Theme::detect(), mode, scale);
         let mut view = LiveView {
             targets,
+            by_threads: By::Thread,
             waker,
             feeds: vec![(mode, feed)],
             detail,
@@ -148,6 +162,11 @@ impl LiveView {
         self.settings.is_recording = is_recording;
     }
 
+    /// Gives the breakdown `most` rows, as far as the screen has room.
+    pub fn show_rows(&mut self, most: Option<usize>) {
+        self.settings.most_rows = most;
+    }
+
     /// It stays until a key is pressed.
     pub fn show_warning(&mut self, warning: Option<String>) {
         self.settings.warning = warning;
@@ -163,8 +182,20 @@ impl LiveView {
         exact.unwrap_or_else(|| self.graph_feed())
     }
 
+    /// The mode of the feed that will serve the breakdown, whether or not it is running yet.
+    fn mode_for(&self, tree: bool, by: Option<By>) -> Mode {
+        let by = by.or(if tree { None } else { Some(self.by_threads) });
+        let mut wanted = Mode::for_view(tree, by, self.detail.why);
+        let graph = self.feeds.iter().map(|(mode, _)| *mode).find(|mode| mode.tree == tree);
+        // The states of threads are costly, so a second feed leaves them to the graph's.
+        if graph.is_some_and(|graph| graph.why && graph != wanted) {
+            wanted.why = false;
+        }
+        wanted
+    }
+
     fn change_mode(&mut self, tree: bool, by: Option<By>) {
-        let wanted = Mode::for_view(tree, by, self.detail.why);
+        let wanted = self.mode_for(tree, by);
         let serves = |mode: Mode| mode == wanted || (mode.tree == tree && wanted.by == By::None);
         if !self.feeds.iter().any(|(mode, _)| serves(*mode)) {
             match self.targets.measure(wanted, self.waker.clone()) {
@@ -188,6 +219,20 @@ impl LiveView {
             }
         }
         self.resume();
+    }
+
+    /// Changes to pools once a reading shows many threads, unless the user has made a choice.
+    fn prefer_pools_if_many_threads(&mut self) {
+        let is_open = self.detail.by.is_none() && self.by_threads == By::Thread;
+        if !is_open || self.settings.mode.tree || self.paused.is_some() {
+            return;
+        }
+        let has_many =
+            |series: &Series| series.threads().is_some_and(|it| it.total() > MANY_THREADS);
+        if self.with_models(|graph, table| graph.series.iter().chain(&table.series).any(has_many)) {
+            self.by_threads = By::Pool;
+            self.change_mode(false, None);
+        }
     }
 
     fn with_models<T>(&self, read: impl FnOnce(&WatchModel, &WatchModel) -> T) -> T {
@@ -231,6 +276,9 @@ impl LiveView {
 impl View for LiveView {
     fn draw(&mut self, mut area: Rect, buffer: &mut Buffer) {
         self.width = area.width;
+        if !self.settings.is_final {
+            self.prefer_pools_if_many_threads();
+        }
         let theme = self.settings.theme;
         if self.shows_help {
             return parts::help(&HELP, &NOTES, theme, area, buffer);
@@ -272,7 +320,8 @@ impl View for LiveView {
             KeyCode::Char('t') | KeyCode::Tab => self.change_mode(!tree, self.detail.by),
             KeyCode::Char('b') => {
                 let next = match by {
-                    By::Thread => By::Process,
+                    By::Thread => By::Pool,
+                    By::Pool => By::Process,
                     By::Process => By::Program,
                     By::Program => By::None,
                     _ => By::Thread,

@@ -1,13 +1,19 @@
 //! All that is known of the targets of one session.
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
 use super::history::History;
+use super::states::Threads;
 use crate::record::{EventKind, Line, Reading, Start};
 use crate::sampling::{Observation, Round};
 use crate::scale::Capacity;
 use crate::summary::Summarizer;
+use crate::text::Why;
 use crate::tui::worker;
+
+/// Over this long, the uncertainty of a reading is a small part of a core.
+const RECENT_S: f64 = 1.0;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
@@ -26,6 +32,10 @@ pub struct Series {
     pub is_one_process: bool,
     pub state: State,
     pub latest: Option<Reading>,
+    /// The window and the CPU time of the readings of the last second, oldest first.
+    recent: VecDeque<(f64, f64)>,
+    /// Whether any reading has told of the states of threads.
+    pub has_states: bool,
     pub history: History,
     pub summarizer: Summarizer,
 }
@@ -36,10 +46,37 @@ impl Series {
         if self.state == State::Running { self.latest.as_ref() } else { None }
     }
 
+    /// The states of its threads in the latest reading.
+    pub fn threads(&self) -> Option<Threads> {
+        Threads::of(&Why::of_reading(self.now()?))
+    }
+
+    /// The mean over the last second, or over the latest reading if that is longer.
+    pub fn recent_percent_of_core(&self) -> f64 {
+        let window_s: f64 = self.recent.iter().map(|(window_s, _)| window_s).sum();
+        100.0 * self.recent.iter().map(|(_, cpu_s)| cpu_s).sum::<f64>() / window_s
+    }
+
+    fn add_recent(&mut self, reading: &Reading) {
+        self.recent.push_back((reading.window_s, reading.cpu_s));
+        let mut window_s: f64 = self.recent.iter().map(|(window_s, _)| window_s).sum();
+        while let Some(&(oldest_s, _)) = self.recent.front()
+            && window_s - oldest_s >= RECENT_S
+        {
+            window_s -= oldest_s;
+            self.recent.pop_front();
+        }
+    }
+
     fn add(&mut self, reading: Reading, end_s: f64, interval_s: f64) {
         self.summarizer.add(&reading);
         let follows = self.state == State::Running;
         self.state = State::Running;
+        if !follows {
+            self.recent.clear();
+        }
+        self.add_recent(&reading);
+        self.has_states |= Threads::of(&Why::of_reading(&reading)).is_some();
         if self.is_one_process && reading.name.is_some() {
             self.name.clone_from(&reading.name);
         }
@@ -70,6 +107,8 @@ impl WatchModel {
             is_one_process: false,
             state: State::Running,
             latest: None,
+            recent: VecDeque::new(),
+            has_states: false,
             history: History::default(),
             summarizer: Summarizer::new(Some(start.interval_s)),
         };

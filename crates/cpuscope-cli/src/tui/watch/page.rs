@@ -1,4 +1,4 @@
-//! The page around the graph: title, figures, the "why" line and the legend.
+//! The page around the graph: its layout, the title and the legend.
 
 use cpuscope::By;
 use ratatui::buffer::Buffer;
@@ -7,24 +7,16 @@ use ratatui::text::{Line, Span};
 
 use super::figures::Page;
 use super::model::State;
-use super::{Settings, graph, tables};
-
-use crate::text::{self, Why};
-use crate::tui::parts::{fit, flow, put, spread, take_bottom, take_top, words};
+use super::{Settings, graph, states, tables};
+use crate::text;
+use crate::tui::parts::{fit, flow, put, spread, take_bottom, take_top};
 use crate::tui::theme::{BOLD, CAUTION, QUIET};
 
 /// With fewer rows than this, the graph gets all that the figures leave.
 const ROOMY: u16 = 14;
 
-/// The kinds of remark, the most pressing first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Urgency {
-    AnswerToKey,
-    NotMeasured,
-    HeldBack,
-    Caveat,
-    AllClear,
-}
+/// What the graph keeps, with its legend and its time axis, when more rows are asked for.
+const LEAST_FOR_GRAPH: u16 = 7;
 
 impl Page<'_> {
     pub fn draw(&self, mut area: Rect, buffer: &mut Buffer) {
@@ -33,7 +25,7 @@ impl Page<'_> {
         put(self.title(width), &mut area, buffer);
         match &self.graph.series[..] {
             [only] => {
-                let figures = self.figures(only).map(|(name, value)| {
+                let figures = self.figures(only, true).map(|(name, value)| {
                     Line::from(vec![
                         Span::styled(format!("{name} "), QUIET),
                         Span::styled(value, BOLD),
@@ -46,24 +38,62 @@ impl Page<'_> {
                 tables::targets(self, take_top(&mut area, rows), buffer);
             }
         }
-        let mut remarks = self.remarks(width).into_iter();
-        // The first row is kept free, so that the graph does not jump when a remark comes.
-        if height >= 9 {
-            put(remarks.next().unwrap_or_default(), &mut area, buffer);
+        let remark_rows = match height {
+            0..9 => 0,
+            9..ROOMY => 1,
+            _ => 2,
+        };
+        for line in self.remark_lines(width, remark_rows) {
+            put(line, &mut area, buffer);
         }
-        if roomy {
-            put(remarks.next().unwrap_or_default(), &mut area, buffer);
-        }
+        let band_rows = self.band_rows(height);
         if roomy && self.settings.mode.by != By::None {
-            let rows = (area.height * 2 / 5).clamp(5, 14);
+            let rows = self.table_rows(area.height.saturating_sub(band_rows));
             let mut table = take_bottom(&mut area, rows);
-            if height >= 20 {
+            if height >= 28 || (height >= 20 && band_rows == 0) {
                 take_top(&mut table, 1);
             }
             tables::breakdown(self, table, buffer);
         }
+        let band = take_bottom(&mut area, band_rows);
         put(self.legend(width), &mut area, buffer);
-        graph::draw(self.graph, self.settings, area, buffer);
+        let columns = graph::draw(self.graph, self.settings, area, buffer);
+        if let Some(columns) = columns
+            && !band.is_empty()
+        {
+            let series = &self.with_states().series[0];
+            states::draw(series, self.why(0), columns, self.settings, band, buffer);
+        }
+    }
+
+    /// The rows for the states of the threads: one of figures, and the lanes. Several targets
+    /// have only their sentences.
+    fn band_rows(&self, height: u16) -> u16 {
+        let [only] = &self.with_states().series[..] else { return 0 };
+        // Until the first reading it is not known whether this OS tells of any state.
+        let expects_states = only.latest.is_none() && self.settings.mode.by != By::None;
+        if !only.has_states && !expects_states {
+            return 0;
+        }
+        match height {
+            0..20 => 0,
+            20..22 => 3,
+            22..36 => 4,
+            _ => 5,
+        }
+    }
+
+    /// How many of the `shared` rows go to the breakdown. The rest go to the graph.
+    fn table_rows(&self, shared: u16) -> u16 {
+        // Besides the rows it may need a gap, a heading and a line that tells of the rest.
+        const FRAME: usize = 3;
+        match self.settings.most_rows {
+            None => (shared * 2 / 5).clamp(5, 14),
+            Some(most) => {
+                let wanted = tables::breakdown_length(self).min(most) + FRAME;
+                wanted.min(shared.saturating_sub(LEAST_FOR_GRAPH).into()) as u16
+            }
+        }
     }
 
     fn title(&self, width: u16) -> Line<'static> {
@@ -74,13 +104,16 @@ impl Page<'_> {
             (exited, "exited"),
             (settings.is_recording, "recording"),
         ];
-        let flags =
-            flags.into_iter().filter(|flag| flag.0).map(|flag| Line::styled(flag.1, caution));
+        let flags = flags.into_iter().filter(|(is_set, _)| *is_set);
+        let flags = flags.map(|(_, flag)| Line::styled(flag, caution));
         let clock = Line::styled(text::seconds(self.graph.elapsed_s), QUIET);
         let status = fit(flags.chain([clock]), width / 2);
 
-        let tree = if settings.mode.tree { "with descendants" } else { "" };
-        let tree = if width < 60 && settings.mode.tree { "tree" } else { tree };
+        let tree = match (settings.mode.tree, width) {
+            (false, _) => "",
+            (true, 0..60) => "tree",
+            (true, _) => "with descendants",
+        };
         let room = usize::from(width).saturating_sub(status.width() + tree.len() + 4);
         let (name, processes) = match &self.graph.series[..] {
             [only] => (self.name(only, room), only.now().and_then(|reading| reading.processes)),
@@ -91,59 +124,6 @@ impl Page<'_> {
         let about =
             [tree.to_owned(), processes.unwrap_or_default()].map(|it| Line::styled(it, QUIET));
         spread([Line::styled(name, BOLD)].into_iter().chain(about), status, width)
-    }
-
-    /// What there is to say in words, the most pressing first.
-    fn remarks(&self, width: u16) -> Vec<Line<'static>> {
-        let theme = self.settings.theme;
-        let caution = theme.ink(CAUTION);
-        let mut remarks = Vec::new();
-        if let Some(notice) = &self.settings.notice {
-            remarks.push((Urgency::AnswerToKey, notice.clone(), caution));
-        }
-        for (series, detailed) in self.graph.series.iter().zip(&self.table.series) {
-            let several = self.graph.series.len() > 1;
-            let whose =
-                if several { format!("{}: ", self.name(series, 24)) } else { String::new() };
-            // The breakdown may come from a session of its own, which can fail by itself.
-            match (&series.state, &detailed.state) {
-                (State::Absent, _) => {
-                    let remark = format!("waiting for {}", series.label);
-                    remarks.push((Urgency::NotMeasured, remark, caution));
-                }
-                (State::Failed(error), _) | (State::Running, State::Failed(error)) => {
-                    remarks.push((Urgency::NotMeasured, error.clone(), caution));
-                }
-                _ => {}
-            }
-            let summary = series.summarizer.summary();
-            if let Some(reason) = summary.and_then(|summary| summary.incomplete_reason) {
-                let remark = format!("{whose}> marks a lower bound: {reason}");
-                remarks.push((Urgency::Caveat, remark, QUIET));
-            }
-            let why = match detailed.now() {
-                Some(now) if !self.settings.is_final => Some(Why::of_reading(now)),
-                _ => detailed.summarizer.summary().as_ref().map(Why::of_summary),
-            };
-            if let Some(why) = why
-                && let Some(sentence) = why.sentence()
-            {
-                let (urgency, style) = if why.is_held_back() {
-                    (Urgency::HeldBack, caution)
-                } else {
-                    (Urgency::AllClear, QUIET)
-                };
-                remarks.push((urgency, whose + &sentence, style));
-            }
-        }
-        if let Some(warning) = &self.settings.warning {
-            remarks.push((Urgency::Caveat, warning.clone(), caution));
-        }
-        remarks.sort_by_key(|(urgency, _, _)| *urgency);
-        let lines = remarks.into_iter();
-        lines
-            .map(|(_, remark, style)| Line::styled(words(&theme.safe(&remark), width), style))
-            .collect()
     }
 
     fn legend(&self, width: u16) -> Line<'static> {

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use cpuscope::By;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::figures::Page;
 use super::graph::series_swatch;
-use super::model::State;
+use super::model::{Series, State};
 use crate::record::Row;
 use crate::text::{self, pad_right};
 use crate::tui::parts::{self, Column, figures, put};
@@ -37,7 +38,7 @@ fn tell_of_rest(rest: usize, or_more: bool, area: &mut Rect, buffer: &mut Buffer
 pub fn targets(page: &Page, mut area: Rect, buffer: &mut Buffer) {
     let all = &page.graph.series;
     let series = &all[..shown(all.len(), area)];
-    let mut cells: Vec<_> = series.iter().map(|series| page.figures(series)).collect();
+    let mut cells: Vec<_> = series.iter().map(|series| page.figures(series, false)).collect();
     for (cells, series) in cells.iter_mut().zip(series) {
         if series.state == State::Exited {
             cells[0].1 = "exited".into();
@@ -63,73 +64,108 @@ pub fn targets(page: &Page, mut area: Rect, buffer: &mut Buffer) {
     tell_of_rest(all.len() - series.len(), false, &mut area, buffer);
 }
 
-/// A line of the breakdown: a thread, a process or a program that used CPU time.
+/// A line of the breakdown: a thread, a pool, a process or a program that used CPU time.
 struct User {
     target: usize,
     /// Its totals over the whole measurement.
     row: Row,
     /// Its part of its target's CPU time, from 0 to 1.
     share: f64,
+    /// These two are percentages on the scale shown.
     now: Option<f64>,
     mean: f64,
+    /// What goes before `now`, which may be an estimate.
+    now_sign: &'static str,
 }
 
 /// Ranked by use now plus mean use, so that neither a newcomer nor the main user is crowded out.
 fn users(page: &Page) -> Vec<User> {
     let mut users = Vec::new();
     for (target, series) in page.table.series.iter().enumerate() {
-        let Some(summary) = series.summarizer.summary() else { continue };
-        let reading = if page.settings.is_final { None } else { series.now() };
-        let scale = page.settings.scale;
-        let capacity = page.table.capacity_now(series);
-        let latest = reading.and_then(|reading| reading.by.as_deref()).unwrap_or_default();
-        let may_hide_some = latest.iter().any(Row::is_others);
-        let latest: HashMap<_, _> =
-            latest.iter().map(|row| ((row.name.clone(), row.pid, row.tid), row.cpu_s)).collect();
-        let rows = summary.by.unwrap_or_default();
-        let mut unlisted_s: f64 = latest.values().sum();
-        let first = users.len();
-        for row in rows {
-            let now_s = latest.get(&(row.name.clone(), row.pid, row.tid)).copied();
-            if !row.is_others() {
-                unlisted_s -= now_s.unwrap_or(0.0);
-            }
-            // A row that the reading lacks had no time, unless it may be in the reading's "(others)".
-            let now = if may_hide_some { now_s } else { now_s.or(Some(0.0)) };
-            let share = row.cpu_s / summary.cpu_s;
-            let mean = scale.convert(share * summary.mean_percent_of_core, capacity);
-            users.push(User { target, row, share, now, mean: mean.unwrap_or(0.0) });
-        }
-        for user in &mut users[first..] {
-            // The summary's "(others)" stands for all that the reading has and the summary does not list.
-            let now_s = if user.row.is_others() { Some(unlisted_s.max(0.0)) } else { user.now };
-            user.now = reading.zip(now_s).and_then(|(reading, now_s)| {
-                scale.convert(reading.percent_of_core_for(now_s), capacity)
-            });
-        }
+        users.extend(users_of(page, target, series));
     }
     let key = |user: &User| user.now.unwrap_or(0.0) + user.mean;
     users.sort_by(|a, b| key(b).total_cmp(&key(a)));
     users
 }
 
+fn users_of(page: &Page, target: usize, series: &Series) -> Vec<User> {
+    let Some(summary) = series.summarizer.summary() else { return Vec::new() };
+    let totals = summary.by.unwrap_or_default();
+    let reading = if page.settings.is_final { None } else { series.now() };
+    let latest = reading.and_then(|reading| reading.by.as_deref()).unwrap_or_default();
+    let on_scale = |percent| page.settings.scale.convert(percent, page.table.capacity_now(series));
+    let mut users = Vec::new();
+    for (row, latest) in totals.iter().zip(latest_of_each(&totals, latest)) {
+        let share = if summary.cpu_s > 0.0 { row.cpu_s / summary.cpu_s } else { 0.0 };
+        let now = match (reading, &latest) {
+            (Some(reading), Some(latest)) => on_scale(reading.percent_of_core_for(latest.cpu_s)),
+            _ => None,
+        };
+        users.push(User {
+            target,
+            row: row.clone(),
+            share,
+            now,
+            mean: on_scale(share * summary.mean_percent_of_core).unwrap_or(0.0),
+            now_sign: if now.is_some() { latest.as_ref().map_or("", text::row_sign) } else { "" },
+        });
+    }
+    users
+}
+
+/// What each of the `totals` used in the `latest` reading, or `None` if that is not known.
+fn latest_of_each(totals: &[Row], latest: &[Row]) -> Vec<Option<Row>> {
+    let identity = |row: &Row| (row.name.clone(), row.pid, row.tid);
+    let mut unlisted: HashMap<_, &Row> = latest.iter().map(|row| (identity(row), row)).collect();
+    // A row that the reading lacks had no time, unless it may be in the reading's "(others)".
+    let if_lacking = if latest.iter().any(Row::is_others) { None } else { Some(Row::default()) };
+    let mut found = Vec::new();
+    for total in totals {
+        let own = if total.is_others() { None } else { unlisted.remove(&identity(total)) };
+        found.push(own.cloned().or(if_lacking.clone()));
+    }
+    // The summary's "(others)" stands for all that the reading has and the summary does not list.
+    if let Some(place) = totals.iter().position(Row::is_others) {
+        let mut others = Row::default();
+        for row in unlisted.into_values() {
+            others.add_other(row);
+        }
+        found[place] = Some(others);
+    }
+    found
+}
+
+/// How many rows the breakdown has, if none is left out.
+pub fn breakdown_length(page: &Page) -> usize {
+    users(page).len()
+}
+
+fn breakdown_columns(page: &Page, users: &[User]) -> Vec<Column> {
+    let column = |heading, cell: fn(&User) -> String| Column::new(heading, users.iter().map(cell));
+    let mut columns = Vec::new();
+    if !page.settings.is_final {
+        columns.push(column("NOW", |user| {
+            format!("{}{}", user.now_sign, parts::percent(user.now, true))
+        }));
+    }
+    columns.push(column("CPU TIME", |user| text::row_seconds(&user.row)));
+    if matches!(page.settings.mode.by, By::Program | By::Pool) {
+        columns.push(column("COUNT", |user| text::row_count(&user.row).unwrap_or_default()));
+    }
+    columns.push(column("SHARE", |user| {
+        format!("{}{}", text::row_sign(&user.row), text::percent(100.0 * user.share))
+    }));
+    columns
+}
+
 pub fn breakdown(page: &Page, mut area: Rect, buffer: &mut Buffer) {
     let (theme, by, targets) =
         (page.settings.theme, page.settings.mode.by, page.table.series.len());
     let all = users(page);
-    let users = &all[..shown(all.len(), area)];
-    let column = |heading, cell: fn(&User) -> String| Column::new(heading, users.iter().map(cell));
-    let mut columns = vec![
-        column("NOW", |user| parts::percent(user.now, true)),
-        column("CPU TIME", |user| text::seconds(user.row.cpu_s)),
-        column("COUNT", |user| user.row.count.map(|n| text::count(n.into())).unwrap_or_default()),
-        column("SHARE", |user| text::percent(100.0 * user.share)),
-    ];
-    columns.retain(|column| match column.heading {
-        "NOW" => !page.settings.is_final,
-        "COUNT" => by == cpuscope::By::Program,
-        _ => true,
-    });
+    let most_rows = page.settings.most_rows.unwrap_or(usize::MAX);
+    let users = &all[..shown(all.len(), area).min(most_rows)];
+    let columns = breakdown_columns(page, users);
     let indent = if targets > 1 { 2 } else { 0 };
     let width = usize::from(area.width).saturating_sub(indent);
     let (headings, lines) = figures(&columns, users.len(), width.saturating_sub(NARROWEST_NAME));

@@ -76,9 +76,10 @@ impl ViewTargets {
         interval: Duration,
     ) -> ViewTargets {
         let pinned = |arg: &TargetArg| {
-            let fixed = arg.kind == TargetKind::Pid || (arg.kind == TargetKind::PidFile && !follow);
+            let is_fixed =
+                arg.kind == TargetKind::Pid || (arg.kind == TargetKind::PidFile && !follow);
             let pin = || arg.target.clone().counter().min_interval(Duration::ZERO).build();
-            PinnedTarget { arg: arg.clone(), pin: fixed.then(pin) }
+            PinnedTarget { arg: arg.clone(), pin: if is_fixed { Some(pin()) } else { None } }
         };
         ViewTargets { targets: targets.iter().map(pinned).collect(), follow, source, interval }
     }

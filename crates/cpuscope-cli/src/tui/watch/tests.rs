@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::history::KEPT;
 use super::model::WatchModel;
 use super::*;
-use crate::record::{Event, EventKind, Line, Reading, Row, Start};
+use crate::record::{Causes, Event, EventKind, Line, Reading, Row, Start};
 use crate::sampling::{FailedRead, Observation, Round};
 use crate::tui::picture;
 use crate::tui::worker::Model as _;
@@ -65,7 +65,7 @@ fn page(model: &WatchModel, settings: &Settings, width: u16, height: u16) -> Str
 }
 
 fn graph(model: &WatchModel, settings: &Settings, width: u16) -> Vec<String> {
-    let picture = picture(width, 10, |area, buffer| graph::draw(model, settings, area, buffer));
+    let picture = picture(width, 10, |area, buffer| _ = graph::draw(model, settings, area, buffer));
     picture.lines().map(String::from).collect()
 }
 
@@ -188,6 +188,97 @@ fn unknown_is_not_zero_and_a_lower_bound_says_so() {
     assert!(page(&model, &settings(RICH), 80, 24).contains("now -  mean >50.0%"));
 }
 
+fn squeezed(picture: &str) -> String {
+    picture.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_figure_that_is_mostly_uncertainty_is_not_a_headline() {
+    let mut model = model(&["job"]);
+    model.series[0].summarizer.set_interval(None);
+    // A steady quarter of a core, read in windows that hold either a whole tick or none.
+    for at in 1..=400 {
+        let cpu_s = if at % 4 == 0 { 0.004 } else { 0.0 };
+        let reading = Reading::new(Timestamp::UNIX_EPOCH, "", 0.004, cpu_s);
+        let reading = Reading { uncertainty_s: Some(0.004), ..reading };
+        tell(&mut model, f64::from(at), 0, Line::Reading(reading));
+    }
+    let shown = page(&model, &settings(RICH), 80, 24);
+    assert!(shown.contains("now ~25.") && shown.contains("p95 -  peak >25.0%"), "{shown}");
+}
+
+#[test]
+fn the_memory_of_several_processes_says_what_it_is() {
+    for (pss_bytes, words) in [(None, "3.00 MiB summed RSS"), (Some(1 << 20), "1.00 MiB PSS")] {
+        for targets in [&["a"][..], &["a", "b"]] {
+            let mut model = model(targets);
+            let several = Reading { processes: Some(3), pss_bytes, ..reading(1.0) };
+            tell(&mut model, 1.0, 0, Line::Reading(several));
+            let shown = page(&model, &settings(RICH), 100, 24);
+            assert!(shown.contains(words), "{shown}");
+        }
+    }
+}
+
+#[test]
+fn estimates_and_counts_that_may_be_low_are_marked() {
+    let row =
+        |name: &str, cpu_s, count| Row { name: Some(name.into()), cpu_s, count, ..Row::default() };
+    let by = Some(vec![
+        Row { estimated_s: 0.1, count_complete: false, ..row("gzip", 0.5, Some(49)) },
+        row("(children of make)", 0.3, None),
+        Row { count_complete: false, ..row("make", 0.2, Some(1)) },
+    ]);
+    let mut model = model(&["job"]);
+    tell(&mut model, 1.0, 0, Line::Reading(Reading { by, ..reading(1.0) }));
+    let shown = squeezed(&page(&model, &settings(PLAIN), 80, 24));
+    for row in [
+        "gzip ~50.0% ~500 ms >49 ~50.0%",
+        "(children of make) 30.0% 300 ms 30.0%",
+        "make 20.0% 200 ms >1 20.0%",
+    ] {
+        assert!(shown.contains(row), "{shown}");
+    }
+}
+
+#[test]
+fn the_breakdown_has_as_many_rows_as_were_asked_for_if_they_fit() {
+    let row = |n| Row { name: Some(format!("prog{n}")), cpu_s: 0.025, ..Row::default() };
+    let mut model = model(&["job"]);
+    let by = Some((0..40).map(row).collect());
+    tell(&mut model, 1.0, 0, Line::Reading(Reading { by, ..reading(1.0) }));
+    for (most_rows, height, rows) in [(2, 60, 2), (usize::MAX, 60, 40), (usize::MAX, 30, 16)] {
+        let shown =
+            page(&model, &Settings { most_rows: Some(most_rows), ..settings(PLAIN) }, 80, height);
+        assert_eq!(shown.matches("prog").count(), rows, "{shown}");
+        assert_eq!(shown.contains(&format!("and {} more", 40 - rows)), rows < 40, "{shown}");
+        assert!(shown.contains("0%+--"), "{shown}");
+    }
+}
+
+#[test]
+fn the_states_of_threads_are_drawn_in_step_with_the_graph_and_an_idle_pool_hides_none() {
+    let mut model = model(&["job"]);
+    let idle = Causes { lock: 200.0, ..Causes::default() };
+    for (at, disk) in (1..).zip([1.0, 0.0, 0.0, 0.5]) {
+        let blocked_s = Some(Causes { disk, ..idle });
+        let reading =
+            Reading { waiting_s: Some(0.0), blocked_s, idle_s: Some(idle), ..reading(1.0 - disk) };
+        tell(&mut model, f64::from(at), 0, Line::Reading(reading));
+    }
+    let shown = page(&model, &settings(PLAIN), 60, 24);
+    let lane = |label: &str, end: &str| format!("{label:>5}|{end:>54}\n");
+    assert!(shown.contains("threads  running 0.50  disk ~0.50  idle 200.00\n"), "{shown}");
+    assert!(shown.contains(&(lane("disk", "#  =") + &lane("idle", "####"))), "{shown}");
+}
+
+#[test]
+fn a_long_remark_runs_on_if_there_is_a_row_to_spare() {
+    let warning = Some("one two three four five six seven eight nine ten".into());
+    let shown = page(&model_of([1.0]), &Settings { warning, ..settings(PLAIN) }, 20, 24);
+    assert!(shown.contains("one two three four\nfive six seven ..\n"), "{shown}");
+}
+
 fn busy_model(targets: &[&str]) -> WatchModel {
     let mut model = model(targets);
     let row = |name: &str, cpu_s| Row {
@@ -207,11 +298,11 @@ fn busy_model(targets: &[&str]) -> WatchModel {
 #[test]
 fn who_and_why_are_shown_as_plain_text() {
     let shown = page(&busy_model(&["a\x1b[2Jé"]), &settings(PLAIN), 120, 30);
-    let squeezed = shown.split_whitespace().collect::<Vec<_>>().join(" ");
+    let squeezed = squeezed(&shown);
     assert!(squeezed.contains("cc1 112.5% 33.8 s 1 90.0%"), "{shown}");
     assert!(squeezed.contains(r"\x1b]0;x\x07\n\u{65e5}\u{672c} 12.5%"), "{shown}");
     assert!(shown.starts_with(r"a\x1b[2J\u{e9}") && shown.is_ascii());
-    assert!(shown.contains("waiting for a CPU 50% of the time"));
+    assert!(shown.contains("threads were waiting for a CPU"));
 }
 
 #[test]
@@ -219,7 +310,7 @@ fn a_warning_does_not_crowd_out_what_holds_the_target_back() {
     let (model, settings) =
         (busy_model(&["job"]), Settings { warning: Some("stale".into()), ..settings(RICH) });
     assert!(page(&model, &settings, 80, 24).contains("stale"));
-    assert!(page(&model, &settings, 40, 9).contains("waiting for a CPU"));
+    assert!(page(&model, &settings, 50, 9).contains("waiting for a CPU"));
 }
 
 #[test]
