@@ -22,6 +22,16 @@ groups:
         annotations:
           summary: "{{ $labels.target }} on {{ $labels.instance }} is held back by its CPU quota"
 
+      # Needs `serve --why`. The value is the mean number of threads in disk wait. An alert on
+      # "lock" or "input" would fire for a healthy server, since idle threads sleep there too.
+      - alert: CpuscopeTargetInDiskWait
+        expr: rate(cpuscope_blocked_seconds_total{cause="disk"}[5m]) > 0.5
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.target }} on {{ $labels.instance }} has {{ $value | printf \"%.1f\" }} threads waiting for a disk"
+
       - alert: CpuscopeTargetDown
         expr: cpuscope_target_up == 0
         for: 2m

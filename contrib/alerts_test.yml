@@ -49,6 +49,25 @@ tests:
             exp_annotations:
               summary: held on a is held back by its CPU quota
 
+  - name: in disk wait, as against idle
+    interval: 1m
+    input_series:
+      - series: cpuscope_blocked_seconds_total{instance="a", target="writer", cause="disk"}
+        values: 0+48x30
+      - series: cpuscope_blocked_seconds_total{instance="a", target="idle", cause="disk"}
+        values: 0+24x30
+      - series: cpuscope_blocked_seconds_total{instance="a", target="idle", cause="lock"}
+        values: 0+6000x30
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: CpuscopeTargetInDiskWait
+      - eval_time: 18m
+        alertname: CpuscopeTargetInDiskWait
+        exp_alerts:
+          - exp_labels: { instance: a, target: writer, cause: disk, severity: warning }
+            exp_annotations:
+              summary: writer on a has 0.8 threads waiting for a disk
+
   - name: down, as against restarting
     interval: 1m
     input_series:

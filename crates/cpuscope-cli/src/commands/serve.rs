@@ -20,10 +20,10 @@ Metrics are at /metrics, and /healthz tells whether sampling goes on. Targets ar
 one that is not running has cpuscope_target_up 0 until it is.
 
 Examples:
-  cpuscope serve nginx postgres                          for a Prometheus on this host
-  cpuscope serve --cgroup system.slice/app.service --why    with time waiting and throttled
-  cpuscope serve buildd --tree --by program              with a series for each program
-  cpuscope serve nginx --listen 0.0.0.0:9656             for anyone who can reach this host";
+  cpuscope serve nginx postgres --tree                 with their short-lived workers
+  cpuscope serve --unit app --why                      with what its threads wait for
+  cpuscope serve buildd --tree --by program            with a series for each program
+  cpuscope serve --unit nginx --listen 0.0.0.0:9656    for anyone who can reach this host";
 
 /// How often the metrics are brought up to date once there is nothing left to sample.
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);

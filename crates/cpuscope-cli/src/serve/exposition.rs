@@ -48,11 +48,19 @@ pub fn encode(targets: &[TargetMetrics], encoder: DescriptorEncoder) -> fmt::Res
         |counters| counters.throttled.map(|time| (None, seconds(time))),
     )?;
     page.counters(
+        "cpuscope_blocked_seconds",
+        "Time that threads spent asleep, idle ones included. Its division by cause is sampled.",
+        |counters| {
+            let causes = counters.blocked.iter();
+            causes.map(|(cause, &time)| (Some(("cause", cause.name())), seconds(time)))
+        },
+    )?;
+    page.counters(
         "cpuscope_incomplete_readings",
         "Readings that may have missed time. While this rises, that time is a lower bound.",
         |counters| {
             let mut counts = vec![("cpu", counters.incomplete_cpu)];
-            if counters.waiting.is_some() || counters.throttled.is_some() {
+            if counters.has_thread_times() {
                 counts.push(("why", counters.incomplete_why));
             }
             counts.into_iter().map(|(of, count)| (Some(("of", of)), ConstCounter::new(count)))
@@ -70,8 +78,13 @@ pub fn encode(targets: &[TargetMetrics], encoder: DescriptorEncoder) -> fmt::Res
     )?;
     page.gauge(
         "cpuscope_resident_memory_bytes",
-        "Resident memory, summed over the processes of the target.",
+        "Summed RSS of the processes of the target. A page that they share counts once for each.",
         |target| target.gauges.rss_bytes,
+    )?;
+    page.gauge(
+        "cpuscope_proportional_memory_bytes",
+        "PSS of a target of several processes. Each shared page is divided among its users.",
+        |target| target.gauges.pss_bytes,
     )
 }
 

@@ -120,7 +120,7 @@ impl Responder {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::{Line, Reading, Row};
+    use crate::record::{Causes, Line, Reading, Row};
     use crate::sampling::Observation;
 
     const SECOND: Duration = Duration::from_secs(1);
@@ -143,6 +143,8 @@ mod tests {
             processes: Some(3),
             limit_cores: Some(2.5),
             rss_bytes: Some(1 << 40),
+            pss_bytes: Some(4096),
+            blocked_s: Some(Causes { disk: 0.25, other: 2.0, ..Causes::default() }),
             waiting_s: Some(0.5),
             throttled_s: Some(0.75),
             complete: false,
@@ -159,17 +161,25 @@ mod tests {
             r#"cpuscope_program_cpu_seconds_total{target="a\"\\",program="\"} 1\\n\\x1b"} 1.5"#,
             r#"cpuscope_cpu_waiting_seconds_total{target="a\"\\"} 0.5"#,
             r#"cpuscope_cpu_throttled_seconds_total{target="a\"\\"} 0.75"#,
+            r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="disk"} 0.25"#,
+            r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="lock"} 0.0"#,
+            r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="input"} 0.0"#,
+            r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="child"} 0.0"#,
+            r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="timer"} 0.0"#,
+            r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="stopped"} 0.0"#,
+            r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="other"} 2.0"#,
             r#"cpuscope_incomplete_readings_total{target="a\"\\",of="cpu"} 1"#,
             r#"cpuscope_incomplete_readings_total{target="a\"\\",of="why"} 0"#,
             r#"cpuscope_cpu_peak_cores{target="a\"\\"} 1.5"#,
             r#"cpuscope_cpu_limit_cores{target="a\"\\"} 2.5"#,
             r#"cpuscope_resident_memory_bytes{target="a\"\\"} 1099511627776"#,
+            r#"cpuscope_proportional_memory_bytes{target="a\"\\"} 4096"#,
         ];
         assert_eq!(series(&mut responder, now), running);
 
         let later = now + 61 * SECOND;
         metrics.add_round(&Round::new(later, vec![(0, Observation::Absent)]));
-        let mut gone = running[..10].to_vec();
+        let mut gone = running[..17].to_vec();
         gone[0] = r#"cpuscope_target_up{target="a\"\\"} 0"#;
         gone[2] = r#"cpuscope_processes{target="a\"\\"} 0"#;
         assert_eq!(series(&mut responder, later), gone);

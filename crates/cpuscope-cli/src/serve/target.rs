@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::peak::Peak;
+use cpuscope::Cause;
 
+use super::peak::Peak;
 use crate::record::{EventKind, Line, OTHERS, Reading, Row, UNATTRIBUTED, duration};
 use crate::sampling::{Observation, Opened, Presence};
 use crate::text::printable;
@@ -25,7 +26,6 @@ pub struct TargetMetrics {
     pub restarts: u64,
     pub peak_cores: Peak,
     interval: Duration,
-
     reasons_told: Vec<String>,
 }
 
@@ -35,10 +35,16 @@ pub struct Gauges {
     pub processes: Option<u32>,
     pub limit_cores: Option<f64>,
     pub rss_bytes: Option<u64>,
+    pub pss_bytes: Option<u64>,
 }
 
-const DOWN: Gauges =
-    Gauges { up: Some(false), processes: Some(0), limit_cores: None, rss_bytes: None };
+const DOWN: Gauges = Gauges {
+    up: Some(false),
+    processes: Some(0),
+    limit_cores: None,
+    rss_bytes: None,
+    pss_bytes: None,
+};
 
 /// Kept in whole nanoseconds, so months of small readings lose nothing to rounding.
 #[derive(Debug, Default)]
@@ -47,8 +53,10 @@ pub struct Counters {
     pub system: Duration,
     pub waiting: Option<Duration>,
     pub throttled: Option<Duration>,
+    /// It has every cause or none, so that a rate sees the first sleep of each.
+    pub blocked: BTreeMap<Cause, Duration>,
     pub programs: BTreeMap<String, Duration>,
-    /// Readings that missed some CPU time, and some time waiting or throttled.
+    /// Readings that missed some CPU time, and readings that missed some other time of threads.
     pub incomplete_cpu: u64,
     pub incomplete_why: u64,
 }
@@ -112,6 +120,7 @@ impl TargetMetrics {
             processes: reading.processes,
             limit_cores: reading.limit_cores,
             rss_bytes: reading.rss_bytes,
+            pss_bytes: reading.pss_bytes,
         };
         self.counters.get_or_insert_default().add(reading);
         // An exit cuts a window short, and a very short one is too noisy to set a peak.
@@ -121,15 +130,21 @@ impl TargetMetrics {
             self.peak_cores.add(reading.percent_of_core / 100.0, expiry);
         }
         let reason = reading.incomplete_reason.as_ref()?;
-        if self.reasons_told.contains(reason) {
+        // A reason may say how much was left out, which differs each time.
+        let kind = reason.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
+        if self.reasons_told.iter().any(|told| told == kind) {
             return None;
         }
-        self.reasons_told.push(reason.clone());
+        self.reasons_told.push(kind.to_owned());
         Some(format!("{}: the total is incomplete: {reason}", self.label))
     }
 }
 
 impl Counters {
+    pub fn has_thread_times(&self) -> bool {
+        self.waiting.is_some() || self.throttled.is_some() || !self.blocked.is_empty()
+    }
+
     fn add(&mut self, reading: &Reading) {
         self.user += duration(reading.user_s.unwrap_or_default());
         self.system += duration(reading.system_s.unwrap_or_default());
@@ -144,8 +159,17 @@ impl Counters {
                 None => missed |= total.is_some() && !reading.found_no_process(),
             }
         }
+        match &reading.blocked_s {
+            Some(blocked_s) => {
+                for cause in Cause::all() {
+                    *self.blocked.entry(cause).or_default() += duration(blocked_s[cause]);
+                }
+            }
+            None => missed |= !self.blocked.is_empty() && !reading.found_no_process(),
+        }
         self.incomplete_why += u64::from(missed);
-        for row in reading.by.iter().flatten() {
+        // A program that only waited has a row too, but must not use up a series.
+        for row in reading.by.iter().flatten().filter(|row| row.cpu_s > 0.0) {
             self.add_program(row);
         }
     }

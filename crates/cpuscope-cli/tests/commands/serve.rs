@@ -92,6 +92,40 @@ fn programs_add_up_to_the_target_and_their_names_stay_text() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn children_too_brief_to_be_seen_still_add_up_and_bring_no_arguments() {
+    let mut load = Load::start();
+    let words = format!("serve --listen 0 --interval 50ms {} --tree --by program", load.pid());
+    let serve = Serve::spawn(&mut crate::support::cpuscope_after("refuse perf", &words));
+    load.run("repeat 300 [ child [ exec true hunter2 ] wait ]");
+    let page = serve.until("unseen children", |page| page.0.contains("program=\"(children of "));
+    assert!((page.sum("program_cpu_seconds_total").unwrap() - page.cpu()).abs() < 1e-6);
+    assert!(!page.0.contains("hunter2"), "{page:?}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stopped_tree_has_its_cause_and_its_proportional_memory() {
+    let mut load = Load::start();
+    load.run("child [ sleep 50000 ]");
+    let serve = Serve::start(&format!("{} --tree --why", load.pid()));
+    let stopped = format!("blocked_seconds_total{{target=\"{}\",cause=\"stopped\"}}", load.pid());
+    let page = serve.until("PSS", |page| page.sum("proportional_memory_bytes").is_some());
+    assert!(page.sum("proportional_memory_bytes") < page.sum("resident_memory_bytes"));
+    assert_eq!(page.sum(&stopped), Some(0.0));
+
+    let signal = |name: &str| {
+        let kill = format!("kill -{name} {}", load.pid());
+        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    };
+    let start = std::time::Instant::now();
+    signal("STOP");
+    let page = serve.until("the stop", |page| page.sum(&stopped) > Some(0.5));
+    signal("CONT");
+    assert!(page.sum(&stopped) < Some(start.elapsed().as_secs_f64() + 0.5), "{page:?}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn time_that_cannot_be_seen_is_owned_up_to() {
     let mut load = Load::start();
     let mut serve = Serve::start(&format!("{} --tree --source clock", load.pid()));

@@ -101,8 +101,9 @@ fn promtool_accepts_every_metric_with_awkward_names() {
     let serve = Serve::spawn(command.arg(load.pid().to_string()).args(["a\n\"{", "a\\n\"{"]));
     let name = workload::escape(b"\"} 1\n# EOF\\\xff");
     load.run(&format!("child [ name {name} burn 100 sleep 50000 ]"));
-    let page = serve.until("the child", |page| page.0.contains("EOF"));
-    assert_eq!(page.0.matches("# TYPE").count(), 11, "{}", page.0);
+    let page =
+        serve.until("the child", |page| page.0.contains("EOF") && page.0.contains("proportional"));
+    assert_eq!(page.0.matches("# TYPE").count(), 13, "{}", page.0);
 
     let mut series: Vec<_> = page.0.lines().filter_map(|line| line.rsplit_once("} ")).collect();
     series.sort_unstable();
