@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::builder::{NonEmptyStringValueParser, PathBufValueParser, TypedValueParser};
 use clap::{ArgMatches, Command, ValueHint};
 use cpuscope::Target;
 use regex::Regex;
 
 use super::Reach;
 use crate::failure::Failure;
+use crate::record::is_pid;
 
 /// A target, with the label that it has in all output.
 #[derive(Clone, Debug)]
@@ -26,6 +27,9 @@ pub enum TargetKind {
     PidFile,
     Match,
     Cgroup,
+    Unit,
+    Container,
+    User,
 }
 
 impl TargetKind {
@@ -37,13 +41,23 @@ impl TargetKind {
             TargetKind::PidFile => "pidfile",
             TargetKind::Match => "match",
             TargetKind::Cgroup => "cgroup",
+            TargetKind::Unit => "unit",
+            TargetKind::Container => "container",
+            TargetKind::User => "user",
         }
     }
 }
 
 impl TargetArg {
     fn new(kind: TargetKind, target: Target) -> TargetArg {
-        TargetArg { label: target.to_string(), target, kind }
+        let mut label = target.to_string();
+        // Whoever reads the output would take a uid, or an id that has no letter, for a PID.
+        let may_be_number =
+            matches!(kind, TargetKind::Unit | TargetKind::Container | TargetKind::User);
+        if may_be_number && is_pid(&label) {
+            label = format!("{}:{label}", kind.prefix());
+        }
+        TargetArg { label, target, kind }
     }
 
     pub fn pid(pid: u32) -> TargetArg {
@@ -68,7 +82,7 @@ struct ByKind {
     #[arg(value_name = "TARGET", value_parser = pid_or_name, allow_negative_numbers = true)]
     plain: Vec<TargetArg>,
 
-    /// The process whose PID is in FILE
+    /// The processes whose PIDs are in FILE
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, value_parser = path_of(TargetKind::PidFile, Target::pid_file))]
     pidfile: Vec<TargetArg>,
 
@@ -79,6 +93,18 @@ struct ByKind {
     /// A cgroup and all below it (Linux)
     #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath, value_parser = path_of(TargetKind::Cgroup, Target::cgroup))]
     cgroup: Vec<TargetArg>,
+
+    /// A systemd unit, with all its processes (Linux)
+    #[arg(long, value_name = "NAME", value_parser = name_of(TargetKind::Unit, Target::unit))]
+    unit: Vec<TargetArg>,
+
+    /// A Docker, Podman or Kubernetes container (Linux)
+    #[arg(long, value_name = "NAME|ID", value_parser = name_of(TargetKind::Container, Target::container))]
+    container: Vec<TargetArg>,
+
+    /// All the processes of a user (Linux, macOS)
+    #[arg(long, value_name = "NAME|UID", value_hint = ValueHint::Username, value_parser = name_of(TargetKind::User, Target::user))]
+    user: Vec<TargetArg>,
 }
 
 /// The targets in the order in which they were typed. Raw output has no labels, so only that
@@ -98,11 +124,18 @@ impl clap::Args for Targets {
 
 impl clap::FromArgMatches for Targets {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Targets, clap::Error> {
-        let ByKind { plain, pidfile, matching, cgroup } = ByKind::from_arg_matches(matches)?;
+        let ByKind { plain, pidfile, matching, cgroup, unit, container, user } =
+            ByKind::from_arg_matches(matches)?;
         let mut placed = BTreeMap::new();
-        for (id, values) in
-            [("plain", plain), ("pidfile", pidfile), ("matching", matching), ("cgroup", cgroup)]
-        {
+        for (id, values) in [
+            ("plain", plain),
+            ("pidfile", pidfile),
+            ("matching", matching),
+            ("cgroup", cgroup),
+            ("unit", unit),
+            ("container", container),
+            ("user", user),
+        ] {
             placed.extend(matches.indices_of(id).into_iter().flatten().zip(values));
         }
         Ok(Targets(placed.into_values().collect()))
@@ -120,7 +153,7 @@ impl Targets {
         let mut list: Vec<TargetArg> = Vec::new();
         for mut target in self.0.iter().cloned() {
             let same = |other: &TargetArg| {
-                other.kind == target.kind && other.target.to_string() == target.label
+                other.kind == target.kind && other.target.to_string() == target.target.to_string()
             };
             if list.iter().any(same) {
                 continue;
@@ -132,7 +165,7 @@ impl Targets {
         }
         if list.is_empty() {
             return Err(Failure::usage(
-                "no target; give a PID or a program name, or --pidfile, --match or --cgroup",
+                "no target; give a PID or a program name, or --unit, --container, --user, --pidfile, --match or --cgroup",
             ));
         }
         Ok(list)
@@ -144,6 +177,13 @@ fn path_of(
     target: fn(PathBuf) -> Target,
 ) -> impl TypedValueParser<Value = TargetArg> {
     PathBufValueParser::new().map(move |path| TargetArg::new(kind, target(path)))
+}
+
+fn name_of(
+    kind: TargetKind,
+    target: fn(String) -> Target,
+) -> impl TypedValueParser<Value = TargetArg> {
+    NonEmptyStringValueParser::new().map(move |name| TargetArg::new(kind, target(name)))
 }
 
 fn pid_or_name(text: &str) -> Result<TargetArg, String> {

@@ -34,7 +34,9 @@ pub fn for_opening(
         }
         (TargetKind::Pid, InvalidInput) => TOP,
         (_, NotFound | Exited) if reach.follow => return None,
-        (TargetKind::PidFile, NotFound | Exited) => "use --follow to wait for it",
+        (TargetKind::PidFile | TargetKind::Unit | TargetKind::Container, NotFound | Exited) => {
+            "use --follow to wait for it"
+        }
         (TargetKind::Name, NotFound) => return Some(for_unknown_name(&target.label)),
         _ => return None,
     };

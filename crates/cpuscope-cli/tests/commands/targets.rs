@@ -110,3 +110,61 @@ fn follow_waits_for_a_target_and_tells_of_its_exits_and_restarts() {
         while watch.line()["event"] != "exited" {}
     }
 }
+
+#[test]
+fn a_unit_container_or_user_that_is_not_there_is_refused_by_every_command() {
+    // Twelve digits are an id, so no container engine is asked.
+    let absent = ["--unit no-such-unit", "--container 0123456789ab", "--user no-such-user"];
+    for command in ["get", "watch", "wait --below 5"] {
+        for target in absent {
+            let outcome = cpuscope(&format!("{command} {target}")).finish();
+            let (option, name) = target.split_once(' ').unwrap();
+            if cfg!(target_os = "linux") {
+                outcome.refuses(3, &[name]);
+            } else {
+                assert!(outcome.status != Some(0) && outcome.stdout.is_empty(), "{outcome:?}");
+            }
+            cpuscope(&format!("{command} {option}")).arg("").finish().refuses(2, &[option]);
+        }
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_uid_is_labelled_so_that_it_is_not_taken_for_a_pid() {
+    let uid = std::process::Command::new("id").arg("-u").finish().stdout;
+    let _load = Load::start();
+    let reading = cpuscope(&format!("{GET} --user {uid} --user {uid}")).finish().reading();
+    assert_eq!(reading["target"], format!("user:{}", uid.trim()));
+    assert!(reading["processes"].as_u64() >= Some(2), "{reading}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root, to make a cgroup"]
+fn a_unit_and_a_container_are_measured_as_their_cgroups() {
+    use crate::support::cgroup::Cgroup;
+
+    let tops = ["/sys/fs/cgroup/cpuacct", "/sys/fs/cgroup"].map(std::path::Path::new);
+    let top = tops.iter().find(|top| top.join("cgroup.procs").exists()).unwrap();
+    let create = |path: std::path::PathBuf| {
+        fs::create_dir(&path).unwrap();
+        Cgroup(path)
+    };
+    let (name, id) = (unique("shop"), format!("decade{:06x}{:052}", std::process::id(), 0));
+    let slice = create(top.join(format!("{name}.slice")));
+    for (target, leaf) in [
+        (format!("--unit {name}"), format!("{name}.service")),
+        (format!("--container {}", &id[..12]), format!("docker-{id}.scope")),
+    ] {
+        let cgroup = create(slice.0.join(leaf));
+        let mut load = Load::start();
+        cgroup.add(&load);
+        let mut watch = Watch::start(&mut cpuscope(&format!("watch {target} --interval 20ms")));
+        let most = load.run("child [ burn 100 ] wait").with_children() + ms(5);
+        let readings = watch.catch_up();
+        check_total(&readings, Truth { least: ms(100), most });
+        assert_eq!(readings[0]["target"], target.split(' ').nth(1).unwrap());
+        load.finish();
+    }
+}
