@@ -115,6 +115,22 @@ fn an_incomplete_reading_does_not_count_as_below() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_name_whose_new_worker_is_busy_is_not_quiet() {
+    let app = App::new();
+    let mut master = app.start();
+    let words = "--below 900 --for 2s --timeout 3s -- not-there";
+    let mut waiting =
+        Background::start(&mut cpuscope(&format!("wait {} --interval 500ms {words}", app.name)));
+    // The warning tells us that the matches have been found.
+    waiting.says("is not found at present");
+    master.run("child [ spin 20000 ]");
+    let (status, said) = waiting.end();
+    assert_eq!(status, Some(124), "{said}");
+    assert!(said.contains("does not count") && said.contains("--tree"), "{said}");
+}
+
+#[test]
 fn the_status_is_that_of_the_command_which_runs_only_if_the_condition_is_met() {
     let idle = Load::start();
     let steps = Program::new().args("report exit 7");
@@ -143,6 +159,22 @@ mod unix {
         assert_eq!(told(), format!("{} 0\n", first.pid()));
         let _second = app.start();
         assert_eq!(told(), "unset 0\n");
+    }
+
+    #[test]
+    fn the_command_is_told_the_hottest_of_several_matches() {
+        let app = App::new();
+        let told = |threshold: &str| {
+            let mut wait =
+                wait(&app.name, &format!("{threshold} --for 200ms --timeout 60s -- sh -c"));
+            wait.arg("echo ${CPUSCOPE_HOTTEST_PID-unset}").env("CPUSCOPE_HOTTEST_PID", "1");
+            outcome(&mut wait).1
+        };
+        let first = app.start();
+        assert_eq!(told("--below 0.001"), format!("{}\n", first.pid()));
+        let (mut hot, _last) = (app.start(), app.start());
+        hot.send("spin 60000");
+        assert_eq!(told("--above 1"), format!("{}\n", hot.pid()));
     }
 
     #[test]

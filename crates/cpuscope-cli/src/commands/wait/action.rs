@@ -24,20 +24,25 @@ pub fn can_be_found(program: &OsStr) -> bool {
     let exists =
         |path: &Path| path.exists() || path.with_extension(env::consts::EXE_EXTENSION).exists();
     let program = Path::new(program);
-    program.components().count() > 1 && exists(program)
-        || env::var_os("PATH")
-            .is_none_or(|all| env::split_paths(&all).any(|folder| exists(&folder.join(program))))
+    if program.components().count() > 1 {
+        return exists(program);
+    }
+    // Without a PATH the OS searches folders of its own choice, so the program may well be found.
+    let Some(folders) = env::var_os("PATH") else { return true };
+    env::split_paths(&folders).any(|folder| exists(&folder.join(program)))
 }
 
 /// Runs the command as `cpuscope run` would, standing in for it until it exits.
 pub fn run(words: &[OsString], met: &Met) -> Result<ExitCode> {
     let mut command = child::command(words)?;
     command.env("CPUSCOPE_PERCENT", round_thousandths(met.percent).to_string());
-    match met.pid {
-        Some(pid) => command.env("CPUSCOPE_PID", pid.to_string()),
-        // A value inherited from an outer `wait` would name an unrelated process.
-        None => command.env_remove("CPUSCOPE_PID"),
-    };
+    for (variable, pid) in [("CPUSCOPE_PID", met.pid), ("CPUSCOPE_HOTTEST_PID", met.hottest_pid)] {
+        match pid {
+            Some(pid) => command.env(variable, pid.to_string()),
+            // A value inherited from an outer `wait` would name an unrelated process.
+            None => command.env_remove(variable),
+        };
+    }
     let (counter, launched) =
         launch(&mut command).map_err(|error| child::failure_to_launch(&error))?;
     if let Err(error) = reap_orphans(counter, &launched) {

@@ -22,15 +22,16 @@ use waiting::{Goal, Met, Waiting};
 
 const EXAMPLES: &str = "\
 Every reading during --for must be beyond the threshold. A restart, a gap or a missing target starts
-the count again. The exit status is 0, or that of COMMAND; 3 if the target exits first; 124 on timeout.
+the count again, and so does a reading that may be too low, for --below. The exit status is 0, or
+that of COMMAND; 3 if the target exits first; 124 on timeout.
 
-COMMAND gets the last reading in CPUSCOPE_PERCENT, and the PID in CPUSCOPE_PID unless several
-processes match.
+COMMAND gets the last reading in CPUSCOPE_PERCENT, the PID in CPUSCOPE_PID unless several processes
+match, and the PID of the one that used the most in that reading in CPUSCOPE_HOTTEST_PID.
 
 Examples:
-  cpuscope wait make --tree --below 5 --for 10s        until the build goes quiet
-  cpuscope wait java --above 80 --for 10s -- sh -c 'jstack $CPUSCOPE_PID'
-  cpuscope wait app --follow --below 2 --timeout 2m    until it has started and settled";
+  cpuscope wait make --tree --below 5 --for 10s               until the build goes quiet
+  cpuscope wait java --follow --above 80 --for 10s -- sh -c 'jstack $CPUSCOPE_HOTTEST_PID'
+  cpuscope wait app --tree --follow --below 2 --timeout 2m    until it has started and settled";
 
 /// Wait until usage has stayed above or below a threshold
 #[derive(Debug, clap::Args)]
@@ -125,8 +126,7 @@ fn wait(args: &Args) -> Result<Met> {
         say(format_args!("{} is not found at present; waiting all the same", program.display()));
     }
     let goal = Goal { threshold, scale: args.scale, length: args.length };
-    let is_followed = targets[0].is_followed(args.reach);
-    let mut waiting = Waiting::new(&targets[0].label, goal, args.interval, is_followed);
+    let mut waiting = Waiting::new(&targets[0], args.reach, goal, args.interval);
     if opened.presences[0] == Presence::Absent {
         waiting.interrupt();
     }

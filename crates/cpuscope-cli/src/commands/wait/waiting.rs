@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::Counter;
+use cpuscope::{Counter, Remedy, Usage};
 
 use super::condition::{Condition, Evidence, Threshold};
+use crate::args::{Reach, TargetArg};
 use crate::failure::{FAILED, Failure, TIMED_OUT};
 use crate::messages::{Once, say};
 use crate::record::{Line, Reading, duration};
@@ -39,7 +40,9 @@ impl Goal {
 
 /// The state of the target when the condition was met, which the user's command is told.
 pub struct Met {
+    /// `None` if several processes match.
     pub pid: Option<u32>,
+    pub hottest_pid: Option<u32>,
     pub percent: f64,
 }
 
@@ -47,7 +50,12 @@ pub struct Waiting<'a> {
     label: &'a str,
     goal: Goal,
     is_followed: bool,
+    is_tree: bool,
     condition: Condition,
+    /// The live process that used the most in the latest reading.
+    hottest_pid: Option<u32>,
+    /// The option that would make the latest reading complete, if there is one.
+    remedy: Option<Remedy>,
     /// The latest reading on the goal's scale, unless something has interrupted since.
     latest: Option<(f64, Bound)>,
     /// Whether any reading has had a value on the goal's scale.
@@ -59,11 +67,14 @@ pub struct Waiting<'a> {
 }
 
 impl<'a> Waiting<'a> {
-    pub fn new(label: &'a str, goal: Goal, interval: Duration, is_followed: bool) -> Waiting<'a> {
+    pub fn new(target: &'a TargetArg, reach: Reach, goal: Goal, interval: Duration) -> Waiting<'a> {
         Waiting {
-            label,
+            label: &target.label,
             goal,
-            is_followed,
+            is_followed: target.is_followed(reach),
+            is_tree: reach.tree,
+            hottest_pid: None,
+            remedy: None,
             condition: Condition::new(goal.threshold, goal.length, interval),
             latest: None,
             has_had_percent: false,
@@ -83,7 +94,8 @@ impl<'a> Waiting<'a> {
             (Some((percent, _)), _) if self.condition.is_met() => {
                 let held = text::seconds(self.condition.held_for().as_secs_f64());
                 say(format_args!("{label} has been {} for {held}", goal.side()));
-                return Ok(Met { pid: self.live_pid(), percent });
+                let pid = self.live_pid();
+                return Ok(Met { pid, hottest_pid: self.hottest_pid.or(pid), percent });
             }
             (Some((percent, bound)), _) => {
                 format!("the last reading was {}{}", bound.words(), bound.percent(percent))
@@ -107,6 +119,8 @@ impl<'a> Waiting<'a> {
         if round.observations.iter().any(|(_, observation)| observation.is_exit()) {
             return Ok(self.note_absence("exited")?);
         }
+        self.hottest_pid = round.usages.first().and_then(Usage::busiest_pid);
+        self.remedy = round.usages.first().and_then(Usage::remedy);
         for (_, observation) in round.observations {
             match observation {
                 Observation::Line(Line::Reading(reading)) if reading.found_no_process() => {
@@ -157,7 +171,7 @@ impl<'a> Waiting<'a> {
         self.condition.add(Evidence::Reading {
             percent,
             window: duration(reading.window_s),
-            complete: is_complete_enough(reading),
+            complete: self.is_complete_enough(reading),
         });
         if reading.pid != self.process.as_ref().map(|(pid, _)| *pid) {
             self.process = reading.pid.map(|pid| (pid, Counter::new(pid).ok()));
@@ -172,10 +186,14 @@ impl<'a> Waiting<'a> {
     fn obstacle(&self, reading: &Reading, percent: f64) -> Option<String> {
         match self.goal.threshold {
             Threshold::Below(threshold) => {
-                if percent >= threshold || is_complete_enough(reading) {
+                if percent >= threshold || self.is_complete_enough(reading) {
                     return None;
                 }
-                let reason = reading.incomplete_reason.as_ref()?;
+                let reason = match self.remedy {
+                    Some(Remedy::Tree) => "busy children are not measured; add --tree",
+                    Some(Remedy::Follow) => "newer matches are not measured; add --follow",
+                    _ => reading.incomplete_reason.as_ref()?,
+                };
                 Some(format!("a low reading does not count, because it is incomplete: {reason}"))
             }
             Threshold::Above(threshold) => {
@@ -198,10 +216,10 @@ impl<'a> Waiting<'a> {
         let sample = counter.as_mut()?.sample().ok()?;
         if sample.is_final() { None } else { Some(*pid) }
     }
-}
 
-/// On Windows every reading of a tree is incomplete, so none could ever count as low. There, one
-/// with no CPU time at all is taken as complete.
-fn is_complete_enough(reading: &Reading) -> bool {
-    reading.complete || (cfg!(windows) && reading.cpu_s == 0.0)
+    /// On Windows every reading of a tree is incomplete, so none could ever count as low. There, a
+    /// tree's reading with no CPU time at all is taken as complete.
+    fn is_complete_enough(&self, reading: &Reading) -> bool {
+        reading.complete || (cfg!(windows) && self.is_tree && reading.cpu_s == 0.0)
+    }
 }
