@@ -1,13 +1,18 @@
 """What watching costs: each monitor's own CPU and peak memory, on the same processes."""
 
+import json
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
-from common import costs, load, table
+from common import REFUSE_PERF, costs, cpu_seconds, fields, load, peak_megabytes, started, table
 
 SECONDS = 8
+THOUSAND_SLEEPERS = "repeat 1000 [ child [ sleep 110000 ] ] report wait"
+CHURN_CHILDREN = 500
 
 
 def row(job: str, ours: str, peer: str, theirs: str) -> list[str]:
@@ -27,13 +32,55 @@ def rows() -> Iterator[list[str]]:
         theirs = f"{psrecord} {busy.pid} --interval 0.01"
         yield row("one busy process, 100 Hz, CSV", f"{watch} 10ms", "psrecord", theirs)
         yield row("one busy process, 1 Hz", f"{watch} 1s", "pidstat", f"pidstat -p {busy.pid} 1")
-    with load("repeat 1000 [ child [ sleep 110000 ] ] report wait") as tree:
+    with load(THOUSAND_SLEEPERS) as tree:
         ours = f"cpuscope watch {tree.pid} --tree --interval 1s --format csv"
         theirs = f"{psrecord} {tree.pid} --include-children --interval 1"
         yield row("a tree of 1,000 sleeping children, 1 Hz", ours, "psrecord", theirs)
         yield row(
             "`top` to a pipe, 1,000 processes, 1 Hz", "cpuscope top", "`top -b`", "top -b -d 1"
         )
+
+
+def recording_of_machine(folder: Path) -> str:
+    """Forty programs that each run now and then make every reading as long as it can be."""
+    programs = [
+        f"child [ name program-{number} repeat 200 [ burn 0.2 sleep 500 ] ]" for number in range(40)
+    ]
+    path = folder / "machine.jsonl"
+    command = [*REFUSE_PERF, "cpuscope", "top", "--record", str(path)]
+    with load(" ".join([*programs, THOUSAND_SLEEPERS])), started(command) as top:
+        time.sleep(2.5)
+        cpu_before, size_before = cpu_seconds(top.pid), path.stat().st_size
+        memory_before = peak_megabytes(top.pid)
+        time.sleep(3 * SECONDS)
+        percent = 100 * (cpu_seconds(top.pid) - cpu_before) / (3 * SECONDS)
+        memory_after = peak_megabytes(top.pid)
+        lines = path.read_bytes()[size_before:].splitlines(keepends=True)
+    megabytes_a_day = 86_400 * statistics.mean(map(len, lines)) / 1e6
+    return (
+        f"`top --record` of 1,000 processes at 1 Hz takes {percent:.2f}% of a core, and writes "
+        f"{megabytes_a_day:.0f} MB a day. Its peak memory was {memory_before:.1f} MB, and "
+        f"{memory_after:.1f} MB {3 * SECONDS} s later."
+    )
+
+
+def churn_shown(folder: Path) -> str:
+    """Compares what `top` lists for a parent's children with what the kernel credits it."""
+    steps = f"report sleep 2000 repeat {CHURN_CHILDREN} [ child [ name churned burn 8 ] wait ]"
+    command = [*REFUSE_PERF, "cpuscope", "top", "--format", "json"]
+    with (folder / "lists.jsonl").open("w+") as lists:
+        with load(f"{steps} report sleep 60000") as parent, started(command, stdout=lists):
+            assert parent.stdout is not None
+            truth = fields(parent.stdout.readline())["children_ns"] / 1e9
+            time.sleep(2.5)
+        lists.seek(0)
+        readings = [json.loads(line) for line in lists if line.endswith("\n")]
+    exited = sum(it.get("exited_children_s", 0) for it in readings if it["pid"] == parent.pid)
+    alive = sum(it["cpu_s"] for it in readings if it["name"] == "churned")
+    return (
+        f"With perf refused, `top` shows {100 * (exited + alive) / truth:.1f}% of the {truth:.2f} s "
+        f"that {CHURN_CHILDREN} children of 8 ms used."
+    )
 
 
 def start_to_exit_ms(pid: int) -> float:
@@ -46,6 +93,8 @@ def start_to_exit_ms(pid: int) -> float:
 
 def main() -> None:
     table(["CPU per second, and peak memory", "cpuscope", "peer", "CPU ratio"], rows())
+    with tempfile.TemporaryDirectory() as folder:
+        print(recording_of_machine(Path(folder)), churn_shown(Path(folder)), sep="\n\n", end="\n\n")
     with load("report sleep 60000") as idle:
         times = sorted(start_to_exit_ms(idle.pid) for _ in range(100))
     print(

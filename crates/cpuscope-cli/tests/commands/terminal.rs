@@ -34,6 +34,7 @@ fn every_key_does_what_the_screen_says() {
         ("s", "% of the limit"),
         ("-", "-15s"),
         ("+", "-2s"),
+        ("b", "POOL"),
         ("b", "PROCESS"),
         ("b", "PROGRAM"),
         ("t", "with descendants"),
@@ -47,6 +48,19 @@ fn every_key_does_what_the_screen_says() {
     }
     pane.press(&["q"]);
     assert!(pane.ends(0).contains("of CPU in"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn many_threads_start_as_pools_with_their_states_under_the_graph() {
+    let mut load = Load::start();
+    for number in 0..20 {
+        load.run(&format!("thread io-{number} [ repeat 1200 [ burn 0.1 sleep 50 ] ]"));
+    }
+    let pane = Pane::start(100, 30, &watch(&load, ""));
+    let screen = pane.until(|screen| screen.contains("io-*") && screen.contains("timer│"));
+    assert!(screen.contains("POOL") && screen.contains("threads  running"), "{screen}");
+    assert!(Pane::start(100, 30, &watch(&load, "--by thread")).shows("io-").contains("THREAD"));
 }
 
 #[test]
@@ -286,20 +300,23 @@ fn top_filters_totals_trees_and_opens_a_graph() {
     let name = format!("find{}q", std::process::id());
     let (mut load, _directory) = named(&name);
     load.run("child [ spin 60000 ]");
-    let (pid, row) = (load.pid(), format!("{}  {name}", load.pid()));
+    let (pid, row) = (load.pid(), format!("{:>7}  ", load.pid()));
     let pane = Pane::start(100, 24, "$cpuscope top --interval 200ms");
-    pane.shows("busiest first");
+    pane.shows("of the machine");
     pane.press(&[&name]);
     let cells = |screen: &str| -> Vec<String> {
-        let line = screen.lines().find(|line| line.contains(&row)).unwrap_or_default();
+        let line = screen
+            .lines()
+            .find(|line| line.starts_with(&row) && !line.contains("(children"))
+            .unwrap_or_default();
         line.split_whitespace().map(String::from).collect()
     };
     pane.until(|screen| {
-        screen.contains(" 2 of ") && cells(screen).get(2).is_some_and(|it| it == "0.0%")
+        screen.contains(" 2 of ") && cells(screen).get(3).is_some_and(|it| it == "0.0%")
     });
     pane.press(&["Tab"]);
     pane.until(
-        |screen| matches!(&cells(screen)[..], [_, _, core, .., n, _] if core != "0.0%" && n == "2"),
+        |screen| matches!(&cells(screen)[..], [_, _, _, core, _, n, ..] if core != "0.0%" && n == "2"),
     );
     pane.press(&["Escape"]);
     pane.shows("to filter");
@@ -315,4 +332,31 @@ fn top_filters_totals_trees_and_opens_a_graph() {
     pane.shows("to filter");
     pane.press(&["q"]);
     pane.ends(0);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_sums_programs_shows_arguments_on_request_and_records_none() {
+    let name = format!("sum{}q", std::process::id());
+    let directory = tempfile::tempdir().unwrap();
+    let program = Program::named(directory.path(), &name);
+    let secret = format!("secret{}", std::process::id());
+    let _loads = ["obey".into(), format!("obey name {secret}")]
+        .map(|steps: String| Load::spawn(program.command(&steps)));
+    let pane = Pane::start(120, 24, "$cpuscope top --interval 200ms --record recording");
+    pane.until(|screen| screen.contains("of the machine") && screen.contains("recording"));
+    pane.press(&["+", &name]);
+    pane.until(|screen| screen.contains("SUMMED RSS") && screen.contains(" 1 of "));
+    pane.press(&["Enter"]);
+    assert!(!pane.shows(" 2 of ").contains(&secret));
+    pane.press(&["F3"]);
+    pane.shows(&secret);
+    pane.press(&["Escape"]);
+    pane.shows("to filter");
+    pane.press(&[&secret]);
+    pane.until(|screen| screen.contains(" 1 of ") && screen.contains(&name));
+    pane.press(&["C-c"]);
+    assert!(pane.ends(0).contains("machine: "));
+    let lines = pane.recording(3);
+    assert!(lines.last().unwrap()["type"] == "summary" && !format!("{lines:?}").contains(&secret));
 }

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use crate::support::cpuscope;
+use crate::support::{App, Finish, cpuscope, json_lines};
 use serde_json::Value;
 use workload::Load;
 
@@ -15,6 +15,14 @@ fn printed(options: &str) -> String {
     let output = top(options).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
+}
+
+fn percent_in(cell: &str) -> f64 {
+    if cell == "<0.1%" { 0.01 } else { cell.trim_matches(['%', '~', '>']).parse().unwrap() }
+}
+
+fn percent_of_core(row: &str) -> f64 {
+    percent_in(row.split_whitespace().nth(1).unwrap())
 }
 
 /// The CPU time that `top` sees `load` use during `steps`, and what it and its children report.
@@ -40,6 +48,7 @@ fn seen_and_true(load: &mut Load, options: &str, steps: &str, children: usize) -
     while later < 2 {
         let reading = readings.next().unwrap();
         seen += reading["cpu_s"].as_f64().unwrap();
+        seen += reading["exited_children_s"].as_f64().unwrap_or(0.0);
         later +=
             i32::from(reading["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() > done);
     }
@@ -70,11 +79,7 @@ fn every_format_is_busiest_first() {
     let mut csv = csv::Reader::from_reader(csv.as_bytes());
     let column = csv.headers().unwrap().iter().position(|it| it == "percent_of_core").unwrap();
     let csv = csv.records().map(|record| record.unwrap()[column].parse().unwrap()).collect();
-    let core = |row: &str| match row.split_whitespace().nth(1).unwrap() {
-        "<0.1%" => 0.01,
-        cell => cell.trim_end_matches('%').parse().unwrap(),
-    };
-    let text = printed("--count 1").lines().skip(2).map(core).collect();
+    let text = printed("--count 1").lines().skip(2).map(percent_of_core).collect();
     for percents in [raw, csv, text] as [Vec<f64>; 3] {
         assert!(percents.len() >= 3 && percents.is_sorted_by(|a, b| a >= b), "{percents:?}");
     }
@@ -92,6 +97,144 @@ fn an_idle_process_is_in_every_list_with_its_name_as_text() {
 }
 
 #[test]
-fn the_scale_of_the_limit_is_refused() {
-    assert_eq!(top("--scale limit").output().unwrap().status.code(), Some(2));
+fn what_cannot_be_listed_is_refused() {
+    for (options, cause) in [
+        ("--scale limit", "limit"),
+        ("--by program --tree", "overlap"),
+        ("--by program --commands", "arguments"),
+        ("--by thread", "process, program"),
+        ("--rows 0", "all"),
+    ] {
+        top(options).finish().refuses(2, &[cause]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn children_that_came_and_went_are_listed_under_their_parent() {
+    let mut load = Load::start();
+    let before = load.report();
+    // The windows are long, so that few of the children live to see its end.
+    let mut top = cpuscope("top --interval 500ms --count 600 --format json");
+    let mut top = top.stdout(Stdio::piped()).spawn().unwrap();
+    let pid = load.pid();
+    let lines = BufReader::new(top.stdout.take().unwrap()).lines();
+    let all = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    let mut readings = all.filter(|reading| reading["pid"] == pid);
+    readings.next().unwrap();
+    let used = load.run("repeat 60 [ child [ burn 8 ] wait ]").children.unwrap()
+        - before.children.unwrap();
+    let done = jiff::Timestamp::now();
+    let (mut shown, mut lists) = (0.0, 0.0);
+    for reading in readings {
+        shown += reading["exited_children_s"].as_f64().unwrap_or(0.0);
+        lists += 1.0;
+        if reading["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap()
+            > done + crate::support::ms(200)
+        {
+            break;
+        }
+    }
+    top.wait().unwrap();
+    // A child that is alive at a list has that part under its own PID. `cutime` is in steps of 10 ms.
+    let used = used.as_secs_f64();
+    assert!((used - 0.012 * lists - 0.02..used + 0.02).contains(&shown), "{shown} of {used}");
+
+    load.send("repeat 4000 [ child [ burn 8 ] wait ]");
+    let row = format!("[{pid}])");
+    crate::support::until("the text has their row", || {
+        let text = printed("--count 2");
+        text.lines().any(|line| line.starts_with("      -") && line.ends_with(&row))
+    });
+}
+
+#[test]
+fn the_rows_add_up_to_the_line_of_the_machine() {
+    let _busy = Load::spinning(1);
+    for options in ["", "--by program", "--rows 1"] {
+        let text =
+            cpuscope(&format!("top --count 1 --interval 500ms {options}")).finish().exits(0).stdout;
+        let total = percent_in(text.split_whitespace().nth(3).unwrap());
+        let sum: f64 = text.lines().skip(2).map(percent_of_core).sum();
+        // Other tests' children are reaped meanwhile, and their time comes in steps of 10 ms.
+        assert!(total > 0.0 && (sum - total).abs() < 10.0 + 0.1 * total, "{text}");
+        assert_eq!(text.lines().count() == 4, options == "--rows 1", "{text}");
+    }
+}
+
+#[test]
+fn a_program_sums_its_processes() {
+    let app = App::new();
+    let mut loads = [app.start(), app.start()];
+    let mut watch =
+        top("--by program --format json --count 600").stdout(Stdio::piped()).spawn().unwrap();
+    let lines = BufReader::new(watch.stdout.take().unwrap()).lines();
+    let all = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    let mut readings =
+        all.filter(|reading| reading["target"].as_str().unwrap().starts_with(&app.name));
+    let first = readings.next().unwrap();
+    assert!(first["pid"].is_null() && first["processes"] == 2, "{first}");
+    let mut used = 0.0;
+    for load in &mut loads {
+        let before = load.report();
+        used += (load.run("burn 100").cpu - before.cpu).as_secs_f64();
+    }
+    let done = jiff::Timestamp::now() + crate::support::ms(300);
+    let in_time = |reading: &Value| {
+        reading["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() < done
+    };
+    let mut seen = 0.0;
+    for reading in readings {
+        seen += reading["cpu_s"].as_f64().unwrap();
+        if !in_time(&reading) {
+            break;
+        }
+    }
+    watch.wait().unwrap();
+    assert!((seen - used).abs() < 0.07, "{seen} against {used}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_row_has_its_user_and_has_its_arguments_only_on_request() {
+    let load = Load::spawn(workload::Program::new().command("obey name hunter2\x1b"));
+    let row = |options: &str| {
+        let text = printed(&format!("--count 1 {options}"));
+        text.lines().find(|row| row.starts_with(&format!("{:>7} ", load.pid()))).unwrap().to_owned()
+    };
+    let user = Command::new("id").arg("-un").finish().stdout;
+    assert!(row("").contains(&format!("  {} ", user.trim())) && !row("").contains("hunter2"));
+    assert!(row("--commands").ends_with(r"obey name hunter2\x1b"));
+}
+
+#[test]
+fn a_recording_is_of_the_machine_by_program_and_has_no_arguments() {
+    let app = App::new();
+    let mut load = Load::spawn(app.program.command("obey name hunter2"));
+    let before = load.report();
+    load.send("spin 60000");
+    let path = app.folder.path().join("machine.jsonl");
+    let record = |options: &str| top(&format!("{options} --record")).arg(&path).finish();
+    let outcome = record("--duration 500ms --commands").exits(0).says(&["machine: "]);
+    assert_eq!(outcome.stdout, "");
+    let text = std::fs::read_to_string(&path).unwrap();
+    assert!(!text.contains("hunter2"));
+    let lines = json_lines(&text);
+    let [start, readings @ .., summary] = &lines[..] else { panic!("{text}") };
+    assert!(start["targets"] == serde_json::json!(["machine"]) && summary["type"] == "summary");
+    for reading in readings {
+        let rows = reading["by"].as_array().unwrap();
+        let sum: f64 = rows.iter().map(|row| row["cpu_s"].as_f64().unwrap()).sum();
+        assert!((sum - reading["cpu_s"].as_f64().unwrap()).abs() < 1e-6, "{reading}");
+    }
+    let is_ours =
+        |row: &&Value| row["name"].as_str().is_some_and(|name| name.starts_with(&app.name));
+    let ours = summary["by"].as_array().unwrap().iter().find(is_ours).expect(&text);
+    let mut clock = cpuscope::Counter::new(load.pid()).unwrap();
+    let used = clock.sample().unwrap().cpu_time().saturating_sub(before.cpu);
+    assert!(ours["cpu_s"].as_f64().unwrap() <= used.as_secs_f64() + 0.02, "{ours}");
+    assert!(cpuscope("report").arg(&path).finish().ok().contains(&app.name));
+
+    record("--count 1").refuses(2, &["--force"]);
+    assert!(record("--count 1 --force --format text").exits(0).stdout.contains("MACHINE"));
 }

@@ -2,6 +2,9 @@
 
 mod list;
 mod model;
+mod table;
+#[cfg(test)]
+mod tests;
 
 pub use model::TopModel;
 
@@ -17,36 +20,57 @@ use super::watch::{LiveView, ViewTargets};
 use super::worker::Feed;
 use super::{Theme, View, Waker};
 use crate::args::{Detail, TargetArg};
+use crate::output::listing::Grouping;
 use crate::scale::Scale;
 use list::List;
-use model::Identity;
+use model::{Identity, Subject};
 
-const KEYS: [Key; 5] = [
+const KEYS: [Key; 7] = [
     ("type", "to filter"),
-    ("enter", "graph"),
+    ("enter", "open"),
     ("tab", "tree"),
+    ("+", "programs"),
+    ("$", "arguments"),
     ("space", "pause"),
     ("%", "scale"),
 ];
-const FILTER_KEYS: [Key; 2] = [("enter", "graph"), ("tab", "tree")];
-const HELP: [Key; 9] = [
-    ("letters", "filter: by part of a name, or the start of a PID"),
-    ("/", "filter too: for one that starts with q, ?, % or space"),
+const FILTER_KEYS: [Key; 4] =
+    [("enter", "open"), ("tab", "tree"), ("F2", "programs"), ("F3", "arguments")];
+const HELP: [Key; 11] = [
+    ("letters", "filter: by a name, a PID, a user, or the arguments if shown"),
+    ("/", "filter too: for one that starts with a key of this list"),
     ("esc", "clear: the filter, or quit if there is none"),
     ("up down", "choose: also page up, page down, home and end"),
-    ("enter", "graph: of the highlighted process"),
+    ("enter", "open: the graph of a process, or the processes of a program"),
     ("tab", "tree: each process with its descendants"),
+    ("+ F2", "programs: sum the processes that have the same name"),
+    ("$ F3", "arguments: show or hide them"),
     ("space", "pause: the list stands still, measuring goes on"),
     ("%", "scale: sparklines up to a core or the machine"),
     ("q", "quit"),
 ];
-const NOTES: [&str; 2] = [
+const NOTES: [&str; 4] = [
     "CORE is 100% for one busy logical CPU, and MACHINE for all of them.",
+    "(children of NAME) is the time of its children that have exited.",
+    "SUMMED RSS counts a shared page once for each process.",
     "> marks a lower bound.",
 ];
 
+/// How the list starts, and how a graph that is opened from it is measured.
+#[derive(Clone, Copy, Debug)]
+pub struct TopOptions {
+    pub grouping: Grouping,
+    pub scale: Scale,
+    pub shows_commands: bool,
+    pub most_rows: usize,
+    pub is_recording: bool,
+    pub source: Source,
+    pub interval: Duration,
+}
+
 struct Graph {
     view: LiveView,
+    pid: u32,
     /// The chosen process, and the round in which it was chosen. It is kept until a later round
     /// shows that the process still had its PID when the graph was opened.
     unconfirmed: Option<(Identity, u64)>,
@@ -59,31 +83,17 @@ pub struct TopView {
     paused: Option<TopModel>,
     graph: Option<Graph>,
     shows_help: bool,
-    source: Source,
-    interval: Duration,
+    options: TopOptions,
     waker: Waker,
 }
 
 impl TopView {
-    pub fn new(
-        feed: Feed<TopModel>,
-        tree: bool,
-        scale: Scale,
-        source: Source,
-        interval: Duration,
-        waker: Waker,
-    ) -> TopView {
-        let list = List::new(Theme::detect(), tree, scale);
-        TopView {
-            feed,
-            list,
-            paused: None,
-            graph: None,
-            shows_help: false,
-            source,
-            interval,
-            waker,
-        }
+    pub fn new(feed: Feed<TopModel>, options: TopOptions, waker: Waker) -> TopView {
+        let mut list = List::new(Theme::detect(), options.grouping, options.scale);
+        list.wants_commands = options.shows_commands;
+        list.most_rows = options.most_rows;
+        list.is_recording = options.is_recording;
+        TopView { feed, list, paused: None, graph: None, shows_help: false, options, waker }
     }
 
     fn with_model(&mut self, act: impl FnOnce(&mut List, &TopModel)) {
@@ -97,19 +107,43 @@ impl TopView {
         self.with_model(|list, model| list.set_filter(filter, model));
     }
 
+    fn toggle_grouping(&mut self, grouping: Grouping) {
+        self.with_model(|list, model| list.toggle_grouping(grouping, model));
+    }
+
+    fn toggle_commands(&mut self) {
+        if self.list.grouping == Grouping::Program {
+            self.toggle_grouping(Grouping::Process);
+            self.list.wants_commands = true;
+        } else {
+            self.list.wants_commands = !self.list.wants_commands;
+        }
+    }
+
     fn set_paused(&mut self, is_paused: bool) {
-        self.paused = is_paused.then(|| self.feed.model().clone());
+        self.paused = if is_paused { Some(self.feed.model().clone()) } else { None };
         self.list.is_paused = is_paused;
     }
 
-    fn open_graph(&mut self, chosen: Identity) {
-        let targets =
-            ViewTargets::pin(&[TargetArg::pid(chosen.pid)], false, self.source, self.interval);
+    fn open(&mut self, chosen: Identity) {
+        match &chosen.key.subject {
+            Subject::Process(pid) => self.open_graph(*pid, chosen),
+            Subject::Program(name) => {
+                self.toggle_grouping(Grouping::Process);
+                self.set_filter(Some(name.clone()));
+            }
+        }
+    }
+
+    fn open_graph(&mut self, pid: u32, chosen: Identity) {
+        let TopOptions { source, interval, .. } = self.options;
+        let targets = ViewTargets::pin(&[TargetArg::pid(pid)], false, source, interval);
+        // Only the graph of a tree has the time of children, and names them.
+        let tree = self.list.grouping == Grouping::Tree || chosen.key.is_of_children;
         let unconfirmed = Some((chosen, self.feed.model().rounds));
-        let detail = Detail { source: self.source, ..Detail::default() };
-        match LiveView::nested(targets, self.list.tree, detail, self.list.scale, self.waker.clone())
-        {
-            Ok(view) => self.graph = Some(Graph { view, unconfirmed }),
+        let detail = Detail { source, ..Detail::default() };
+        match LiveView::nested(targets, tree, detail, self.list.scale, self.waker.clone()) {
+            Ok(view) => self.graph = Some(Graph { view, pid, unconfirmed }),
             Err(error) => self.list.notice = Some(error.to_string()),
         }
     }
@@ -118,12 +152,12 @@ impl TopView {
     /// graph's first reading takes an interval, so the next round of the list comes in time.
     fn confirm_graph(&mut self) {
         let Some(graph) = &mut self.graph else { return };
-        let Some((chosen, round)) = graph.unconfirmed else { return };
+        let Some((chosen, round)) = &graph.unconfirmed else { return };
         let model = self.feed.model();
         if !model.has(chosen) {
+            self.list.notice = Some(format!("process {} has exited", graph.pid));
             self.graph = None;
-            self.list.notice = Some(format!("process {} has exited", chosen.pid));
-        } else if model.rounds > round {
+        } else if model.rounds > *round {
             graph.unconfirmed = None;
         }
     }
@@ -169,6 +203,10 @@ impl View for TopView {
                 let core = self.list.scale == Scale::Core;
                 self.list.scale = if core { Scale::Machine } else { Scale::Core };
             }
+            (KeyCode::Char('+'), None) | (KeyCode::F(2), _) => {
+                self.toggle_grouping(Grouping::Program)
+            }
+            (KeyCode::Char('$'), None) | (KeyCode::F(3), _) => self.toggle_commands(),
             (KeyCode::Char('/'), None) => self.set_filter(Some(String::new())),
             (KeyCode::Char(c), filter) => {
                 self.set_filter(Some(format!("{}{c}", filter.unwrap_or_default())));
@@ -178,7 +216,7 @@ impl View for TopView {
                 self.set_filter(Some(filter).filter(|filter| !filter.is_empty()));
             }
             (KeyCode::Esc, Some(_)) => self.set_filter(None),
-            (KeyCode::Tab, _) => self.list.tree = !self.list.tree,
+            (KeyCode::Tab, _) => self.toggle_grouping(Grouping::Tree),
             (KeyCode::Up, _) => self.list.step(-1),
             (KeyCode::Down, _) => self.list.step(1),
             (KeyCode::PageUp, _) => self.list.step(-page),
@@ -187,7 +225,7 @@ impl View for TopView {
             (KeyCode::End, _) => self.list.step(isize::MAX),
             (KeyCode::Enter, _) => {
                 if let Some(chosen) = self.list.highlighted() {
-                    self.open_graph(chosen);
+                    self.open(chosen);
                 }
             }
             _ => {}

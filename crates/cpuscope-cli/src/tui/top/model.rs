@@ -1,114 +1,144 @@
-//! Every process, with its recent past.
+//! Every process, tree and program, with its recent past.
 
 use std::collections::{HashMap, VecDeque};
 
-use cpuscope::{Error, Usage};
+use cpuscope::Error;
 
+use crate::output::listing::Grouping;
+use crate::output::listing::entries::{self, Entry, Total};
 use crate::sampling::Round;
 use crate::tui::worker;
 
 /// The readings in a sparkline, at most.
 pub const KEPT: usize = 60;
 
-/// A process alone, or with its descendants.
-#[derive(Clone, Debug, Default)]
-pub struct Figures {
-    pub percent_of_core: f64,
-    pub percent_of_machine: f64,
-    pub complete: bool,
-    pub rss_bytes: Option<u64>,
-    pub processes: u32,
-    /// Percent of core, oldest first.
-    pub past: VecDeque<f32>,
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Subject {
+    Process(u32),
+    Program(String),
 }
 
-impl Figures {
-    fn add(&mut self, usage: &Usage) {
-        self.percent_of_core = usage.percent_of_core();
-        self.percent_of_machine = usage.percent_of_machine();
-        self.complete = usage.is_complete();
-        self.rss_bytes = usage.rss_bytes();
-        self.processes = usage.processes();
-        if self.past.len() == KEPT {
-            self.past.pop_front();
-        }
-        self.past.push_back(self.percent_of_core as f32);
+/// What a row is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key {
+    pub subject: Subject,
+    pub is_of_children: bool,
+}
+
+impl Key {
+    fn of(entry: &Entry) -> Key {
+        let subject = match entry.pid {
+            Some(pid) => Subject::Process(pid),
+            None => Subject::Program(entry.name.clone()),
+        };
+        Key { subject, is_of_children: entry.is_of_children }
     }
 }
 
 /// Tells a process from a later one with the same PID.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Identity {
-    pub pid: u32,
+    pub key: Key,
     first_round: u64,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Process {
+#[derive(Clone, Debug)]
+pub struct Row {
     pub identity: Identity,
-    pub name: String,
-    pub alone: Figures,
-    pub tree: Figures,
-    last_round: u64,
+    pub entry: Entry,
+    /// Percent of core, oldest first.
+    pub past: VecDeque<f32>,
 }
 
-impl Process {
-    pub fn figures(&self, tree: bool) -> &Figures {
-        if tree { &self.tree } else { &self.alone }
+impl Row {
+    fn remember(&mut self) {
+        if self.past.len() == KEPT {
+            self.past.pop_front();
+        }
+        self.past.push_back(self.entry.percent_of_core as f32);
+    }
+}
+
+/// The rows of one grouping.
+#[derive(Clone, Debug, Default)]
+struct Rows(HashMap<Key, Row>);
+
+impl Rows {
+    fn renew(&mut self, entries: Vec<Entry>, round: u64) {
+        let mut before = std::mem::take(&mut self.0);
+        self.0.reserve(entries.len());
+        for entry in entries {
+            let key = Key::of(&entry);
+            let mut row = match before.remove(&key) {
+                Some(earlier) if !entry.is_new => Row { entry, ..earlier },
+                _ => {
+                    let identity = Identity { key: key.clone(), first_round: round };
+                    Row { identity, entry, past: VecDeque::new() }
+                }
+            };
+            row.remember();
+            self.0.insert(key, row);
+        }
+        // Children come in bursts, so their row stays for as long as its sparkline shows one.
+        for (key, mut row) in before.into_iter().filter(|(key, _)| key.is_of_children) {
+            row.entry.percent_of_core = 0.0;
+            row.remember();
+            if self.parent_of(&row.identity).is_some() && row.past.iter().any(|&it| it > 0.0) {
+                self.0.insert(key, row);
+            }
+        }
+    }
+
+    /// The process or program that a row is about, or whose children it is about.
+    fn parent_of(&self, identity: &Identity) -> Option<&Row> {
+        let key = Key { subject: identity.key.subject.clone(), is_of_children: false };
+        // One that came later than the row only has the same PID.
+        self.0.get(&key).filter(|parent| parent.identity.first_round <= identity.first_round)
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct TopModel {
-    pub processes: HashMap<u32, Process>,
+    processes: Rows,
+    trees: Rows,
+    programs: Rows,
+    /// `None` until the first reading.
+    pub total: Option<Total>,
     pub rounds: u64,
     /// Why the list is out of date, if it is.
     pub failure: Option<Error>,
 }
 
 impl TopModel {
-    pub fn has(&self, identity: Identity) -> bool {
-        self.processes.get(&identity.pid).is_some_and(|process| process.identity == identity)
+    pub fn rows(&self, grouping: Grouping) -> impl ExactSizeIterator<Item = &Row> {
+        let rows = match grouping {
+            Grouping::Process => &self.processes,
+            Grouping::Tree => &self.trees,
+            Grouping::Program => &self.programs,
+        };
+        rows.0.values()
+    }
+
+    /// Whether the process of this row is still running.
+    pub fn has(&self, identity: &Identity) -> bool {
+        self.processes.parent_of(identity).is_some()
+    }
+
+    pub(super) fn renew(&mut self, processes: Vec<Entry>, trees: Vec<Entry>, total: Total) {
+        self.rounds += 1;
+        self.programs.renew(entries::of_programs(&processes), self.rounds);
+        self.processes.renew(processes, self.rounds);
+        self.trees.renew(trees, self.rounds);
+        self.total = Some(total);
     }
 }
 
 impl worker::Model for TopModel {
     fn add_round(&mut self, round: Round) {
         self.failure = round.failed_reads().next().map(|failed| failed.error.clone());
-        let Some(everyone) = round.usages.first() else { return };
-        self.rounds += 1;
-        for (alone, tree) in everyone.each_process().zip(everyone.each_tree()) {
-            let Some(pid) = alone.pid() else { continue };
-            let process = self.processes.entry(pid).or_default();
-            if process.last_round == 0 || alone.is_new() {
-                let identity = Identity { pid, first_round: self.rounds };
-                *process = Process { identity, ..Process::default() };
-            }
-            alone.name().unwrap_or_default().clone_into(&mut process.name);
-            process.alone.add(&alone);
-            process.tree.add(&tree);
-            process.last_round = self.rounds;
+        if let Some(everyone) = round.usages.first() {
+            let processes = entries::of_processes(everyone);
+            self.renew(processes, entries::of_trees(everyone), Total::of(everyone));
         }
-        self.processes.retain(|_, process| process.last_round == self.rounds);
-    }
-}
-
-#[cfg(test)]
-impl TopModel {
-    /// Adds a process whose tree uses twice what it does, on a machine with four CPUs.
-    pub fn invent(&mut self, pid: u32, name: &str, past: &[f32]) {
-        let figures = |factor: f32| Figures {
-            percent_of_core: f64::from(past[past.len() - 1] * factor),
-            percent_of_machine: f64::from(past[past.len() - 1] * factor / 4.0),
-            complete: true,
-            rss_bytes: Some(1 << 20),
-            processes: factor as u32,
-            past: past.iter().map(|percent| percent * factor).collect(),
-        };
-        self.rounds += 1;
-        let identity = Identity { pid, first_round: self.rounds };
-        let (alone, tree) = (figures(1.0), figures(2.0));
-        self.processes
-            .insert(pid, Process { identity, name: name.into(), alone, tree, last_round: 1 });
     }
 }

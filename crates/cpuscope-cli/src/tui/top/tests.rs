@@ -1,0 +1,170 @@
+use super::list::List;
+use super::model::{Subject, TopModel};
+use crate::output::listing::Grouping;
+use crate::output::listing::entries::{Entry, Total};
+use crate::sampling::{FailedRead, Observation, Round};
+use crate::scale::Scale;
+use crate::tui::worker::Model as _;
+use crate::tui::{Theme, picture};
+
+fn process(pid: u32, name: &str, percent_of_core: f64) -> Entry {
+    Entry {
+        pid: Some(pid),
+        name: name.into(),
+        user: Some(if pid == 7 { "root" } else { "ann" }.into()),
+        command: Some(format!("/opt/bin/{name} --port=9{pid}")),
+        percent_of_core,
+        complete: true,
+        rss_bytes: Some(1 << 20),
+        processes: 1,
+        ..Entry::default()
+    }
+}
+
+/// Each tree uses twice what its root does.
+fn tell(model: &mut TopModel, processes: Vec<Entry>) {
+    let tree = |root: &Entry| Entry {
+        percent_of_core: 2.0 * root.percent_of_core,
+        processes: 2,
+        ..root.clone()
+    };
+    let trees = processes.iter().filter(|entry| !entry.is_of_children).map(tree).collect();
+    let percent_of_core = processes.iter().map(|entry| entry.percent_of_core).sum();
+    let total = Total {
+        processes: processes.iter().map(|entry| entry.processes).sum(),
+        percent_of_core,
+        ..Total::default()
+    };
+    model.renew(processes, trees, total);
+}
+
+fn three(busy: f64, was_busy: f64) -> Vec<Entry> {
+    let hostile = "was\x1b[2Jbusy日";
+    vec![process(7, "idle", 0.0), process(300, "Busy", busy), process(41, hostile, was_busy)]
+}
+
+fn sample() -> (TopModel, List) {
+    let mut model = TopModel::default();
+    for (busy, was_busy) in [(10.0, 100.0), (50.0, 0.0), (100.0, 0.0)] {
+        tell(&mut model, three(busy, was_busy));
+    }
+    let mut list =
+        List::new(Theme { colour: false, unicode: true }, Grouping::Process, Scale::Core);
+    list.cpus = 4.0;
+    (model, list)
+}
+
+fn lines(list: &mut List, model: &TopModel, width: u16) -> Vec<String> {
+    let picture = picture(width, 8, |area, buffer| list.draw(model, area, buffer));
+    picture.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+}
+
+fn rows(list: &mut List, model: &TopModel, width: u16) -> Vec<String> {
+    lines(list, model, width).into_iter().skip(3).filter(|row| !row.is_empty()).collect()
+}
+
+#[test]
+fn the_busiest_come_first_under_the_total_and_names_are_text() {
+    let (model, mut list) = sample();
+    assert_eq!(
+        lines(&mut list, &model, 80)[0],
+        "3 processes 100.0% of a core 25.0% of the machine"
+    );
+    assert_eq!(
+        rows(&mut list, &model, 80),
+        [
+            "300 ann Busy 100.0% 25.0% 1.00 MiB ▂▅█",
+            r"41 ann was\x1b[2Jbusy日 0.0% 0.0% 1.00 MiB █▁▁",
+            "7 root idle 0.0% 0.0% 1.00 MiB ▁▁▁",
+        ]
+    );
+    list.toggle_grouping(Grouping::Tree, &model);
+    assert!(lines(&mut list, &model, 100)[2].contains("PROCESSES SUMMED RSS"));
+    assert_eq!(rows(&mut list, &model, 100)[0], "300 ann Busy 200.0% 50.0% 2 1.00 MiB ▂▅█");
+    list.theme.unicode = false;
+    assert_eq!(rows(&mut list, &model, 40)[0], "300 Busy 200.0% .=#");
+    assert!(rows(&mut list, &model, 100).concat().is_ascii());
+    list.most_rows = 2;
+    assert_eq!(rows(&mut list, &model, 100).len(), 2);
+}
+
+#[test]
+fn a_filter_takes_a_name_a_pid_a_user_and_the_arguments_that_are_shown() {
+    let (model, mut list) = sample();
+    let pids = |list: &mut List, filter: &str| -> Vec<u32> {
+        list.set_filter(Some(filter.into()), &model);
+        let rows = rows(list, &model, 80);
+        rows.iter().map(|row| row.split(' ').next().unwrap().parse().unwrap()).collect()
+    };
+    for (filter, found) in [("bUSY", &[300, 41][..]), ("4", &[41]), ("root", &[7]), ("=941", &[])] {
+        assert_eq!(pids(&mut list, filter), found, "{filter}");
+    }
+    assert_eq!(list.highlighted(), None);
+    list.wants_commands = true;
+    assert_eq!(pids(&mut list, "=941"), [41]);
+    assert_eq!(rows(&mut list, &model, 80), [r"41 ann was\x1b[2Jbusy日 --port=941 0.0%"]);
+}
+
+#[test]
+fn exited_children_have_a_row_while_their_sparkline_shows_them() {
+    let (mut model, mut list) = sample();
+    let children = Entry {
+        pid: Some(7),
+        name: "idle".into(),
+        is_of_children: true,
+        percent_of_core: 80.0,
+        complete: true,
+        ..Entry::default()
+    };
+    tell(&mut model, [three(0.0, 0.0), vec![children]].concat());
+    assert_eq!(rows(&mut list, &model, 80)[0], "7 (children of idle) 80.0% 20.0% - ▇");
+    let readings_shown = (0..100).take_while(|_| {
+        tell(&mut model, three(0.0, 0.0));
+        rows(&mut list, &model, 80).iter().any(|row| row.contains("(children of idle) 0.0%"))
+    });
+    assert_eq!(readings_shown.count(), super::model::KEPT - 1);
+}
+
+#[test]
+fn a_program_sums_its_processes() {
+    let (mut model, mut list) = sample();
+    tell(&mut model, [three(100.0, 0.0), vec![process(301, "Busy", 60.0)]].concat());
+    list.toggle_grouping(Grouping::Program, &model);
+    assert_eq!(rows(&mut list, &model, 80)[0], "ann Busy 160.0% 40.0% 2 2.00 MiB ▁▃▅█");
+    assert_eq!(list.highlighted().unwrap().key.subject, Subject::Program("Busy".into()));
+}
+
+#[test]
+fn the_highlight_follows_a_process_but_not_its_pid() {
+    let (mut model, mut list) = sample();
+    rows(&mut list, &model, 80);
+    list.step(1);
+    tell(&mut model, [three(100.0, 0.0), vec![process(9, "new", 50.0)]].concat());
+    list.toggle_grouping(Grouping::Tree, &model);
+    let chosen = list.highlighted().unwrap();
+    assert!(chosen.key.subject == Subject::Process(41) && model.has(&chosen));
+    tell(&mut model, vec![Entry { is_new: true, ..process(41, "stranger", 400.0) }]);
+    assert!(!model.has(&chosen));
+}
+
+#[test]
+fn a_list_that_could_not_be_renewed_says_so() {
+    let (mut model, mut list) = sample();
+    let failure = Observation::Failed(FailedRead::example(true));
+    model.add_round(Round::new(std::time::Instant::now(), vec![(0, failure)]));
+    let shown = lines(&mut list, &model, 80).concat();
+    assert!(shown.contains("out of date: ") && shown.contains("Busy"), "{shown}");
+}
+
+#[test]
+fn any_size_can_be_drawn() {
+    let (model, mut list) = sample();
+    list.set_filter(Some("s".into()), &model);
+    for (width, height) in (0..90).flat_map(|width| (0..6).map(move |height| (width, height))) {
+        list.grouping =
+            [Grouping::Process, Grouping::Tree, Grouping::Program][usize::from(width % 3)];
+        list.wants_commands = width % 2 == 0;
+        let shown = picture(width, height, |area, buffer| list.draw(&model, area, buffer));
+        assert_eq!(shown.matches(" 100").count(), shown.matches(" 100.0%").count(), "{shown}");
+    }
+}
