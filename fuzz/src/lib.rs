@@ -94,7 +94,7 @@ pub fn recordings(bytes: &[u8]) {
         }
     }
     if collector.end_file("fuzz").is_ok() {
-        let text = report::text::render(&collector.into_tracks(), true);
+        let text = report::text::render(&collector.into_tracks(), Default::default(), true);
         assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
     }
 }

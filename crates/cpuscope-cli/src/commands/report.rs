@@ -7,15 +7,21 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use crate::failure::Failure;
+use crate::args::{Rows, values};
+use crate::failure::{FAILED, Failure, TIMED_OUT};
+use crate::messages::say;
 use crate::output::Sink;
 use crate::output::csv::CsvSink;
 use crate::output::json::JsonSink;
 use crate::record::Line;
-use crate::report::collect::{Collector, Track};
+use crate::report::collect::Collector;
+use crate::report::compare::gate::{self, Outcome, Verdict};
+use crate::report::part::{Moment, Part};
 use crate::report::picture::Picture;
 use crate::report::progress::Progress;
 use crate::report::reader::Reader;
+use crate::report::top_lists::TopLists;
+use crate::report::track::{Track, join_runs};
 use crate::scale::Scale;
 use crate::{report, text};
 
@@ -24,17 +30,22 @@ Examples:
   cpuscope report build.jsonl                   summarise a recording
   cpuscope report build.jsonl -o build.html     and draw it as a page to explore
   cpuscope report old.jsonl new.jsonl -o a.png  compare two
+  cpuscope report old.jsonl new.jsonl --max-increase 5%
+                                                fail if new is shown to cost more
+  cpuscope report day.jsonl --from 03:10 --to 03:20
+                                                look closer at a spike
   cpuscope report build.jsonl --format csv      its readings, for a spreadsheet";
 
 /// Summarise, plot and compare recordings
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(mut_arg("rows", |rows| rows.help_heading(None::<&str>)))]
 pub struct Args {
     /// Recordings made with --record or `watch --format json`; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 
-    /// Draw FILE.html, FILE.svg or FILE.png; may be repeated
+    /// Draw FILE.html, FILE.svg or FILE.png, or write the trace FILE.json; may be repeated
     #[arg(short, long, value_name = "FILE")]
     output: Vec<PathBuf>,
 
@@ -45,12 +56,30 @@ pub struct Args {
     /// What is 100% on the graph
     #[arg(long, value_enum, default_value_t = Scale::Core)]
     scale: Scale,
+
+    /// Leave out what is before T: a duration from the start, or a time in UTC
+    #[arg(long, value_name = "T", value_parser = Moment::parse, allow_hyphen_values = true)]
+    from: Option<Moment>,
+
+    /// Leave out what is after T
+    #[arg(long, value_name = "T", value_parser = Moment::parse, allow_hyphen_values = true)]
+    to: Option<Moment>,
+
+    /// Of two recordings of `run --repeat`: exit with 124 if the second is shown to use more CPU
+    /// time than the first by over PERCENT, and with 1 if that cannot be judged
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent, allow_hyphen_values = true, conflicts_with_all = ["from", "to"])]
+    max_increase: Option<f64>,
+
+    #[command(flatten)]
+    rows: Rows,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     /// Summaries, and a table of differences if there are several
     Text,
+    /// The same, for a pull request or the summary of a CI job
+    Markdown,
     /// One summary line for each target of each file
     Json,
     /// Every reading
@@ -61,61 +90,104 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.files.iter().filter(|path| is_stdin(path)).count() > 1 {
         bail!(Failure::usage("standard input can be read only once: give `-` once"));
     }
+    if args.max_increase.is_some() && args.files.len() != 2 {
+        bail!(Failure::usage(
+            "--max-increase compares two recordings: give the base, then the new one"
+        ));
+    }
     let prepare = |path: &PathBuf| Picture::prepare(path, &args.files);
     let pictures: Vec<Picture> = args.output.iter().map(prepare).collect::<Result<_>>()?;
 
-    let mut csv = (args.format == Format::Csv).then(|| CsvSink::new(io::stdout()));
-    let mut collector = if !pictures.is_empty() {
-        Some(Collector::new(Some(args.scale)))
-    } else if csv.is_none() {
-        Some(Collector::new(None))
-    } else {
-        None
-    };
-    // Progress would be mixed up with readings on the same screen.
-    let show_progress =
-        io::stderr().is_terminal() && !(csv.is_some() && io::stdout().is_terminal());
+    let mut consumers = Consumers::new(&args);
     for path in &args.files {
-        read_file(path, show_progress, &mut csv, &mut collector)?;
+        read_file(path, &args, &mut consumers)?;
     }
-    if let Some(csv) = &mut csv {
+    if let Some(csv) = &mut consumers.csv {
         is_still_read(csv.flush())?;
     }
 
-    let tracks = collector.map(Collector::into_tracks).unwrap_or_default();
+    let tracks = consumers.collector.map(Collector::into_tracks).unwrap_or_default();
+    // JSON has a line for each summary that stands alone, even if they are runs of one command.
+    let summaries: Vec<Line> = tracks.iter().map(|it| Line::Summary(it.summary.clone())).collect();
+    let tracks = join_runs(tracks);
     for picture in &pictures {
-        picture.write(&tracks, args.scale)?;
+        picture.write(&tracks, args.scale, args.rows)?;
     }
-    is_still_read(print_summaries(&tracks, args.format))?;
-    Ok(ExitCode::SUCCESS)
+    let verdict = args.max_increase.map(|limit| gate::judge(&tracks, limit));
+    is_still_read(print(&args, &tracks, &summaries, verdict.as_ref()))?;
+
+    let Some(verdict) = verdict else { return Ok(ExitCode::SUCCESS) };
+    say(verdict.sentence(str::to_owned, str::to_owned));
+    Ok(match verdict.outcome {
+        Outcome::Passed => ExitCode::SUCCESS,
+        Outcome::Exceeded => ExitCode::from(TIMED_OUT),
+        Outcome::CannotJudge => ExitCode::from(FAILED),
+    })
 }
 
-/// Feeds one file to whichever of `csv` and `collector` exist. A closed pipe ends the CSV only.
-fn read_file(
-    path: &Path,
-    show_progress: bool,
-    csv: &mut Option<CsvSink<io::Stdout>>,
-    collector: &mut Option<Collector>,
-) -> Result<()> {
+/// What takes the lines. A closed pipe ends the CSV only.
+struct Consumers {
+    csv: Option<CsvSink<io::Stdout>>,
+    collector: Option<Collector>,
+}
+
+impl Consumers {
+    fn new(args: &Args) -> Consumers {
+        let has_pictures = !args.output.is_empty();
+        let mut consumers = Consumers { csv: None, collector: None };
+        if args.format == Format::Csv {
+            consumers.csv = Some(CsvSink::new(io::stdout()));
+        }
+        if has_pictures || args.format != Format::Csv || args.max_increase.is_some() {
+            let mut collector = Collector::new(has_pictures.then_some(args.scale));
+            if has_pictures || args.files.len() > 1 {
+                collector.keep_processes();
+            }
+            consumers.collector = Some(collector);
+        }
+        consumers
+    }
+}
+
+fn read_file(path: &Path, args: &Args, consumers: &mut Consumers) -> Result<()> {
     let name = if is_stdin(path) {
         "standard input".to_owned()
     } else {
         text::printable(&path.to_string_lossy()).into_owned()
     };
     let cannot = || format!("cannot report on {name}");
+    // Progress would be mixed up with readings on the same screen.
+    let show_progress =
+        io::stderr().is_terminal() && !(consumers.csv.is_some() && io::stdout().is_terminal());
     let mut reader = Reader::new(open(path, show_progress).with_context(cannot)?);
+    let mut part = Part::new(args.from, args.to);
+    let mut top_lists = TopLists::default();
     let mut is_empty = true;
     while let Some(line) = reader.next_line().with_context(cannot)? {
         is_empty = false;
-        if let Some(sink) = csv
-            && !is_still_read(sink.buffer(&line))?
+        if let Some(part) = &mut part
+            && !part.admits(&line)
         {
-            *csv = None;
+            continue;
         }
-        match collector {
-            Some(collector) => collector.add(line).with_context(cannot)?,
-            None if csv.is_none() => break,
-            None => {}
+        if let Some(csv) = &mut consumers.csv
+            && !is_still_read(csv.buffer(&line))?
+        {
+            consumers.csv = None;
+        }
+        let Some(collector) = &mut consumers.collector else {
+            if consumers.csv.is_none() {
+                break;
+            }
+            continue;
+        };
+        if let Some(part) = &part {
+            collector.set_part_of(part.recording_start());
+        }
+        // Scripts rely on a summary in JSON for each target, so there the lists stay as they are.
+        let lines = if args.format == Format::Json { vec![line] } else { top_lists.add(line) };
+        for line in lines {
+            collector.add(line).with_context(cannot)?;
         }
     }
     let warnings = reader.warnings();
@@ -127,7 +199,13 @@ fn read_file(
     if is_empty {
         bail!("{}: it is empty", cannot());
     }
-    if let Some(collector) = collector {
+    if let Some(complaint) = part.and_then(|part| part.complaint()) {
+        bail!("{}: {complaint}", cannot());
+    }
+    if let Some(collector) = &mut consumers.collector {
+        for line in top_lists.end_list() {
+            collector.add(line).with_context(cannot)?;
+        }
         collector.end_file(&name).with_context(cannot)?;
     }
     Ok(())
@@ -147,13 +225,23 @@ fn open(path: &Path, show_progress: bool) -> Result<Box<dyn Read>> {
     Ok(if show_progress { Box::new(Progress::new(source, size, io::stderr())) } else { source })
 }
 
-fn print_summaries(tracks: &[Track], format: Format) -> io::Result<()> {
+fn print(
+    args: &Args,
+    tracks: &[Track],
+    summaries: &[Line],
+    verdict: Option<&Verdict>,
+) -> io::Result<()> {
     let mut out = io::stdout().lock();
-    match format {
-        Format::Text => out.write_all(report::text::render(tracks, text::unicode_ok()).as_bytes()),
+    match args.format {
+        Format::Text => {
+            out.write_all(report::text::render(tracks, args.rows, text::unicode_ok()).as_bytes())
+        }
+        Format::Markdown => {
+            out.write_all(report::text::markdown(tracks, args.rows, verdict).as_bytes())
+        }
         Format::Json => {
             let mut sink = JsonSink::new(out);
-            tracks.iter().try_for_each(|track| sink.line(&Line::Summary(track.summary.clone())))
+            summaries.iter().try_for_each(|line| sink.line(line))
         }
         Format::Csv => Ok(()),
     }

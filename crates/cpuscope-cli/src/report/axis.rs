@@ -12,6 +12,10 @@ impl Axis {
         Axis::covering(highest.max(1.0), 6.0, 1.0, "%")
     }
 
+    pub fn threads(highest: f64) -> Axis {
+        Axis::covering(highest.max(1.0), 4.0, 1.0, "")
+    }
+
     pub fn memory(highest_kib: f64) -> Axis {
         let units = [(" GiB", 1024.0 * 1024.0), (" MiB", 1024.0)];
         let (unit, kib) =

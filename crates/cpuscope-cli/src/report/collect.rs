@@ -5,79 +5,39 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
-use super::timeline::Timeline;
+use super::spikes::SpikeFinder;
+use super::timeline::{self, Timeline};
+use super::track::Track;
 use crate::failure::Failure;
 use crate::record::{
-    Event, EventKind, Line, Reading, Row, Summary, is_pid, tidy_rows, window_start,
+    Event, EventKind, Line, Process, Reading, Row, Start, Statistics, Summary, is_pid, tidy_rows,
+    window_start,
 };
 use crate::scale::{Capacity, Scale};
 use crate::summary::{Summarizer, keep_highest};
-use crate::text::{self, printable, truncate};
+use crate::text::{printable, truncate};
 
 const MAX_TRACKS: usize = 1000;
 /// Steps for one track, and for all together. They set the memory used and the size of the HTML.
 const MAX_STEPS: usize = 8192;
 const MAX_STEPS_IN_ALL: usize = 16384;
 const MIN_STEPS: usize = 128;
+/// Processes in all timelines together, and runs of one target. These do make memory grow.
+const MAX_PROCESSES: usize = 500_000;
+const MAX_RUNS: usize = 100_000;
 /// A number of CPUs outside this range comes from a damaged line, or from dividing by zero.
 const PLAUSIBLE_CORES: std::ops::Range<f64> = 1e-3..1e6;
 /// Longer names are cut, so that memory is bounded whatever the file holds.
 const MAX_NAME_BYTES: usize = 1024;
-
-/// All that is kept of one target in one file.
-#[derive(Clone, Debug)]
-pub struct Track {
-    /// The file's printable name, and its place among the arguments.
-    pub file: String,
-    pub file_index: usize,
-    /// Such as "linux, 8 CPUs".
-    pub machine: Option<String>,
-    /// The moment that is zero on the timeline.
-    pub origin: Option<Timestamp>,
-    /// The name of the process, if the target is a PID.
-    pub name: Option<String>,
-    pub summary: Summary,
-    pub outline: Vec<Option<f64>>,
-    pub timeline: Timeline,
-    pub restarts: u64,
-}
-
-impl Track {
-    /// Not yet made printable.
-    pub fn title(&self) -> String {
-        self.summary.title(self.name.as_deref())
-    }
-
-    /// Facts about the recording that a summary line has no place for.
-    pub fn notes(&self) -> Vec<(&'static str, String)> {
-        let mut notes = Vec::new();
-        if self.restarts > 0 {
-            notes.push(("restarts", text::count(self.restarts)));
-        }
-        let Timeline { holes, holes_s, .. } = self.timeline;
-        if holes > 0 {
-            let (length, plural) = (text::seconds(holes_s), if holes == 1 { "" } else { "s" });
-            notes.push((
-                "unmeasured",
-                format!("{length} more, in {} gap{plural}", text::count(holes)),
-            ));
-        }
-        if let Some(origin) = self.origin {
-            let machine = self.machine.as_ref().map(|machine| format!(" on {machine}"));
-            notes.push((
-                "recorded",
-                format!("{}{}", origin.strftime("%F %T UTC"), machine.unwrap_or_default()),
-            ));
-        }
-        notes
-    }
-}
 
 /// Takes the lines of one file after another.
 #[derive(Debug)]
 pub struct Collector {
     /// `None` if no picture is wanted.
     scale: Option<Scale>,
+    room_for_processes: usize,
+    /// Whether the lines are those that a [`Part`](super::part::Part) has admitted.
+    takes_parts: bool,
     tracks: Vec<Track>,
     files: usize,
     file: File,
@@ -85,12 +45,14 @@ pub struct Collector {
 
 #[derive(Debug, Default)]
 struct File {
+    recording_start: Option<Timestamp>,
     origin: Option<Timestamp>,
     interval_s: Option<f64>,
     cpus: Option<u32>,
     machine: Option<String>,
     targets: Vec<Target>,
     by_label: HashMap<String, usize>,
+    statistics: HashMap<String, Statistics>,
 }
 
 #[derive(Debug, Default)]
@@ -98,6 +60,9 @@ struct Target {
     name: Option<String>,
     summarizer: Summarizer,
     timeline: Timeline,
+    spikes: SpikeFinder,
+    runs: Vec<Summary>,
+    run_ends: Vec<usize>,
     restarts: u64,
     has_readings: bool,
     /// The CPUs that are 100% on the chart, as last known.
@@ -109,29 +74,56 @@ struct Target {
 
 impl Collector {
     pub fn new(scale: Option<Scale>) -> Collector {
-        Collector { scale, tracks: Vec::new(), files: 0, file: File::default() }
+        Collector {
+            scale,
+            room_for_processes: 0,
+            takes_parts: false,
+            tracks: Vec::new(),
+            files: 0,
+            file: File::default(),
+        }
+    }
+
+    /// Keeps each process for a timeline or a comparison. Otherwise only the costliest are kept.
+    pub fn keep_processes(&mut self) {
+        self.room_for_processes = MAX_PROCESSES;
+    }
+
+    /// Says that the lines are only a part of a recording, which began at `start`.
+    pub fn set_part_of(&mut self, start: Option<Timestamp>) {
+        self.takes_parts = true;
+        self.file.recording_start = start;
     }
 
     pub fn add(&mut self, line: Line) -> Result<()> {
         match line {
-            Line::Start(start) => {
-                let cpus =
-                    start.cpus.map(|n| format!(", {n} CPU{}", if n == 1 { "" } else { "s" }));
-                self.file.machine = Some(format!(
-                    "{}{}",
-                    truncate(&printable(&start.os), 20),
-                    cpus.unwrap_or_default()
-                ));
-                self.file.origin.get_or_insert(start.time);
-                self.file.interval_s = Some(start.interval_s);
-                self.file.cpus = start.cpus;
-                Ok(())
+            Line::Start(start) => self.add_start(start),
+            Line::Reading(reading) => self.add_reading(reading)?,
+            Line::Event(event) => self.add_event(event)?,
+            Line::Process(process) => self.add_process(process)?,
+            Line::Summary(summary) => self.add_summary(summary)?,
+            Line::Statistics(mut statistics) => {
+                shorten_names(&mut statistics.target, None);
+                if self.file.statistics.len() < MAX_TRACKS {
+                    self.file.statistics.insert(statistics.target.clone(), statistics);
+                }
             }
-            Line::Reading(reading) => self.add_reading(reading),
-            Line::Event(event) => self.add_event(event),
-            Line::Summary(summary) => self.add_summary(summary),
-            Line::Process(_) | Line::Statistics(_) => Ok(()),
         }
+        Ok(())
+    }
+
+    fn add_start(&mut self, start: Start) {
+        let mut machine = truncate(&printable(&start.os), 20).into_owned();
+        if let Some(cpus) = start.cpus {
+            machine += &format!(", {cpus} CPU{}", if cpus == 1 { "" } else { "s" });
+        }
+        self.file.machine = Some(machine);
+        // The time axis of a part starts with its first reading.
+        if !self.takes_parts {
+            self.file.origin.get_or_insert(start.time);
+        }
+        self.file.interval_s = Some(start.interval_s);
+        self.file.cpus = start.cpus;
     }
 
     fn add_reading(&mut self, mut reading: Reading) -> Result<()> {
@@ -165,11 +157,49 @@ impl Collector {
             None if reading.cpu_s == 0.0 => 1.0,
             None => bail!(Failure::usage("its readings do not have that scale: use --scale core")),
         };
+        let is_partial = target.summarizer.is_partial(&reading);
+        // Only a picture needs the rows of each step.
+        let mut unused_rows = None;
         if self.scale.is_none() {
-            reading.by = None;
+            unused_rows = reading.by.take();
         }
-        target.timeline.add(&reading, at_s, cores, target.summarizer.is_partial(&reading));
+        target.timeline.add(&reading, at_s, cores, is_partial);
         target.timeline.limit_steps(steps);
+
+        reading.by = reading.by.or(unused_rows);
+        if !is_partial {
+            target.spikes.add(reading);
+        }
+        if target.spikes.is_batch_full() {
+            let summary = target.summarizer.summary();
+            target.spikes.judge(summary.map_or(0.0, |summary| summary.p50_percent_of_core));
+        }
+        Ok(())
+    }
+
+    fn add_process(&mut self, mut process: Process) -> Result<()> {
+        shorten_names(&mut process.target, None);
+        shorten_names(&mut process.name, None);
+        let index = self.index_of(&process.target)?;
+        let end_s = process.end.map(|end| self.file.seconds_to(end, 0.0));
+        let start_s = self.file.seconds_to(process.start, 0.0);
+        let target = &mut self.file.targets[index];
+        target.summarizer.add_process(&process);
+        if self.room_for_processes == 0 {
+            return Ok(());
+        }
+        self.room_for_processes -= 1;
+        let shift_s = target.timeline.shift_s;
+        target.timeline.processes.push(timeline::Process {
+            pid: process.pid,
+            parent_pid: process.parent_pid,
+            name: process.name,
+            command: process.command,
+            start_s: start_s + shift_s,
+            end_s: end_s.map(|end_s| end_s + shift_s),
+            own_s: process.own_s,
+            estimated_s: process.estimated_s,
+        });
         Ok(())
     }
 
@@ -193,8 +223,24 @@ impl Collector {
             tidy_rows(rows);
         }
         shorten_names(&mut summary.target, summary.by.as_deref_mut());
+        if self.takes_parts {
+            // It is of the whole recording. All that it says of a part is that time may be missing.
+            if let Some(&index) = self.file.by_label.get(&summary.target) {
+                let Summary { complete, incomplete_reason, .. } = summary;
+                let stated = Summary { complete, incomplete_reason, ..Summary::default() };
+                self.file.targets[index].stated = Some(stated);
+            }
+            return Ok(());
+        }
         let index = self.index_of(&summary.target)?;
         let target = &mut self.file.targets[index];
+        if summary.exit_code.is_some() {
+            if target.runs.len() == MAX_RUNS {
+                bail!("it has over {MAX_RUNS} runs of one command: report on fewer");
+            }
+            target.runs.push(summary.clone());
+            target.run_ends.push(target.timeline.processes.len());
+        }
         if !target.has_readings {
             // It stands alone, as `run --format json` prints it. The next one is another run.
             self.file.by_label.remove(&summary.target);
@@ -233,23 +279,40 @@ impl Collector {
     pub fn end_file(&mut self, name: &str) -> Result<()> {
         let file = std::mem::take(&mut self.file);
         let before = self.tracks.len();
-        for target in file.targets {
-            let summary = match (target.summarizer.summary(), target.stated) {
+        for mut target in file.targets {
+            let mut summary = match (target.summarizer.summary(), target.stated) {
                 (Some(mut summary), Some(stated)) => {
                     summary.exit_code = stated.exit_code;
                     carry_over(&mut summary, stated);
                     summary
                 }
-                (Some(summary), None) | (None, Some(summary)) => summary,
-                (None, None) => continue,
+                (Some(summary), None) => summary,
+                (None, Some(summary)) if !self.takes_parts => summary,
+                (None, _) => continue,
             };
+            let statistics = file.statistics.get(&summary.target);
+            if let Some(statistics) = statistics
+                && target.has_readings
+            {
+                summary.over_budget.clone_from(&statistics.over_budget);
+            }
+            if self.takes_parts {
+                target.timeline.end_processes_with_the_steps();
+            }
             self.tracks.push(Track {
                 file: name.to_owned(),
                 file_index: self.files,
                 machine: file.machine.clone(),
                 origin: file.origin,
+                recording_start: file.recording_start.or(file.origin),
+                is_part: self.takes_parts,
                 name: target.name,
+                spikes: target.spikes.finish(summary.p50_percent_of_core),
                 summary,
+                runs: target.runs,
+                run_ends: target.run_ends,
+                has_statistics: statistics.is_some(),
+                commands: target.summarizer.commands().clone(),
                 outline: target.summarizer.outline().to_vec(),
                 timeline: target.timeline,
                 restarts: target.restarts,
@@ -276,10 +339,16 @@ impl File {
     }
 }
 
-/// Takes from a summary line what sampling cannot see: the OS's own peak memory, and time that
-/// turned out to be missing only at the end.
+/// Takes from a summary line what sampling cannot see: the OS's own peak memory, time that
+/// turned out to be missing only at the end, and the verdict on a budget.
 fn carry_over(summary: &mut Summary, stated: Summary) {
     keep_highest(summary, &stated);
+    if let Some(exceeded) = stated.over_budget {
+        let all = summary.over_budget.get_or_insert_default();
+        all.extend(exceeded);
+        all.sort();
+        all.dedup();
+    }
     if !stated.complete {
         summary.complete = false;
         summary.incomplete_reason = stated.incomplete_reason.or(summary.incomplete_reason.take());
@@ -291,34 +360,4 @@ fn shorten_names(target: &mut String, rows: Option<&mut [Row]>) {
     for name in names.chain([target]).filter(|name| name.len() > MAX_NAME_BYTES) {
         *name = format!("{}..", &name[..name.floor_char_boundary(MAX_NAME_BYTES - 2)]);
     }
-}
-
-/// The shortest printable label that tells each track from the others.
-pub fn labels(tracks: &[&Track], columns: usize) -> Vec<String> {
-    let one_file = tracks.iter().all(|track| track.file_index == tracks[0].file_index);
-    let one_each = tracks.windows(2).all(|pair| pair[0].file_index != pair[1].file_index);
-    let label = |track: &&Track| {
-        let target = printable(&track.title()).into_owned();
-        if one_file {
-            truncate(&target, columns).into_owned()
-        } else if one_each {
-            tail(&track.file, columns)
-        } else {
-            format!("{}: {}", tail(&track.file, columns / 2), truncate(&target, columns / 2))
-        }
-    };
-    let plain: Vec<String> = tracks.iter().map(label).collect();
-    let mut labels = plain.clone();
-    for (index, label) in labels.iter_mut().enumerate() {
-        if plain.iter().filter(|other| *other == label).count() > 1 {
-            *label += &format!(" #{}", index + 1);
-        }
-    }
-    labels
-}
-
-/// The end of a path, which is the part that differs.
-fn tail(path: &str, columns: usize) -> String {
-    let reversed: String = path.chars().rev().collect();
-    truncate(&reversed, columns).chars().rev().collect()
 }

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::chart::Chart;
-use super::collect::Track;
-use super::{html, png, svg};
-use crate::args::Scale;
+use super::track::Track;
+use super::{html, png, svg, trace};
+use crate::args::{Rows, Scale};
 use crate::failure::Failure;
 use crate::text::printable;
 
@@ -18,6 +18,7 @@ pub enum Kind {
     Html,
     Svg,
     Png,
+    Trace,
 }
 
 impl Kind {
@@ -26,17 +27,20 @@ impl Kind {
             "html" | "htm" => Some(Kind::Html),
             "svg" => Some(Kind::Svg),
             "png" => Some(Kind::Png),
+            "json" => Some(Kind::Trace),
             _ => None,
         }
     }
 
-    pub fn render(self, tracks: &[Track], scale: Scale) -> Result<Vec<u8>> {
+    pub fn render(self, tracks: &[Track], scale: Scale, rows: Rows) -> Result<Vec<u8>> {
         if tracks.iter().all(|track| track.timeline.steps.is_empty()) {
             bail!("there are summaries but no readings to draw: record with --record FILE");
         }
         let still = || svg::render(&Chart::new(tracks, scale, Some(svg::STEPS_ACROSS)));
+        let zoomable = || Chart::new(tracks, scale, None);
         match self {
-            Kind::Html => Ok(html::render(tracks, &Chart::new(tracks, scale, None))?.into_bytes()),
+            Kind::Html => Ok(html::render(tracks, &zoomable(), rows)?.into_bytes()),
+            Kind::Trace => trace::render(tracks, &zoomable()),
             Kind::Svg => Ok(still().into_bytes()),
             Kind::Png => png::render(&still()),
         }
@@ -56,7 +60,7 @@ impl Picture {
         let name = name_of(path);
         let Some(kind) = Kind::of(path) else {
             bail!(Failure::usage(format!(
-                "cannot tell what to draw in {name}: end it in .html, .svg or .png, or use --format for data"
+                "cannot tell what to draw in {name}: end it in .html, .svg or .png, or .json for a trace, or use --format for data"
             )));
         };
         if let Ok(real) = path.canonicalize()
@@ -70,9 +74,9 @@ impl Picture {
         Ok(Picture { path: path.to_owned(), kind })
     }
 
-    pub fn write(&self, tracks: &[Track], scale: Scale) -> Result<()> {
+    pub fn write(&self, tracks: &[Track], scale: Scale, rows: Rows) -> Result<()> {
         let cannot = || format!("cannot write {}", name_of(&self.path));
-        let bytes = self.kind.render(tracks, scale).with_context(cannot)?;
+        let bytes = self.kind.render(tracks, scale, rows).with_context(cannot)?;
         fs::write(&self.path, bytes).with_context(cannot)
     }
 }

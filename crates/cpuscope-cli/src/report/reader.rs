@@ -165,9 +165,11 @@ fn parse(bytes: &[u8]) -> Result<Option<Line>, Fault> {
     if !text.starts_with('{') {
         return Err(Fault::Invalid("it is not a JSON object".to_owned()));
     }
-    // Nearly every line starts like this, which saves parsing it once just to learn its type.
+    // Nearly every line starts in one of these ways, which saves parsing it once just to learn its type.
     let head = if text.starts_with(r#"{"type":"reading","#) {
         Head { kind: "reading".into(), version: None }
+    } else if text.starts_with(r#"{"type":"process","#) {
+        Head { kind: "process".into(), version: None }
     } else {
         serde_json::from_str(text).map_err(|error| json_fault(text, &error))?
     };
@@ -204,6 +206,10 @@ fn check_numbers(line: &Line) -> Result<(), Fault> {
         Line::Summary(summary) => {
             check_fields("", summary, |quantity| quantity.summary)?;
             &summary.by
+        }
+        Line::Process(process) => {
+            check_number("", "own_s", process.own_s)?;
+            return check_number("", "estimated_s", process.estimated_s);
         }
         _ => return Ok(()),
     };

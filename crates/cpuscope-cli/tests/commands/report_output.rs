@@ -1,5 +1,10 @@
 //! What `report` prints and draws.
 
+mod commands;
+mod noise;
+mod spikes;
+mod states;
+
 use crate::support::report::*;
 use resvg::tiny_skia::Pixmap;
 use resvg::usvg::roxmltree;
@@ -33,6 +38,14 @@ fn squeezed(text: &str) -> Vec<String> {
     text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 
+#[track_caller]
+fn assert_lines(text: &str, lines: &[&str]) {
+    let found = squeezed(text);
+    for line in lines {
+        assert!(found.iter().any(|it| it == line), "no {line:?} in\n{text}");
+    }
+}
+
 #[test]
 fn the_summary_is_weighted_by_time() {
     let long = with(
@@ -42,10 +55,10 @@ fn the_summary_is_weighted_by_time() {
     assert_eq!(
         summarise(recording([reading(1, 100.0), reading(2, 200.0), long])).summaries(),
         [
-            json!({"type": "summary", "target": "app", "duration_s": 10.0, "readings": 3, "cpu_s": 3.8,
+            json!({"type": "summary", "target": "app", "duration_s": 10.0, "readings": 3, "interval_s": 1.0, "cpu_s": 3.8,
                 "user_s": 2.85, "system_s": 0.95, "mean_percent_of_core": 38.0, "p50_percent_of_core": 10.0,
                 "p95_percent_of_core": 200.0, "peak_percent_of_core": 200.0, "peak_time": time(2.0),
-                "peak_uncertainty_percent_of_core": 0.1, "peak_rss_bytes": 50 << 20, "complete": true})
+                "peak_uncertainty_percent_of_core": 0.1, "peak_rss_bytes": 50 << 20, "peak_rss_processes": 1, "complete": true})
         ]
     );
 }
@@ -59,6 +72,14 @@ fn a_peak_beyond_the_machine_is_never_shown_bare() {
     assert!(folder.report("r").ok().contains("4.11 cores (411.0% +/- 28.0) at "));
     assert!(folder.report("r r").ok().contains("4.11 +/- 0.28 cores"));
     assert!(["r.html", "r.svg"].iter().all(|it| folder.read(it).contains("peak 4.11 ± 0.28")));
+}
+
+#[test]
+fn a_peak_that_is_mostly_uncertainty_is_no_headline() {
+    let doubtful = with(reading(2, 411.0), json!({"uncertainty_s": 3.0}));
+    let folder = Folder::with(&[("r", &recording([reading(1, 100.0), doubtful]))]);
+    let texts = [folder.report("r r").ok(), folder.report("r -o r.svg").ok(), folder.read("r.svg")];
+    assert!(!texts[0].contains("4.11 +/-") && !texts[2].contains("4.11"), "{texts:?}");
 }
 
 #[test]
@@ -137,7 +158,7 @@ fn rows_that_cannot_be_matched_are_not_compared_as_if_they_could() {
     for (files, line) in [
         ("programs threads", "cc 3.00 s ? ?"),
         ("programs processes", "The rows of processes are lower bounds: the rest is in (others)."),
-        ("a b", "(384 more) ? ? ?"),
+        ("a b", "(389 more) ? ? ?"),
     ] {
         let text = squeezed(&folder.report(files).ok());
         assert!(text.iter().any(|found| found == line), "{line} in {text:#?}");
@@ -236,7 +257,7 @@ fn the_graph_takes_the_scale_or_says_that_it_cannot() {
 fn hostile_names_stay_text_in_every_format() {
     let folder = Folder::with(&[("r", &hostile_recording())]);
     for files in ["r", "r r"] {
-        let mut outputs = ["text", "json", "csv"]
+        let mut outputs = ["text", "json", "csv", "markdown"]
             .map(|format| folder.report(&format!("{files} --format {format}")).ok())
             .to_vec();
         folder.report(&format!("{files} -o r.html -o r.svg")).ok();

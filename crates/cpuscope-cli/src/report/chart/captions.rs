@@ -1,19 +1,19 @@
 //! The words around a picture.
 
 use crate::output::summary_text::peak_cores;
-use crate::record::Summary;
-use crate::report::collect::Track;
-use crate::text::{self, printable, truncate};
+use crate::report::track::Track;
+use crate::text::{self, Memory, printable, truncate};
 
-/// The total, marked if it is a lower bound.
-pub fn cpu_time(summary: &Summary) -> String {
+/// `1.50 s of CPU in 2.00 s`, marked if it is a lower bound.
+pub fn totals(track: &Track) -> String {
+    let summary = &track.summary;
     let bound = summary.bound();
-    format!("{}{}", bound.words(), bound.seconds(summary.cpu_s))
-}
-
-/// `1.50 s of CPU in 2.00 s`.
-pub fn totals(summary: &Summary) -> String {
-    format!("{} of CPU in {}", cpu_time(summary), text::seconds(summary.duration_s))
+    let cpu_time = format!("{}{}", bound.words(), bound.seconds(summary.cpu_s));
+    let mut totals = format!("{cpu_time} of CPU in {}", text::seconds(summary.duration_s));
+    if track.is_repeated() && !track.timeline.steps.is_empty() {
+        totals += &format!(" over {} runs", track.runs.len());
+    }
+    totals
 }
 
 /// What the picture of one track leaves out.
@@ -27,6 +27,17 @@ pub fn caveats(track: &Track, label: &str) -> Vec<String> {
     }
     if track.timeline.steps.is_empty() {
         notes.push(format!("{label} has a summary but no readings to draw."));
+    }
+    let kept = track.timeline.processes.len() as u64;
+    if kept < track.commands.count() && !track.is_part {
+        let [kept, all] = [kept, track.commands.count()].map(text::count);
+        notes.push(format!("Only the first {kept} of the {all} processes of {label} are kept."));
+    }
+    if track.is_part
+        && let Some(origin) = track.origin
+    {
+        let from = origin.strftime("%F %T UTC");
+        notes.push(format!("This is the part of {label} that starts at {from}."));
     }
     let marks = &track.timeline.marks;
     let marked = marks.kept().len();
@@ -49,7 +60,7 @@ pub fn title(tracks: &[&Track]) -> String {
 
 pub fn subtitle(tracks: &[&Track]) -> String {
     if let [track] = tracks {
-        headline(&track.summary)
+        headline(track)
     } else if tracks.iter().all(|track| track.file_index == tracks[0].file_index) {
         format!("{} targets in {}", tracks.len(), tracks[0].file)
     } else {
@@ -57,17 +68,20 @@ pub fn subtitle(tracks: &[&Track]) -> String {
     }
 }
 
-fn headline(summary: &Summary) -> String {
+fn headline(track: &Track) -> String {
+    let summary = &track.summary;
     let bound = summary.bound();
     let over = bound.sign();
     let mut parts = vec![
-        totals(summary),
+        totals(track),
         format!("mean {over}{} cores", bound.cores(summary.mean_percent_of_core / 100.0)),
-        format!("p95 {over}{}", bound.cores(summary.p95_percent_of_core / 100.0)),
-        format!("peak {over}{}", peak_cores(summary, "±")),
     ];
-    if let Some(bytes) = summary.peak_rss_bytes {
-        parts.push(format!("peak memory {}", text::bytes(bytes)));
+    if !summary.is_peak_unclear() {
+        parts.push(format!("p95 {over}{}", bound.cores(summary.p95_percent_of_core / 100.0)));
+        parts.push(format!("peak {over}{}", peak_cores(summary, "±")));
+    }
+    if let Some(memory) = Memory::of_summary(summary) {
+        parts.push(format!("peak memory {}", memory.labelled()));
     }
     if let Some(code) = summary.exit_code {
         parts.push(format!("exit status {code}"));

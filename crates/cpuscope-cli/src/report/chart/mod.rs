@@ -4,18 +4,22 @@
 
 mod captions;
 pub mod colors;
-mod names;
+mod memory;
+pub mod names;
 mod stacks;
+mod states;
 
 use serde::Serialize;
 
-use super::collect::{Track, labels};
+use super::marks;
 use super::timeline::{Step, widen};
+use super::track::{Track, labels};
 use crate::args::Scale;
 use crate::record::{EventKind, Row};
 use crate::text::printable;
-use captions::cpu_time;
 use colors::PALETTE;
+use memory::Memory;
+pub use stacks::Layer;
 use stacks::{Stack, stacks};
 
 #[derive(Debug, Serialize)]
@@ -23,6 +27,7 @@ pub struct Chart {
     pub title: String,
     pub subtitle: String,
     pub y_label: &'static str,
+    pub memory_label: &'static str,
     pub span_s: f64,
     /// Whether limits differ between series, and are therefore drawn in their colours.
     pub own_limits: bool,
@@ -50,10 +55,14 @@ pub struct Series {
     pub mean: Vec<f64>,
     pub peak: Vec<f64>,
     pub limit: Vec<Option<f64>>,
-    pub rss_kib: Vec<Option<u64>>,
+    pub memory_kib: Vec<Option<u64>>,
     pub marks: Vec<(f64, &'static str)>,
     /// Ways to divide `mean`, the most telling first. Empty when tracks are overlaid.
     pub stacks: Vec<Stack>,
+    /// Thread time by state. Empty when tracks are overlaid, or were recorded without it.
+    pub states: Vec<Layer>,
+    /// Empty if `states` is.
+    pub states_complete: Vec<bool>,
 }
 
 /// The places of the tracks that a picture has colours for, in their given order. They are the
@@ -92,6 +101,7 @@ impl Chart {
         }
         // Labelled among all the tracks, so that a curve is called what the text calls it.
         let labels = labels(&tracks.iter().collect::<Vec<_>>(), 48);
+        let memory = Memory::of(&shown);
         let mut all_series = Vec::new();
         for (&place, color) in places.iter().zip(PALETTE) {
             let track = &tracks[place];
@@ -100,11 +110,23 @@ impl Chart {
                 widen(&mut steps, span_s / across as f64);
             }
             notes.extend(captions::caveats(track, &labels[place]));
-            let mut series = Series::new(place, track, &steps, labels[place].clone(), color);
+            let mut series =
+                Series::new(place, track, &steps, labels[place].clone(), color, memory);
             if shown.len() == 1 {
                 series.stacks = stacks(track, &steps);
+                series.states = states::layers(&steps);
+                notes.extend(marks::of_times(track.summary.by.as_deref().unwrap_or_default()));
+            }
+            if !series.states.is_empty() {
+                notes.push(
+                    "Time asleep is measured, and its division among causes is sampled.".into(),
+                );
+                series.states_complete = steps.iter().map(|step| step.states.complete).collect();
             }
             all_series.push(series);
+        }
+        if memory == Memory::Summed {
+            notes.push("Summed RSS counts a shared page once for each process.".to_owned());
         }
         drop_far_limits(&mut all_series);
         let y_label = match scale {
@@ -116,6 +138,7 @@ impl Chart {
             title: captions::title(&shown),
             subtitle: captions::subtitle(&shown),
             y_label,
+            memory_label: memory.label(),
             span_s,
             own_limits: all_series.len() > 1 && limits_differ(&all_series),
             notes,
@@ -140,6 +163,7 @@ impl Series {
         steps: &[Step],
         label: String,
         color: &'static str,
+        memory: Memory,
     ) -> Series {
         let timeline = &track.timeline;
         let column = |value: fn(&Step) -> f64| steps.iter().map(value).collect();
@@ -151,12 +175,11 @@ impl Series {
             };
             (short_seconds(at_s), name)
         };
-        let kib = |step: &Step| step.rss_bytes.map(|bytes| bytes.div_ceil(1024));
         let origin = if timeline.shift_s == 0.0 { track.origin } else { None };
         Series {
             track: place,
             label,
-            detail: captions::totals(&track.summary),
+            detail: captions::totals(track),
             color,
             origin_ms: origin.map(|time| time.as_millisecond()),
             start: column(|step| short_seconds(step.start_s)),
@@ -167,9 +190,11 @@ impl Series {
             mean: column(|step| short_percent(step.mean())),
             peak: column(|step| short_percent(step.peak())),
             limit: steps.iter().map(|step| step.limit.map(short_percent)).collect(),
-            rss_kib: steps.iter().map(kib).collect(),
+            memory_kib: steps.iter().map(|step| memory.kib_in(step)).collect(),
             marks: timeline.marks.kept().iter().map(mark).collect(),
             stacks: Vec::new(),
+            states: Vec::new(),
+            states_complete: Vec::new(),
         }
     }
 

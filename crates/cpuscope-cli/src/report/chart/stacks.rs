@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::{colors, row_labels, short_percent};
 use crate::output::summary_text::row_kind;
 use crate::record::{OTHERS, Row, UNATTRIBUTED};
-use crate::report::collect::Track;
+use crate::report::marks;
 use crate::report::timeline::{RowId, Step, Timeline, Use};
+use crate::report::track::Track;
 use crate::text;
 
 const LABEL_COLUMNS: usize = 28;
@@ -36,6 +37,8 @@ pub struct Layer {
     pub peaks: Vec<f64>,
     /// Only for "(others)".
     pub members: Option<Members>,
+    /// Whether part of its time is an estimate.
+    pub is_estimated: bool,
 }
 
 /// The largest of the rows that have no layer of their own.
@@ -59,15 +62,16 @@ pub fn stacks(track: &Track, steps: &[Step]) -> Vec<Stack> {
     } else {
         [colors::PALETTE[0], colors::PALETTE[1]]
     };
+    let bound = summary.bound();
+    let total = |cpu_s: f64| format!("{}{}", bound.words(), bound.seconds(cpu_s));
     if let Some((user_s, system_s)) = summary.user_s.zip(summary.system_s) {
-        let user = Layer::new("user", user_s, first, steps, |step| step.user);
-        let system = Layer::new("system", system_s, second, steps, |step| step.system);
+        let user = Layer::new("user", total(user_s), first, steps, |step| step.user);
+        let system = Layer::new("system", total(system_s), second, steps, |step| step.system);
         stacks.push(Stack { name: "user and system", layers: vec![user, system] });
     }
     if stacks.is_empty() {
-        let mut total = Layer::new("CPU", summary.cpu_s, first, steps, |step| step.cpu);
-        total.detail = super::cpu_time(summary);
-        stacks.push(Stack { name: "total", layers: vec![total] });
+        let all = Layer::new("CPU", total(summary.cpu_s), first, steps, |step| step.cpu);
+        stacks.push(Stack { name: "total", layers: vec![all] });
     }
     stacks
 }
@@ -75,7 +79,7 @@ pub fn stacks(track: &Track, steps: &[Step]) -> Vec<Stack> {
 fn by_row(rows: &[Row], timeline: &Timeline, steps: &[Step]) -> Stack {
     let mut layers = Vec::new();
     let mut layered = Vec::new();
-    let mut others_s = 0.0;
+    let mut rest = Row::default();
     let mut unattributed_s = 0.0;
     let labels = row_labels(rows, LABEL_COLUMNS);
     for ((row, label), color) in rows.iter().zip(labels).zip(colors::of_rows(rows)) {
@@ -83,15 +87,15 @@ fn by_row(rows: &[Row], timeline: &Timeline, steps: &[Step]) -> Stack {
             unattributed_s += row.cpu_s;
         } else if let Some(color) = color {
             let id = RowId::of(row);
-            layers.push(Layer::new(&label, row.cpu_s, color, steps, |step| step.row(id)));
+            layers.push(Layer::of_row(&label, row, color, steps, |step| step.row(id)));
             layered.push(id);
         } else {
-            others_s += row.cpu_s;
+            rest.add_other(row);
         }
     }
-    if others_s > 0.0 {
-        let rest = |step: &Step| others(step, &layered);
-        let mut layer = Layer::new(OTHERS, others_s, colors::OTHERS, steps, rest);
+    if rest.cpu_s > 0.0 {
+        let left = |step: &Step| others(step, &layered);
+        let mut layer = Layer::of_row(OTHERS, &rest, colors::OTHERS, steps, left);
         layer.members = Some(Members::new(timeline, steps, &layered));
         layers.push(layer);
     }
@@ -99,7 +103,7 @@ fn by_row(rows: &[Row], timeline: &Timeline, steps: &[Step]) -> Stack {
         let nameless = |step: &Step| step.unattributed;
         layers.push(Layer::new(
             UNATTRIBUTED,
-            unattributed_s,
+            text::seconds(unattributed_s),
             colors::UNATTRIBUTED,
             steps,
             nameless,
@@ -125,9 +129,21 @@ fn others(step: &Step, layered: &[RowId]) -> Use {
 }
 
 impl Layer {
+    fn of_row(
+        label: &str,
+        row: &Row,
+        color: &'static str,
+        steps: &[Step],
+        use_in: impl Fn(&Step) -> Use,
+    ) -> Layer {
+        let mut layer = Layer::new(label, text::row_seconds(row), color, steps, use_in);
+        layer.is_estimated = marks::is_estimated(row.cpu_s, row.estimated_s);
+        layer
+    }
+
     fn new(
         label: &str,
-        cpu_s: f64,
+        detail: String,
         color: &'static str,
         steps: &[Step],
         use_in: impl Fn(&Step) -> Use,
@@ -139,11 +155,12 @@ impl Layer {
         }
         Layer {
             label: label.to_owned(),
-            detail: text::seconds(cpu_s),
+            detail,
             color,
             values: steps.iter().map(mean).collect(),
             peaks,
             members: None,
+            is_estimated: false,
         }
     }
 }

@@ -1,6 +1,5 @@
 //! The report as one HTML file that needs no network. The tables need no script either.
 
-mod lanes;
 mod processes;
 mod tables;
 
@@ -8,7 +7,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::chart::{Chart, escape};
-use super::collect::Track;
+use super::track::Track;
+use crate::args::Rows;
 use processes::ProcessTable;
 
 const UPLOT_LICENSE: &str = include_str!("../vendor/uplot/LICENSE");
@@ -17,7 +17,7 @@ const UPLOT_JS: &str = include_str!("../vendor/uplot/uPlot.iife.min.js");
 const CSS: &str = include_str!("report.css");
 const CHART_HTML: &str = include_str!("chart.html");
 /// These share one scope. Each uses only those before it, and says its job in its first line.
-const SCRIPTS: [&str; 14] = [
+const SCRIPTS: [&str; 15] = [
     include_str!("script/format.js"),
     include_str!("script/steps.js"),
     include_str!("script/page.js"),
@@ -27,6 +27,7 @@ const SCRIPTS: [&str; 14] = [
     include_str!("script/panel.js"),
     include_str!("script/readings.js"),
     include_str!("script/legend.js"),
+    include_str!("script/states.js"),
     include_str!("script/curves.js"),
     include_str!("script/process-table.js"),
     include_str!("script/process-canvas.js"),
@@ -43,7 +44,7 @@ struct Data<'a> {
     processes: Vec<ProcessTable>,
 }
 
-pub fn render(tracks: &[Track], chart: &Chart) -> Result<String> {
+pub fn render(tracks: &[Track], chart: &Chart, rows: Rows) -> Result<String> {
     let mut processes = Vec::new();
     for series in &chart.series {
         let track = &tracks[series.track];
@@ -56,7 +57,7 @@ pub fn render(tracks: &[Track], chart: &Chart) -> Result<String> {
     let title = escape(&chart.title);
     let subtitle = escape(&chart.subtitle);
     let notes = tables::paragraphs(&chart.notes);
-    let tables = tables::render(tracks, chart);
+    let tables = tables::render(tracks, chart, rows);
     let scripts = SCRIPTS.concat();
     let version = env!("CARGO_PKG_VERSION");
     Ok(format!(

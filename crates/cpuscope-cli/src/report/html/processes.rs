@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::lanes::{arrange, microseconds};
 use crate::output::summary_text::row_kind;
 use crate::report::chart::colors;
-use crate::report::collect::Track;
 use crate::report::timeline::Process;
+use crate::report::timeline::lanes::{arrange, microseconds};
+use crate::report::track::Track;
 use crate::text::printable;
 
 /// Columns with an entry for each process, sorted by row and then by time. Times are in
@@ -131,7 +131,7 @@ fn colored_programs(track: &Track) -> Vec<ColoredProgram<'_>> {
         {
             colored.push(ColoredProgram { name, pid: None, color });
         }
-    } else if row_kind(rows) != "thread" {
+    } else if matches!(row_kind(rows), "process" | "program") {
         for (row, color) in rows.iter().zip(colors::of_rows(rows)) {
             if let (Some(name), Some(color)) = (&row.name, color) {
                 colored.push(ColoredProgram { name, pid: row.pid, color });

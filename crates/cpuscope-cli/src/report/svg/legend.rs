@@ -1,10 +1,10 @@
-//! The key above the plot.
+//! The keys above the plots.
 
 use super::words::text_width;
 use super::{FONT_SIZE, HOLE, INK, LIMIT, LINE, MARGIN, MUTED, PEAK, Svg, WIDTH, has_hidden_peaks};
-use crate::report::chart::{Chart, escape};
+use crate::report::chart::{Chart, Layer, escape};
 
-struct Entry<'a> {
+pub struct Entry<'a> {
     symbol: Symbol,
     label: &'a str,
     detail: &'a str,
@@ -22,7 +22,15 @@ enum Symbol {
     },
 }
 
-fn entries(chart: &Chart) -> Vec<Entry<'_>> {
+pub fn of_layers<'a>(layers: &'a [Layer]) -> Vec<Entry<'a>> {
+    let entry = |layer: &'a Layer| {
+        let symbol = Symbol::Square { color: layer.color, opacity: 1.0 };
+        Entry { symbol, label: &layer.label, detail: &layer.detail }
+    };
+    layers.iter().map(entry).collect()
+}
+
+pub fn of_cpu(chart: &Chart) -> Vec<Entry<'_>> {
     let solid = |color| Symbol::Square { color, opacity: 1.0 };
     let alone = chart.series.len() == 1;
     let mut entries = Vec::new();
@@ -32,10 +40,7 @@ fn entries(chart: &Chart) -> Vec<Entry<'_>> {
             entries.push(Entry { symbol, label: &series.label, detail: &series.detail });
             continue;
         };
-        for layer in &stack.layers {
-            let symbol = solid(layer.color);
-            entries.push(Entry { symbol, label: &layer.label, detail: &layer.detail });
-        }
+        entries.extend(of_layers(&stack.layers));
     }
     if chart.series.iter().any(has_hidden_peaks) {
         let symbol =
@@ -54,9 +59,9 @@ fn entries(chart: &Chart) -> Vec<Entry<'_>> {
 
 impl Svg {
     /// `y` is the baseline of its first line. Returns that of its last.
-    pub(super) fn legend(&mut self, chart: &Chart, mut y: f64) -> f64 {
+    pub(super) fn legend(&mut self, entries: Vec<Entry>, mut y: f64) -> f64 {
         let mut x = MARGIN;
-        for Entry { symbol, label, detail } in entries(chart) {
+        for Entry { symbol, label, detail } in entries {
             let room = 17.0 + text_width(label, FONT_SIZE) + 6.0 + text_width(detail, FONT_SIZE);
             if x > MARGIN && x + room > WIDTH - MARGIN {
                 x = MARGIN;

@@ -7,7 +7,7 @@ mod words;
 use std::ops::Range;
 
 use super::axis::Axis;
-use super::chart::{Chart, Series, escape};
+use super::chart::{Chart, Layer, Series, escape};
 use words::{fit, text_width, wrap};
 
 /// Steps across the plot: about two pixels each.
@@ -18,7 +18,8 @@ const MARGIN: f64 = 24.0;
 const LEFT: f64 = 96.0;
 const RIGHT: f64 = WIDTH - 32.0;
 const CPU_HEIGHT: f64 = 270.0;
-const MEMORY_HEIGHT: f64 = 84.0;
+const STATES_HEIGHT: f64 = 120.0;
+const MEMORY_HEIGHT: f64 = 96.0;
 const LINE: f64 = 21.0;
 const FONT_SIZE: f64 = 12.0;
 
@@ -36,7 +37,7 @@ pub fn render(chart: &Chart) -> String {
 
     let highest = chart.series.iter().flat_map(|series| &series.peak).copied().fold(0.0, f64::max);
     let limits = chart.series.iter().flat_map(|series| series.limit.iter().flatten().copied());
-    let legend_end = svg.legend(chart, 92.0);
+    let legend_end = svg.legend(legend::of_cpu(chart), 92.0);
 
     let axis = Axis::percent(limits.fold(highest, f64::max));
     let cpu = Panel { top: legend_end + 30.0, height: CPU_HEIGHT, axis };
@@ -44,12 +45,23 @@ pub fn render(chart: &Chart) -> String {
     svg.cpu(chart, &cpu);
     let mut bottom = cpu.bottom();
 
+    if let [series] = &chart.series[..]
+        && !series.states.is_empty()
+    {
+        let legend_end = svg.legend(legend::of_layers(&series.states), bottom + 30.0);
+        let threads = |step: usize| series.states.iter().map(|layer| layer.values[step]).sum();
+        let axis = Axis::threads((0..series.start.len()).map(threads).fold(0.0, f64::max));
+        let states = Panel { top: legend_end + 14.0, height: STATES_HEIGHT, axis };
+        svg.frame(chart, &states, "Threads");
+        svg.stack(series, &states, &series.states);
+        bottom = states.bottom();
+    }
     if let Some(&highest) =
-        chart.series.iter().flat_map(|series| series.rss_kib.iter().flatten()).max()
+        chart.series.iter().flat_map(|series| series.memory_kib.iter().flatten()).max()
     {
         let memory =
             Panel { top: bottom + 22.0, height: MEMORY_HEIGHT, axis: Axis::memory(highest as f64) };
-        svg.frame(chart, &memory, "Memory");
+        svg.frame(chart, &memory, chart.memory_label);
         svg.memory(chart, &memory);
         bottom = memory.bottom();
     }
@@ -165,13 +177,7 @@ impl Svg {
                 self.stroke(&line, series.color, r#"stroke-width="1.4" stroke-linejoin="round""#);
                 continue;
             };
-            // Each layer is filled down to zero and covered by those below it, which leaves no seams.
-            for (index, layer) in stack.layers.iter().enumerate().rev() {
-                let top = |step: usize| {
-                    Some(stack.layers[..=index].iter().map(|layer| layer.values[step]).sum())
-                };
-                self.fill(&self.band(series, panel, &top, &|_| 0.0), layer.color, 1.0);
-            }
+            self.stack(series, panel, &stack.layers);
         }
         for series in chart.series.iter().filter(|series| series.limit.iter().any(Option::is_some))
         {
@@ -181,9 +187,17 @@ impl Svg {
         }
     }
 
+    /// Each layer is filled down to zero and covered by those below it, which leaves no seams.
+    fn stack(&mut self, series: &Series, panel: &Panel, layers: &[Layer]) {
+        for (index, layer) in layers.iter().enumerate().rev() {
+            let top = |step: usize| Some(layers[..=index].iter().map(|it| it.values[step]).sum());
+            self.fill(&self.band(series, panel, &top, &|_| 0.0), layer.color, 1.0);
+        }
+    }
+
     fn memory(&mut self, chart: &Chart, panel: &Panel) {
         for series in &chart.series {
-            let kib = |step: usize| series.rss_kib[step].map(|kib| kib as f64);
+            let kib = |step: usize| series.memory_kib[step].map(|kib| kib as f64);
             let color = if chart.series.len() == 1 { MUTED } else { series.color };
             if chart.series.len() == 1 {
                 self.fill(&self.band(series, panel, &kib, &|_| 0.0), color, 0.16);

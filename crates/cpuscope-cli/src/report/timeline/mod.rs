@@ -3,14 +3,17 @@
 //! At first each reading is a step. When there are too many, neighbours are merged, and a step then
 //! holds both the mean and the highest of its readings, so that no spike is lost.
 
+pub mod lanes;
 mod marks;
 mod process;
+mod states;
 mod step;
 
 use std::collections::{HashMap, HashSet};
 
 pub use marks::Marks;
 pub use process::Process;
+pub use states::{STATES, States};
 pub use step::{RowId, Step, Use, widen};
 
 use crate::output::summary_text::row_name;
@@ -24,7 +27,7 @@ const MIN_LABELS: usize = 4096;
 pub struct Timeline {
     pub steps: Vec<Step>,
     pub marks: Marks,
-    /// In any order. Only the HTML page draws them.
+    /// In the order of their lines.
     pub processes: Vec<Process>,
     /// Stretches between readings that nothing covers, and their total length.
     pub holes: u64,
@@ -115,6 +118,17 @@ impl Timeline {
         let marks = self.marks.kept().iter().map(|mark| mark.0);
         let processes = self.processes.iter().map(|it| it.end_s.unwrap_or(it.start_s));
         steps.chain(marks).chain(processes).fold(0.0, f64::max)
+    }
+
+    /// Processes that run on after the last step are shown as outliving the recording.
+    pub fn end_processes_with_the_steps(&mut self) {
+        let last_end_s = self.steps.last().map_or(0.0, |step| step.end_s);
+        self.processes.retain(|process| process.start_s <= last_end_s);
+        for process in &mut self.processes {
+            if process.end_s > Some(last_end_s) {
+                process.end_s = None;
+            }
+        }
     }
 
     /// Merges steps until there are at most `most`, which must be 4 or more.

@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::States;
 use crate::record::{Reading, Row};
 
 /// A step keeps at least this many of its largest rows.
@@ -50,6 +51,10 @@ pub struct Step {
     pub rows: Vec<(RowId, Use)>,
     pub limit: Option<f64>,
     pub rss_bytes: Option<u64>,
+    /// Whether a reading was of several processes, whose shared pages its RSS counts repeatedly.
+    pub is_rss_summed: bool,
+    pub pss_bytes: Option<u64>,
+    pub states: States,
 }
 
 impl Step {
@@ -80,6 +85,9 @@ impl Step {
             rows: Vec::new(),
             limit: reading.limit_cores.map(|limit| limit * scale),
             rss_bytes: reading.rss_bytes,
+            is_rss_summed: reading.processes > Some(1),
+            pss_bytes: reading.pss_bytes,
+            states: States::of(reading),
         };
         let Some(rows) = &reading.by else {
             step.unattributed = step.cpu;
@@ -119,6 +127,9 @@ impl Step {
         self.unattributed.absorb(next.unattributed);
         self.limit = next.limit.or(self.limit);
         self.rss_bytes = self.rss_bytes.max(next.rss_bytes);
+        self.is_rss_summed |= next.is_rss_summed;
+        self.pss_bytes = self.pss_bytes.max(next.pss_bytes);
+        self.states.absorb(&next.states);
         for &(id, used) in &next.rows {
             self.add_row(id, used);
         }

@@ -3,6 +3,8 @@
 mod devices;
 mod graph;
 mod processes;
+mod states;
+mod trace;
 
 use serde_json::{Value, json};
 

@@ -1,26 +1,7 @@
 //! The timeline of processes, with made-up processes.
 
-use cpuscope_cli::args::Scale;
-use cpuscope_cli::report::collect::Collector;
-use cpuscope_cli::report::picture::Kind;
-use cpuscope_cli::report::reader::Reader;
-use cpuscope_cli::report::timeline::Process;
-
 use super::devices::stretches;
 use super::*;
-
-fn process(pid: u32, parent: u32, life: [f64; 2], command: &str) -> Process {
-    let words: Vec<String> = command.split(' ').map(String::from).collect();
-    Process {
-        pid,
-        parent_pid: Some(parent),
-        name: words[0].clone(),
-        command: Some(words),
-        start_s: life[0],
-        end_s: Some(life[1]),
-        ..Process::default()
-    }
-}
 
 /// `make` compiles `files` files in 100 seconds, `jobs` at a time. PIDs are reused.
 fn build(files: u32, jobs: u32) -> Vec<Process> {
@@ -43,22 +24,18 @@ fn build(files: u32, jobs: u32) -> Vec<Process> {
 
 /// Writes the page of one recording for each list of processes, and opens it.
 fn open_with(browser: &mut Browser, runs: Vec<Vec<Process>>) -> Folder {
-    let text = recording((1..=100).map(|n| reading_by(n, &[("cc1", 1.5), ("as", 0.25)])));
-    let mut collector = Collector::new(Some(Scale::Core));
-    for run in 0..runs.len() {
-        let mut reader = Reader::new(text.as_bytes());
-        while let Some(line) = reader.next_line().unwrap() {
-            collector.add(line).unwrap();
-        }
-        collector.end_file(&format!("run{run}")).unwrap();
-    }
-    let mut tracks = collector.into_tracks();
-    for (track, processes) in tracks.iter_mut().zip(runs) {
-        track.timeline.processes = processes;
-    }
     let folder = Folder::with(&[]);
-    std::fs::write(folder.path("r.html"), Kind::Html.render(&tracks, Scale::Core).unwrap())
-        .unwrap();
+    let mut files = String::new();
+    for (run, processes) in runs.iter().enumerate() {
+        let readings = (1..=100).map(|n| reading_by(n, &[("cc1", 1.5), ("as", 0.25)]));
+        let mut text = recording(readings);
+        for process in processes {
+            text += &format!("{}\n", process.line());
+        }
+        std::fs::write(folder.path(&format!("run{run}")), text).unwrap();
+        files += &format!("run{run} ");
+    }
+    folder.report(&format!("{files}-o r.html")).ok();
     browser.open(&folder.path("r.html"));
     folder
 }

@@ -53,6 +53,40 @@ pub fn event(second: f64, kind: &str) -> Value {
     json!({"type": "event", "time": time(second), "target": "app", "event": kind})
 }
 
+#[derive(Clone, Default)]
+pub struct Process {
+    pub pid: u32,
+    pub parent_pid: Option<u32>,
+    pub name: String,
+    pub command: Option<Vec<String>>,
+    pub start_s: f64,
+    pub end_s: Option<f64>,
+    pub own_s: f64,
+    pub estimated_s: f64,
+}
+
+impl Process {
+    pub fn line(&self) -> Value {
+        json!({"type": "process", "target": "app", "pid": self.pid, "parent_pid": self.parent_pid,
+               "name": self.name, "command": self.command, "start": time(self.start_s),
+               "end": self.end_s.map(time), "own_s": self.own_s, "estimated_s": self.estimated_s})
+    }
+}
+
+/// `command` is split at spaces.
+pub fn process(pid: u32, parent: u32, life: [f64; 2], command: &str) -> Process {
+    let words: Vec<String> = command.split(' ').map(String::from).collect();
+    Process {
+        pid,
+        parent_pid: Some(parent),
+        name: words[0].clone(),
+        command: Some(words),
+        start_s: life[0],
+        end_s: Some(life[1]),
+        ..Process::default()
+    }
+}
+
 /// A start line, then these.
 pub fn recording(lines: impl IntoIterator<Item = Value>) -> String {
     [start()].into_iter().chain(lines).map(|line| format!("{line}\n")).collect()

@@ -1,6 +1,6 @@
-// The bands of CPU use and of memory.
+// The bands of CPU use and of memory, and the order of all the bands of curves.
 
-const hasMemory = chart.series.some(series => series.rss_kib.some(kib => kib !== null));
+const hasMemory = chart.series.some(series => series.memory_kib.some(kib => kib !== null));
 
 /** From back to front. A layer is filled down to zero, and covered by those below it. @returns {Curve[]} */
 function stackedCurves() {
@@ -39,7 +39,7 @@ function memoryCurves() {
   const style = series => alone
     ? { stroke: themeColor("muted"), fill: `${themeColor("muted")}29`, width: 1.25 }
     : { stroke: series.color, width: 1.5 };
-  return shownSeries().map(({ series, index }) => ({ index, value: step => step.rssKib, style: style(series) }));
+  return shownSeries().map(({ series, index }) => ({ index, value: step => step.memoryKib, style: style(series) }));
 }
 
 /** From the top down. @returns {Panel[]} */
@@ -49,17 +49,20 @@ function makePanels() {
   const percents = ticks => ticks.map(value => `${Number(value.toFixed(3))}%`);
   const panels = [{
     id: "cpu",
-    height: compact ? 230 : 370,
+    height: compact || states.length > 0 ? 230 : 370,
     yAxis: { label: chart.y_label, space: 44, values: (_plot, ticks) => percents(ticks) },
     makeCurves: cpuCurves,
   }];
+  if (states.length > 0) {
+    panels.push({ id: "states", height: compact ? 120 : 170, yAxis: { label: "Threads", space: 30 }, makeCurves: stateCurves });
+  }
   if (hasMemory) {
     const roundSizes = [0, 1, 2, 3, 4, 5].flatMap(power => [1, 2, 5, 10, 20, 50, 128, 256, 512].map(n => n * 1024 ** power));
     const sizes = ticks => ticks.map(kib => (kib ? formatMemory(kib) : "0"));
     panels.push({
       id: "memory",
-      height: compact ? 100 : 140,
-      yAxis: { label: "Memory", incrs: roundSizes, space: 26, values: (_plot, ticks) => sizes(ticks) },
+      height: compact ? 110 : 140,
+      yAxis: { label: chart.memory_label, incrs: roundSizes, space: 26, values: (_plot, ticks) => sizes(ticks) },
       makeCurves: memoryCurves,
     });
   }

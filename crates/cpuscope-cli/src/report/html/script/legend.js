@@ -2,6 +2,17 @@
 
 const highestPeak = chart.series.flatMap(series => series.peak).reduce((a, b) => Math.max(a, b), 0);
 
+/** Switches a layer or a series off and on. @param {{label: string, detail: string, color: string}} entry */
+function layerButton(entry) {
+  const button = element("button", { type: "button" }, swatch(entry.color), entry.label, element("small", {}, entry.detail));
+  button.onclick = () => {
+    if (view.hidden.has(entry)) view.hidden.delete(entry);
+    else view.hidden.add(entry);
+    rebuild();
+  };
+  return button;
+}
+
 /** @implements {Band} */
 class Legend {
   /** @type {Map<object, HTMLElement>} The button of each layer or series. */
@@ -32,13 +43,7 @@ class Legend {
   fill() {
     this.toggles.clear();
     for (const entry of alone ? layers() : chart.series) {
-      const button = element("button", { type: "button" }, swatch(entry.color), entry.label, element("small", {}, entry.detail));
-      button.onclick = () => {
-        if (view.hidden.has(entry)) view.hidden.delete(entry);
-        else view.hidden.add(entry);
-        rebuild();
-      };
-      this.toggles.set(entry, button);
+      this.toggles.set(entry, layerButton(entry));
     }
     byId("legend").replaceChildren(...this.toggles.values(), this.peakKey, this.holeKey);
     if (chart.series.some(series => series.limit.some(limit => limit !== null))) {

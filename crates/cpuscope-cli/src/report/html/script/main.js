@@ -4,7 +4,7 @@
 const PAPER_WIDTH = 660;
 
 const panels = makePanels();
-view.bands = [tipBand(), new Legend(), ...panels];
+view.bands = [tipBand(), new Legend(), new StateLegend(), ...panels];
 if (chart.processes.length > 0) view.bands.push(new ProcessBand());
 followKeys(byId("graph"));
 

@@ -40,7 +40,9 @@ function describeStep(step, label) {
   if (layers().length > 1) lines.push(...describeLayers(step));
   if (peak - mean >= 0.1) lines.push(detail("muted", ["highest reading"], formatPercent(peak, step.complete && !someHidden)));
   if (someHidden) lines.push(detail("muted", ["with what is hidden"], formatPercent(step.mean, step.complete)));
-  if (step.rssKib !== null) lines.push(detail("muted", ["memory"], formatMemory(step.rssKib)));
+  lines.push(...describeStates(step));
+  const memoryLabel = chart.memory_label[0].toLowerCase() + chart.memory_label.slice(1);
+  if (step.memoryKib !== null) lines.push(detail("muted", [memoryLabel], formatMemory(step.memoryKib)));
   return lines;
 }
 
@@ -50,7 +52,8 @@ function describeLayers(step) {
   for (let n = layers().length - 1; n >= 0; n--) {
     const layer = layers()[n];
     if (view.hidden.has(layer) || step.layers[n] === 0) continue;
-    lines.push(detail("", [swatch(layer.color), layer.label], formatPercent(step.layers[n], step.complete)));
+    const share = formatPercent(step.layers[n], step.complete);
+    lines.push(detail("", [swatch(layer.color), layer.label], layer.is_estimated ? share.replace(/\d/, "~$&") : share));
     for (const [name, peak] of largestMembers(step, layer)) {
       const label = step.readings > 1 ? `${name}, in one reading` : name;
       lines.push(detail("member", [label], formatPercent(peak, step.complete)));

@@ -5,11 +5,12 @@
  * `layers` and `layerPeaks` hold the mean and the highest reading of each layer.
  * @typedef {{first: number, last: number, start: number, end: number, drawnStart: number, drawnEnd: number,
  *            measured: number, readings: number, complete: boolean, mean: number, peak: number,
- *            limit: ?number, rssKib: ?number, layers: number[], layerPeaks: number[]}} Step
+ *            limit: ?number, memoryKib: ?number, layers: number[], layerPeaks: number[],
+ *            states: number[], statesComplete: boolean}} Step
  */
 
 /** As `Layer` in chart/stacks.rs. @typedef {{label: string, detail: string, color: string, values: number[],
- *            peaks: number[], members: ?{names: string[], steps: [number, number][][]}}} Layer */
+ *            peaks: number[], is_estimated: boolean, members: ?{names: string[], steps: [number, number][][]}}} Layer */
 
 const clamp = (/** @type {number} */ value, /** @type {number} */ low, /** @type {number} */ high) =>
   Math.max(low, Math.min(value, high));
@@ -31,7 +32,8 @@ function stepsInView(series, layers, from, to, width) {
     if (steps.length === 0 || middle - steps.at(-1).start >= width) {
       steps.push({
         first: i, start: series.start[i], measured: 0, readings: 0, complete: true, mean: 0, peak: 0,
-        limit: null, rssKib: null, layers: layers.map(() => 0), layerPeaks: layers.map(() => 0),
+        limit: null, memoryKib: null, layers: layers.map(() => 0), layerPeaks: layers.map(() => 0),
+        states: series.states.map(() => 0), statesComplete: true,
       });
     }
     absorb(steps.at(-1), series, layers, i);
@@ -55,7 +57,11 @@ function absorb(step, series, layers, i) {
     step.layerPeaks[n] = Math.max(step.layerPeaks[n], layer.values[i], layer.peaks[i] ?? 0);
   });
   step.limit = series.limit[i] ?? step.limit;
-  if (series.rss_kib[i] !== null) step.rssKib = Math.max(step.rssKib ?? 0, series.rss_kib[i]);
+  if (series.memory_kib[i] !== null) step.memoryKib = Math.max(step.memoryKib ?? 0, series.memory_kib[i]);
+  series.states.forEach((state, n) => {
+    step.states[n] += (state.values[i] - step.states[n]) * weight;
+  });
+  step.statesComplete &&= series.states_complete[i];
 }
 
 /**

@@ -1,0 +1,103 @@
+//! CPU time by command, matched across the sides of a comparison.
+//!
+//! The same step of two builds seldom has the same arguments: they hold temporary file names,
+//! hashes, PIDs and the folder of the checkout. No list of patterns could know them all. Instead,
+//! a run of letters and digits that some side never uses is taken to be such a part, and becomes
+//! `*`. So `as /tmp/ccX3fQ1z.s -o parser.o` matches its twin, and no other `as`.
+
+use std::collections::{HashMap, HashSet};
+
+use super::figure::Figure;
+use super::rows::Named;
+use crate::report::marks;
+use crate::report::timeline::Process;
+use crate::report::track::Track;
+use crate::text;
+
+const COMMAND_COLUMNS: usize = 44;
+
+/// Empty unless the baseline and another side have commands.
+pub fn by_command(sides: &[&Track]) -> Vec<Named> {
+    let has_commands = |side: &&Track| side.has_all_commands();
+    if !has_commands(&sides[0]) || !sides[1..].iter().any(has_commands) {
+        return Vec::new();
+    }
+    let vocabularies = sides.iter().copied().filter(has_commands).map(vocabulary);
+    let shared = vocabularies.reduce(|a, b| &a & &b).unwrap_or_default();
+
+    let nothing = |side: &&Track| {
+        if !has_commands(side) {
+            return None;
+        }
+        Some(Figure::exact(vec![0.0; side.runs_or_whole().len()]))
+    };
+    // With each command's figures goes how much of each is an estimate.
+    let mut times: HashMap<Vec<String>, (Vec<Option<Figure>>, Vec<f64>)> = HashMap::new();
+    for (column, side) in sides.iter().enumerate() {
+        for (run, processes) in side.processes_by_run().into_iter().enumerate() {
+            for process in processes {
+                let (figures, estimated_s) =
+                    times.entry(pattern(process, &shared)).or_insert_with(|| {
+                        (sides.iter().map(nothing).collect(), vec![0.0; sides.len()])
+                    });
+                if let Some(figure) = &mut figures[column] {
+                    figure.values[run] += process.own_s;
+                    estimated_s[column] += process.estimated_s;
+                }
+            }
+        }
+    }
+    let mut named = Vec::new();
+    for (words, (mut figures, estimated_s)) in times {
+        for (figure, estimated_s) in figures.iter_mut().zip(estimated_s) {
+            if let Some(figure) = figure {
+                figure.is_estimated = marks::is_estimated(figure.values.iter().sum(), estimated_s);
+            }
+        }
+        named.push(Named { words, figures });
+    }
+    named
+}
+
+pub fn command_labels(named: &[Named]) -> Vec<String> {
+    let commands: Vec<text::Command> =
+        named.iter().map(|named| (named.words[0].as_str(), Some(named.words.as_slice()))).collect();
+    text::shorten_commands(&commands, COMMAND_COLUMNS, text::unicode_ok())
+}
+
+fn is_separator(c: char) -> bool {
+    !c.is_alphanumeric() && c != '_'
+}
+
+fn arguments(process: &Process) -> &[String] {
+    process.command.as_deref().and_then(|command| command.get(1..)).unwrap_or_default()
+}
+
+/// Every run of letters and digits in the arguments of a side.
+fn vocabulary(side: &Track) -> HashSet<&str> {
+    let arguments = side.timeline.processes.iter().flat_map(arguments);
+    let distinct: HashSet<&String> = arguments.collect();
+    distinct.into_iter().flat_map(|argument| argument.split(is_separator)).collect()
+}
+
+/// The program's name, then its arguments with `*` for each part that is not `shared`.
+fn pattern(process: &Process, shared: &HashSet<&str>) -> Vec<String> {
+    let mut words = vec![process.name.clone()];
+    if process.command.is_none() {
+        words.push("(arguments not seen)".to_owned());
+    }
+    for argument in arguments(process) {
+        let mut word = String::with_capacity(argument.len());
+        for piece in argument.split_inclusive(is_separator) {
+            let part = piece.trim_end_matches(is_separator);
+            if part.is_empty() || shared.contains(part) {
+                word += piece;
+            } else {
+                word.push('*');
+                word += &piece[part.len()..];
+            }
+        }
+        words.push(word);
+    }
+    words
+}

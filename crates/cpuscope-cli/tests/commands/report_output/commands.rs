@@ -1,0 +1,90 @@
+//! `process` lines, and the marks on time that was not read.
+
+use super::*;
+
+/// A build of two files in `folder`, with temporary names that end in `random`.
+fn build(folder: &str, random: &str, parser_s: f64) -> String {
+    let compile = |pid: u32, file: &str, own_s: f64| {
+        let command = format!("cc1 /{folder}/{file}.c -o /tmp/cc{pid}{random}.s");
+        Process { own_s, ..process(pid, 7, [0.1, 0.9], &command) }.line()
+    };
+    let reading = reading_by(1, &[("cc1", parser_s + 0.25)]);
+    recording([reading, compile(8, "parser", parser_s), compile(9, "lexer", 0.25)])
+}
+
+#[test]
+fn commands_are_listed_and_matched_despite_temporary_names() {
+    let folder = Folder::with(&[("a", &build("old", "Xq", 0.5)), ("b", &build("new", "7z", 0.75))]);
+    assert_lines(
+        &folder.report("a b").ok(),
+        &[
+            "cc1 /old/parser.c -o /tmp/cc8Xq.s 500 ms 800 ms",
+            "cc1 /*/parser.c -o /tmp/*.s 500 ms 750 ms +250 ms (+50.0%)",
+            "cc1 /*/lexer.c -o /tmp/*.s 250 ms 250 ms same",
+        ],
+    );
+    assert_lines(&folder.report("a b --rows 1").ok(), &["(1 more) 250 ms 250 ms same"]);
+}
+
+#[test]
+fn what_was_not_read_is_marked_everywhere() {
+    let rows = json!([
+        {"name": "cc1", "cpu_s": 1.5, "estimated_s": 0.25, "count": 49, "count_complete": false},
+        {"name": "(children of make)", "cpu_s": 0.5},
+    ]);
+    let folder = Folder::with(&[
+        ("read", &recording([reading_by(1, &[("cc1", 1.0)])])),
+        ("polled", &recording([with(reading(1, 200.0), json!({"by": rows}))])),
+    ]);
+    let text = folder.report("read polled").ok();
+    assert_lines(
+        &text,
+        &["cc1 1.00 s ~1.50 s ~+500 ms (+50.0%)", "programs run 1 >49 +48 or more"],
+    );
+    folder.report("polled -o r.html -o r.svg").ok();
+    let html = folder.read("r.html");
+    assert!(html.contains("<td>~1.50 s</td>") && html.contains("<td>&gt;49</td>"));
+    for shown in [text, html, texts_of(&folder.read("r.svg")).concat()] {
+        let words = ["~1.50 s", "~ marks time", "(children of make)", "ended unseen"];
+        assert!(words.iter().all(|it| shown.contains(it)), "{shown}");
+    }
+}
+
+#[test]
+fn a_lower_bound_is_rounded_down_and_gives_a_change_only_if_that_is_certain() {
+    let lost = |percent| recording([with(reading(1, percent), json!({"complete": false}))]);
+    let whole = recording([reading(1, 100.0)]);
+    let folder = Folder::with(&[("whole", &whole), ("low", &lost(50.0)), ("high", &lost(199.9))]);
+    assert_lines(
+        &folder.report("whole low high").ok(),
+        &["CPU time 1.00 s >500 ms ? >1.99 s +999 ms or more"],
+    );
+    folder.report("high -o r.svg").ok();
+    let texts = texts_of(&folder.read("r.svg"));
+    assert!(texts.iter().any(|text| text.starts_with("at least 1.99 s of CPU")), "{texts:?}");
+    assert!(texts.contains(&"at least 1.49 s".to_owned()), "{texts:?}");
+}
+
+#[test]
+fn hostile_arguments_stay_text() {
+    let command = Some(["sh"].iter().chain(&HOSTILE).map(|word| word.to_string()).collect());
+    let hostile = Process { command, own_s: 1.0, ..process(8, 7, [0.0, 1.0], HOSTILE[3]) };
+    let short = Process { own_s: 0.5, ..process(9, 7, [0.0, 1.0], "sh <img>|`x`") };
+    let folder =
+        Folder::with(&[("r", &recording([reading(1, 150.0), hostile.line(), short.line()]))]);
+    let text = folder.report("r r -o r.html -o r.json").ok();
+    let markdown = folder.report("r r --format markdown").ok();
+    assert!(markdown.contains("| `` sh <img>\\|`x` `` |"), "{markdown}");
+    assert!(
+        !["<img", "<!--", "<script>window"].iter().any(|it| folder.read("r.html").contains(it))
+    );
+    let trace: Value = serde_json::from_str(&folder.read("r.json")).unwrap();
+    let all = [text, markdown, folder.read("r.html"), trace.to_string()].concat();
+    assert!(!all.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\u{ffff}']));
+}
+
+#[test]
+fn a_process_with_an_impossible_time_is_refused() {
+    let damaged = Process { own_s: -1.0, ..process(8, 7, [0.0, 1.0], "sh") };
+    summarise(recording([reading(1, 1.0), damaged.line()])).refuses(1, &["line 3", "own_s"]);
+}

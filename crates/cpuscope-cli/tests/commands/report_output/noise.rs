@@ -1,0 +1,110 @@
+//! Comparisons of repeated runs, and `--max-increase`.
+
+use super::*;
+
+/// The lines of a run in which `cc` and `ld` use these times.
+fn run(second: u32, cc_s: f64, ld_s: f64) -> [Value; 2] {
+    let reading = reading_by(second, &[("cc", cc_s), ("ld", ld_s)]);
+    let percent = &reading["percent_of_core"];
+    let summary = json!({"type": "summary", "target": "app", "duration_s": 1.0, "cpu_s": reading["cpu_s"],
+        "mean_percent_of_core": percent, "p50_percent_of_core": percent, "p95_percent_of_core": percent,
+        "peak_percent_of_core": percent, "complete": true, "by": reading["by"], "exit_code": 0});
+    [reading, summary]
+}
+
+/// Five runs whose totals have a standard deviation of 0.0316, and so a standard error of 0.01414.
+fn runs(cc_s: f64, ld_s: f64) -> Vec<Value> {
+    let noise = [-0.02, -0.01, 0.0, 0.01, 0.02];
+    (1..).zip(noise).flat_map(|(n, noise)| run(n, cc_s + noise, ld_s + noise)).collect()
+}
+
+fn against_base(new: Vec<Value>) -> Folder {
+    Folder::with(&[("base", &recording(runs(0.75, 0.25))), ("new", &recording(new))])
+}
+
+#[test]
+fn each_change_has_its_interval_or_is_called_noise() {
+    // With t = 2.306 for 8 degrees of freedom, the ratios r at which |1.2 - r| is
+    // t × 0.01414 × √(1 + r²) are 1.1503 and 1.2523.
+    assert_lines(
+        &against_base(runs(0.75, 0.45)).report("base new").ok(),
+        &[
+            "CPU time 1.00 s 1.20 s +200 ms (+15.0% to +25.3%)",
+            "ld 250 ms 450 ms +200 ms (+67.2% to +94.3%)",
+            "cc 750 ms 750 ms same",
+        ],
+    );
+    let text = against_base(runs(0.76, 0.25)).report("base new").ok();
+    assert_lines(&text, &["CPU time 1.00 s 1.01 s noise (-3.6% to +5.8%)"]);
+}
+
+#[test]
+fn of_single_runs_the_noise_is_said_to_be_unknown() {
+    let folder = against_base(run(1, 0.5, 0.25).to_vec());
+    assert!(folder.report("new new").ok().contains("The noise of single runs is unknown"));
+    let text = folder.report("base new").ok();
+    assert!(text.contains("The noise of a single run is unknown"));
+    assert_lines(&text, &["CPU time 1.00 s 750 ms -250 ms (-25.0%)"]);
+}
+
+#[test]
+fn only_an_increase_that_is_shown_fails() {
+    let judge = |new| against_base(new).report("base new --max-increase 5%");
+    let over = judge(runs(0.75, 0.45)).exits(124).says(&["over --max-increase 5%", "+20.0%"]);
+    assert!(over.stderr.ends_with("behind it: ld +200 ms\n"), "{over:?}");
+    judge(runs(0.75, 0.33)).exits(0).says(&["not shown to be over", "+8.0%", "more runs"]);
+    judge(runs(0.75, 0.25)).exits(0).says(&["within --max-increase 5%"]);
+    judge(runs(0.5, 0.25)).exits(0).says(&["within", "-25.0%"]);
+}
+
+#[test]
+fn what_cannot_be_judged_never_passes() {
+    let with_last = |changes: Value| {
+        let mut lines = runs(0.5, 0.25);
+        lines[9] = with(lines[9].clone(), changes);
+        lines
+    };
+    for (new, cause) in [
+        (runs(0.5, 0.25)[..4].to_vec(), "new has 2 of the 3 runs"),
+        (vec![reading(1, 50.0)], "new has 0 of the 3 runs"),
+        (with_last(json!({"complete": false, "incomplete_reason": "lost"})), "incomplete: lost"),
+        (with_last(json!({"exit_code": 2})), "failed, with exit status 2"),
+        (with_last(json!({"target": "other"})), "must be of one command"),
+    ] {
+        for format in ["text", "json", "csv"] {
+            let args = format!("base new --max-increase 5 --format {format}");
+            against_base(new.clone()).report(&args).exits(1).says(&["cannot judge", cause]);
+        }
+    }
+    against_base(Vec::new()).report("base --max-increase 5").refuses(2, &["two recordings"]);
+}
+
+#[test]
+fn summaries_without_readings_are_runs_too() {
+    let summaries = |lines: Vec<Value>| -> String {
+        lines.iter().skip(1).step_by(2).map(|line| format!("{line}\n")).collect()
+    };
+    let (base, new) = (summaries(runs(0.75, 0.25)), summaries(runs(0.75, 0.45)));
+    let folder = Folder::with(&[("base", &base), ("new", &new)]);
+    let judged = folder.report("base new --max-increase 5 --format json");
+    assert_eq!(judged.exits(124).says(&["ld +200 ms"]).lines().len(), 10);
+}
+
+#[test]
+fn markdown_leads_with_the_verdict() {
+    let folder = against_base(runs(0.75, 0.45));
+    let page = folder.report("base new --max-increase 5% --format markdown").exits(124).stdout;
+    let verdict = page.lines().next().unwrap();
+    assert!(verdict.starts_with("**Failed:** ") && verdict.ends_with("`ld` +200 ms"), "{page}");
+    assert_lines(&page, &["| `ld` | 250 ms | 450 ms | +200 ms (+67.2% to +94.3%) |"]);
+}
+
+#[test]
+fn the_verdict_on_a_budget_is_kept() {
+    let [reading, summary] = run(1, 1.0, 1.0);
+    let over = with(summary, json!({"over_budget": ["max-cpu-time"]}));
+    let folder = Folder::with(&[("r", &recording([reading, over]))]);
+    assert_lines(&folder.report("r -o r.html").ok(), &["budget over --max-cpu-time"]);
+    assert!(folder.read("r.html").contains("over --max-cpu-time"));
+    assert_eq!(folder.report("r --format json").summaries()[0]["over_budget"][0], "max-cpu-time");
+}
