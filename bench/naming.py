@@ -100,9 +100,9 @@ def figures(outcome: Outcome) -> list[str]:
     readings = outcome.of_type("reading")[1:-1]
     for reading in readings:
         end = datetime.fromisoformat(reading["time"]).timestamp()
-        start = end - reading["elapsed_s"]
+        start = end - reading["window_s"]
         truth = outcome.true_total_at(end) - outcome.true_total_at(start)
-        errors.append(100 * abs(reading["cpu_s"] - truth) / reading["elapsed_s"])
+        errors.append(100 * abs(reading["cpu_s"] - truth) / reading["window_s"])
     return [
         f"{100 * read / summary['cpu_s']:.1f}%",
         f"{100 * placed / summary['cpu_s']:.1f}%",
