@@ -17,8 +17,13 @@ pub struct Once(Vec<String>);
 
 impl Once {
     pub fn say(&mut self, message: String) {
+        self.say_with(message, "");
+    }
+
+    /// `detail` follows the message, and may differ each time.
+    pub fn say_with(&mut self, message: String, detail: &str) {
         if !self.0.contains(&message) {
-            say(&message);
+            say(format_args!("{message}{detail}"));
             self.0.push(message);
         }
     }

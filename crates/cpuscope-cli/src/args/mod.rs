@@ -4,7 +4,7 @@ mod targets;
 pub mod values;
 
 pub use crate::scale::Scale;
-pub use targets::{TargetArg, TargetKind, Targets};
+pub use targets::{TargetArg, TargetKind, Targets, pid_or_name};
 
 use std::path::PathBuf;
 
@@ -34,6 +34,12 @@ pub struct Output {
     /// What is 100% in raw output, graphs and thresholds
     #[arg(long, value_enum, default_value_t)]
     pub scale: Scale,
+}
+
+impl Output {
+    pub fn is_for_people(self) -> bool {
+        self.format.unwrap_or_default() == Format::Text
+    }
 }
 
 /// How many rows text shows.
@@ -83,6 +89,10 @@ pub struct Detail {
     /// Whether to keep the arguments of each process. Only some commands have the option.
     #[arg(skip)]
     pub commands: bool,
+
+    /// Whether to measure the descendants of one process too, for a hint about them.
+    #[arg(skip)]
+    pub has_children_hint: bool,
 }
 
 fn by_parser() -> impl TypedValueParser<Value = By> {
@@ -101,11 +111,17 @@ impl Detail {
             None | Some(By::None) if self.why && !reach.tree => By::Thread,
             by => by.unwrap_or_default(),
         };
+        let builder = builder.commands(self.commands).descendants_beside(self.has_children_hint);
         builder.by(by).why(self.why).source(self.source)
     }
 
+    /// What the rows of readings are to be.
+    pub fn breakdown(self) -> By {
+        self.by.unwrap_or_default()
+    }
+
     pub fn has_rows(self) -> bool {
-        self.by.is_some_and(|by| by != By::None)
+        self.breakdown() != By::None
     }
 }
 

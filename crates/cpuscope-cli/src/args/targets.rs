@@ -186,7 +186,7 @@ fn name_of(
     NonEmptyStringValueParser::new().map(move |name| TargetArg::new(kind, target(name)))
 }
 
-fn pid_or_name(text: &str) -> Result<TargetArg, String> {
+pub fn pid_or_name(text: &str) -> Result<TargetArg, String> {
     let digits = text.strip_prefix('-').unwrap_or(text);
     if text.is_empty() {
         Err("a target cannot be empty; give a PID or a program name".into())

@@ -4,21 +4,22 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use cpuscope::Usage;
 
-use crate::args::{Detail, Output, Reach, Targets, values};
+use crate::args::{Detail, Output, Reach, Rows, Targets, values};
 use crate::failure::{Failure, status_for};
 use crate::messages::say;
 use crate::output::stdout_sink;
 use crate::output::table::Layout;
 use crate::record::{EventKind, Line, Reading};
-use crate::sampling::{Next, Observation, OnFailure, Opened, Presence, Session};
+use crate::sampling::{ChildrenHint, Next, Observation, OnFailure, Opened, Presence, Session};
 
 const EXAMPLES: &str = "\
 Examples:
   cpuscope 1234                              one process
-  cpuscope get postgres nginx                all the processes of each program
+  cpuscope get postgres nginx --tree         each server, with all its children
   cpuscope get 1234 --tree --by program      a build, and which programs use its time
-  cpuscope get 1234 --why                    is it waiting for a CPU, or throttled?
+  cpuscope get 1234 --why                    what holds it back: a CPU, a disk, a lock?
   cpuscope get 1234 --format raw             just the number";
 
 /// Take one reading
@@ -37,16 +38,19 @@ pub struct Args {
     detail: Detail,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    rows: Rows,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.detail.has_children_hint = args.output.is_for_people();
     let opened = Opened::new(&args.targets.list()?, args.reach, args.detail);
     opened.say_problems();
     let mut status = opened.status();
     if opened.counters.is_empty() {
         return Ok(status.into());
     }
-    let layout = Layout::new(&opened.targets, opened.names(), args.reach, args.detail);
+    let layout = Layout::new(&opened.targets, opened.names(), args.reach, args.detail, args.rows);
     let mut sink = stdout_sink(args.output, layout);
     let absent: Vec<bool> = opened.presences.iter().map(|&it| it == Presence::Absent).collect();
     for (target, &is_absent) in opened.targets.iter().zip(&absent) {
@@ -54,7 +58,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             say(format_args!("waiting for {}", target.label));
         }
     }
-    for answer in answers(opened.start(args.window)?, absent)? {
+    let mut usages = Vec::new();
+    for answer in answers(opened.start(args.window)?, absent, &mut usages)? {
         match answer {
             Ok(reading) => sink.line(&Line::Reading(reading))?,
             Err(failure) => {
@@ -65,16 +70,26 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
         }
     }
+    let mut hint = ChildrenHint::default();
+    for usage in &usages {
+        hint.consider(usage);
+    }
     Ok(status.into())
 }
 
 type Answer = Result<Reading, Failure>;
 
-/// One answer for each target, in order. `absent` tells which are not running yet.
-fn answers(mut session: Session, mut absent: Vec<bool>) -> Result<Vec<Answer>> {
+/// One answer for each target, in order. `absent` tells which are not running yet. What the
+/// readings were made from is added to `usages`.
+fn answers(
+    mut session: Session,
+    mut absent: Vec<bool>,
+    usages: &mut Vec<Usage>,
+) -> Result<Vec<Answer>> {
     let mut answers: Vec<Option<Answer>> = absent.iter().map(|_| None).collect();
     session.run(OnFailure::GiveUp, |round| {
         let mut answered = Vec::new();
+        usages.extend(round.usages);
         for (index, observation) in round.observations {
             // An exit comes after its reading, and so replaces it as the answer.
             if let Some(answer) = answer_from(observation, &mut absent[index]) {

@@ -108,7 +108,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let builder = Target::every_process().counter().commands(args.commands || is_live);
     let by = if recorder.is_some() { By::Program } else { By::None };
     let counter = builder.by(by).source(args.source).build()?;
-    let mut session = Session::new(vec![MACHINE.into()], vec![counter], args.interval, false)?;
+    let mut session =
+        Session::new(vec![MACHINE.into()], vec![counter], args.interval, cpuscope::By::None)?;
     session.stop_on_signals()?;
     session.stop_after(args.duration);
     session.stop_after_readings(args.count);

@@ -1,20 +1,22 @@
 //! `cpuscope watch`: continuous readings.
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::args::{Detail, Output, Reach, RecordTo, Targets, values};
+use crate::args::{Detail, Output, Reach, RecordTo, Rows, Targets, values};
 use crate::failure::status_for;
 use crate::messages::{Once, say};
 use crate::output::recorder::Recorder;
+use crate::output::summary_tables::{self, Table};
 use crate::output::table::Layout;
 use crate::output::{Sink, stdout_sink, summary_line};
 use crate::record::Line;
-use crate::sampling::{Next, Observation, OnFailure, Opened, Round, Session};
+use crate::sampling::{ChildrenHint, Next, Observation, OnFailure, Opened, Round, Session};
 use crate::summary::Summarizer;
+use crate::text;
 use crate::tui::watch::{LiveView, Mode, ViewTargets};
 use crate::tui::{Events, Screen, worker};
 
@@ -22,7 +24,7 @@ const EXAMPLES: &str = "\
 Examples:
   cpuscope watch 1234                                 a live graph
   cpuscope watch make --tree --by program             a build, and who uses its time
-  cpuscope watch nginx --follow --record web.jsonl    across restarts, for `cpuscope report`
+  cpuscope watch nginx --tree --follow --record f     across restarts, for `cpuscope report`
   cpuscope watch 1234 --interval 10ms --format csv    a hundred readings a second";
 
 /// Take readings until the targets exit or you press Ctrl-C
@@ -47,8 +49,15 @@ pub struct Args {
     pub reach: Reach,
     #[command(flatten)]
     pub detail: Detail,
+
+    /// With --tree: keep the arguments of each process, which can hold secrets
+    #[arg(long, requires = "tree", help_heading = "Detail")]
+    pub commands: bool,
+
     #[command(flatten)]
     pub output: Output,
+    #[command(flatten)]
+    pub rows: Rows,
     #[command(flatten)]
     pub record: RecordTo,
 }
@@ -66,6 +75,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             detail = Mode::for_view(reach.tree, detail.by, detail.why).detail(detail.source);
         }
     }
+    detail.commands = args.commands;
+    detail.has_children_hint = view_targets.is_none() && args.output.is_for_people();
     let opened = Opened::new(&targets, reach, detail);
     opened.say_problems();
     if opened.counters.is_empty() {
@@ -73,9 +84,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     // The view would cover the messages above, so it repeats the first.
     let warning = opened.problems().next();
-    let layout =
-        Layout { time: true, ..Layout::new(&opened.targets, opened.names(), reach, detail) };
-    let mut watch = Watch::new(&opened, interval, recorder);
+    let layout = Layout {
+        time: true,
+        ..Layout::new(&opened.targets, opened.names(), reach, detail, args.rows)
+    };
+    let mut watch = Watch::new(&opened, interval, recorder, args.rows);
 
     let mut session = opened.start(interval)?;
     session.stop_on_signals()?;
@@ -95,7 +108,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn print(watch: Watch, mut session: Session) -> Result<ExitCode> {
     let labels = session.start.targets.clone();
     let mut waiting = Once::default();
+    let mut hint = ChildrenHint::default();
     let ending = watch.run(&mut session, |round| {
+        for usage in &round.usages {
+            hint.consider(usage);
+        }
         for (index, observation) in &round.observations {
             let label = &labels[*index];
             match observation {
@@ -146,6 +163,7 @@ fn draw(
 struct Watch {
     sinks: Vec<Box<dyn Sink + Send>>,
     targets: Vec<WatchedTarget>,
+    rows: Rows,
     status: u8,
 }
 
@@ -159,21 +177,27 @@ struct WatchedTarget {
 /// The last words of a watch. They wait until the terminal has been given back.
 struct Ending {
     messages: Vec<String>,
+    /// The costliest commands of each target, as printable text.
+    tables: Vec<String>,
     status: Result<ExitCode>,
 }
 
 impl Ending {
     fn report(self) -> Result<ExitCode> {
         self.messages.iter().for_each(say);
+        for table in self.tables {
+            // If stderr is closed, there is nowhere left to say so.
+            let _ = write!(io::stderr(), "\n{table}");
+        }
         self.status
     }
 }
 
 impl Watch {
-    fn new(opened: &Opened, interval: Duration, recorder: Option<Recorder>) -> Watch {
+    fn new(opened: &Opened, interval: Duration, recorder: Option<Recorder>, rows: Rows) -> Watch {
         let summarizer = Summarizer::new(Some(interval.as_secs_f64()));
         let targets = vec![WatchedTarget { name: None, summarizer }; opened.targets.len()];
-        let mut watch = Watch { sinks: Vec::new(), targets, status: opened.status() };
+        let mut watch = Watch { sinks: Vec::new(), targets, rows, status: opened.status() };
         if let Some(recorder) = recorder {
             watch.sinks.push(Box::new(recorder));
         }
@@ -186,7 +210,13 @@ impl Watch {
         // Whatever ended the watch, the sinks that still work get the summaries.
         let mut messages = Vec::new();
         let summarized = self.summarize(session, &mut messages).map_err(Into::into);
-        Ending { messages, status: sampled.and(summarized).map(|()| self.status.into()) }
+        let mut tables = Vec::new();
+        for target in &self.targets {
+            let commands = target.summarizer.commands();
+            let both = summary_tables::of_commands(commands, self.rows, text::unicode_ok());
+            tables.extend(both.iter().filter(|table| !table.is_empty()).map(Table::text));
+        }
+        Ending { messages, tables, status: sampled.and(summarized).map(|()| self.status.into()) }
     }
 
     fn sample(&mut self, session: &mut Session, mut show: impl FnMut(Round)) -> Result<()> {
@@ -194,9 +224,9 @@ impl Watch {
         session.run(OnFailure::RetryForAWhile, |round| {
             for (index, observation) in &round.observations {
                 let Observation::Line(line) = observation else { continue };
+                let target = &mut self.targets[*index];
+                target.summarizer.add_line(line);
                 if let Line::Reading(reading) = line {
-                    let target = &mut self.targets[*index];
-                    target.summarizer.add(reading);
                     target.name.clone_from(&reading.name);
                 }
                 self.write(line)?;
@@ -210,6 +240,10 @@ impl Watch {
     fn summarize(&mut self, session: &Session, messages: &mut Vec<String>) -> io::Result<()> {
         let mut written = Ok(());
         for (index, label) in session.start.targets.iter().enumerate() {
+            for line in session.open_processes(index) {
+                self.targets[index].summarizer.add_line(&line);
+                written = written.and(self.write(&line));
+            }
             let failure = session.unresolved_failure(index);
             if let Some(error) = failure {
                 self.status = status_for(error.kind());

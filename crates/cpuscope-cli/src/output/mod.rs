@@ -5,6 +5,7 @@ pub mod json;
 pub mod listing;
 pub mod raw;
 pub mod recorder;
+pub mod statistics_text;
 pub mod summary_csv;
 pub mod summary_line;
 pub mod summary_tables;

@@ -1,4 +1,4 @@
-//! A summary as a header and one row of CSV.
+//! Summaries as a header and a row of CSV for each.
 
 use std::io::{self, Write};
 
@@ -7,18 +7,16 @@ use crate::record::quantities::QUANTITIES;
 use crate::record::quantity::{Unit, Value};
 use crate::record::{Summary, round_seconds, round_thousandths};
 
-pub fn write(out: impl Write, summary: &Summary) -> io::Result<()> {
-    let mut headings = Vec::new();
-    let mut cells = Vec::new();
-    for quantity in QUANTITIES.iter().filter(|quantity| quantity.is_in_summary_csv) {
-        if let Some(field) = quantity.summary {
-            headings.push(field.key);
-            cells.push(cell((field.get)(summary), quantity.unit));
-        }
-    }
+pub fn write(out: impl Write, summaries: &[Summary]) -> io::Result<()> {
+    let columns = || {
+        let shown = QUANTITIES.iter().filter(|quantity| quantity.is_in_summary_csv);
+        shown.filter_map(|quantity| Some((quantity.summary?, quantity.unit)))
+    };
     let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(headings)?;
-    writer.write_record(cells)?;
+    writer.write_record(columns().map(|(field, _)| field.key))?;
+    for summary in summaries {
+        writer.write_record(columns().map(|(field, unit)| cell((field.get)(summary), unit)))?;
+    }
     writer.flush()
 }
 
@@ -54,7 +52,7 @@ mod tests {
             peak_uncertainty_percent_of_core,peak_rss_bytes,complete,incomplete_reason,waiting_s,\
             waiting_complete,throttled_s,exit_code";
         let mut out = Vec::new();
-        write(&mut out, &Summary::default()).unwrap();
+        write(&mut out, &[Summary::default()]).unwrap();
         assert!(out.starts_with(released.as_bytes()));
     }
 
@@ -68,7 +66,7 @@ mod tests {
             let (mut summarizer, mut out) = (Summarizer::new(None), Vec::new());
             let reading = Reading::new(jiff::Timestamp::UNIX_EPOCH, "t", 1.0, 0.25);
             summarizer.add(&Reading { waiting_s, waiting_complete, ..reading });
-            write(&mut out, &summarizer.summary().unwrap()).unwrap();
+            write(&mut out, &[summarizer.summary().unwrap()]).unwrap();
             assert!(String::from_utf8(out).unwrap().contains(cells), "{cells}");
         }
     }

@@ -9,14 +9,17 @@ pub fn render(summary: &Summary, name: Option<&str>) -> String {
     let why = Why::of_summary(summary).sentence().map(|why| format!("; {why}")).unwrap_or_default();
     let bound = summary.bound();
     let (at_least, over) = (bound.words(), bound.sign());
+    let mut peak = String::new();
+    if !summary.is_peak_unclear() {
+        peak = format!(", peak {over}{}", peak_percent(summary));
+    }
     format!(
-        "{}: {at_least}{} of CPU in {}; mean {over}{} of a core, p95 {over}{}, peak {over}{}{why}",
+        "{}: {at_least}{} of CPU in {}; mean {over}{} of a core, p95 {over}{}{peak}{why}",
         summary.title(name),
         bound.seconds(summary.cpu_s),
         text::seconds(summary.duration_s),
         bound.percent(summary.mean_percent_of_core),
         bound.percent(summary.p95_percent_of_core),
-        peak_percent(summary),
     )
 }
 

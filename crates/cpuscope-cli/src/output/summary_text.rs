@@ -67,29 +67,12 @@ impl<'a> SummaryView<'a> {
     }
 
     pub fn text(&self) -> String {
-        let mut out = format!("{}{}\n", printable(&self.summary.target), self.exit_status());
-        for (label, value) in self.facts() {
-            out += &format!("  {label:<11} {value}\n");
-        }
-        for table in self.tables() {
-            out.push('\n');
-            out += &table.text();
-        }
-        out
+        text_block(&self.summary.target, &self.exit_status(), &self.facts(), &self.tables())
     }
 
     /// For a pull request or the summary of a CI job.
     pub fn markdown(&self) -> String {
-        let target = text::markdown_code(&self.summary.target);
-        let mut out = format!("### {target}{}\n\n", self.exit_status());
-        for (label, value) in self.facts() {
-            out += &format!("- **{label}:** {}\n", text::markdown_text(&value));
-        }
-        for table in self.tables() {
-            out.push('\n');
-            out += &table.markdown();
-        }
-        out
+        markdown_block(&self.summary.target, &self.exit_status(), &self.facts(), &self.tables())
     }
 
     fn exit_status(&self) -> String {
@@ -117,14 +100,40 @@ impl<'a> SummaryView<'a> {
     }
 }
 
-/// [`SummaryView::text`] of a summary without commands.
-pub fn render_with(
-    summary: &Summary,
-    notes: Vec<(&'static str, String)>,
-    outline: &[Option<f64>],
-    unicode: bool,
+/// A heading of the untrusted `target` and a `remark`, then labelled facts, then tables.
+pub fn text_block(
+    target: &str,
+    remark: &str,
+    facts: &[(&str, String)],
+    tables: &[Table],
 ) -> String {
-    SummaryView { notes, outline, unicode, ..SummaryView::new(summary) }.text()
+    let mut out = format!("{}{remark}\n", printable(target));
+    for (label, value) in facts {
+        out += &format!("  {label:<11} {value}\n");
+    }
+    for table in tables {
+        out.push('\n');
+        out += &table.text();
+    }
+    out
+}
+
+/// [`text_block`] as Markdown.
+pub fn markdown_block(
+    target: &str,
+    remark: &str,
+    facts: &[(&str, String)],
+    tables: &[Table],
+) -> String {
+    let mut out = format!("### {}{remark}\n\n", text::markdown_code(target));
+    for (label, value) in facts {
+        out += &format!("- **{label}:** {}\n", text::markdown_text(value));
+    }
+    for table in tables {
+        out.push('\n');
+        out += &table.markdown();
+    }
+    out
 }
 
 /// Labels and printable values for everything but the rows. What is unknown is left out.
@@ -285,9 +294,8 @@ mod tests {
   (unattributed)    3.00 s   20.0%
   ~ partly estimated; > some processes were too brief to be counted
 ";
-        assert_eq!(
-            render_with(&summary, Vec::new(), &[0.0, 200.0, 200.0, 0.0].map(Some), false),
-            expected
-        );
+        let outline = &[0.0, 200.0, 200.0, 0.0].map(Some);
+        let view = SummaryView { outline, unicode: false, ..SummaryView::new(&summary) };
+        assert_eq!(view.text(), expected);
     }
 }

@@ -7,15 +7,15 @@ use anstyle::{AnsiColor, Style};
 use jiff::tz::TimeZone;
 
 use super::Sink;
-use crate::args::{Detail, Reach, TargetArg};
+use crate::args::{Detail, Reach, Rows, TargetArg};
 use crate::messages::Once;
+use crate::output::summary_tables::{first_rows, main_wait};
 use crate::output::summary_text::row_name;
 use crate::record::{Event, EventKind, Line, Reading, Row};
-use crate::text::{self, Bound, Why, pad_right, printable};
+use crate::text::{self, Bound, Memory, MemoryKind, Why, pad_right, printable};
 
 const HEADER: Style = Style::new().bold();
 const QUIET: Style = Style::new().dimmed();
-const ROWS_SHOWN: usize = 10;
 const WIDEST_NAME: usize = 40;
 
 /// Which columns there are. They are fixed before the first row, so that all rows line up.
@@ -25,6 +25,7 @@ pub struct Layout {
     pub processes: bool,
     pub limit: bool,
     pub name_columns: usize,
+    pub rows: Rows,
     /// The targets that are shown by their label rather than by their process's name.
     pub labelled: Vec<String>,
 }
@@ -36,6 +37,7 @@ impl Layout {
         names: impl Iterator<Item = &'a str>,
         reach: Reach,
         detail: Detail,
+        rows: Rows,
     ) -> Layout {
         let of_several = targets.iter().filter(|target| !target.is_one_process());
         let labelled: Vec<String> = of_several.map(|target| target.label.clone()).collect();
@@ -48,6 +50,7 @@ impl Layout {
             processes: reach.tree || !labelled.is_empty(),
             limit: detail.why,
             name_columns,
+            rows,
             labelled,
         }
     }
@@ -121,6 +124,7 @@ impl<W: Write> TableSink<W> {
         let clock = self.clock(r.time);
         let pid = known(r.pid.map(|pid| pid.to_string()));
         let load = load_style(r);
+        let memory = Memory::of_reading(r);
         write!(
             self.text,
             "{clock}{pid:>7}  {name} {load}{core:>8}{load:#} {QUIET}{uncertainty:>6}{QUIET:#}"
@@ -134,7 +138,7 @@ impl<W: Write> TableSink<W> {
             " {:>8} {:>8} {:>10}",
             of_core(r.user_s),
             of_core(r.system_s),
-            known(r.rss_bytes.map(text::bytes))
+            known(memory.map(Memory::figure))
         )?;
         if self.layout.processes {
             write!(
@@ -142,6 +146,9 @@ impl<W: Write> TableSink<W> {
                 " {:>10}",
                 known(r.processes.map(|count| text::count(count.into())))
             )?;
+        }
+        if let Some(memory) = memory.filter(|memory| memory.kind != MemoryKind::Rss) {
+            write!(self.text, "  {QUIET}(memory is {}){QUIET:#}", memory.kind.label())?;
         }
         self.text.push('\n');
         self.rows(r, r.by.as_deref().unwrap_or_default())?;
@@ -155,25 +162,23 @@ impl<W: Write> TableSink<W> {
     }
 
     fn rows(&mut self, reading: &Reading, rows: &[Row]) -> std::fmt::Result {
-        let (shown, rest) = rows.split_at(rows.len().min(ROWS_SHOWN));
         let columns = self.layout.name_columns.saturating_sub(2);
-        let mut lines: Vec<(String, f64)> = Vec::new();
-        for row in shown {
-            let mut name = row_name(row, columns.saturating_sub(10));
-            if let Some(count @ 2..) = row.count {
+        let indent = self.indent() + 2;
+        for row in first_rows(rows, self.layout.rows) {
+            let mut name =
+                row_name(&row, columns.saturating_sub(if row.count.is_some() { 10 } else { 0 }));
+            if row.count > Some(1)
+                && let Some(count) = text::row_count(&row)
+            {
                 write!(name, " x{count}")?;
             }
-            lines.push((name, row.cpu_s));
-        }
-        if !rest.is_empty() {
-            let or_more = if rest.iter().any(Row::is_others) { "+" } else { "" };
-            let cpu_s = rest.iter().map(|row| row.cpu_s).sum();
-            lines.push((format!("({}{or_more} more)", rest.len()), cpu_s));
-        }
-        let indent = self.indent() + 2;
-        for (name, cpu_s) in lines {
-            let percent = text::percent(reading.percent_of_core_for(cpu_s));
-            writeln!(self.text, "{:indent$}{} {percent:>8}", "", pad_right(&name, columns))?;
+            let percent = text::percent(reading.percent_of_core_for(row.cpu_s));
+            let percent = format!("{}{percent}", text::row_sign(&row));
+            write!(self.text, "{:indent$}{} {percent:>8}", "", pad_right(&name, columns))?;
+            if let Some(wait) = main_wait(&row) {
+                write!(self.text, "  {QUIET}waits for: {wait}{QUIET:#}")?;
+            }
+            self.text.push('\n');
         }
         Ok(())
     }
@@ -188,6 +193,13 @@ impl<W: Write> TableSink<W> {
         let clock = self.clock(event.time);
         writeln!(self.text, "{clock}{QUIET}{} {what}{QUIET:#}", printable(&event.target))
     }
+}
+
+/// How much a reading is known to leave out, as the end of a sentence.
+fn left_out(reading: &Reading) -> String {
+    let Some(seconds) = reading.left_out_s else { return String::new() };
+    let percent = Bound::Lower.whole_percent(reading.percent_of_core_for(seconds));
+    format!(" (at least {percent} of a core was left out)")
 }
 
 fn load_style(reading: &Reading) -> Style {
@@ -210,8 +222,11 @@ impl<W: Write> Sink for TableSink<W> {
         .map_err(io::Error::other)?;
         self.out.write_all(self.text.as_bytes())?;
         self.out.flush()?;
-        if let Line::Reading(Reading { incomplete_reason: Some(reason), .. }) = line {
-            self.caveats.say(format!("\">\" marks a total that may miss something: {reason}"));
+        if let Line::Reading(reading) = line
+            && let Some(reason) = &reading.incomplete_reason
+        {
+            let message = format!("\">\" marks a total that may miss something: {reason}");
+            self.caveats.say_with(message, &left_out(reading));
         }
         Ok(())
     }

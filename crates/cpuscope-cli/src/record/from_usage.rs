@@ -1,17 +1,18 @@
 //! From the library's `Usage` to lines.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use cpuscope::{Blocked, Usage};
+use cpuscope::{Blocked, By, ProgramRun, Remedy, Usage};
 use jiff::Timestamp;
 
-use super::{Causes, Event, EventKind, Line, Reading, Row, tidy_rows, window_start};
+use super::{Causes, Event, EventKind, Line, Process, Reading, Row, tidy_rows, window_start};
 
-/// The reading that `usage` makes, with its events, in the order in which they happened.
-pub fn lines_of(label: &str, usage: &Usage, has_rows: bool) -> Vec<Line> {
+/// The reading that `usage` makes, with its events and processes, in the order in which they happened.
+pub fn lines_of(label: &str, usage: &Usage, by: By) -> Vec<Line> {
     let events =
         Events { gap: usage.has_gap(), restart: usage.is_restart(), exit: usage.is_final() };
-    events.around(Reading::from_usage(label, usage, has_rows))
+    let processes = usage.ended_runs().iter().map(|run| Process::from_run(label, run));
+    events.around(Reading::from_usage(label, usage, by), processes.collect())
 }
 
 /// What happened within the window of a reading.
@@ -24,7 +25,7 @@ struct Events {
 
 impl Events {
     /// A gap or a restart is dated to the start of the window, and an exit to its end.
-    fn around(self, reading: Reading) -> Vec<Line> {
+    fn around(self, reading: Reading, processes: Vec<Process>) -> Vec<Line> {
         let event =
             |event, time| Line::Event(Event { time, target: reading.target.clone(), event });
         let start = window_start(reading.time, reading.window_s);
@@ -36,6 +37,7 @@ impl Events {
             lines.push(event(EventKind::Restarted, start));
         }
         let place_of_reading = lines.len();
+        lines.extend(processes.into_iter().map(Line::Process));
         if self.exit {
             lines.push(event(EventKind::Exited, reading.time));
         }
@@ -45,10 +47,12 @@ impl Events {
 }
 
 impl Reading {
-    pub fn from_usage(label: &str, usage: &Usage, has_rows: bool) -> Reading {
+    pub fn from_usage(label: &str, usage: &Usage, by: By) -> Reading {
         let blocked = usage.blocked();
+        let rows = if by == By::None { None } else { Some(rows_of(usage, by)) };
+        let has_unseen_time = rows.iter().flatten().any(Row::is_unseen);
         Reading {
-            time: Timestamp::try_from(usage.time()).unwrap_or(Timestamp::MAX),
+            time: timestamp(usage.time()),
             target: label.to_owned(),
             pid: usage.pid(),
             name: usage.name().map(String::from),
@@ -69,7 +73,7 @@ impl Reading {
             peak_rss_complete: usage.is_peak_complete(),
             source: usage.source().name().into(),
             complete: usage.is_complete(),
-            incomplete_reason: usage.incomplete_reason().map(String::from),
+            incomplete_reason: incomplete_reason(usage),
             waiting_s: usage.waiting_time().map(seconds),
             waiting_complete: usage.is_waiting_complete(),
             throttled_s: usage.throttled_time().map(seconds),
@@ -78,25 +82,59 @@ impl Reading {
             unreadable_s: blocked.map(|blocked| seconds(blocked.unreadable_time())),
             state_samples: blocked.map(|blocked| blocked.state_samples().into()),
             busiest_thread_s: blocked.and_then(|_| busiest_thread_s(usage)),
-            exited_children_s: None,
-            perf_refusal: None,
-            by: has_rows.then(|| rows_of(usage)),
+            exited_children_s: usage.exited_children_time().filter(|it| !it.is_zero()).map(seconds),
+            left_out_s: usage.left_out_time().filter(|it| !it.is_zero()).map(seconds),
+            perf_refusal: if has_unseen_time {
+                usage.perf_refusal().map(String::from)
+            } else {
+                None
+            },
+            by: rows,
         }
     }
 }
 
-fn rows_of(usage: &Usage) -> Vec<Row> {
+impl Process {
+    pub fn from_run(label: &str, run: &ProgramRun) -> Process {
+        Process {
+            target: label.to_owned(),
+            pid: run.pid(),
+            parent_pid: Some(run.parent_pid()),
+            name: run.name().to_owned(),
+            command: run.command().map(<[String]>::to_vec),
+            command_cut: run.is_command_cut(),
+            start: timestamp(run.start()),
+            end: run.end().map(timestamp),
+            own_s: seconds(run.own_time()),
+            estimated_s: seconds(run.estimated_time()),
+        }
+    }
+}
+
+/// The library's reason, with the option for its remedy.
+fn incomplete_reason(usage: &Usage) -> Option<String> {
+    let reason = usage.incomplete_reason()?;
+    Some(match usage.remedy() {
+        Some(Remedy::Tree) => format!("{reason} with --tree"),
+        Some(Remedy::Follow) => format!("{reason} with --follow"),
+        _ => reason.to_owned(),
+    })
+}
+
+fn rows_of(usage: &Usage, by: By) -> Vec<Row> {
     let convert = |row: &cpuscope::Row| Row {
         name: row.name().map(String::from),
         cpu_s: seconds(row.cpu_time()),
+        estimated_s: seconds(row.estimated_time()),
         count: row.count(),
+        count_complete: row.is_count_complete() || row.count().is_none(),
+        pool: by == By::Pool && row.name().is_some(),
         started: row.started(),
         pid: row.pid(),
         tid: row.tid(),
         waiting_s: row.waiting_time().map(seconds),
         throttled_s: row.throttled_time().map(seconds),
         blocked_s: row.blocked().map(causes_of),
-        ..Row::default()
     };
     let mut rows = usage.rows().iter().map(convert).collect();
     tidy_rows(&mut rows);
@@ -111,6 +149,10 @@ fn causes_of(blocked: &Blocked) -> Causes {
 fn busiest_thread_s(usage: &Usage) -> Option<f64> {
     let busiest = usage.rows().iter().find(|row| row.tid().is_some())?;
     Some(seconds(busiest.cpu_time()))
+}
+
+fn timestamp(time: SystemTime) -> Timestamp {
+    Timestamp::try_from(time).unwrap_or(Timestamp::MAX)
 }
 
 fn seconds(time: Duration) -> f64 {
@@ -129,7 +171,7 @@ mod tests {
                 Line::Event(event) => format!("{:?} at {}", event.event, event.time.as_second()),
                 _ => "reading".to_owned(),
             };
-            events.around(reading).into_iter().map(describe).collect::<Vec<_>>()
+            events.around(reading, Vec::new()).into_iter().map(describe).collect::<Vec<_>>()
         };
         assert_eq!(order(Events { gap: true, ..Events::default() }), ["Gap at 8", "reading"]);
         assert_eq!(

@@ -131,6 +131,9 @@ pub struct Reading {
     /// The CPU time of children that ended in the window, and that `cpu_s` leaves out.
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub exited_children_s: Option<f64>,
+    /// Time that is known to be missing from `cpu_s`, and that `--tree` or `--follow` would add.
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub left_out_s: Option<f64>,
     /// Why perf could not be used, if there is time in the rows that it would have named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub perf_refusal: Option<String>,

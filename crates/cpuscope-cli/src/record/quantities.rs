@@ -187,6 +187,7 @@ pub static QUANTITIES: &[Quantity] = &[
         .in_reading("exited_children_s", |r| r.exited_children_s.into())
         .in_summary("exited_children_s", |s| s.exited_children_s.into())
         .totalled(SumOfKnown(|_| ()), |s, total| s.exited_children_s = Some(total)),
+    Quantity::new(Seconds).in_reading("left_out_s", |r| r.left_out_s.into()),
 ];
 
 fn mark_waiting_incomplete(summary: &mut Summary) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::{Counter, ErrorKind};
+use cpuscope::{By, Counter, ErrorKind};
 
 use super::{Session, hints};
 use crate::args::{Detail, Reach, TargetArg};
@@ -28,12 +28,12 @@ pub struct Opened {
     pub presences: Vec<Presence>,
     /// Why each of the other targets could not be opened.
     pub failures: Vec<Failure>,
-    has_rows: bool,
+    by: By,
 }
 
 impl Opened {
     pub fn new(targets: &[TargetArg], reach: Reach, detail: Detail) -> Opened {
-        let mut opened = Opened { has_rows: detail.has_rows(), ..Opened::default() };
+        let mut opened = Opened { by: detail.breakdown(), ..Opened::default() };
         for target in targets {
             // With no minimum interval, `presence_of` gets a reading at once.
             match detail.builder(&target.target, reach).min_interval(Duration::ZERO).build() {
@@ -83,7 +83,7 @@ impl Opened {
 
     pub fn start(self, interval: Duration) -> Result<Session> {
         let labels = self.targets.into_iter().map(|target| target.label).collect();
-        Session::new(labels, self.counters, interval, self.has_rows)
+        Session::new(labels, self.counters, interval, self.by)
     }
 }
 

@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use cpuscope::{Counter, Error, ErrorKind, Sampler, Stopper, Usage};
+use cpuscope::{By, Counter, Error, ErrorKind, Sampler, Stopper, Usage};
 use jiff::Timestamp;
 
 use super::outage::Outage;
 use super::{Next, Observation, OnFailure, Round};
-use crate::record::{self, Event, EventKind, Line, Start};
+use crate::record::{self, Event, EventKind, Line, Process, Start};
 
 /// Some targets, read on one schedule.
 #[derive(Debug)]
@@ -16,7 +16,7 @@ pub struct Session {
     /// The first line of a recording of this session. It has the labels of the targets.
     pub start: Start,
     sampler: Sampler,
-    has_rows: bool,
+    by: By,
     most_readings: Option<u64>,
     targets: Vec<TargetState>,
 }
@@ -33,7 +33,7 @@ impl Session {
         labels: Vec<String>,
         counters: Vec<Counter>,
         interval: Duration,
-        has_rows: bool,
+        by: By,
     ) -> Result<Session> {
         let targets = labels.iter().map(|_| TargetState::default()).collect();
         let start = Start {
@@ -45,7 +45,7 @@ impl Session {
             targets: labels,
         };
         let sampler = Sampler::new(counters, interval)?;
-        Ok(Session { start, sampler, has_rows, most_readings: None, targets })
+        Ok(Session { start, sampler, by, most_readings: None, targets })
     }
 
     /// Ends the session after `duration`, if there is one.
@@ -101,6 +101,13 @@ impl Session {
         Ok(())
     }
 
+    /// The `process` lines of the programs that a target is still running. Call it at the end.
+    pub fn open_processes(&self, index: usize) -> impl Iterator<Item = Line> {
+        let label = &self.start.targets[index];
+        let runs = self.sampler.open_runs(index).into_iter();
+        runs.map(move |run| Line::Process(Process::from_run(label, &run)))
+    }
+
     /// Why the latest read of a target failed, if it did.
     pub fn unresolved_failure(&self, index: usize) -> Option<&Error> {
         self.targets[index].outage.as_ref().map(|outage| &outage.latest_error)
@@ -113,7 +120,7 @@ impl Session {
         if self.most_readings.is_some_and(|most| target.readings >= most) {
             self.sampler.remove(index);
         }
-        for line in record::lines_of(&self.start.targets[index], &usage, self.has_rows) {
+        for line in record::lines_of(&self.start.targets[index], &usage, self.by) {
             round.observations.push((index, Observation::Line(line)));
         }
         round.usages.push(usage);

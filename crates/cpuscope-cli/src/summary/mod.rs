@@ -6,14 +6,16 @@ mod memory;
 mod outline;
 mod percentiles;
 mod rates;
+mod repeated;
 mod rows;
 mod totals;
 
 pub use commands::{Commands, Stretch};
 pub use limits::Limits;
 pub use memory::keep_highest;
+pub use repeated::statistics_of;
 
-use crate::record::{Process, Reading, Summary};
+use crate::record::{Line, Process, Reading, Summary};
 use memory::MemoryPeaks;
 use rates::Rates;
 use rows::RowTotals;
@@ -93,6 +95,15 @@ impl Summarizer {
         self.commands.add_reading(reading);
         if self.perf_refusal.is_none() {
             self.perf_refusal.clone_from(&reading.perf_refusal);
+        }
+    }
+
+    /// Takes a reading or a process, and ignores any other line.
+    pub fn add_line(&mut self, line: &Line) {
+        match line {
+            Line::Reading(reading) => self.add(reading),
+            Line::Process(process) => self.add_process(process),
+            _ => {}
         }
     }
 

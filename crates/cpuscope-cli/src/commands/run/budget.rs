@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::args::values;
-use crate::record::Summary;
+use crate::record::{Statistics, Summary};
 use crate::scale::Scale;
 use crate::text::Bound;
 
@@ -21,14 +21,47 @@ pub struct Budget {
 
 #[derive(Debug, PartialEq)]
 pub struct Verdict {
+    /// The budget's option, without its dashes.
+    pub name: &'static str,
     /// `None` if there is no number to judge.
     pub exceeded: Option<bool>,
     pub message: Option<String>,
 }
 
-/// One figure of a summary, beside the most that an option allows.
+/// The names of the budgets that were exceeded. `None` if there was no budget, or if one could not
+/// be judged and none was exceeded.
+pub fn exceeded(verdicts: &[Verdict]) -> Option<Vec<String>> {
+    let exceeded = verdicts.iter().filter(|verdict| verdict.exceeded == Some(true));
+    let names: Vec<String> = exceeded.map(|verdict| verdict.name.to_owned()).collect();
+    let is_kept = !verdicts.is_empty() && verdicts.iter().all(|it| it.exceeded == Some(false));
+    if is_kept || !names.is_empty() { Some(names) } else { None }
+}
+
+/// What is judged: one run, or the mean of several.
+#[derive(Clone, Copy)]
+pub struct Used<'a> {
+    cpu_s: f64,
+    /// On the scale that was asked for.
+    mean: Option<f64>,
+    is_complete: bool,
+    incomplete_reason: Option<&'a str>,
+}
+
+impl<'a> Used<'a> {
+    pub fn in_run(run: &'a Summary, mean: Option<f64>) -> Used<'a> {
+        let incomplete_reason = run.incomplete_reason.as_deref();
+        Used { cpu_s: run.cpu_s, mean, is_complete: run.complete, incomplete_reason }
+    }
+
+    pub fn on_average(runs: &'a Statistics, mean: Option<f64>) -> Used<'a> {
+        let incomplete_reason = runs.incomplete_reason.as_deref();
+        Used { cpu_s: runs.cpu.mean, mean, is_complete: runs.complete, incomplete_reason }
+    }
+}
+
+/// One figure, beside the most that a budget allows.
 struct Check<'a> {
-    option: &'a str,
+    name: &'static str,
     used: f64,
     most: f64,
     show: fn(Bound, f64) -> String,
@@ -37,29 +70,32 @@ struct Check<'a> {
 }
 
 impl Budget {
-    /// A verdict for each budget that was set. `mean` is on `scale`.
-    pub fn judge(self, summary: &Summary, mean: Option<f64>, scale: Scale) -> Vec<Verdict> {
+    /// A verdict for each budget that was set.
+    pub fn judge(self, whole: Used, scale: Scale) -> Vec<Verdict> {
         let mut verdicts = Vec::new();
         if let Some(most) = self.max_cpu_time {
             let check = Check {
-                option: "--max-cpu-time",
-                used: summary.cpu_s,
+                name: "max-cpu-time",
+                used: whole.cpu_s,
                 most: most.as_secs_f64(),
                 show: Bound::seconds,
                 of_what: "of CPU",
             };
-            verdicts.push(check.judge(summary));
+            verdicts.push(check.judge(whole));
         }
-        match (self.max_mean, mean) {
+        match (self.max_mean, whole.mean) {
             (Some(most), Some(used)) => {
                 let of_what = &format!("of {} on average", scale.whole());
-                let check =
-                    Check { option: "--max-mean", used, most, show: Bound::percent, of_what };
-                verdicts.push(check.judge(summary));
+                let check = Check { name: "max-mean", used, most, show: Bound::percent, of_what };
+                verdicts.push(check.judge(whole));
             }
             (Some(_), None) => {
                 let message = "cannot judge --max-mean: the limit is not known; use --scale core";
-                verdicts.push(Verdict { exceeded: None, message: Some(message.into()) });
+                verdicts.push(Verdict {
+                    name: "max-mean",
+                    exceeded: None,
+                    message: Some(message.into()),
+                });
             }
             (None, _) => {}
         }
@@ -69,22 +105,20 @@ impl Budget {
 
 impl Check<'_> {
     /// The verdict has a message unless a complete total is within the budget.
-    fn judge(self, summary: &Summary) -> Verdict {
-        let Check { option, used, most, show, of_what } = self;
-        let bound = summary.bound();
+    fn judge(self, whole: Used) -> Verdict {
+        let Check { name, used, most, show, of_what } = self;
+        let bound = Bound::of(whole.is_complete);
         let figure = format!("{} {of_what}", show(bound, used));
-        let budget = format!("{option} {}", show(Bound::Exact, most));
+        let budget = format!("--{name} {}", show(Bound::Exact, most));
         let message = if used > most {
             let excess = show(bound, used - most);
             Some(format!("over budget: {}{figure} is {excess} more than {budget}", bound.words()))
-        } else if !summary.complete
-            && let Some(reason) = &summary.incomplete_reason
-        {
+        } else if let Some(reason) = whole.incomplete_reason {
             Some(format!("{figure} is within {budget}, but the total is incomplete: {reason}"))
         } else {
             None
         };
-        Verdict { exceeded: Some(used > most), message }
+        Verdict { name, exceeded: Some(used > most), message }
     }
 }
 
@@ -103,16 +137,20 @@ mod tests {
         let mut summarizer = Summarizer::new(None);
         summarizer.add(&reading);
         let budget = Budget { max_cpu_time: Some(Duration::from_secs(most_s)), max_mean: None };
-        budget.judge(&summarizer.summary().unwrap(), None, Scale::Core).remove(0)
+        budget.judge(Used::in_run(&summarizer.summary().unwrap(), None), Scale::Core).remove(0)
     }
 
     #[test]
     fn a_verdict_says_by_how_much_and_whether_the_total_is_whole() {
         let said = |exceeded, message: &str| Verdict {
+            name: "max-cpu-time",
             exceeded: Some(exceeded),
             message: Some(message.into()),
         };
-        assert_eq!(judge(8, None), Verdict { exceeded: Some(false), message: None });
+        assert_eq!(
+            judge(8, None),
+            Verdict { name: "max-cpu-time", exceeded: Some(false), message: None }
+        );
         assert_eq!(
             judge(5, None),
             said(true, "over budget: 7.51 s of CPU is 2.51 s more than --max-cpu-time 5.00 s")

@@ -2,37 +2,47 @@
 
 mod budget;
 mod measurement;
+mod notes;
+mod printer;
+mod progress;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::{By, Launcher};
+use cpuscope::{By, Launched, Launcher};
 
-use crate::args::{Detail, Format, Output, RecordTo, values};
+use crate::args::{Detail, RecordTo, Rows, TargetArg, pid_or_name, values};
 use crate::failure::{Failure, OURS_FAILED, TIMED_OUT, USAGE, status_of};
 use crate::messages::say;
-use crate::output::json::JsonSink;
 use crate::output::recorder::Recorder;
-use crate::output::{Sink, summary_csv, summary_text};
-use crate::record::{Line, Summary, round_thousandths};
-use crate::scale::Capacity;
+use crate::record::{Line, Summary};
+use crate::scale::{Capacity, Scale};
+use crate::summary::statistics_of;
 use crate::{child, text};
-use budget::Budget;
-use measurement::Measurement;
+use budget::{Budget, Used, Verdict};
+use measurement::{Measurement, Recording};
+use printer::{Format, Printer};
+use progress::Progress;
 
 const EXAMPLES: &str = "\
 The summary goes to stderr, and the exit status is the command's own.
 
 Examples:
   cpuscope run -- make -j8                           where does the build's time go?
+  cpuscope run --commands -- make -j8                and which commands cost the most?
   cpuscope run --record build.jsonl -- cargo build   keep the readings for `cpuscope report`
+  cpuscope run --also sccache -- cargo build         with the work that it hands to a daemon
+  cpuscope run --repeat 10 -- ./bench                the mean of ten runs, with its interval
   cpuscope run --max-cpu-time 2m -- ./tests          fail in CI if it costs more";
 
 /// The label is cut to this width, because every line of a recording repeats it.
 const LABEL_COLUMNS: usize = 80;
+
+/// The summary of each run is kept until the last, and `report` reads no more than this many.
+const MOST_RUNS: u64 = 10_000;
 
 /// Launch a command and measure it with all its descendants
 #[derive(Debug, clap::Args)]
@@ -51,106 +61,171 @@ pub struct Args {
     #[arg(long)]
     wait_all: bool,
 
+    /// Add a process that is already running, with its tree, such as a build daemon
+    #[arg(long, value_name = "TARGET", value_parser = pid_or_name, allow_negative_numbers = true)]
+    also: Vec<TargetArg>,
+
+    /// Run it N times, and give the mean and its interval
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MOST_RUNS), allow_negative_numbers = true)]
+    repeat: Option<u64>,
+
+    /// Run it N times first, without measuring
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    warmup: u32,
+
     /// Always on here
     #[arg(long, hide = true)]
     tree: bool,
 
     #[command(flatten)]
     detail: Detail,
+
+    /// Keep and show the arguments of each process, which can hold secrets
+    #[arg(long, help_heading = "Detail")]
+    commands: bool,
+
+    /// What to print
+    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
+    format: Format,
+
+    /// What is 100% in raw output and --max-mean
+    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
+    scale: Scale,
+
+    /// Write the summary to FILE instead of stderr
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    output: Option<PathBuf>,
+
     #[command(flatten)]
-    output: Output,
+    rows: Rows,
     #[command(flatten)]
     record: RecordTo,
     #[command(flatten)]
     budget: Budget,
 }
 
+/// One run of the command, after it has exited.
+struct Run {
+    command: Launched,
+    exit_code: i32,
+    /// `None` if there was no reading.
+    summary: Option<Summary>,
+    /// The mean, on the scale that was asked for.
+    mean: Option<f64>,
+    verdicts: Vec<Verdict>,
+    measurement: Measurement,
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
-    let recorder = Recorder::open(&args.record).map_err(|error| {
+    let (mut recording, mut printer) = open_outputs(&args).map_err(|error| {
         let status = if status_of(&error) == USAGE { USAGE } else { OURS_FAILED };
         Failure::new(status, format!("{error:#}"))
     })?;
-    let Detail { by, why, source, .. } = args.detail;
-    let launcher = Launcher::new()
-        .by(by.unwrap_or(By::Program))
-        .why(why)
-        .source(source)
-        .wait_all(args.wait_all)
-        .relay_signals(true);
-    let (counter, command) = launcher
-        .spawn(&mut child::command(&args.command)?)
-        .map_err(|error| child::failure_to_launch(&error))?;
-
-    // From here on, nothing that goes wrong may keep us from waiting for the command.
-    let warnings = counter.warnings().to_vec();
-    let mut measurement = Measurement::new(args.interval, recorder);
-    measurement.sample(label_of(&args.command), counter, &command, args.detail.has_rows());
-    let status = command.wait().map_err(|error| Failure::new(OURS_FAILED, error.to_string()))?;
-    let code = child::exit_code(status);
-
-    let mut verdicts = Vec::new();
-    if let Some(summary) = measurement.finish(code, command.peak_rss_bytes()) {
-        let scale = args.output.scale;
-        let capacity = Capacity::of_this_machine(measurement.summarizer.limits().mean_cores());
-        let mean = scale.convert(summary.mean_percent_of_core, capacity);
-        // If stderr is closed, there is nowhere left to say so.
-        let _ = print(args.output, &summary, mean, &measurement, &warnings);
-        verdicts = args.budget.judge(&summary, mean, scale);
+    let mut progress = Progress::new(args.warmup, args.repeat);
+    for _ in 0..args.warmup {
+        progress.next_warmup();
+        let run = run_once(&args, &mut Recording::default())?;
+        if run.exit_code != 0 {
+            say(format_args!("a warm-up run failed with status {}", run.exit_code));
+            child::exit_like(run.command, run.exit_code);
+        }
     }
+
+    let mut summaries = Vec::new();
+    let mut means = Vec::new();
+    let mut has_failed = false;
+    let count = args.repeat.unwrap_or(1);
+    let last = loop {
+        progress.next_run(&summaries);
+        let run = run_once(&args, &mut recording)?;
+        has_failed |= run.measurement.has_failed || run.summary.is_none();
+        summaries.extend(run.summary.clone());
+        means.push(run.mean);
+        if run.exit_code != 0 || has_failed || means.len() as u64 == count {
+            break run;
+        }
+    };
+
+    // Runs that were cut short by a failure have no statistics, since they could pass for all.
+    let is_repeated = args.repeat.is_some() && last.exit_code == 0 && !has_failed;
+    let mut verdicts = last.verdicts;
+    let printed = if is_repeated {
+        let mut statistics = statistics_of(&summaries);
+        let mean = means.iter().copied().sum::<Option<f64>>().map(|sum| sum / count as f64);
+        verdicts = args.budget.judge(Used::on_average(&statistics, mean), args.scale);
+        statistics.over_budget = budget::exceeded(&verdicts);
+        recording.add(&Line::Statistics(statistics.clone()));
+        printer.repeated(&summaries, &statistics, mean, notes::of(&args, &last.measurement, None))
+    } else {
+        if count > 1 {
+            say(format_args!("stopped at run {} of {count}", means.len()));
+        }
+        let notes = notes::of(&args, &last.measurement, last.summary.as_ref());
+        printer.single(last.summary.as_ref(), last.mean, &last.measurement.summarizer, notes)
+    };
+    // If stderr is closed, there is nowhere left to say so.
+    if let (Err(error), Some(path)) = (printed, &args.output) {
+        say(format_args!("cannot write {}: {error}", path.display()));
+        has_failed = true;
+    }
+
     for message in verdicts.iter().filter_map(|verdict| verdict.message.as_ref()) {
         say(message);
     }
     let is_over_budget = verdicts.iter().any(|verdict| verdict.exceeded == Some(true));
     let is_unjudged = verdicts.iter().any(|verdict| verdict.exceeded.is_none());
-    match code {
+    match last.exit_code {
         0 if is_over_budget => Ok(TIMED_OUT.into()),
-        0 if is_unjudged || measurement.has_failed => Ok(OURS_FAILED.into()),
-        _ => child::exit_like(command, code),
+        0 if is_unjudged || has_failed || recording.has_failed => Ok(OURS_FAILED.into()),
+        code => child::exit_like(last.command, code),
     }
+}
+
+/// Opens the files before the command starts, so that a bad path costs nothing.
+fn open_outputs(args: &Args) -> Result<(Recording, Printer)> {
+    if args.output.is_some() && args.output == args.record.record {
+        return Err(Failure::usage("--output and --record name the same file").into());
+    }
+    let recording = Recording::new(Recorder::open(&args.record)?);
+    Ok((recording, Printer::open(args.output.as_deref(), args.format, args.rows)?))
+}
+
+fn run_once(args: &Args, recording: &mut Recording) -> Result<Run> {
+    let Detail { by, why, source, .. } = args.detail;
+    let mut launcher = Launcher::new()
+        .by(by.unwrap_or(By::Program))
+        .why(why)
+        .source(source)
+        .commands(args.commands)
+        .wait_all(args.wait_all)
+        .relay_signals(true);
+    for daemon in &args.also {
+        launcher = launcher.also(daemon.target.clone());
+    }
+    let (counter, command) = launcher
+        .spawn(&mut child::command(&args.command)?)
+        .map_err(|error| child::failure_to_launch(&error))?;
+
+    // From here on, nothing that goes wrong may keep us from waiting for the command.
+    let mut measurement = Measurement::new(args.interval);
+    measurement.sample(label_of(&args.command), counter, &command, args.detail, recording);
+    let status = command.wait().map_err(|error| Failure::new(OURS_FAILED, error.to_string()))?;
+    let exit_code = child::exit_code(status);
+
+    let mut summary = measurement.summary(exit_code, command.peak_rss_bytes());
+    let mut mean = None;
+    let mut verdicts = Vec::new();
+    if let Some(summary) = &mut summary {
+        let capacity = Capacity::of_this_machine(measurement.summarizer.limits().mean_cores());
+        mean = args.scale.convert(summary.mean_percent_of_core, capacity);
+        verdicts = args.budget.judge(Used::in_run(summary, mean), args.scale);
+        summary.over_budget = budget::exceeded(&verdicts);
+        recording.add(&Line::Summary(summary.clone()));
+    }
+    Ok(Run { command, exit_code, summary, mean, verdicts, measurement })
 }
 
 fn label_of(command: &[OsString]) -> String {
     let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
     text::truncate(&words.join(" "), LABEL_COLUMNS).into_owned()
-}
-
-/// Prints the summary to stderr. `mean` is on the scale that was asked for.
-fn print(
-    options: Output,
-    summary: &Summary,
-    mean: Option<f64>,
-    measurement: &Measurement,
-    warnings: &[String],
-) -> io::Result<()> {
-    let mut out = io::stderr().lock();
-    match options.format.unwrap_or_default() {
-        Format::Json => JsonSink::new(out).line(&Line::Summary(summary.clone())),
-        Format::Csv => summary_csv::write(out, summary),
-        Format::Raw => {
-            // A bare number cannot be marked as a lower bound, so that is said apart from it.
-            if let Some(reason) = &summary.incomplete_reason {
-                say(format_args!("the command may have used more than is shown: {reason}"));
-            }
-            match mean {
-                Some(mean) => writeln!(out, "{}", round_thousandths(mean)),
-                None => Ok(()),
-            }
-        }
-        Format::Text => {
-            let mut notes = Vec::new();
-            let left = measurement.live_processes;
-            if left > 0 && !measurement.has_failed {
-                let note =
-                    format!("{left} still running, counted up to now; --wait-all waits for them");
-                notes.push(("left behind", note));
-            }
-            notes.extend(warnings.iter().map(|warning| ("note", warning.clone())));
-            let outline = measurement.summarizer.outline();
-            write!(
-                out,
-                "\n{}",
-                summary_text::render_with(summary, notes, outline, text::unicode_ok())
-            )
-        }
-    }
 }

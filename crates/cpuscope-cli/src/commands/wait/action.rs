@@ -70,6 +70,7 @@ fn launch(command: &mut Command) -> Result<(Counter, Launched), cpuscope::Error>
 /// The command's orphans are reparented to us, and it is sampling that reaps them. So the counter
 /// is sampled until the command exits, though the readings are not used.
 fn reap_orphans(counter: Counter, command: &Launched) -> Result<()> {
-    let mut session = Session::new(vec![String::new()], vec![counter], READING_INTERVAL, false)?;
+    let mut session =
+        Session::new(vec![String::new()], vec![counter], READING_INTERVAL, cpuscope::By::None)?;
     session.run(OnFailure::RetryWhileRunning(command), |_| Ok(Next::Continue))
 }

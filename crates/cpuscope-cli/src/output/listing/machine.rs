@@ -34,7 +34,7 @@ impl MachineRecording {
     /// Records the readings and events that `everyone` gave. No other line is wanted, as one might
     /// hold arguments.
     pub fn add(&mut self, everyone: &Usage) -> io::Result<()> {
-        for line in lines_of(MACHINE, everyone, true) {
+        for line in lines_of(MACHINE, everyone, cpuscope::By::Program) {
             match line {
                 Line::Reading(mut reading) => {
                     // The library gives the name and the limit of some process, not of the machine.

@@ -45,7 +45,7 @@ fn reading_of(label: &str, usage: &Usage) -> Reading {
     let exited = usage.exited_children_time().filter(|time| !time.is_zero());
     Reading {
         exited_children_s: exited.map(|time| time.as_secs_f64()),
-        ..Reading::from_usage(label, usage, false)
+        ..Reading::from_usage(label, usage, cpuscope::By::None)
     }
 }
 

@@ -124,7 +124,7 @@ impl ViewTargets {
             return Err(failures.swap_remove(0).1);
         }
         let warnings = counters.iter().flat_map(Counter::warnings).cloned().collect();
-        let session = Session::new(labels, counters, self.interval, detail.has_rows())?;
+        let session = Session::new(labels, counters, self.interval, detail.breakdown())?;
         let mut model = self.model(&session);
         for (place, error) in failures {
             model.series[place].state = State::Failed(error.to_string());
