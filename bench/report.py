@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time and peak memory of `cpuscope report` on very long recordings.
+"""Time and peak memory of `cpuscope report` on very long recordings, and on one of many processes.
 
 Usage: bench/report.py target/release/cpuscope [--readings N]...
 
@@ -24,6 +24,7 @@ PER_SECOND = 10
 PROGRAMS = ["cc1", "as", "ld", "sh", "make", "sed", "python3", "ar", "gzip", "cp", "awk", "grep"]
 SPIKE_PERCENT = 777.0
 PEER_SAMPLE = 200_000
+PROCESSES = 100_000
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,39 @@ def write_recording(path: Path, readings: int) -> None:
         # Otherwise the first run would compete with the write-back.
         out.flush()
         os.fsync(out.fileno())
+
+
+def write_build(path: Path, seed: int) -> None:
+    """A recording of `run --commands`, in which 80 compilers run in each second."""
+    rng = random.Random(seed)
+    write_recording(path, PROCESSES // 80 * PER_SECOND)
+    options = ["-quiet", "-O2", "-g", "-Wall", "-Wextra", "-I", "include", "-D", "NDEBUG"]
+    with path.open("a") as out:
+        for n in range(PROCESSES):
+            output = f"/tmp/cc{rng.getrandbits(32):x}.s"
+            process = {
+                "type": "process", "target": "make", "pid": 100 + n % 30_000, "parent_pid": 42,
+                "name": "cc1", "command": ["cc1", *options, f"src/file{n}.c", "-o", output],
+                "start": stamp(EPOCH + n // 80) + "Z", "end": stamp(EPOCH + n // 80) + ".9Z",
+                "own_s": round(rng.uniform(0.1, 0.9), 6), "estimated_s": 0.002,
+            }  # fmt: skip
+            print(json.dumps(process, separators=(",", ":")), file=out)
+
+
+def time_builds(binary: Path) -> None:
+    print(f"\n| {PROCESSES:,} processes | time | peak memory |\n| --- | ---: | ---: |")
+    with tempfile.TemporaryDirectory() as folder:
+        base, new = Path(folder, "base.jsonl"), Path(folder, "new.jsonl")
+        write_build(base, 1)
+        write_build(new, 2)
+        for what, more in [
+            ("summary", []),
+            ("html", ["-o", f"{folder}/report.html"]),
+            ("trace", ["-o", f"{folder}/trace.json"]),
+            ("compared with another", [str(new)]),
+        ]:
+            cost = measure([str(binary.resolve()), "report", str(base), *more])
+            print(f"| {what} | {cost.seconds:.2f} s | {cost.peak_mb:.0f} MB |", flush=True)
 
 
 def stamp(seconds: int) -> str:
@@ -143,6 +177,7 @@ def main() -> None:
                     f"| {cost.seconds / peer_s:.2f}× | {cost.peak_mb:.0f} MB | {size} |",
                     flush=True,
                 )
+    time_builds(args.binary)
 
 
 if __name__ == "__main__":

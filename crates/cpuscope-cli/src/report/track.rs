@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::spikes::Spike;
 use super::timeline::{Process, Timeline};
 use crate::record::Summary;
+use crate::statistics::Spread;
 use crate::summary::Commands;
 use crate::text::{self, printable, truncate};
 
@@ -77,6 +78,19 @@ impl Track {
         time.duration_since(start).as_secs_f64().max(0.0)
     }
 
+    fn note_on_runs(&self) -> Option<String> {
+        let spread = Spread::of(&self.runs.iter().map(|run| run.cpu_s).collect::<Vec<_>>())?;
+        let bound = self.summary.bound();
+        let mut mean = format!("{}{} of CPU", bound.words(), bound.seconds(spread.mean));
+        if self.summary.complete {
+            let interval = spread.interval();
+            let [low, high] = [interval.low.max(0.0), interval.high].map(text::seconds);
+            mean += &format!(" (95% interval {low} to {high})");
+        }
+        let whose = if self.timeline.steps.is_empty() { "the first" } else { "all together" };
+        Some(format!("{}, with a mean of {mean}; the rest here is of {whose}", spread.runs))
+    }
+
     /// Facts about the recording that a summary line has no place for.
     pub fn notes(&self) -> Vec<(&'static str, String)> {
         let mut notes = Vec::new();
@@ -88,11 +102,15 @@ impl Track {
             }
             notes.push(("part", part));
         }
+        if let Some(runs) = self.note_on_runs() {
+            notes.push(("runs", runs));
+        }
         if self.restarts > 0 {
             notes.push(("restarts", text::count(self.restarts)));
         }
         let Timeline { holes, holes_s, .. } = self.timeline;
-        if holes > 0 {
+        // The time between runs is no gap in any of them.
+        if holes > 0 && !self.is_repeated() {
             let length = text::seconds(holes_s);
             let plural = if holes == 1 { "" } else { "s" };
             notes.push((

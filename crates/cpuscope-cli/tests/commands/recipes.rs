@@ -12,10 +12,14 @@ use workload::{Load, Program};
 const PAGE: &str = include_str!("../../../../docs/recipes.md");
 
 /// What differs from the page: a test cannot wait for long, count on a free CPU, or choose a port.
-const SCALED_DOWN: [(&str, &str); 4] = [
+const SCALED_DOWN: [(&str, &str); 8] = [
     ("--above 80 --for 10s", "--above 1 --for 1s"),
     ("--above 90 --for 10s", "--above 0.01 --for 500ms"),
     ("--duration 1h", "--duration 1s"),
+    ("--duration 24h", "--duration 1s --interval 100ms"),
+    ("--from 03:10 --to 03:20", "--from 200ms --to 800ms"),
+    ("--repeat 10", "--repeat 3"),
+    (" 6 7 8 9 10;", ";"),
     (":9656", ":0"),
 ];
 
@@ -38,10 +42,12 @@ static PROGRAMS: LazyLock<std::path::PathBuf> = LazyLock::new(|| {
         words.map(|word| format!("'{}' ", word.display())).collect::<String>()
     };
     let load = |steps| line(Program::new().command(steps));
+    // A checkout can make its tests costlier, with a file of further steps.
+    let tests = load("burn 60") + "$(cat more-steps 2>/dev/null)";
     for (name, script) in [
         ("cpuscope", line(cpuscope("")) + "\"$@\""),
         ("mybuild", load("child [ name compiler burn 200 sleep 400 ] wait")),
-        ("mytests", load("burn 100 sleep 150")),
+        ("mytests", tests),
         ("jstack", "echo stacks of $1".into()),
     ] {
         // A shell writes the script. If this process had it open, a child of another test could
@@ -80,6 +86,7 @@ impl Recipe {
         let path = format!("{}:{}", PROGRAMS.display(), env::var("PATH").unwrap());
         let mut shell = Command::new("sh");
         shell.args(["-ec", script]).env("PATH", path).current_dir(&self.app.folder);
+        shell.env("GITHUB_STEP_SUMMARY", "summary.md");
         shell
     }
 
@@ -103,8 +110,9 @@ fn assert_has(text: &str, words: &str) {
 
 /// A test for each heading, and one that no heading or block is left out.
 macro_rules! recipes {
-    ($($test:ident: $heading:literal, |$recipe:ident| $body:block)*) => {
+    ($($(#[$attribute:meta])* $test:ident: $heading:literal, |$recipe:ident| $body:block)*) => {
         $(#[test]
+        $(#[$attribute])*
         fn $test() {
             let mut $recipe = Recipe::new($heading);
             $body
@@ -159,15 +167,35 @@ recipes! {
         assert_has(&summary, if cfg!(target_os = "linux") { "compiler" } else { "commands" });
     }
 
-    budgets: "Fail CI when the tests get more expensive", |recipe| {
+    budgets: "Hold the tests to a budget", |recipe| {
         let tighter = recipe.blocks[0].replace("2m", "50ms");
         assert_eq!(outcome(&mut recipe.shell(&tighter)).0, 124);
         recipe.run();
     }
 
-    comparison: "Compare two runs", |recipe| {
-        recipe.run();
+    comparison: "Find out whether a change made it cheaper", |recipe| {
+        assert_has(&recipe.run(), "Means of 3 runs");
         ["before", "after"].iter().for_each(|name| assert_has(&recipe.file("comparison.html"), name));
+    }
+
+    ci_job: "Fail CI when a change makes it costlier", |recipe| {
+        let folder = recipe.app.folder.path().to_owned();
+        for side in ["base", "new"] {
+            fs::create_dir(folder.join(side)).unwrap();
+        }
+        let job = recipe.blocks[0].clone();
+        fs::write(folder.join("base/more-steps"), "burn 30").unwrap();
+        recipe.run();
+        assert!(recipe.file("summary.md").starts_with("**Passed:** within"));
+
+        for file in ["summary.md", "base.jsonl", "new.jsonl", "base/more-steps"] {
+            fs::remove_file(folder.join(file)).unwrap();
+        }
+        fs::write(folder.join("new/more-steps"), "burn 100").unwrap();
+        assert_eq!(outcome(&mut recipe.shell(&job)).0, 124);
+        let summary = recipe.file("summary.md");
+        assert!(summary.starts_with("**Failed:** over"), "{summary}");
+        assert_has(&summary, "behind it: `");
     }
 
     reading_in_a_script: "Use a reading in a script", |recipe| {
@@ -188,6 +216,27 @@ recipes! {
         recipe.run();
         assert_has(&recipe.file("server.jsonl"), "\"processes\":2");
         assert_has(&recipe.file("server.svg"), &recipe.app.name);
+    }
+
+    // What else the machine runs decides whether there is a spike, so this looks for the program.
+    spike: "Find out who made a spike", |recipe| {
+        let _server = recipe.busy_server();
+        recipe.blocks[0] = recipe.blocks[0].replace("report machine.jsonl", "report machine.jsonl --rows all");
+        assert_has(&recipe.run(), &recipe.app.name);
+        assert_has(&recipe.run(), "after the start");
+        assert_has(&recipe.file("spike.html"), "CPU use of machine");
+    }
+
+    #[cfg(target_os = "linux")]
+    #[ignore = "needs jq"]
+    container: "Choose a container's CPU and memory settings", |recipe| {
+        let mut server = recipe.app.start();
+        server.run("hold 80 child [ spin 100000 ]");
+        let settings = recipe.run();
+        let numbers = settings.split(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok());
+        let [request, mib, limit, ..] = numbers.collect::<Vec<u32>>()[..] else { panic!("{settings}") };
+        assert!(0 < request && request < limit && limit < 1600, "{settings}");
+        assert!((100..150).contains(&mib), "{settings}");
     }
 
     prometheus: "Export to Prometheus", |recipe| {

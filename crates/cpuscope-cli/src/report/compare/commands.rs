@@ -9,7 +9,6 @@ use std::collections::{HashMap, HashSet};
 
 use super::figure::Figure;
 use super::rows::Named;
-use crate::report::marks;
 use crate::report::timeline::Process;
 use crate::report::track::Track;
 use crate::text;
@@ -31,32 +30,20 @@ pub fn by_command(sides: &[&Track]) -> Vec<Named> {
         }
         Some(Figure::exact(vec![0.0; side.runs_or_whole().len()]))
     };
-    // With each command's figures goes how much of each is an estimate.
-    let mut times: HashMap<Vec<String>, (Vec<Option<Figure>>, Vec<f64>)> = HashMap::new();
+    let mut times: HashMap<Vec<String>, Vec<Option<Figure>>> = HashMap::new();
     for (column, side) in sides.iter().enumerate() {
         for (run, processes) in side.processes_by_run().into_iter().enumerate() {
             for process in processes {
-                let (figures, estimated_s) =
-                    times.entry(pattern(process, &shared)).or_insert_with(|| {
-                        (sides.iter().map(nothing).collect(), vec![0.0; sides.len()])
-                    });
+                let entry = times.entry(pattern(process, &shared));
+                let figures = entry.or_insert_with(|| sides.iter().map(nothing).collect());
                 if let Some(figure) = &mut figures[column] {
                     figure.values[run] += process.own_s;
-                    estimated_s[column] += process.estimated_s;
+                    figure.estimated_s += process.estimated_s;
                 }
             }
         }
     }
-    let mut named = Vec::new();
-    for (words, (mut figures, estimated_s)) in times {
-        for (figure, estimated_s) in figures.iter_mut().zip(estimated_s) {
-            if let Some(figure) = figure {
-                figure.is_estimated = marks::is_estimated(figure.values.iter().sum(), estimated_s);
-            }
-        }
-        named.push(Named { words, figures });
-    }
-    named
+    times.into_iter().map(|(words, figures)| Named { words, figures }).collect()
 }
 
 pub fn command_labels(named: &[Named]) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 use crate::record::Summary;
 use crate::record::quantity::Unit;
+use crate::report::marks;
 use crate::statistics::{Interval, Spread};
 use crate::text::{self, Bound, Memory, MemoryKind};
 
@@ -12,13 +13,14 @@ pub struct Figure {
     /// One for each run.
     pub values: Vec<f64>,
     pub bound: Bound,
-    pub is_estimated: bool,
+    /// How much of the values together is an estimate.
+    pub estimated_s: f64,
     pub uncertainty: Option<f64>,
 }
 
 impl Figure {
     pub fn exact(values: Vec<f64>) -> Figure {
-        Figure { values, bound: Bound::Exact, is_estimated: false, uncertainty: None }
+        Figure { values, bound: Bound::Exact, estimated_s: 0.0, uncertainty: None }
     }
 
     /// Gives `None` if any run lacks the value.
@@ -30,6 +32,10 @@ impl Figure {
         self.values.iter().sum::<f64>() / self.values.len() as f64
     }
 
+    pub fn is_estimated(&self) -> bool {
+        marks::is_estimated(self.values.iter().sum(), self.estimated_s)
+    }
+
     pub fn spread(&self) -> Option<Spread> {
         Spread::of(&self.values)
     }
@@ -39,7 +45,7 @@ impl Figure {
         for (own, other) in self.values.iter_mut().zip(&other.values) {
             *own += other;
         }
-        self.is_estimated |= other.is_estimated;
+        self.estimated_s += other.estimated_s;
         if other.bound == Bound::Lower {
             self.bound = Bound::Lower;
         }
@@ -48,7 +54,7 @@ impl Figure {
 
 pub fn show(figure: Option<&Figure>, unit: Unit) -> String {
     let Some(figure) = figure else { return UNKNOWN.to_owned() };
-    let estimate = if figure.is_estimated { "~" } else { "" };
+    let estimate = if figure.is_estimated() { "~" } else { "" };
     let amount = amount(figure.mean(), figure.bound, figure.uncertainty, unit);
     format!("{}{estimate}{amount}", figure.bound.sign())
 }
@@ -123,7 +129,7 @@ impl Change {
             };
         }
 
-        let estimate = if before.is_estimated || after.is_estimated { "~" } else { "" };
+        let estimate = if before.is_estimated() || after.is_estimated() { "~" } else { "" };
         let mut text = format!("{estimate}{sign}{}", amount(size, larger.bound, None, unit));
         if larger.bound == Bound::Lower {
             text += " or more";

@@ -116,7 +116,7 @@ fn causes(base: &Track, new: &Track, increase_s: f64) -> Vec<(String, String)> {
         let [Some(before), Some(after)] = &named.figures[..] else { continue };
         let rise_s = after.mean() - before.mean();
         if rise_s >= NOTABLE_SHARE * increase_s && is_shown_to_rise(before, after) {
-            let estimate = if before.is_estimated || after.is_estimated { "~" } else { "" };
+            let estimate = if before.is_estimated() || after.is_estimated() { "~" } else { "" };
             let name = truncate(&printable(&named.words[0]), LABEL_COLUMNS).into_owned();
             risen.push((rise_s, name, format!("{estimate}+{}", text::seconds(rise_s))));
         }

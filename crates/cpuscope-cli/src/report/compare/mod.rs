@@ -98,10 +98,12 @@ fn compare(tracks: &[Track], mut members: Vec<usize>, most_rows: usize) -> Compa
 
 fn note_on_noise(sides: &[&Track]) -> Option<String> {
     if sides.iter().all(|side| side.is_repeated()) {
-        let counts: Vec<String> = sides.iter().map(|side| side.runs.len().to_string()).collect();
+        let mut counts: Vec<_> = sides.iter().map(|side| side.runs.len().to_string()).collect();
+        if counts.iter().all(|count| *count == counts[0]) {
+            counts.truncate(1);
+        }
         return Some(format!(
-            "Figures are means of {} runs. A change has its 95% interval, and is \"noise\" if \
-             that holds zero.",
+            "Means of {} runs. A change has its 95% interval, and is noise if that holds zero.",
             counts.join(" and ")
         ));
     }
@@ -143,7 +145,7 @@ fn notes_on_marks<'a>(
         }
     }
     let mut figures = named.flat_map(|named| named.figures.iter().flatten());
-    if figures.any(|figure| figure.is_estimated) {
+    if figures.any(Figure::is_estimated) {
         notes.push(marks::ESTIMATE.to_owned());
     }
     let mut rows = sides.iter().flat_map(|side| side.summary.by.iter().flatten());

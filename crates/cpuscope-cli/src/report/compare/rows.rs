@@ -8,7 +8,6 @@ use crate::output::summary_text::row_kind;
 use crate::record::quantity::Unit;
 use crate::record::{Row, Summary};
 use crate::report::chart::names::shorten_apart;
-use crate::report::marks;
 use crate::report::track::Track;
 use crate::text::Bound;
 
@@ -57,19 +56,12 @@ pub fn by_name(sides: &[&Track]) -> (&'static str, Vec<Named>) {
     let mut times: HashMap<&str, Vec<Option<Figure>>> = HashMap::new();
     for (column, side) in sides.iter().enumerate().filter(|(_, side)| is_matched(side)) {
         let runs = side.runs_or_whole();
-        let mut estimated_s: HashMap<&str, f64> = HashMap::new();
         for (run, summary) in runs.iter().enumerate() {
             for row in summary.by.iter().flatten() {
                 let figures = times.entry(row.label()).or_insert_with(|| vec![None; sides.len()]);
                 let figure = figures[column].get_or_insert_with(|| nothing_in(runs));
                 figure.values[run] += row.cpu_s;
-                *estimated_s.entry(row.label()).or_default() += row.estimated_s;
-            }
-        }
-        for (name, figures) in &mut times {
-            if let Some(figure) = &mut figures[column] {
-                figure.is_estimated =
-                    marks::is_estimated(figure.values.iter().sum(), estimated_s[name]);
+                figure.estimated_s += row.estimated_s;
             }
         }
     }

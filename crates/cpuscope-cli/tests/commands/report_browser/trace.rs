@@ -1,10 +1,14 @@
-//! `report -o trace.json`, loaded by Chromium's own tracing page.
+//! `report -o trace.json`, loaded by speedscope.
 
 use super::*;
 
+fn type_key(browser: &mut Browser, key: &str) {
+    browser.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": key, "text": key}));
+}
+
 #[test]
-#[ignore = "needs Chromium"]
-fn the_tracing_page_shows_each_process_and_the_cpu_curve() {
+#[ignore = "needs Chromium, and speedscope in $SPEEDSCOPE"]
+fn speedscope_shows_each_process_on_its_row_for_as_long_as_it_lived() {
     let processes = [
         Process { own_s: 1.5, ..process(9, 8, [0.5, 2.0], "cc1 parser.c") },
         process(8, 7, [0.25, 2.5], "gcc -c parser.c"),
@@ -15,38 +19,24 @@ fn the_tracing_page_shows_each_process_and_the_cpu_curve() {
     let folder = Folder::with(&[("r", &text)]);
     folder.report("r -o trace.json").ok();
 
-    let mut browser = Browser::start();
-    // A new profile has its developer pages switched off, and this button switches them on.
-    browser.call("Page.navigate", json!({"url": "chrome://chrome-urls"}));
-    let button =
-        "document.querySelector('chrome-urls-app')?.shadowRoot?.querySelector('cr-button')";
-    browser.wait_until(&format!("!!{button}"));
-    browser.eval(&format!("{button}.click()"));
-    browser.wait_until(&format!("{button}.innerText.includes('Disable')"));
-    browser.call("Page.navigate", json!({"url": "chrome://tracing"}));
-    browser.wait_until("!!document.querySelector('x-profiling-view')?.setActiveTrace");
+    let speedscope = std::env::var("SPEEDSCOPE").expect("set SPEEDSCOPE to its npm package");
+    // This is how its own command hands it a file.
     let trace = json!(folder.read("trace.json"));
-    browser
-        .eval(&format!("document.querySelector('x-profiling-view').setActiveTrace('t', {trace})"));
-    let model = "document.querySelector('tr-ui-timeline-view').model";
-    browser.wait_until(&format!("!!{model}"));
+    let script = folder.path("load.js");
+    std::fs::write(&script, format!("speedscope.loadFileFromBase64('trace.json', btoa({trace}))"))
+        .unwrap();
+    let page =
+        format!("{speedscope}/dist/release/index.html#localProfilePath={}", script.display());
+    let mut browser = Browser::start();
+    browser.open(page.as_ref());
+    browser.wait_until("document.body.innerText.includes('(1/3)')");
 
-    assert_eq!(browser.eval(&format!("{model}.importWarnings")), json!([]));
-    let slices = format!(
-        "{model}.getAllThreads().flatMap(thread => thread.sliceGroup.slices.map(it =>
-            [thread.name, it.args.command.join(' '), it.start, it.duration].join()))"
-    );
-    assert_eq!(
-        browser.eval(&slices),
-        json!([
-            "row 1,make,0,3000",
-            "row 2,gcc -c parser.c,250,2250",
-            "row 3,cc1 parser.c,500,1500"
-        ])
-    );
-    let curve = format!(
-        "{model}.getAllCounters().find(it => it.name.startsWith('CPU')).series[0].samples
-            .map(it => [it.timestamp, it.value])"
-    );
-    assert_eq!(browser.eval(&curve), json!([[0, 50], [1000, 175], [2000, 25], [3000, 0]]));
+    // Its key 3 shows a table of times, and n goes to the next row.
+    type_key(&mut browser, "3");
+    for (row, name, time) in [(1, "make", "3.00s"), (2, "gcc", "2.25s"), (3, "cc1", "1.50s")] {
+        browser.wait_until(&format!("document.body.innerText.includes('{name}')"));
+        let shown = browser.text("body");
+        assert!(shown.contains(&format!("row {row}")) && shown.contains(time), "{shown}");
+        type_key(&mut browser, "n");
+    }
 }

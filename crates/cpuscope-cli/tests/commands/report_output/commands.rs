@@ -84,6 +84,21 @@ fn hostile_arguments_stay_text() {
 }
 
 #[test]
+fn the_trace_has_the_cpu_curve_and_names_its_gaps() {
+    let folder = Folder::with(&[("r", &recording([reading(1, 50.0), reading(4, 175.0)]))]);
+    folder.report("r -o r.json").ok();
+    let trace: Value = serde_json::from_str(&folder.read("r.json")).unwrap();
+    let named = |name: &'static str| {
+        trace["traceEvents"].as_array().unwrap().iter().filter(move |event| event["name"] == name)
+    };
+    let curve: Value =
+        named("CPU, % of one core").map(|it| json!([it["ts"], it["args"]["mean"]])).collect();
+    assert_eq!(curve, json!([[0, 50.0], [1_000_000, 0.0], [3_000_000, 175.0], [4_000_000, 0.0]]));
+    let gaps: Value = named("not measured").map(|it| json!([it["ts"], it["dur"]])).collect();
+    assert_eq!(gaps, json!([[1_000_000, 2_000_000]]));
+}
+
+#[test]
 fn a_process_with_an_impossible_time_is_refused() {
     let damaged = Process { own_s: -1.0, ..process(8, 7, [0.0, 1.0], "sh") };
     summarise(recording([reading(1, 1.0), damaged.line()])).refuses(1, &["line 3", "own_s"]);
