@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::{By, Counter, ErrorKind};
+use cpuscope::{By, Counter, CounterBuilder, ErrorKind};
 
 use super::{Session, hints};
 use crate::args::{Detail, Reach, TargetArg};
@@ -33,10 +33,21 @@ pub struct Opened {
 
 impl Opened {
     pub fn new(targets: &[TargetArg], reach: Reach, detail: Detail) -> Opened {
+        Opened::adjusted(targets, reach, detail, |builder| builder)
+    }
+
+    /// Like [`new`](Opened::new), but `adjust` has the last word on each counter.
+    pub fn adjusted(
+        targets: &[TargetArg],
+        reach: Reach,
+        detail: Detail,
+        adjust: impl Fn(CounterBuilder) -> CounterBuilder,
+    ) -> Opened {
         let mut opened = Opened { by: detail.breakdown(), ..Opened::default() };
         for target in targets {
             // With no minimum interval, `presence_of` gets a reading at once.
-            match detail.builder(&target.target, reach).min_interval(Duration::ZERO).build() {
+            match adjust(detail.builder(&target.target, reach)).min_interval(Duration::ZERO).build()
+            {
                 Ok(mut counter) => {
                     // A target that is not followed can be opened only while it is running.
                     let is_followed = target.is_followed(reach);

@@ -131,6 +131,17 @@ fn a_name_whose_new_worker_is_busy_is_not_quiet() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_pid_is_quiet_by_itself_but_busy_children_get_a_hint() {
+    let mut master = Load::start();
+    let words = format!("wait {} --below 5 --for 0 --interval 1s", master.pid());
+    assert!(!outcome(&mut cpuscope(&words)).2.contains("--tree"));
+    master.run("child [ spin 20000 ]");
+    let (status, _, stderr) = outcome(&mut cpuscope(&words));
+    assert!(status == 0 && stderr.contains("its children used another"), "{stderr}");
+}
+
+#[test]
 fn the_status_is_that_of_the_command_which_runs_only_if_the_condition_is_met() {
     let idle = Load::start();
     let steps = Program::new().args("report exit 7");

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::{Counter, Remedy, Usage};
+use cpuscope::{Counter, Remedy};
 
 use super::condition::{Condition, Evidence, Threshold};
 use crate::args::{Reach, TargetArg};
@@ -13,6 +13,9 @@ use crate::record::{Line, Reading, duration};
 use crate::sampling::{Next, Observation, OnFailure, Round, Session};
 use crate::scale::{Capacity, Scale};
 use crate::text::{self, Bound};
+
+/// The time of descendants is the difference of two reads, so this much of it means nothing.
+const NEGLIGIBLE: Duration = Duration::from_millis(20);
 
 /// What the user is waiting for.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +59,8 @@ pub struct Waiting<'a> {
     hottest_pid: Option<u32>,
     /// The option that would make the latest reading complete, if there is one.
     remedy: Option<Remedy>,
+    /// What the descendants of a single process used in the latest reading, in percent of core.
+    descendants_percent: Option<f64>,
     /// The latest reading on the goal's scale, unless something has interrupted since.
     latest: Option<(f64, Bound)>,
     /// Whether any reading has had a value on the goal's scale.
@@ -75,6 +80,7 @@ impl<'a> Waiting<'a> {
             is_tree: reach.tree,
             hottest_pid: None,
             remedy: None,
+            descendants_percent: None,
             condition: Condition::new(goal.threshold, goal.length, interval),
             latest: None,
             has_had_percent: false,
@@ -94,6 +100,11 @@ impl<'a> Waiting<'a> {
             (Some((percent, _)), _) if self.condition.is_met() => {
                 let held = text::seconds(self.condition.held_for().as_secs_f64());
                 say(format_args!("{label} has been {} for {held}", goal.side()));
+                if let Some(percent) = self.descendants_percent {
+                    say(format_args!(
+                        "its children used another {percent:.0}% of a core; add --tree"
+                    ));
+                }
                 let pid = self.live_pid();
                 return Ok(Met { pid, hottest_pid: self.hottest_pid.or(pid), percent });
             }
@@ -119,8 +130,12 @@ impl<'a> Waiting<'a> {
         if round.observations.iter().any(|(_, observation)| observation.is_exit()) {
             return Ok(self.note_absence("exited")?);
         }
-        self.hottest_pid = round.usages.first().and_then(Usage::busiest_pid);
-        self.remedy = round.usages.first().and_then(Usage::remedy);
+        if let Some(usage) = round.usages.first() {
+            self.hottest_pid = usage.busiest_pid();
+            self.remedy = usage.remedy();
+            let descendants = usage.descendants_time().filter(|&time| time > NEGLIGIBLE);
+            self.descendants_percent = descendants.map(|time| usage.percent_of_core_for(time));
+        }
         for (_, observation) in round.observations {
             match observation {
                 Observation::Line(Line::Reading(reading)) if reading.found_no_process() => {
