@@ -7,6 +7,7 @@ use std::time::Duration;
 const SIGCHLD_BIT: u64 = 1 << 16;
 
 /// Bits of the `flags` field.
+const PF_KTHREAD: u64 = 0x0020_0000;
 const PF_EXITING: u64 = 0x4;
 const PF_FORKNOEXEC: u64 = 0x40;
 
@@ -118,7 +119,8 @@ impl<'a> Stat<'a> {
             reaped: self.cpu(16),
             // A parent is credited with the page faults of its children too, and exactly.
             reap_mark: self.fields[11].wrapping_add(self.fields[16]).wrapping_add(self.fields[17]),
-            ignores_sigchld: self.fields[33] & SIGCHLD_BIT != 0,
+            // Kernel threads ignore every signal, but have no children whose time could be lost.
+            ignores_sigchld: self.fields[33] & SIGCHLD_BIT != 0 && self.fields[9] & PF_KTHREAD == 0,
             marks_its_reaper: self.fields[10] != 0,
             is_fork: self.fields[9] & PF_FORKNOEXEC != 0,
             is_loading: self.is_loading(),

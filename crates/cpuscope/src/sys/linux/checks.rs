@@ -38,14 +38,19 @@ pub(super) fn all() -> Vec<Check> {
             ),
         },
         trees(),
+        Check::working(
+            "short-lived",
+            "children that live through a scheduler tick are named, with no privilege; briefer \
+             ones are counted under their parent",
+        ),
         match PerfTracer::default().attach_to_caller() {
             Ok(()) => Check::working(
-                "short-lived",
-                "perf names short-lived children, and finds orphans and discarded children",
+                "tracing",
+                "perf adds exact counts, the briefest children, and those that the kernel discards",
             ),
             Err(error) => Check::missing(
-                "short-lived",
-                format!("short-lived children are counted but not named: {error}"),
+                "tracing",
+                format!("counts of brief children may be low, and are marked so: {error}"),
             ),
         },
         waiting(),
