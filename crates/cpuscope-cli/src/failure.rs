@@ -44,6 +44,12 @@ impl Failure {
     pub fn no_target(message: impl Into<String>) -> Failure {
         Failure::new(NO_TARGET, message)
     }
+
+    /// The user asked for `what`, and this build lacks the Cargo feature that provides it.
+    pub fn left_out(what: &str, feature: &str) -> Failure {
+        let remedy = format!("build with `--features {feature}`, or with the default features");
+        Failure::new(FAILED, format!("this build leaves out {what}: {remedy}"))
+    }
 }
 
 impl fmt::Display for Failure {

@@ -36,6 +36,7 @@ pub mod record;
 pub mod report;
 pub mod sampling;
 pub mod scale;
+#[cfg(feature = "serve")]
 pub mod serve;
 pub mod statistics;
 pub mod summary;

@@ -5,6 +5,7 @@ pub mod doctor;
 pub mod get;
 pub mod report;
 pub mod run;
+#[cfg_attr(not(feature = "serve"), path = "serve_left_out.rs")]
 pub mod serve;
 pub mod top;
 pub mod wait;

@@ -15,6 +15,7 @@ mod lines;
 mod marks;
 pub mod part;
 pub mod picture;
+#[cfg(feature = "png")]
 mod png;
 pub mod progress;
 mod ranking;

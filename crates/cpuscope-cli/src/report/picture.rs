@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 
 use super::chart::Chart;
 use super::track::Track;
-use super::{html, png, svg, trace};
+use super::{html, svg, trace};
 use crate::args::{Rows, Scale};
 use crate::failure::Failure;
 use crate::text::printable;
@@ -42,7 +42,10 @@ impl Kind {
             Kind::Html => Ok(html::render(tracks, &zoomable(), rows)?.into_bytes()),
             Kind::Trace => trace::render(tracks, &zoomable()),
             Kind::Svg => Ok(still().into_bytes()),
-            Kind::Png => png::render(&still()),
+            #[cfg(feature = "png")]
+            Kind::Png => super::png::render(&still()),
+            #[cfg(not(feature = "png"))]
+            Kind::Png => bail!(png_left_out()),
         }
     }
 }
@@ -63,6 +66,9 @@ impl Picture {
                 "cannot tell what to draw in {name}: end it in .html, .svg or .png, or .json for a trace, or use --format for data"
             )));
         };
+        if kind == Kind::Png && !cfg!(feature = "png") {
+            bail!(png_left_out());
+        }
         if let Ok(real) = path.canonicalize()
             && inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == real))
         {
@@ -79,6 +85,10 @@ impl Picture {
         let bytes = self.kind.render(tracks, scale, rows).with_context(cannot)?;
         fs::write(&self.path, bytes).with_context(cannot)
     }
+}
+
+fn png_left_out() -> Failure {
+    Failure::left_out("PNG (.svg and .html work)", "png")
 }
 
 /// Opens the path for writing, and leaves it as it was.
