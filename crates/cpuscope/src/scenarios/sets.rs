@@ -1,7 +1,7 @@
 use super::{Machine, millis};
 use crate::sys::fake::INIT;
 use crate::testing::{cpu, ms};
-use crate::{ErrorKind, Remedy, Target};
+use crate::{By, ErrorKind, Remedy, Target};
 
 #[test]
 fn nested_matches_count_once_with_or_without_their_trees() {
@@ -51,6 +51,24 @@ fn a_restart_within_one_interval_is_seen_and_a_new_worker_is_not_one() {
     machine.world().spawn(INIT, "web", 0);
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
     assert_eq!((usage.is_restart(), usage.is_final()), (true, false));
+}
+
+#[test]
+fn a_restart_is_seen_by_a_poll_too() {
+    let machine = Machine::new();
+    machine.world().tells_new_pids = true;
+    let old = machine.world().spawn(INIT, "web", 0);
+    let builder = Target::name("web").counter().follow(true).tree(true).by(By::Program);
+    let mut counter = machine.build(builder).unwrap();
+    // A new child starts the polling.
+    let child = machine.world().fork(old);
+    counter.next_usage(ms(10)).unwrap();
+    machine.later(ms(20), move |world| {
+        world.exit_and_reap(child);
+        world.exit_and_reap(old);
+        world.spawn(INIT, "web", 0);
+    });
+    assert!(counter.next_usage(ms(300)).unwrap().is_restart());
 }
 
 #[test]

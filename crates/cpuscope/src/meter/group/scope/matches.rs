@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::meter::process_cache::Depth;
 use crate::meter::{Detail, LateStart};
 use crate::model::ledger::{Member, Role, Settlement, Since};
-use crate::model::process::{ClockProbe, ProcessId};
+use crate::model::process::{ClockProbe, Lookup, ProcessId};
 use std::collections::HashSet;
 use std::time::Duration;
 
@@ -77,16 +77,10 @@ impl Matches {
             return Vec::new();
         }
         round.news.has_match = true;
-        let survives = |member: &Member| {
-            let now = round.cache.get(member.pid()).map(|cached| &cached.info);
-            member.is_root()
-                && member.is_alive()
-                && now.is_some_and(|it| member.is(it) && !it.exited)
-        };
         let returns = |&pid: &u32| {
             round.cache.get(pid).is_some_and(|cached| self.dismissed.contains(&cached.info.id))
         };
-        if !round.ledger.members().iter().any(survives) && !chosen.iter().any(returns) {
+        if !chosen.iter().any(returns) && !has_live_root(round) {
             round.news.has_started = true;
         }
         let mut newcomers = Vec::new();
@@ -175,6 +169,22 @@ impl Matches {
         }
         round.ledger.retain(|member| !has_left(member));
     }
+}
+
+/// Asks the OS, since a poll looks only for births, and leaves the dead in the cache.
+fn has_live_root(round: &mut Round) -> bool {
+    for member in round.ledger.members() {
+        if !member.is_root() || !member.is_alive() {
+            continue;
+        }
+        match round.cache.table.inspect(member.pid()) {
+            Ok(Lookup::Gone) => {}
+            Ok(Lookup::Found(now)) if now.exited || !member.is(&now) => {}
+            // One that cannot be read is not known to have gone.
+            _ => return true,
+        }
+    }
+    false
 }
 
 impl Scope for Matches {
