@@ -119,6 +119,12 @@ impl Measurement {
         let mut summary = self.summarizer.summary()?;
         summary.exit_code = Some(exit_code);
         summary.raise_memory_peaks(peak_rss_bytes.unwrap_or(0));
+        // A script would take this for the command's peak, which may be any amount higher.
+        if !summary.peak_rss_complete {
+            summary.peak_rss_bytes = None;
+            summary.peak_rss_processes = None;
+            summary.peak_rss_complete = true;
+        }
         if let Some(cause) = &self.stopped_by {
             summary.mark_stopped_early(cause);
         }

@@ -7,7 +7,7 @@ mod printer;
 mod progress;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -183,7 +183,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Opens the files before the command starts, so that a bad path costs nothing.
 fn open_outputs(args: &Args) -> Result<(Recording, Printer)> {
-    if args.output.is_some() && args.output == args.record.record {
+    if let (Some(output), Some(record)) = (&args.output, &args.record.record)
+        && path::absolute(output)? == path::absolute(record)?
+    {
         return Err(Failure::usage("--output and --record name the same file").into());
     }
     let recording = Recording::new(Recorder::open(&args.record)?);
