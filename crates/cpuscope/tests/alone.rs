@@ -160,8 +160,8 @@ fn a_launched_command_is_measured_from_its_start_and_keeps_its_status() {
         let steps = "burn 100 report sleep 300 exit 7";
         let (readings, code, reports) = launch(Launcher::new().source(source), steps);
         assert_eq!(code, Some(7));
-        let uncertainty = readings.iter().map(|usage| usage.uncertainty()).max().unwrap();
-        Truth::default().and(reports[0]).check_time(total(&readings), uncertainty, &readings);
+        let tolerance = tolerance(&readings[0]);
+        Truth::default().and(reports[0]).check_time(total(&readings), tolerance, &readings);
     }
 }
 

@@ -76,7 +76,7 @@ fn csv_has_a_header_the_true_reading_and_rows_that_add_up() {
     let time =
         |row: usize, key: &str| std::time::Duration::from_secs_f64(rows[row][key].parse().unwrap());
     let truth = Truth::of_spinners(before, load.report(), time(0, "window_s"), 2);
-    truth.check_time(time(0, "cpu_s"), time(0, "uncertainty_s"), &rows);
+    truth.check_time(time(0, "cpu_s"), tolerance_of(&rows[0]["source"], 2), &rows);
     assert!(rows[0]["pid"] == load.pid().to_string() && rows[0]["waiting_s"].is_empty());
     let parts: std::time::Duration = (1..rows.len()).map(|row| time(row, "by_cpu_s")).sum();
     assert!(parts.abs_diff(time(0, "cpu_s")) < ms(1), "{rows:?}");
@@ -115,6 +115,20 @@ fn why_says_in_words_that_threads_wait_for_their_one_cpu() {
 }
 
 #[cfg(target_os = "linux")]
+#[test]
+#[cfg(target_os = "linux")]
+fn threads_that_differ_only_in_their_number_are_one_pool() {
+    let mut load = Load::start();
+    load.run("thread io-1 [ spin 60000 ] thread io-22 [ spin 60000 ] thread gc [ spin 60000 ]");
+    load.run("sleep 200");
+    let get = |format: &str| cpuscope(&format!("get {} --by pool {format}", load.pid())).finish();
+    let reading = get("--format json").reading();
+    let rows = reading["by"].as_array().unwrap();
+    assert!(rows.iter().any(|row| row["name"] == "io-*" && row["count"] == 2), "{reading}");
+    assert!(time_of(&reading, "gc") > ms(0), "{reading}");
+    assert!(get("").exits(0).stdout.contains("io-*"));
+}
+
 #[test]
 fn names_stay_text_in_every_format() {
     let names: [&[u8]; 6] = [
@@ -172,11 +186,13 @@ fn doctor_lists_the_working_sources_with_their_resolution() {
 #[test]
 fn doctor_says_what_is_refused_and_how_to_unlock_it() {
     let outcome = cpuscope_after("refuse perf refuse pidfd", "doctor").finish().exits(0);
-    for (name, remedy) in [("perf", ""), ("short-lived", "allow"), ("clock", "use procfs")] {
+    for (name, remedy) in [("perf", ""), ("tracing", "allow"), ("clock", "use procfs")] {
         let line = diagnosis(&outcome, name);
         assert!(line.starts_with("no") && line.contains(remedy), "{line}");
     }
-    assert!(diagnosis(&outcome, "procfs").starts_with("yes"));
+    for name in ["procfs", "short-lived"] {
+        assert!(diagnosis(&outcome, name).starts_with("yes"), "{outcome:?}");
+    }
 }
 
 #[cfg(target_os = "linux")]

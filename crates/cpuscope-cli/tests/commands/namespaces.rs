@@ -1,7 +1,7 @@
 //! Reused PIDs, a hidden `/proc` and a full disk, in namespaces of the test's own.
 
 use crate::support::*;
-use crate::truth::{Bracket, eager, fails, read, try_read};
+use crate::truth::{Bracket, eager, fails, read, tree_tolerance, try_read};
 use cpuscope::{Counter, ErrorKind, Source};
 use std::process::Command;
 use workload::{Load, Program};
@@ -69,7 +69,7 @@ fn watch_says_exited_when_its_pid_was_reused_while_it_was_not_looking() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_member_s_pid_is_reused_by_a_stranger_and_by_a_new_member() {
+fn a_pid_of_a_member_is_reused_by_a_stranger_and_by_a_new_member() {
     in_own_namespaces(|| {
         for source in sources() {
             let mut load = Load::start();
@@ -82,7 +82,7 @@ fn a_member_s_pid_is_reused_by_a_stranger_and_by_a_new_member() {
             give_out_next(member);
             assert_eq!(load.run("child [ burn 150 obey ] wait").pid, member);
             let usage = read(&mut bracket.counter);
-            assert!(usage.cpu_time() + usage.uncertainty() >= ms(150), "{usage:?}");
+            assert!(usage.cpu_time() + tree_tolerance(&usage) >= ms(150), "{usage:?}");
             counted += usage.cpu_time();
 
             load.run("sleep 20 exit 0");
@@ -90,7 +90,7 @@ fn a_member_s_pid_is_reused_by_a_stranger_and_by_a_new_member() {
             let mut stranger = Load::start();
             assert_eq!(stranger.run("burn 300").pid, member);
             let (usage, truth) = bracket.read(&mut load);
-            truth.check_time(counted + usage.cpu_time(), usage.uncertainty(), &usage);
+            truth.check_time(counted + usage.cpu_time(), tree_tolerance(&usage), &usage);
             assert_eq!(usage.processes(), 1, "{usage:?}");
         }
     });

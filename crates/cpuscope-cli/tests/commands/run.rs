@@ -1,6 +1,9 @@
 //! `run`: its summary, statuses and budgets, on any OS.
 
 #[cfg(target_os = "linux")]
+mod commands;
+mod repeated;
+#[cfg(target_os = "linux")]
 mod signals;
 
 use crate::support::*;

@@ -21,10 +21,38 @@ fn a_name_sums_its_processes_and_a_near_miss_suggests_it() {
     assert_eq!(readings[0]["target"], *name);
 
     let text = cpuscope(&format!("get {name} --window 10ms")).finish().exits(0).stdout;
-    assert!(text.contains("PROCESSES") && text.trim_end().ends_with(" 2"), "{text}");
+    let figures = text.trim_end().trim_end_matches("  (memory is PSS)");
+    let figures = figures.trim_end_matches("  (memory is summed RSS)");
+    assert!(text.contains("PROCESSES") && figures.ends_with(" 2"), "{text}");
     for near in [&name[..15], &name.replace("server", "sevrer")] {
         cpuscope(&format!("get {near}")).finish().refuses(3, &["did you mean", &name]);
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_name_whose_children_do_the_work_is_incomplete_and_says_how_much_and_what_to_add() {
+    let app = App::new();
+    let mut load = app.start();
+    load.send("repeat 20000 [ child [ name worker burn 3 ] wait ]");
+    let get = |options: &str| cpuscope(&format!("get {} --window 1s {options}", app.name)).finish();
+    let reading = get("--format json").reading();
+    assert!(reading["complete"] == false && number(&reading, "left_out_s") > 0.0, "{reading}");
+    assert!(number(&reading, "exited_children_s") > number(&reading, "cpu_s"), "{reading}");
+    get("").exits(0).says(&["with --tree", "of a core was left out"]);
+    assert_eq!(get("--format json --tree").reading()["complete"], true);
+}
+
+#[test]
+fn a_pid_with_a_busy_child_is_complete_and_gets_one_hint_in_text() {
+    let mut load = Load::start();
+    load.run("child [ spin 60000 ]");
+    let run = |words: &str| cpuscope(&format!("{words} {}", load.pid())).finish().exits(0);
+    let text = run("watch --count 3 --interval 500ms").says(&["its children used another"]).stderr;
+    assert_eq!(text.matches("add --tree").count(), 1, "{text}");
+    assert!(!run("get --tree").stderr.contains("add --tree"));
+    let json = run("get --format json");
+    assert!(json.stderr.is_empty() && json.reading()["complete"] == true);
 }
 
 #[test]

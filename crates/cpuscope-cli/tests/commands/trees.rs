@@ -78,7 +78,7 @@ fn without_perf_discarded_children_are_flagged_in_every_format_and_in_the_verdic
     let outcome = run("--format json").exits(0);
     let summary = check(&outcome, Truth { least: Duration::ZERO, ..whole(&outcome.reports()) });
     assert!(summary["complete"] == false && summary.to_string().contains("SIGCHLD"), "{summary}");
-    run("").exits(0).says(&["at least", "SIGCHLD", "cpuscope doctor"]);
+    run("").exits(0).says(&["at least", "SIGCHLD", "allow perf"]);
     run("--format csv").exits(0).says(&["false", "SIGCHLD"]);
     run("--format raw").exits(0).says(&["SIGCHLD"]);
     run("--format json --max-cpu-time 1m").exits(0).says(&["within", "incomplete"]);
@@ -86,13 +86,13 @@ fn without_perf_discarded_children_are_flagged_in_every_format_and_in_the_verdic
 
 #[test]
 fn without_perf_what_polling_sees_is_named_and_the_way_to_the_rest_is_told_once() {
-    let steps = "child [ name slow burn 200 sleep 100 ] wait repeat 20 [ child [ burn 2 ] wait ]";
+    let steps = "child [ name slow burn 200 sleep 100 ] wait repeat 400 [ child [ ] wait ]";
     let run =
         |options: &str| cpuscope_after("refuse perf", &format!("run {options}")).launching(steps);
     let summary = run("--interval 20ms --format json").exits(0).summary();
     assert!(time_of(&summary, "slow") >= ms(150), "{summary}");
-    let text = run("").exits(0).says(&["(unattributed)"]).stderr;
-    assert_eq!(text.matches("not named").count(), 1, "{text}");
+    let text = run("").exits(0).says(&["(children of "]).stderr;
+    assert_eq!(text.matches("perf would").count(), 1, "{text}");
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn threads_are_named_and_those_that_exited_are_unattributed() {
         load.next_report();
         let usage = bracket.check(&mut load, "");
         let context = format!("{source}, tree: {tree}: {:?}", usage.rows());
-        let slack = usage.uncertainty() + ms(if cfg!(windows) { 30 } else { 10 });
+        let slack = tolerance(&usage) + ms(if cfg!(windows) { 30 } else { 10 });
         let about = |time| Truth { least: ms(time), most: ms(time) };
         about(120).check_time(time_of(&usage, Some("stays")), slack, &context);
         about(80).check_time(time_of(&usage, None), slack, &context);
