@@ -40,7 +40,10 @@ fn a_name_whose_children_do_the_work_is_incomplete_and_says_how_much_and_what_to
     assert!(reading["complete"] == false && number(&reading, "left_out_s") > 0.0, "{reading}");
     assert!(number(&reading, "exited_children_s") > number(&reading, "cpu_s"), "{reading}");
     get("").exits(0).says(&["with --tree", "of a core was left out"]);
-    assert_eq!(get("--format json --tree").reading()["complete"], true);
+    // The daemon of another test may be taken for a stray of this tree.
+    let reading = get("--format json --tree").reading();
+    let reason = reading["incomplete_reason"].as_str();
+    assert!(reason.is_none_or(|it| it.contains("double fork")), "{reading}");
 }
 
 #[test]

@@ -130,7 +130,9 @@ fn too_many_context_switches_cost_names_for_a_while_and_never_the_truth() {
     let mut load = Load::start();
     load.run("pin 0");
     let mut bracket = traced(&mut load);
-    assert!(bracket.check(&mut load, restless).is_complete());
+    let usage = bracket.check(&mut load, restless);
+    // While perf is silent, the daemon of another test may be taken for a stray of this tree.
+    assert!(usage.incomplete_reason().is_none_or(|it| it.contains("double fork")), "{usage:?}");
     let stolen = Stolen::from_now();
     let usage = bracket.check(&mut load, "repeat 5 [ child [ name cc burn 20 report ] wait ]");
     let reports: Vec<_> = (0..5).map(|_| load.next_report()).collect();
