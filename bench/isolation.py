@@ -20,6 +20,7 @@ CGROUP_ROOTS = [
     Path("/sys/fs/cgroup/unified"),
     Path("/sys/fs/cgroup"),
 ]
+QUOTA_ROOTS = [Path("/sys/fs/cgroup/cpu"), Path("/sys/fs/cgroup")]
 CGROUP_NUMBERS = itertools.count()
 LONGEST_JOB_SECONDS = 600
 
@@ -30,6 +31,12 @@ class Cgroup:
 
     def add(self, pid: int) -> None:
         (self.path / "cgroup.procs").write_text(str(pid))
+
+    def set_quota(self, cores: float) -> None:
+        """The cgroup must be below one of `QUOTA_ROOTS`. The period stays at 100 ms."""
+        version_1 = self.path / "cpu.cfs_quota_us"
+        file = version_1 if version_1.exists() else self.path / "cpu.max"
+        file.write_text(str(round(cores * 100_000)))
 
     def pids(self) -> list[int]:
         return [int(pid) for pid in (self.path / "cgroup.procs").read_text().split()]
@@ -43,9 +50,9 @@ class Cgroup:
 
 
 @contextmanager
-def own_cgroup() -> Iterator[Cgroup]:
+def own_cgroup(roots: Sequence[Path] = CGROUP_ROOTS) -> Iterator[Cgroup]:
     """A new cgroup. Afterwards, whatever is still in it is killed, and it is removed."""
-    root = next(root for root in CGROUP_ROOTS if (root / "cgroup.procs").exists())
+    root = next(root for root in roots if (root / "cgroup.procs").exists())
     cgroup = Cgroup(root / f"cpuscope-bench-{os.getpid()}-{next(CGROUP_NUMBERS)}")
     cgroup.path.mkdir()
     try:

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import socket
 import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from pathlib import Path
 from common import table
 from isolation import run_in_cgroup, user_home
 from projects import write_cargo_project, write_configure_project, write_make_project
+from servers import postgresql_environment, write_nginx_configuration
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,8 @@ def configure(folder: Path, size: Size) -> Job:
 
 
 def postgresql(folder: Path, size: Size) -> Job:
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     script = f"""
-        export PATH={programs}:$PATH PGDATA=data PGHOST={folder} PGDATABASE=postgres
+        {postgresql_environment(folder)}
         initdb --no-sync
         pg_ctl start --log log --options "-c listen_addresses= -k {folder}"
         trap 'pg_ctl stop' EXIT
@@ -70,20 +69,7 @@ def postgresql(folder: Path, size: Size) -> Job:
 
 
 def nginx(folder: Path, size: Size) -> Job:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-    temporary_paths = " ".join(f"{kind}_temp_path {kind};" for kind in kinds)
-    (folder / "nginx.conf").write_text(f"""
-        worker_processes 2;
-        pid nginx.pid;
-        events {{}}
-        http {{
-            access_log off;
-            {temporary_paths}
-            server {{ listen {address}; return 200 "hello"; }}
-        }}
-    """)
+    address = write_nginx_configuration(folder)
     script = f"""
         server() {{ nginx -p "$PWD" -c nginx.conf -e error.log "$@"; }}
         server
