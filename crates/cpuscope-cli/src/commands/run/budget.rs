@@ -110,14 +110,15 @@ impl Check<'_> {
         let bound = Bound::of(whole.is_complete);
         let figure = format!("{} {of_what}", show(bound, used));
         let budget = format!("--{name} {}", show(Bound::Exact, most));
-        let message = if used > most {
-            let excess = show(bound, used - most);
-            Some(format!("over budget: {}{figure} is {excess} more than {budget}", bound.words()))
+        let mut message = None;
+        if used > most {
+            let (at_least, excess) = (bound.words(), show(bound, used - most));
+            message =
+                Some(format!("over budget: {at_least}{figure} is {excess} more than {budget}"));
         } else if let Some(reason) = whole.incomplete_reason {
-            Some(format!("{figure} is within {budget}, but the total is incomplete: {reason}"))
-        } else {
-            None
-        };
+            message =
+                Some(format!("{figure} is within {budget}, but the total is incomplete: {reason}"));
+        }
         Verdict { name, exceeded: Some(used > most), message }
     }
 }
