@@ -8,6 +8,9 @@ use crate::{CounterBuilder, ProgramRun, Sample, Source, Target, Usage};
 use std::time::Duration;
 use std::{fmt, slice};
 
+/// An exit cannot wake a caller that sleeps by itself, so it is told to look this often.
+const LONGEST_UNWATCHED: Duration = Duration::from_millis(100);
+
 /// Blocks for `window` and returns the usage of process `pid` during it.
 ///
 /// Fails with `Exited` if the process ends meanwhile. On Linux the window starts and ends just
@@ -102,6 +105,17 @@ impl Counter {
         state.latest.clone()
     }
 
+    /// A reading up to now that is never a repeat. It waits for a coarse clock to move.
+    pub(crate) fn fresh_usage(&mut self) -> Result<Usage> {
+        let core = &mut self.state.get_mut()?.core;
+        loop {
+            let sample = core.closing_sample(core.unaligned())?;
+            if let Some(usage) = core.reading(sample)? {
+                return Ok(usage);
+            }
+        }
+    }
+
     /// Blocks until the next deadline, or until the target exits, and returns the usage since
     /// the last fresh reading.
     ///
@@ -134,17 +148,41 @@ impl Counter {
     ) -> Result<Option<Usage>> {
         check_interval(interval)?;
         let state = self.state.get_mut()?;
-        let origin = state.core.baseline().at;
         let give_up = state.core.system.now().saturating_add(timeout);
-        let (pacer, cores) = state.pacer()?;
-        if pacer.schedule.interval != interval {
-            pacer.start_from(origin, interval, cores);
-        }
+        let (pacer, cores) = state.pacer_at(interval)?;
         let Some((_, fresh)) = pacer.next(cores, give_up)?.pop() else {
             return Ok(None);
         };
         state.latest = fresh.map(Some);
         state.latest.clone()
+    }
+
+    /// For an event loop, which must not block: how long to sleep before the next call of
+    /// [`next_usage_timeout`](Counter::next_usage_timeout) with a timeout of zero. That call may
+    /// only look for exits and short-lived children, and give no reading yet.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let mut counter = cpuscope::Counter::new(std::process::id())?;
+    /// let interval = Duration::from_millis(20);
+    /// let usage = loop {
+    ///     std::thread::sleep(counter.time_until_due(interval)?); // or your runtime's own sleep
+    ///     if let Some(usage) = counter.next_usage_timeout(interval, Duration::ZERO)? {
+    ///         break usage;
+    ///     }
+    /// };
+    /// # Ok::<(), cpuscope::Error>(())
+    /// ```
+    pub fn time_until_due(&mut self, interval: Duration) -> Result<Duration> {
+        check_interval(interval)?;
+        let state = self.state.get_mut()?;
+        if state.core.has_ended() {
+            return Ok(Duration::ZERO);
+        }
+        let (pacer, cores) = state.pacer_at(interval)?;
+        let wake = pacer.next_wake(cores);
+        Ok(wake.saturating_sub(state.core.system.now()).min(LONGEST_UNWATCHED))
     }
 
     /// Takes a new baseline at the best moment, which is at most a few scheduler ticks away,
@@ -221,6 +259,16 @@ impl State {
             None => Pacer::new(self.core.system)?,
         };
         Ok((self.pacer.insert(pacer), slice::from_mut(&mut self.core)))
+    }
+
+    /// The pacer, with deadlines that are `interval` apart.
+    fn pacer_at(&mut self, interval: Duration) -> Result<(&mut Pacer, &mut [CounterCore])> {
+        let origin = self.core.baseline().at;
+        let (pacer, cores) = self.pacer()?;
+        if pacer.schedule.interval != interval {
+            pacer.start_from(origin, interval, cores);
+        }
+        Ok((pacer, cores))
     }
 
     /// Makes the next blocking call count its deadline from the new baseline.

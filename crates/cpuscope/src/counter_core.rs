@@ -7,7 +7,7 @@ use crate::model::schedule::{Schedule, Tick};
 use crate::options::Options;
 use crate::sys::{ExitHandle, System};
 use crate::target::Kind;
-use crate::{ProgramRun, Sample, Target, Usage};
+use crate::{By, ProgramRun, Sample, Target, Usage};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -50,7 +50,7 @@ impl CounterCore {
     ) -> Result<CounterCore> {
         let start = system.now();
         let totals = meter.read(start, Purpose::Sample)?;
-        let mut core = CounterCore::starting_at(system, meter, target, totals, start);
+        let mut core = CounterCore::starting_at(system, meter, target, options.by, totals, start);
         core.follows = options.follow && !matches!(core.target.0, Kind::Pid(_));
         core.baseline.lag += system.now().saturating_sub(start);
         core.name = core.meter.take_detail(Duration::ZERO, Duration::ZERO).name;
@@ -66,12 +66,14 @@ impl CounterCore {
         system: &'static dyn System,
         meter: Box<dyn Meter>,
         target: Target,
+        by: By,
         totals: Totals,
         at: Duration,
     ) -> CounterCore {
         static COUNTERS: AtomicU64 = AtomicU64::new(0);
         let baseline = Sample {
             counter: COUNTERS.fetch_add(1, Ordering::Relaxed),
+            by,
             totals,
             lag: totals.precision.lag,
             at,

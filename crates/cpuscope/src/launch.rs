@@ -6,7 +6,8 @@ use crate::meter::{Host, LaunchPlan};
 use crate::options::Options;
 use crate::sys::Child;
 use crate::sys::fork::ProcessBound;
-use crate::{By, Counter, DEFAULT_MIN_INTERVAL, Source, Target};
+use crate::total::{self, Total};
+use crate::{By, Counter, DEFAULT_MIN_INTERVAL, ProgramRun, Source, Target, Usage};
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::process::{Command, ExitStatus};
@@ -16,14 +17,13 @@ use std::sync::Arc;
 ///
 /// ```no_run
 /// use cpuscope::{By, Launcher};
-/// use std::{process::Command, time::Duration};
+/// use std::process::Command;
 ///
-/// let (mut counter, command) = Launcher::new().by(By::Program).spawn(&mut Command::new("make"))?;
-/// let mut total = Duration::ZERO;
-/// while let Ok(usage) = counter.next_usage(Duration::from_millis(100)) {
-///     total += usage.cpu_time();
+/// let done = Launcher::new().by(By::Program).run(&mut Command::new("make"))?;
+/// println!("{} after {:?} of CPU", done.status(), done.usage().cpu_time());
+/// for row in done.usage().rows() {
+///     println!("{:?} used {:?}", row.name(), row.cpu_time());
 /// }
-/// println!("{} after {total:?} of CPU", command.wait()?);
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
@@ -91,6 +91,47 @@ impl Launcher {
         self
     }
 
+    /// Runs `command` to its end, and returns its status and one reading of all of it.
+    ///
+    /// All that is said of [`spawn`](Launcher::spawn) holds here too. If measuring fails after the
+    /// command has started, the command is waited for before the error is returned.
+    pub fn run(&self, command: &mut Command) -> Result<Finished> {
+        self.run_with(command, |_, _| {})
+    }
+
+    /// Like [`run`](Launcher::run), and calls `on_reading` with each reading that goes into the
+    /// total, about ten times a second: to show progress, or to end a command that takes too long.
+    pub fn run_with(
+        &self,
+        command: &mut Command,
+        mut on_reading: impl FnMut(&Launched, &Usage),
+    ) -> Result<Finished> {
+        let (mut counter, launched) = self.spawn(command)?;
+        let mut total = Total::default();
+        let mut has_failed_after_exit = false;
+        let mut usage = loop {
+            match counter.next_usage(total::INTERVAL) {
+                Ok(usage) => {
+                    on_reading(&launched, &usage);
+                    if usage.is_final() {
+                        break total.finish(usage);
+                    }
+                    total.add(usage);
+                }
+                Err(error) if has_failed_after_exit => return Err(error),
+                // A failed read leaves the baseline alone, so the next one loses nothing.
+                Err(_) => {
+                    has_failed_after_exit = launched.try_wait()?.is_some();
+                    std::thread::sleep(total::INTERVAL);
+                }
+            }
+        };
+        let status = launched.wait()?;
+        let peak = &mut usage.detail.memory.peak_rss_bytes;
+        *peak = launched.peak_rss_bytes().max(*peak);
+        Ok(Finished { status, usage, open_runs: counter.open_runs() })
+    }
+
     /// Starts `command`, and returns the counter of its tree and a handle on the command.
     ///
     /// On Linux this process becomes a subreaper until both are dropped, so that orphans come
@@ -118,11 +159,42 @@ impl Launcher {
         let launch = host.system.launch(command, self.relay_signals)?;
         let child = Arc::clone(&launch.child);
         let (meter, zero) = plan.adopt(launch, command, self.wait_all, start);
-        let mut core =
-            CounterCore::starting_at(host.system, meter, Target::pid(child.pid()), zero, start);
+        let (target, by) = (Target::pid(child.pid()), self.options.by);
+        let mut core = CounterCore::starting_at(host.system, meter, target, by, zero, start);
         core.from_launch = true;
         let launched = Launched { pid: child.pid(), child: ProcessBound::new(child) };
         Ok((Counter::assemble(core, Vec::new(), DEFAULT_MIN_INTERVAL, 0), launched))
+    }
+}
+
+/// A command that [`Launcher::run`] has run to its end.
+#[derive(Clone, Debug)]
+pub struct Finished {
+    status: ExitStatus,
+    usage: Usage,
+    open_runs: Vec<ProgramRun>,
+}
+
+impl Finished {
+    /// How the command ended.
+    pub fn status(&self) -> ExitStatus {
+        self.status
+    }
+
+    /// One reading from the command's start to its end. Its times and rows cover all of that.
+    ///
+    /// Resident memory and the count of processes are those at the end, so ask for the
+    /// [peak](Usage::peak_rss_bytes). There is no limit if that changed meanwhile. Whether a thread
+    /// was [idle](crate::Blocked::idle_time) is judged for each tenth of a second, and the counts
+    /// of threads are the highest in any such stretch.
+    pub fn usage(&self) -> &Usage {
+        &self.usage
+    }
+
+    /// With [`commands`](Launcher::commands): the programs that the command left running. The
+    /// others are in [`Usage::ended_runs`].
+    pub fn open_runs(&self) -> &[ProgramRun] {
+        &self.open_runs
     }
 }
 

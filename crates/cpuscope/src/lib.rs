@@ -15,6 +15,7 @@
 //! | read a process again and again, without blocking | [`Counter`] |
 //! | include its descendants, break the time down, or ask why it is slow | [`CounterBuilder`] |
 //! | find processes by name, pid file, user, cgroup, unit or container | [`Target`] |
+//! | measure a block of your own code | [`Measuring`] |
 //! | start a command and measure all of it | [`Launcher`] |
 //! | read several targets on one schedule | [`Sampler`] |
 //! | read every process | [`Target::every_process`] |
@@ -24,8 +25,9 @@
 //! known to miss something [says so](Usage::is_complete), every reading has an
 //! [uncertainty](Usage::uncertainty), and a reused PID is a different process.
 //!
-//! The library starts no threads. It installs no signal handlers and changes no settings of
-//! its host, except in [`Launcher::spawn`] and [`Sampler::stop_on_signals`].
+//! The library starts no threads, except in [`Measuring::start_with`]. It installs no signal
+//! handlers and changes no settings of its host, except in a [`Launcher`] and in
+//! [`Sampler::stop_on_signals`].
 
 #![warn(missing_docs, missing_debug_implementations)]
 // The stub backend leaves most of what backends use unused.
@@ -39,6 +41,7 @@ mod decode;
 mod doctor;
 mod error;
 mod launch;
+mod measuring;
 mod meter;
 mod model;
 mod options;
@@ -46,6 +49,7 @@ mod pacer;
 mod sampler;
 mod sys;
 mod target;
+mod total;
 mod usage;
 
 #[cfg(test)]
@@ -58,7 +62,8 @@ pub use check::Check;
 pub use counter::{Counter, measure};
 pub use doctor::{cpu_count, diagnose};
 pub use error::{Error, ErrorKind};
-pub use launch::{Launched, Launcher};
+pub use launch::{Finished, Launched, Launcher};
+pub use measuring::Measuring;
 pub use model::blocked::{Blocked, Cause};
 pub use model::incomplete::Remedy;
 pub use model::rows::Row;

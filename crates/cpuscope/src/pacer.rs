@@ -94,13 +94,21 @@ impl Pacer {
                     core.next_poll().is_some_and(|(at, _)| at <= moment.batch_start)
                 }),
             };
-            if !failures.is_empty() || moment.batch_start >= give_up || self.schedule.is_over() {
+            if !failures.is_empty() || self.schedule.is_over() {
                 return Ok(failures);
             }
             for core in cores.iter_mut() {
                 core.sample_states_if_due(moment.batch_start);
             }
+            if moment.batch_start >= give_up {
+                return Ok(Vec::new());
+            }
         }
+    }
+
+    /// When `next` would wake at the latest.
+    pub fn next_wake(&mut self, cores: &[CounterCore]) -> Duration {
+        self.prepare_wait(cores, self.schedule.deadline())
     }
 
     fn now(&self) -> Moment {

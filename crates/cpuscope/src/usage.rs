@@ -6,7 +6,7 @@ use crate::model::cpu_time::CpuTime;
 use crate::model::formula::{Precision, percent, uncertainty};
 use crate::model::incomplete::{Incomplete, Remedies, Remedy};
 use crate::model::runs::Arguments;
-use crate::{Blocked, ProgramRun, Row, Source};
+use crate::{Blocked, By, ProgramRun, Row, Source};
 use std::time::{Duration, SystemTime};
 
 /// Less than this between the clock that sleeps and the one that does not is jitter.
@@ -25,6 +25,7 @@ const SHORTEST_SLEEP: Duration = Duration::from_millis(100);
 #[derive(Clone, Debug)]
 pub struct Sample {
     pub(crate) counter: u64,
+    pub(crate) by: By,
     pub(crate) totals: Totals,
     /// How stale each running thread's time can be.
     pub(crate) lag: Duration,
@@ -62,15 +63,22 @@ impl Sample {
         self.totals.state == State::Ended
     }
 
-    /// The reading between `earlier` and this sample. It has no name, memory, limit or rows.
+    /// The reading between `earlier` and this sample. It has no name, memory or limit, and
+    /// [cannot tell](Usage::missing_rows_reason) who used the time.
     ///
     /// Fails with `InvalidInput` unless `earlier` is an earlier sample of the same counter.
     pub fn usage_since(&self, earlier: &Sample) -> Result<Usage> {
         if self.counter != earlier.counter {
             return Err(Error::invalid("the two samples come from different counters"));
         }
-        Usage::between(earlier, self)
-            .ok_or_else(|| Error::invalid("no time has passed from the earlier sample to this one"))
+        let mut usage = Usage::between(earlier, self).ok_or_else(|| {
+            Error::invalid("no time has passed from the earlier sample to this one")
+        })?;
+        if self.by != By::None {
+            usage.lacks_rows = true;
+            usage.detail.rows = vec![Row::unattributed(usage.cpu_time())];
+        }
+        Ok(usage)
     }
 }
 
@@ -106,6 +114,9 @@ pub struct Usage {
     is_new: bool,
     pub(crate) has_gap: bool,
     pub(crate) processes: u32,
+    by: By,
+    /// Rows were asked for, but this is only the difference of two samples.
+    lacks_rows: bool,
     pub(crate) detail: Detail,
 }
 
@@ -136,8 +147,33 @@ impl Usage {
             is_new: false,
             has_gap: end.time_asleep.saturating_sub(start.time_asleep) >= SHORTEST_SLEEP,
             processes: after.processes,
+            by: end.by,
+            lacks_rows: false,
             detail: Detail::default(),
         })
+    }
+
+    /// Lengthens the window by that of the next reading. The detail is left alone.
+    pub(crate) fn extend_window(&mut self, later: &Usage) {
+        self.cpu += later.cpu;
+        self.elapsed += later.elapsed;
+        // The error of a sample between two readings cancels, so lag and rounding do not add up.
+        self.lag = self.lag.max(later.lag);
+        let step = self.precision.step.max(later.precision.step);
+        self.precision = Precision { step, ..later.precision };
+        self.threads = self.threads.max(later.threads);
+        self.extra_uncertainty += later.extra_uncertainty;
+        if later.incomplete >= self.incomplete {
+            self.incomplete = later.incomplete;
+            self.reason.clone_from(&later.reason);
+        }
+        self.is_restart |= later.is_restart;
+        self.has_gap |= later.has_gap;
+        self.cpus = later.cpus;
+        self.time = later.time;
+        self.source = later.source;
+        self.is_final = later.is_final;
+        self.processes = later.processes;
     }
 
     /// 100 is one busy logical CPU. It is never capped. This is what `top` shows.
@@ -407,6 +443,20 @@ impl Usage {
         &self.detail.rows
     }
 
+    /// What the [rows](Usage::rows) stand for.
+    pub fn by(&self) -> By {
+        self.by
+    }
+
+    /// Why rows that were asked for could not be made, so that one row without a name has all the
+    /// time. For people: the wording may change.
+    pub fn missing_rows_reason(&self) -> Option<&str> {
+        self.lacks_rows.then_some(
+            "samples hold only totals, so their difference cannot tell who used the time; \
+             take a reading from the counter instead",
+        )
+    }
+
     /// With [`commands`](crate::CounterBuilder::commands): the programs whose runs ended within
     /// this window. Those that go on are in [`Counter::open_runs`](crate::Counter::open_runs).
     pub fn ended_runs(&self) -> &[ProgramRun] {
@@ -467,6 +517,7 @@ impl Usage {
             reason: incomplete.map(|reason| reason.explain(self.remedies)),
             is_restart: false,
             is_new: listed.is_new,
+            by: By::None,
             ..*self
         }
     }

@@ -5,7 +5,7 @@
 
 mod support;
 
-use cpuscope::{By, Counter, ErrorKind, Launcher, Sampler, Target};
+use cpuscope::{By, Counter, ErrorKind, Launcher, Measuring, Row, Sampler, Target};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::process::Command;
@@ -191,6 +191,42 @@ fn launching_leaves_nothing_behind_in_its_host() {
     load.run("orphan [ report sleep 60000 ]");
     let status = std::fs::read_to_string(format!("/proc/{}/status", load.next_report().pid));
     assert!(!status.unwrap().contains(&format!("PPid:\t{}\n", std::process::id())));
+}
+
+#[test]
+fn one_call_gives_the_status_and_the_total_of_a_command() {
+    let _turn = turn();
+    let output = tempfile::NamedTempFile::new().unwrap();
+    let mut command = Program::new().command("burn 250 report sleep 300 exit 7");
+    command.stdout(output.reopen().unwrap());
+    let done = Launcher::new().by(By::Program).run(&mut command).unwrap();
+    let (usage, reports) = (done.usage(), Report::all_in(std::fs::read(output).unwrap()));
+    assert_eq!(done.status().code(), Some(7));
+    Truth::default().and(reports[0]).check_time(usage.cpu_time(), tree_tolerance(usage), usage);
+    assert_eq!(
+        usage.rows().iter().map(Row::cpu_time).sum::<std::time::Duration>(),
+        usage.cpu_time()
+    );
+    assert!(usage.elapsed() >= ms(500) && usage.is_final(), "{usage:?}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_block_is_measured_however_short_and_its_watcher_leaves_nothing_behind() {
+    let _turn = turn();
+    drop(Measuring::start().unwrap());
+    let before = open_handles();
+    for by in [By::None, By::Thread] {
+        let earliest = Report::own().cpu;
+        let block = Measuring::start_with(false, by).unwrap();
+        let end = Report::own().cpu + ms(2);
+        while Report::own().cpu < end {}
+        let usage = block.stop().unwrap();
+        assert!((ms(2)..=Report::own().cpu - earliest).contains(&usage.cpu_time()), "{usage:?}");
+        assert_eq!(usage.rows().is_empty(), by == By::None);
+    }
+    drop(Measuring::start_with(false, By::Thread).unwrap());
+    assert_eq!(open_handles(), before);
 }
 
 #[test]

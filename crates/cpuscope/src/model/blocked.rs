@@ -167,6 +167,15 @@ impl Blocked {
         }
     }
 
+    /// Adds a later window. Its threads may be the same ones, so only the larger count is certain.
+    pub(crate) fn add_later(&mut self, later: &Blocked) {
+        let earlier = *self;
+        self.add(later);
+        self.threads = earlier.threads.max(later.threads);
+        self.active_threads = earlier.active_threads.max(later.active_threads);
+        self.state_samples = earlier.state_samples.saturating_add(later.state_samples);
+    }
+
     pub(crate) fn add(&mut self, other: &Blocked) {
         for index in 0..CAUSES.len() {
             self.time[index] += other.time[index];

@@ -11,6 +11,7 @@ pub(crate) mod polling;
 pub(crate) mod pool;
 pub(crate) mod process;
 pub(crate) mod reconcile;
+pub(crate) mod row_totals;
 pub(crate) mod rows;
 pub(crate) mod runs;
 pub(crate) mod schedule;

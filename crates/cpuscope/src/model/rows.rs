@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// Bounds memory when nobody takes a reading for a long time. The rest goes unattributed.
-const MOST_USERS: usize = 100_000;
+pub(super) const MOST_USERS: usize = 100_000;
 
 /// An estimate is scaled up by at most this factor. The rest goes unattributed.
 const MOST_GROWTH: u32 = 2;
@@ -29,13 +29,13 @@ const MOST_GROWTH: u32 = 2;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row {
-    key: Option<Key>,
-    cpu_time: Duration,
-    estimated_time: Duration,
-    is_count_complete: bool,
-    count: u32,
-    started: u32,
-    held_back: Option<Box<HeldBack>>,
+    pub(super) key: Option<Key>,
+    pub(super) cpu_time: Duration,
+    pub(super) estimated_time: Duration,
+    pub(super) is_count_complete: bool,
+    pub(super) count: u32,
+    pub(super) started: u32,
+    pub(super) held_back: Option<Box<HeldBack>>,
 }
 
 impl Row {
@@ -120,7 +120,7 @@ impl Row {
         self.held_back.as_ref()?.thread_time(self.cpu_time)
     }
 
-    fn unattributed(cpu_time: Duration) -> Row {
+    pub(crate) fn unattributed(cpu_time: Duration) -> Row {
         Row {
             key: None,
             cpu_time,
@@ -134,7 +134,7 @@ impl Row {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct Key {
+pub(super) struct Key {
     name: Arc<str>,
     pid: Option<u32>,
     tid: Option<u64>,

@@ -30,11 +30,29 @@ pub(crate) struct HeldBack {
 }
 
 impl HeldBack {
+    /// Adds a later window. A time that is known for only one of the two is a lower bound.
+    pub fn add_later(&mut self, later: &HeldBack) {
+        self.partial |= later.partial
+            || self.waiting.is_some() != later.waiting.is_some()
+            || self.throttled.is_some() != later.throttled.is_some()
+            || self.blocked.is_some() != later.blocked.is_some();
+        self.waiting = sum_of_known(self.waiting, later.waiting);
+        self.throttled = sum_of_known(self.throttled, later.throttled);
+        if let Some(blocked) = &later.blocked {
+            self.blocked.get_or_insert_default().add_later(blocked);
+        }
+    }
+
     /// All the time of threads that ran for `cpu`, if their sleep is known.
     pub fn thread_time(&self, cpu: Duration) -> Option<Duration> {
         let queued = self.waiting.unwrap_or_default() + self.throttled.unwrap_or_default();
         Some(cpu.saturating_add(queued).saturating_add(self.blocked?.total()))
     }
+}
+
+/// `None` only if neither is known.
+pub(crate) fn sum_of_known(a: Option<Duration>, b: Option<Duration>) -> Option<Duration> {
+    a.into_iter().chain(b).reduce(Duration::saturating_add)
 }
 
 /// What was observed over one window.

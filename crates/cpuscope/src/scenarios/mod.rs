@@ -4,6 +4,7 @@ mod histories;
 mod one_process;
 mod programs;
 mod sets;
+mod totals;
 mod trees;
 
 use crate::meter::Host;

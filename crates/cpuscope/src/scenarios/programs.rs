@@ -10,7 +10,7 @@ use std::time::Duration;
 /// The monitor is process 2, and the PIDs of what it launches follow.
 const MAKE: u32 = 3;
 
-fn machine(has_tracer: bool) -> Machine {
+pub(super) fn machine(has_tracer: bool) -> Machine {
     let machine = Machine::new();
     let mut world = machine.world();
     world.tick = ms(10);
@@ -22,13 +22,13 @@ fn machine(has_tracer: bool) -> Machine {
     machine
 }
 
-fn launch(machine: &Machine, launcher: Launcher) -> Counter {
+pub(super) fn launch(machine: &Machine, launcher: Launcher) -> Counter {
     let mut command = Command::new("make");
     launcher.by(By::Program).spawn_on(&machine.host, command.arg("all")).unwrap().0
 }
 
 /// Has `make` run `count` children one after another, each busy for all its `life`, and then exit.
-fn build(machine: &Machine, count: u32, life: Duration) {
+pub(super) fn build(machine: &Machine, count: u32, life: Duration) {
     for number in 0..count {
         machine.later(life * number, |world| _ = world.spawn(MAKE, "cc", 1));
         machine.later(life * (number + 1), move |world| world.exit_and_reap(MAKE + 1 + number));
@@ -36,7 +36,7 @@ fn build(machine: &Machine, count: u32, life: Duration) {
     machine.later(life * count + ms(1), |world| world.exit(MAKE));
 }
 
-fn readings(counter: &mut Counter) -> Vec<Usage> {
+pub(super) fn readings(counter: &mut Counter) -> Vec<Usage> {
     std::iter::from_fn(|| counter.next_usage(ms(100)).ok()).collect()
 }
 
