@@ -1,6 +1,6 @@
 //! Arguments on their way in, and times and errors on their way out.
 
-use cpuscope::ErrorKind;
+use cpuscope::{By, ErrorKind};
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use std::time::{Duration, SystemTime};
@@ -20,6 +20,14 @@ pub fn duration(argument: &str, seconds: f64) -> PyResult<Duration> {
     Duration::try_from_secs_f64(seconds).map_err(|_| {
         invalid(format!("{argument} cannot be {seconds:?}; give seconds, finite and not negative"))
     })
+}
+
+pub fn by(name: Option<&str>) -> PyResult<By> {
+    name.map_or(Ok(By::None), str::parse).map_err(raised)
+}
+
+pub fn seconds(time: Duration) -> f64 {
+    time.as_secs_f64()
 }
 
 /// Seconds since 1970, as `time.time()` gives them.

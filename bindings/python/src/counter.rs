@@ -1,22 +1,30 @@
 //! `Counter` and `measure`.
 
 use crate::convert::{self, duration, exception, invalid, raised};
-use crate::readings::{Sample, Usage};
+use crate::sample::Sample;
+use crate::target::{Chosen, TargetArguments};
+use crate::usage::{ProgramRun, Usage};
 use cpuscope::{CounterBuilder, Error, ErrorKind};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyTuple;
-use std::sync::{Mutex, PoisonError, TryLockError};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError, TryLockError};
 use std::time::Duration;
 
 /// How long a blocking call goes without letting Python handle signals such as Ctrl-C.
 const SLICE: Duration = Duration::from_millis(100);
 
-/// Reads one process or tree again and again. Iterate for a reading every `interval` seconds,
-/// until the target exits.
+/// Reads one target again and again. Iterate, with `for` or `async for`, for a reading every
+/// `interval` seconds until the target exits.
 ///
-/// `tree` includes all descendants. `by` ("thread", "process" or "program") fills `Usage.rows`.
-/// `why` adds `Usage.waiting_time` and `Usage.throttled_time`.
+/// The target is a PID or a program's name, or one of `pid_file`, `cgroup`, `unit`, `container`,
+/// `user`, `match` (a regular expression for the command line) and `every_process`.
+///
+/// `tree` includes all descendants, and `descendants_beside` measures them apart from the total.
+/// `follow` waits for a target that is not there, and finds it again after a restart.
+/// `by` ("thread", "pool", "process" or "program") fills `Usage.rows`. `why` adds the time spent
+/// waiting, throttled and blocked. `commands` keeps each program's arguments.
 #[pyclass(module = "cpuscope", frozen)]
 pub struct Counter {
     /// `None` once closed. No Python code runs while it is locked, so a signal handler or a
@@ -24,9 +32,10 @@ pub struct Counter {
     inner: Mutex<Option<cpuscope::Counter>>,
     /// The process that made the counter, which a forked child is not.
     owner: u32,
-    /// The process, or the root of the tree.
+    /// The PID that the counter was made for. None for any other target.
     #[pyo3(get)]
-    pid: u32,
+    pid: Option<u32>,
+    label: Arc<str>,
     interval: Duration,
     /// A reading takes microseconds, which is less than it costs to give up the GIL.
     is_quick: bool,
@@ -36,6 +45,15 @@ pub struct Counter {
 enum Stop {
     Failed(Error),
     Raised(PyErr),
+}
+
+impl Stop {
+    fn kind(&self) -> Option<ErrorKind> {
+        match self {
+            Stop::Failed(error) => Some(error.kind()),
+            Stop::Raised(_) => None,
+        }
+    }
 }
 
 impl From<PyErr> for Stop {
@@ -53,37 +71,62 @@ impl From<Stop> for PyErr {
     }
 }
 
-fn builder(
-    pid: u32,
-    tree: bool,
-    by: Option<&str>,
-    why: bool,
-    source: &str,
-) -> PyResult<CounterBuilder> {
-    let by = by.map(str::parse).transpose().map_err(raised)?.unwrap_or_default();
+fn builder(chosen: &Chosen, by: Option<&str>, source: &str) -> PyResult<CounterBuilder> {
     let source = source.parse().map_err(raised)?;
-    Ok(cpuscope::Counter::builder(pid).tree(tree).by(by).why(why).source(source))
+    Ok(chosen.target.clone().counter().by(convert::by(by)?).source(source))
 }
 
-/// Block for `window` seconds and return the usage of process `pid` during them. Raises
-/// `ExitedError` if it ends meanwhile. The other arguments are those of `Counter`.
+/// Block for `window` seconds and return the usage of a target during them. Raises `ExitedError`
+/// if it ends meanwhile. The other arguments are those of `Counter`.
 #[pyfunction]
-#[pyo3(signature = (pid, window = 0.75, *, tree = false, by = None, why = false, source = "auto"))]
-pub fn measure(
-    py: Python<'_>,
-    #[pyo3(from_py_with = convert::pid)] pid: u32,
+#[pyo3(signature = (
+    pid = None, window = 0.75, *,
+    pid_file = None, cgroup = None, unit = None, container = None, user = None, r#match = None,
+    every_process = false,
+    tree = false, by = None, why = false, source = "auto", commands = false,
+    descendants_beside = false,
+))]
+#[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
+pub fn measure<'py>(
+    py: Python<'py>,
+    pid: Option<Bound<'py, PyAny>>,
     window: f64,
+    pid_file: Option<PathBuf>,
+    cgroup: Option<PathBuf>,
+    unit: Option<String>,
+    container: Option<String>,
+    user: Option<Bound<'py, PyAny>>,
+    r#match: Option<String>,
+    every_process: bool,
     tree: bool,
     by: Option<&str>,
     why: bool,
     source: &str,
+    commands: bool,
+    descendants_beside: bool,
 ) -> PyResult<Usage> {
     let window = duration("window", window)?;
-    let counter = Counter::open(py, builder(pid, tree, by, why, source)?, pid, window)?;
+    let chosen = TargetArguments {
+        pid_or_name: pid,
+        pid_file,
+        cgroup,
+        unit,
+        container,
+        user,
+        pattern: r#match,
+        every_process,
+    }
+    .choose()?;
+    let builder = builder(&chosen, by, source)?
+        .tree(tree)
+        .why(why)
+        .commands(commands)
+        .descendants_beside(descendants_beside);
+    let counter = Counter::open(py, builder, chosen, window)?;
     counter.detached(py, |counter| counter.reset(window))?;
     let usage = counter.wait(py, window)?;
-    if usage.0.is_final() {
-        let message = format!("process {pid} has exited before the window was over");
+    if usage.is_final {
+        let message = format!("{} has exited before the window was over", counter.subject());
         return Err(exception(ErrorKind::Exited, message, None));
     }
     Ok(usage)
@@ -93,12 +136,17 @@ impl Counter {
     fn open(
         py: Python<'_>,
         builder: CounterBuilder,
-        pid: u32,
+        chosen: Chosen,
         interval: Duration,
     ) -> PyResult<Counter> {
-        let inner = py.detach(|| builder.build()).map_err(raised)?;
-        let owner = std::process::id();
-        Ok(Counter { inner: Mutex::new(Some(inner)), owner, pid, interval, is_quick: false })
+        let inner = Mutex::new(Some(py.detach(|| builder.build()).map_err(raised)?));
+        let (pid, label) = (chosen.pid, chosen.label.into());
+        Ok(Counter { inner, owner: std::process::id(), pid, label, interval, is_quick: false })
+    }
+
+    /// The target, as messages name it.
+    fn subject(&self) -> String {
+        self.pid.map_or_else(|| self.label.to_string(), |pid| format!("process {pid}"))
     }
 
     /// Fails in a forked child if another thread held the lock at the fork, since that thread is
@@ -108,16 +156,16 @@ impl Counter {
         let is_held = matches!(self.inner.try_lock(), Err(TryLockError::WouldBlock));
         if is_held && std::process::id() != self.owner {
             return Err(invalid(format!(
-                "the counter of process {} was made before a fork, and works only in the parent \
+                "the counter of {} was made before a fork, and works only in the parent \
                  process; make a new counter in the child",
-                self.pid
+                self.subject()
             )));
         }
         Ok(())
     }
 
     fn closed(&self) -> PyErr {
-        invalid(format!("the counter of process {} is closed; make a new one", self.pid))
+        invalid(format!("the counter of {} is closed; make a new one", self.subject()))
     }
 
     fn attached<T>(
@@ -159,7 +207,7 @@ impl Counter {
             py.check_signals()?;
             let slice = self.detached(py, |counter| counter.next_usage_timeout(interval, SLICE))?;
             if let Some(usage) = slice {
-                return Ok(Usage(usage));
+                return Ok(Usage::new(&self.label, &usage));
             }
         }
     }
@@ -169,33 +217,64 @@ impl Counter {
 impl Counter {
     #[new]
     #[pyo3(signature = (
-        pid, *, tree = false, by = None, why = false, source = "auto",
-        interval = 0.5, min_interval = 0.25, tag = 0,
+        pid = None, *,
+        pid_file = None, cgroup = None, unit = None, container = None, user = None, r#match = None,
+        every_process = false,
+        tree = false, by = None, why = false, source = "auto", commands = false,
+        descendants_beside = false, follow = false, interval = 0.5, min_interval = 0.25, tag = 0,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
-    fn new(
-        py: Python<'_>,
-        #[pyo3(from_py_with = convert::pid)] pid: u32,
+    fn new<'py>(
+        py: Python<'py>,
+        pid: Option<Bound<'py, PyAny>>,
+        pid_file: Option<PathBuf>,
+        cgroup: Option<PathBuf>,
+        unit: Option<String>,
+        container: Option<String>,
+        user: Option<Bound<'py, PyAny>>,
+        r#match: Option<String>,
+        every_process: bool,
         tree: bool,
         by: Option<&str>,
         why: bool,
         source: &str,
+        commands: bool,
+        descendants_beside: bool,
+        follow: bool,
         interval: f64,
         min_interval: f64,
         tag: u64,
     ) -> PyResult<Counter> {
-        let builder = builder(pid, tree, by, why, source)?;
-        let builder = builder.min_interval(duration("min_interval", min_interval)?).tag(tag);
-        let counter = Counter::open(py, builder, pid, duration("interval", interval)?)?;
+        let chosen = TargetArguments {
+            pid_or_name: pid,
+            pid_file,
+            cgroup,
+            unit,
+            container,
+            user,
+            pattern: r#match,
+            every_process,
+        }
+        .choose()?;
+        let builder = builder(&chosen, by, source)?
+            .tree(tree)
+            .why(why)
+            .commands(commands)
+            .descendants_beside(descendants_beside);
+        let builder =
+            builder.follow(follow).min_interval(duration("min_interval", min_interval)?).tag(tag);
+        let counter = Counter::open(py, builder, chosen, duration("interval", interval)?)?;
         let lists_all =
             counter.attached(py, |inner| inner.source() == cpuscope::Source::Snapshot)?;
-        Ok(Counter { is_quick: !(tree || why || by.is_some() || lists_all), ..counter })
+        let reads_more = tree || why || by.is_some() || descendants_beside || lists_all;
+        Ok(Counter { is_quick: counter.pid.is_some() && !reads_more, ..counter })
     }
 
     /// The usage since the last fresh reading, without waiting. Within `min_interval` it repeats
     /// that reading, or returns None if there is none yet.
     fn usage(&self, py: Python<'_>) -> PyResult<Option<Usage>> {
-        Ok(self.read(py, cpuscope::Counter::usage)?.map(Usage))
+        let usage = self.read(py, cpuscope::Counter::usage)?;
+        Ok(usage.map(|usage| Usage::new(&self.label, &usage)))
     }
 
     /// Block until the next deadline, or until the target exits, and return the usage since the
@@ -209,7 +288,14 @@ impl Counter {
 
     /// The cumulative times, always fresh. Leaves the baseline alone.
     fn sample(&self, py: Python<'_>) -> PyResult<Sample> {
-        self.read(py, cpuscope::Counter::sample).map(Sample)
+        let inner = self.read(py, cpuscope::Counter::sample)?;
+        Ok(Sample { inner, label: Arc::clone(&self.label) })
+    }
+
+    /// With `commands`: the programs that were still running at the latest reading.
+    #[getter]
+    fn open_runs(&self, py: Python<'_>) -> PyResult<Vec<ProgramRun>> {
+        self.attached(py, |counter| counter.open_runs().iter().map(ProgramRun::new).collect())
     }
 
     /// Release all that the counter holds. Closing it again does nothing.
@@ -263,13 +349,40 @@ impl Counter {
     }
 
     fn __next__(&self, py: Python<'_>) -> PyResult<Option<Usage>> {
-        match self.wait(py, self.interval) {
-            Err(Stop::Failed(error)) if error.kind() == ErrorKind::Exited => Ok(None),
-            other => Ok(Some(other?)),
+        loop {
+            match self.wait(py, self.interval) {
+                Err(stop) if stop.kind() == Some(ErrorKind::Exited) => return Ok(None),
+                // A followed target is not there at the moment.
+                Err(stop) if stop.kind() == Some(ErrorKind::NotFound) => {}
+                other => return Ok(Some(other?)),
+            }
         }
     }
 
+    fn __aiter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
+        this
+    }
+
+    fn __anext__(this: Bound<'_, Self>) -> PyResult<Bound<'_, PyAny>> {
+        this.py().import("cpuscope._async")?.call_method1("next_usage", (this,))
+    }
+
+    /// For `async for`: the seconds to sleep before `_step`.
+    fn _time_until_due(&self, py: Python<'_>) -> PyResult<f64> {
+        self.read(py, |counter| counter.time_until_due(self.interval)).map(convert::seconds)
+    }
+
+    /// For `async for`: does what is due without waiting, which may give a reading.
+    fn _step(&self, py: Python<'_>) -> PyResult<Option<Usage>> {
+        let usage =
+            self.read(py, |counter| counter.next_usage_timeout(self.interval, Duration::ZERO))?;
+        Ok(usage.map(|usage| Usage::new(&self.label, &usage)))
+    }
+
     fn __repr__(&self) -> String {
-        format!("<cpuscope.Counter pid={}>", self.pid)
+        match self.pid {
+            Some(pid) => format!("<cpuscope.Counter pid={pid}>"),
+            None => format!("<cpuscope.Counter target={:?}>", self.label),
+        }
     }
 }

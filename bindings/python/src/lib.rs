@@ -2,14 +2,24 @@
 
 mod convert;
 mod counter;
-mod readings;
+mod launch;
+mod measuring;
+mod sample;
+mod target;
+mod usage;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
     use crate::counter::{Counter, measure};
     #[pymodule_export]
-    use crate::readings::{Row, Sample, Usage};
+    use crate::launch::_launch;
+    #[pymodule_export]
+    use crate::measuring::{Measuring, measuring};
+    #[pymodule_export]
+    use crate::sample::Sample;
+    #[pymodule_export]
+    use crate::usage::{Blocked, ProgramRun, Row, Usage};
 
     #[pymodule_export]
     const DEFAULT_WINDOW: f64 = cpuscope::DEFAULT_WINDOW.as_secs_f64();

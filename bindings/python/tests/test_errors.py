@@ -50,7 +50,7 @@ def test_a_bad_time_is_a_value_error(seconds):
 
 
 def test_a_bad_choice_lists_the_good_ones():
-    with pytest.raises(ValueError, match="thread, process, program"):
+    with pytest.raises(ValueError, match="thread, pool, process, program"):
         cpuscope.Counter(os.getpid(), by="colour")
     with pytest.raises(ValueError, match="auto, clock"):
         cpuscope.Counter(os.getpid(), source="guess")

@@ -2,13 +2,20 @@
 
     cpuscope.measure(pid).percent_of_core
 
-    with cpuscope.Counter(pid, tree=True) as counter:
+    with cpuscope.measuring() as block:
+        work()
+    block.usage.cpu_time
+
+    cpuscope.run(["make", "-j8"]).usage.rows
+
+    with cpuscope.Counter("postgres", tree=True) as counter:
         for usage in counter:
             print(usage.percent_of_core)
 
 Times are seconds, as floats. What is unknown is None or an exception, never 0.
 """
 
+from . import _pickling as _pickling
 from ._errors import (
     Error,
     ExitedError,
@@ -20,27 +27,38 @@ from ._errors import (
 from ._native import (
     DEFAULT_MIN_INTERVAL,
     DEFAULT_WINDOW,
+    Blocked,
     Counter,
+    Measuring,
+    ProgramRun,
     Row,
     Sample,
     Usage,
     __version__,
     measure,
+    measuring,
 )
+from ._run import Finished, run
 
 __all__ = [
     "DEFAULT_MIN_INTERVAL",
     "DEFAULT_WINDOW",
+    "Blocked",
     "Counter",
     "Error",
     "ExitedError",
+    "Finished",
     "InvalidInputError",
+    "Measuring",
     "NotFoundError",
     "PermissionDeniedError",
+    "ProgramRun",
     "Row",
     "Sample",
     "UnsupportedError",
     "Usage",
     "__version__",
     "measure",
+    "measuring",
+    "run",
 ]

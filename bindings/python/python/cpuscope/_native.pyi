@@ -1,47 +1,100 @@
-from typing import Final, Literal, final
+from collections.abc import Callable, Coroutine
+from os import PathLike
+from typing import Any, Final, Literal, final
 
 from typing_extensions import Self, TypeAlias
 
 __all__ = [
     "DEFAULT_MIN_INTERVAL",
     "DEFAULT_WINDOW",
+    "Blocked",
     "Counter",
+    "Measuring",
+    "ProgramRun",
     "Row",
     "Sample",
     "Usage",
     "__version__",
+    "_launch",
     "measure",
+    "measuring",
 ]
 
-_By: TypeAlias = Literal["thread", "process", "program"]
+_By: TypeAlias = Literal["thread", "pool", "process", "program"]
 
 __version__: Final[str]
 DEFAULT_WINDOW: Final[float]
 DEFAULT_MIN_INTERVAL: Final[float]
 
 def measure(
-    pid: int,
+    pid: int | str | None = None,
     window: float = 0.75,
     *,
+    pid_file: str | PathLike[str] | None = None,
+    cgroup: str | PathLike[str] | None = None,
+    unit: str | None = None,
+    container: str | None = None,
+    user: str | int | None = None,
+    match: str | None = None,
+    every_process: bool = False,
     tree: bool = False,
     by: _By | None = None,
     why: bool = False,
     source: str = "auto",
+    commands: bool = False,
+    descendants_beside: bool = False,
 ) -> Usage:
-    """Block for `window` seconds and return the usage during them."""
+    """Block for `window` seconds and return the usage during them. See `Counter` for the rest."""
+
+def measuring(*, tree: bool = False, by: _By | None = None) -> Measuring:
+    """Measure this process, with all its threads, for the length of a `with` block."""
+
+def _launch(
+    request: object, should_stop: Callable[[], bool], stop: Callable[[int | None], None]
+) -> tuple[int, Usage, list[ProgramRun]]: ...
+
+@final
+class Measuring:
+    """What `measuring` returns."""
+
+    @property
+    def usage(self) -> Usage:
+        """The reading of the block, once that has ended."""
+
+    def __enter__(self) -> Self: ...
+    def __exit__(self, kind: object = None, /, *_rest: object) -> None: ...
 
 @final
 class Counter:
-    """Reads one process or tree again and again. Iterate for a reading every `interval`."""
+    """Reads one target again and again. Use `for` or `async for` for a reading every `interval`.
+
+    The target is a PID or a program's name, or one of `pid_file`, `cgroup`, `unit`, `container`,
+    `user`, `match` (a regular expression for the command line) and `every_process`.
+
+    `tree` includes all descendants, and `descendants_beside` measures them apart from the total.
+    `follow` waits for a target that is not there, and finds it again after a restart.
+    `by` fills `Usage.rows`. `why` adds the time spent waiting, throttled and blocked.
+    `commands` keeps each program's arguments.
+    """
 
     def __new__(
         cls,
-        pid: int,
+        pid: int | str | None = None,
         *,
+        pid_file: str | PathLike[str] | None = None,
+        cgroup: str | PathLike[str] | None = None,
+        unit: str | None = None,
+        container: str | None = None,
+        user: str | int | None = None,
+        match: str | None = None,
+        every_process: bool = False,
         tree: bool = False,
         by: _By | None = None,
         why: bool = False,
         source: str = "auto",
+        commands: bool = False,
+        descendants_beside: bool = False,
+        follow: bool = False,
         interval: float = 0.5,
         min_interval: float = 0.25,
         tag: int = 0,
@@ -59,7 +112,9 @@ class Counter:
         """Release all that the counter holds."""
 
     @property
-    def pid(self) -> int: ...
+    def pid(self) -> int | None: ...
+    @property
+    def open_runs(self) -> list[ProgramRun]: ...
     @property
     def name(self) -> str | None: ...
     @property
@@ -74,14 +129,22 @@ class Counter:
     def __exit__(self, *_exception: object) -> None: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> Usage: ...
+    def __aiter__(self) -> Self: ...
+    def __anext__(self) -> Coroutine[Any, Any, Usage]: ...
+    def _time_until_due(self) -> float: ...
+    def _step(self) -> Usage | None: ...
 
 @final
 class Usage:
     """A reading: the CPU time that a target used between two samples."""
 
     @property
+    def target(self) -> str:
+        """What was measured: a PID, name, pattern, path or command."""
+
+    @property
     def percent_of_core(self) -> float:
-        """100 is one busy logical CPU. It is never capped."""
+        """100 is one busy logical CPU. It is never capped. This is what `top` shows."""
 
     @property
     def percent_of_machine(self) -> float:
@@ -89,66 +152,313 @@ class Usage:
 
     @property
     def percent_of_limit(self) -> float | None:
-        """100 is all that the target's affinity and quotas allow."""
+        """100 is all that the target may use: see `limit_cores`."""
+
+    @property
+    def cpu_time(self) -> float:
+        """User plus system time."""
+
+    @property
+    def user_time(self) -> float:
+        """The part spent in user mode."""
+
+    @property
+    def system_time(self) -> float:
+        """The part spent in the kernel."""
+
+    @property
+    def elapsed(self) -> float:
+        """The window as measured, less any time that the machine slept."""
+
+    @property
+    def uncertainty(self) -> float:
+        """How far `cpu_time` may be from the truth, either way."""
+
+    @property
+    def time(self) -> float:
+        """The end of the window, as `time.time()` would give it."""
+
+    @property
+    def source(self) -> str:
+        """Where the total came from."""
+
+    @property
+    def is_complete(self) -> bool:
+        """False if the total is known to miss some of the target's time."""
+
+    @property
+    def incomplete_reason(self) -> str | None:
+        """Why the total is not complete. For people: the wording may change."""
+
+    @property
+    def remedy(self) -> Literal["tree", "follow"] | None:
+        """The option of `Counter` that would complete it, if there is one: "tree" or "follow"."""
+
+    @property
+    def left_out_time(self) -> float | None:
+        """Time that is known to be left out of `cpu_time`, and that the remedy would bring in."""
+
+    @property
+    def exited_children_time(self) -> float | None:
+        """The time of children that the target reaped in this window, as far as `cpu_time` lacks
+        it.
+        """
+
+    @property
+    def descendants_time(self) -> float | None:
+        """With `descendants_beside`: the time of the process's descendants, live or not."""
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the target ended within this window."""
+
+    @property
+    def is_restart(self) -> bool:
+        """Whether a followed target came back, as new processes, within this window."""
+
+    @property
+    def has_gap(self) -> bool:
+        """Whether the machine slept during this window."""
+
+    @property
+    def pid(self) -> int | None:
+        """The process, or the root of the tree. None if several processes match."""
+
+    @property
+    def name(self) -> str | None:
+        """Its name. The process chose it, so escape it before you show it."""
+
+    @property
+    def processes(self) -> int:
+        """How many live processes the target had at the end of the window."""
+
+    @property
+    def busiest_pid(self) -> int | None:
+        """The live process that used the most time itself."""
+
+    @property
+    def rss_bytes(self) -> int | None:
+        """Resident memory, summed over the live processes."""
+
+    @property
+    def pss_bytes(self) -> int | None:
+        """The memory of several processes, with each shared page divided among its users."""
+
+    @property
+    def peak_rss_bytes(self) -> int | None:
+        """The most resident memory that any one process is known to have held since the start."""
+
+    @property
+    def is_peak_complete(self) -> bool:
+        """False if `peak_rss_bytes` is only a lower bound."""
+
+    @property
+    def limit_cores(self) -> float | None:
+        """The CPUs that the target may use: the smallest of its affinity and its quotas."""
+
+    @property
+    def quota_cores(self) -> float | None:
+        """The tightest cgroup quota above the target, in CPUs."""
+
+    @property
+    def waiting_time(self) -> float | None:
+        """With `why`: time spent waiting for a CPU, summed over threads."""
+
+    @property
+    def is_waiting_complete(self) -> bool:
+        """False if `waiting_time` and the other times of threads are only lower bounds."""
+
+    @property
+    def throttled_time(self) -> float | None:
+        """With `why`: time held back by a quota, summed over threads."""
+
+    @property
+    def blocked(self) -> Blocked | None:
+        """With `why`: time spent asleep, by cause."""
+
+    @property
+    def thread_time(self) -> float | None:
+        """With `why`: the sum of CPU, waiting, throttled and blocked time."""
+
+    @property
+    def by(self) -> _By | None:
+        """What the rows stand for, if any were asked for."""
+
+    @property
+    def rows(self) -> list[Row]:
+        """With `by`: who used the time, largest first. The rows add up to `cpu_time`."""
+
+    @property
+    def missing_rows_reason(self) -> str | None:
+        """Why the rows could not be made, so that one row without a name has all the time."""
+
+    @property
+    def perf_refusal(self) -> str | None:
+        """Why perf, which names the briefest children, could not be used, and what would allow it."""
+
+    @property
+    def ended_runs(self) -> list[ProgramRun]:
+        """With `commands`: the programs whose runs ended within this window."""
+
+    @property
+    def machine_time(self) -> float | None:
+        """With `every_process`: the time for which the CPUs were busy, by the kernel's own
+        account.
+        """
+
+    @property
+    def each_process(self) -> list[Usage]:
+        """With `every_process`: the reading of each live one."""
+
+    @property
+    def each_tree(self) -> list[Usage]:
+        """The same, but each with its descendants."""
+
+    @property
+    def user(self) -> str | None:
+        """For one of `each_process`: its effective user."""
+
+    @property
+    def command(self) -> list[str] | None:
+        """For one of `each_process`, with `commands`: its arguments, which may hold secrets."""
+
+    @property
+    def is_new(self) -> bool:
+        """For one of `each_process`: whether an earlier reading with its PID was another
+        process's.
+        """
 
     def percent_of_core_for(self, time: float) -> float:
         """Any time within this reading, such as a row's, as percent of core."""
 
-    @property
-    def cpu_time(self) -> float: ...
-    @property
-    def user_time(self) -> float: ...
-    @property
-    def system_time(self) -> float: ...
-    @property
-    def elapsed(self) -> float: ...
-    @property
-    def uncertainty(self) -> float: ...
-    @property
-    def time(self) -> float: ...
-    @property
-    def source(self) -> str: ...
-    @property
-    def is_complete(self) -> bool: ...
-    @property
-    def incomplete_reason(self) -> str | None: ...
-    @property
-    def is_final(self) -> bool: ...
-    @property
-    def has_gap(self) -> bool: ...
-    @property
-    def pid(self) -> int | None: ...
-    @property
-    def name(self) -> str | None: ...
-    @property
-    def processes(self) -> int: ...
-    @property
-    def rss_bytes(self) -> int | None: ...
-    @property
-    def limit_cores(self) -> float | None: ...
-    @property
-    def waiting_time(self) -> float | None: ...
-    @property
-    def is_waiting_complete(self) -> bool: ...
-    @property
-    def throttled_time(self) -> float | None: ...
-    @property
-    def rows(self) -> list[Row]: ...
+    def as_dict(self) -> dict[str, Any]:
+        """The keys of a `reading` line in the command line's JSON, ready for `json.dumps`."""
 
 @final
 class Row:
-    """The share of a reading that one thread, process or program used."""
+    """The share of a reading that one thread, pool, process or program used."""
 
     @property
-    def name(self) -> str | None: ...
+    def name(self) -> str | None:
+        """The name, which may hold anything. None for time that could not be given one. Children
+        too brief to be seen have a row like "(children of make)".
+        """
+
     @property
-    def pid(self) -> int | None: ...
+    def pid(self) -> int | None:
+        """The process, in a breakdown by process or by thread."""
+
     @property
-    def tid(self) -> int | None: ...
+    def tid(self) -> int | None:
+        """The thread, in a breakdown by thread."""
+
     @property
-    def cpu_time(self) -> float: ...
+    def cpu_time(self) -> float:
+        """Its share of the reading's CPU time."""
+
     @property
-    def count(self) -> int | None: ...
+    def estimated_time(self) -> float:
+        """How much of `cpu_time` is an estimate."""
+
+    @property
+    def count(self) -> int | None:
+        """How many processes or threads the row stands for. None if none of them was seen."""
+
+    @property
+    def is_count_complete(self) -> bool:
+        """False if `count` and `started` may be too low."""
+
+    @property
+    def started(self) -> int | None:
+        """For a program or a pool: how many of `count` no earlier reading has counted."""
+
+    @property
+    def waiting_time(self) -> float | None:
+        """With `why`: its share of `Usage.waiting_time`."""
+
+    @property
+    def throttled_time(self) -> float | None:
+        """With `why`: its share of `Usage.throttled_time`."""
+
+    @property
+    def blocked(self) -> Blocked | None:
+        """With `why`: its share of `Usage.blocked`."""
+
+    @property
+    def thread_time(self) -> float | None:
+        """With `why`: its share of `Usage.thread_time`."""
+
+@final
+class Blocked:
+    """The time for which threads were asleep, summed over threads."""
+
+    @property
+    def total(self) -> float:
+        """All of it. This is measured, and its division among causes is sampled."""
+
+    @property
+    def time(self) -> dict[str, float]:
+        """By cause: "disk", "lock", "input", "child", "timer", "stopped" and "other"."""
+
+    @property
+    def idle_time(self) -> dict[str, float]:
+        """The part of each that belongs to threads that never ran in the window."""
+
+    @property
+    def unreadable_time(self) -> float:
+        """The part of "other" for which the OS would not tell the cause."""
+
+    @property
+    def state_samples(self) -> int:
+        """At how many moments the states of the threads were read. With few, the causes are rough."""
+
+    @property
+    def threads(self) -> int:
+        """How many threads were seen in the window."""
+
+    @property
+    def active_threads(self) -> int:
+        """How many of those ran, or were ready to."""
+
+@final
+class ProgramRun:
+    """One program's life in one process. An `exec` ends it and starts another with the same PID."""
+
+    @property
+    def pid(self) -> int:
+        """The process."""
+
+    @property
+    def parent_pid(self) -> int:
+        """Its parent."""
+
+    @property
+    def name(self) -> str:
+        """The name of the program, which may hold anything."""
+
+    @property
+    def command(self) -> list[str] | None:
+        """The arguments, which may hold secrets. None if it ended before they could be read."""
+
+    @property
+    def is_command_cut(self) -> bool:
+        """Whether the arguments were so long that "…" stands for their middle."""
+
+    @property
+    def start(self) -> float:
+        """When it began, as `time.time()` would give it."""
+
+    @property
+    def end(self) -> float | None:
+        """When it ended. None if it is still running."""
+
+    @property
+    def own_time(self) -> float:
+        """Its CPU time while it was measured, without that of its children."""
+
+    @property
+    def estimated_time(self) -> float:
+        """How much of `own_time` is an estimate."""
 
 @final
 class Sample:
@@ -165,4 +475,7 @@ class Sample:
     @property
     def is_final(self) -> bool: ...
     def usage_since(self, earlier: Sample) -> Usage:
-        """The reading between an earlier sample of the same counter and this one."""
+        """The reading between an earlier sample of the same counter and this one.
+
+        It cannot tell who used the time: see `Usage.missing_rows_reason`.
+        """

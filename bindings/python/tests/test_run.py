@@ -1,0 +1,112 @@
+"""`run()` as its host meets it: streams, signals, threads and failures."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import cpuscope
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+
+def shell(script, **options):
+    return cpuscope.run(["/bin/sh", "-c", script], **options)
+
+
+def test_the_command_gets_its_input_folder_and_exactly_its_environment(tmp_path):
+    done = shell("cat; pwd >&2; exit 3", input="é\n", capture_output=True, text=True, cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr) == (3, "é\n", f"{tmp_path}\n")
+    done = cpuscope.run(["/usr/bin/env"], env={"A": os.fsdecode(b"\xff")}, capture_output=True)
+    assert done.stdout == b"A=\xff\n"
+
+
+def test_the_command_starts_as_under_subprocess():
+    for command in (["grep", "^Sig[IB]", "/proc/self/status"], ["ls", "/proc/self/fd"], ["env"]):
+        theirs = subprocess.check_output(command, env=os.environ)
+        ours = cpuscope.run(command, capture_output=True).stdout
+        assert sorted(ours.splitlines()) == sorted(theirs.splitlines())
+
+
+def test_failures_are_told_as_subprocess_tells_them():
+    assert shell("kill -TERM $$").returncode == -signal.SIGTERM
+    with pytest.raises(subprocess.CalledProcessError, match="status 4"):
+        shell("exit 4", check=True)
+    with pytest.raises(cpuscope.NotFoundError, match="no-such-program"):
+        cpuscope.run(["/no-such-program"])
+    with pytest.raises(FileNotFoundError):
+        cpuscope.run(["true"], cwd="/no/such/folder")
+    with pytest.raises(cpuscope.InvalidInputError, match="breakdown"):
+        cpuscope.run(["true"], by="colour")
+    with pytest.raises(TypeError, match="no shell"):
+        cpuscope.run("make -j8")
+    for bad in ([], ["true", "\0"]):
+        with pytest.raises(cpuscope.InvalidInputError):
+            cpuscope.run(bad)
+
+
+def test_a_timeout_kills_the_command(tmp_path):
+    with pytest.raises(subprocess.TimeoutExpired, match="sleep 60"):
+        shell('trap "" TERM INT; echo $$ >pid; exec sleep 60', cwd=tmp_path, timeout=1)
+    assert not os.path.exists(f"/proc/{int((tmp_path / 'pid').read_text())}")
+
+
+@pytest.mark.parametrize("send", [os.kill, getattr(os, "killpg", None)])
+def test_ctrl_c_reaches_the_host_and_leaves_no_command(send):
+    script = """
+import signal, cpuscope
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    cpuscope.run(["sh", "-c", "echo $$; exec sleep 60"])
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], start_new_session=True, **pipes) as host:
+        command = int(host.stdout.readline())
+        send(host.pid, signal.SIGINT)
+        assert host.communicate(timeout=30) == (b"interrupted\n", b"")
+    assert not os.path.exists(f"/proc/{command}")
+
+
+def test_a_signal_that_the_host_and_the_command_survive_changes_nothing():
+    script = """
+import signal, cpuscope
+signal.signal(signal.SIGTERM, lambda *_: print("host"))
+print(cpuscope.run(["sh", "-c", "trap 'exit 5' TERM; kill -TERM 0; sleep 60"]).returncode)
+"""
+    command = [sys.executable, "-c", script]
+    assert subprocess.check_output(command, start_new_session=True, timeout=30) == b"host\n5\n"
+
+
+def test_threads_may_run_commands_at_once_and_keep_their_own_children(built):
+    def measured(milliseconds):
+        return cpuscope.run([built / "workload", "burn", milliseconds, "sleep", "200"])
+
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(measured, milliseconds) for milliseconds in ("50", "200")]
+        time.sleep(0.1)
+        with subprocess.Popen([built / "workload", "burn", "100", "exit", "9"]) as bystander:
+            times = [run.result().usage.cpu_time for run in runs]
+    assert times == pytest.approx([0.05, 0.2], abs=0.03)
+    assert bystander.returncode == 9
+
+
+def test_an_orphan_is_counted_and_commands_are_kept(built):
+    steps = "daemon [ burn 100 ] hold 64 sleep 150".split()
+    done = cpuscope.run([built / "workload", *steps], wait_all=True, commands=True)
+    assert done.usage.cpu_time >= 0.1
+    assert done.usage.is_complete
+    assert done.usage.peak_rss_bytes >= 64_000_000
+    assert steps in [run.command[1:] for run in done.usage.ended_runs if run.command]
+
+
+def test_the_work_that_a_command_hands_to_a_daemon_can_be_added(load):
+    pipes = {"stdout": load.process.stdin, "stdin": load.process.stdout}
+    done = shell("echo burn 0.15; read answer", also=[load.pid], **pipes)
+    assert done.usage.rows[0].name == "load.py"
+    assert done.usage.cpu_time == pytest.approx(0.15, abs=0.03)
