@@ -158,7 +158,7 @@ mod tests {
     use std::io::{Read, Write};
     use std::net::TcpStream;
 
-    /// More than the socket buffers of any OS hold.
+    /// More than the socket buffers of Linux and macOS hold.
     const HUGE: usize = 64 << 20;
 
     #[test]
@@ -184,6 +184,8 @@ mod tests {
         thread::sleep(2 * limits.whole_time);
         let mut rest = Vec::new();
         _ = stuck.read_to_end(&mut rest);
-        assert!(rest.len() < HUGE, "{}", rest.len());
+        // Winsock takes a whole answer of any size at once, so there the server is done with this
+        // client before it can cut it off.
+        assert!(cfg!(windows) || rest.len() < HUGE, "{}", rest.len());
     }
 }

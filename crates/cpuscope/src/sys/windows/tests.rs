@@ -105,7 +105,7 @@ fn the_table_knows_a_childs_parent_arguments_and_limit() {
     assert_eq!(entry.parent, std::process::id());
     assert_near(entry.own.total, used);
     assert!(table.age(&entry).unwrap() >= BURN / 2);
-    assert!(table.command_line(load.pid()).unwrap().ends_with("--workload obey"));
+    assert!(table.arguments(load.pid()).unwrap().join(" ").ends_with("--workload obey"));
     assert!(ProcessHandle::open_exactly(entry.id).is_some());
     assert!(
         ProcessHandle::open_exactly(ProcessId { start: entry.id.start + 1, ..entry.id }).is_none()
