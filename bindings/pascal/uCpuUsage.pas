@@ -14,6 +14,8 @@ unit uCpuUsage;
   {$MODE DELPHI}
 {$ENDIF}
 {$ALIGN 8}
+{ The unit relies on short-circuit evaluation, whatever the project's options are. }
+{$B-}
 
 interface
 
@@ -92,7 +94,8 @@ const
   OpaqueHandle = 1;
 
 type
-  { The structs of cpuscope.h. Int64 stands for uint64_t, which no time outgrows. }
+  { The structs of cpuscope.h, as far as the unit needs them: the library writes no more than Size
+    bytes. Int64 stands for uint64_t, which no time outgrows. }
   TUsage = record
     Size, Processes: Cardinal;
     PercentOfCore, PercentOfMachine, PercentOfLimit: Double;
@@ -116,6 +119,11 @@ type
 {$IFEND}
   end;
 
+{ These are the sums of the fields, so no compiler, for 32 bits or 64, can have added padding. }
+{$IF (SizeOf(TUsage) <> 88) or (SizeOf(TSample) <> 40)}
+  {$MESSAGE FATAL 'The records do not have the layout of cpuscope.h'}
+{$IFEND}
+
 function cpuscope_measure(PID, Window: Cardinal; var Usage: TUsage): Integer;
   cdecl; external LibraryName;
 function cpuscope_counter_new(PID, Flags, MinInterval: Cardinal; var Counter: Pointer): Integer;
@@ -132,19 +140,39 @@ function cpuscope_last_message: PAnsiChar;
 threadvar
   LastError: TCPUUsageError;
 
+{$IF Declared(Get8087CW)}
+{ Changes this thread alone. The setters also change what new threads start with, so that is put
+  back at once. }
+procedure SetFloatState(const State: TFloatState);
+var
+  Defaults: TFloatState;
+begin
+  Defaults.X87 := Default8087CW;
+  Set8087CW(State.X87);
+  Default8087CW := Defaults.X87;
+  {$IF Declared(GetMXCSR)}
+  Defaults.SSE := DefaultMXCSR;
+  SetMXCSR(State.SSE);
+  DefaultMXCSR := Defaults.SSE;
+  {$IFEND}
+end;
+{$IFEND}
+
 { Pascal traps on floating-point exceptions, and Rust assumes that nothing does. }
 function MaskFloatExceptions: TFloatState;
+{$IF Declared(Get8087CW)}
+var
+  Masked: TFloatState;
+{$IFEND}
 begin
 {$IF Declared(Get8087CW)}
-  { The setters also change what new threads start with, so that is put back at once. }
   Result.X87 := Get8087CW;
-  Set8087CW(Result.X87 or $3F);
-  Default8087CW := Result.X87;
+  Masked.X87 := Result.X87 or $3F;
   {$IF Declared(GetMXCSR)}
   Result.SSE := GetMXCSR;
-  SetMXCSR(Result.SSE or $1F80);
-  DefaultMXCSR := Result.SSE;
+  Masked.SSE := Result.SSE or $1F80;
   {$IFEND}
+  SetFloatState(Masked);
 {$ELSE}
   Result.Mask := SetExceptionMask([exInvalidOp, exDenormalized, exZeroDivide, exOverflow,
     exUnderflow, exPrecision]);
@@ -154,10 +182,7 @@ end;
 procedure RestoreFloatState(const Saved: TFloatState);
 begin
 {$IF Declared(Get8087CW)}
-  Set8087CW(Saved.X87);
-  {$IF Declared(GetMXCSR)}
-  SetMXCSR(Saved.SSE);
-  {$IFEND}
+  SetFloatState(Saved);
 {$ELSE}
   ClearExceptions(False);
   SetExceptionMask(Saved.Mask);

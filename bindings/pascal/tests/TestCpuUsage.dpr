@@ -139,6 +139,22 @@ begin
   Check((During = 0) and (Get8087CW = X87) and (wsLastError = cueNone), 'the state is restored');
 end;
 
+{ The defaults are what new threads start with, and need not be the calling thread's state. }
+procedure TheDefaultsOfOtherThreadsAreLeftAlone;
+var
+  X87: Word;
+  SSE: Cardinal;
+begin
+  X87 := Get8087CW xor $C00;
+  SSE := GetMXCSR xor $6000;
+  Default8087CW := X87;
+  DefaultMXCSR := SSE;
+  wsDestroyUsageCounter(wsCreateUsageCounter(GetProcessID));
+  Check((Default8087CW = X87) and (DefaultMXCSR = SSE), 'the defaults are as they were');
+  Default8087CW := Get8087CW;
+  DefaultMXCSR := GetMXCSR;
+end;
+
 { The classic unit reads about -42,850% when a time passes 2^32 units, which is 429.5 s. }
 procedure NothingHappensAt429Seconds;
 var
@@ -177,6 +193,7 @@ begin
     AChildIsMeasuredAndThenGone;
     FailuresGiveNilOrZeroAndSayWhy;
     FloatExceptionsAreMaskedAndRestored;
+    TheDefaultsOfOtherThreadsAreLeftAlone;
   end;
   WriteLn(Trim('Pascal unit: ok ' + ParamStr(1)));
 end.
