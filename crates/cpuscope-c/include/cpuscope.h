@@ -23,13 +23,119 @@
 #define CPUSCOPE_DEFAULT_MIN_INTERVAL_MS 250
 
 /**
- * A flag of `cpuscope_counter_new`: include all descendants, even short-lived and orphaned ones.
- * Windows can miss those, so there `is_complete` is always 0.
+ * A flag of a counter: include all descendants, even short-lived and orphaned ones.
+ * Windows can miss those, and `is_complete` then says so.
  */
 #define CPUSCOPE_TREE 1
 
 /**
- * Reads one process or tree again and again.
+ * A flag of a counter: wait for a target that is not there, and find it again after a restart.
+ * While nothing matches, a reading is `CPUSCOPE_NOT_FOUND`. It changes nothing for a PID.
+ */
+#define CPUSCOPE_FOLLOW 2
+
+/**
+ * A flag of a counter: tell the time spent waiting, throttled and blocked. It reads every thread.
+ */
+#define CPUSCOPE_WHY 4
+
+/**
+ * A flag of a counter: a row for each thread. A counter has at most one `CPUSCOPE_BY_` flag.
+ */
+#define CPUSCOPE_BY_THREAD 256
+
+/**
+ * A flag of a counter: a row for all the threads whose names differ only in their numbering.
+ */
+#define CPUSCOPE_BY_POOL 512
+
+/**
+ * A flag of a counter: a row for each process.
+ */
+#define CPUSCOPE_BY_PROCESS 1024
+
+/**
+ * A flag of a counter: a row for all the processes of one name.
+ */
+#define CPUSCOPE_BY_PROGRAM 2048
+
+/**
+ * A kind of target: the processes that answer to a whole name, such as "postgres", summed.
+ */
+#define CPUSCOPE_TARGET_NAME 1
+
+/**
+ * A kind of target: the processes whose PIDs are in a file.
+ */
+#define CPUSCOPE_TARGET_PID_FILE 2
+
+/**
+ * A kind of target: a cgroup and those below it, by its path (Linux).
+ */
+#define CPUSCOPE_TARGET_CGROUP 3
+
+/**
+ * A kind of target: a systemd unit (Linux).
+ */
+#define CPUSCOPE_TARGET_UNIT 4
+
+/**
+ * A kind of target: a Docker, Podman or Kubernetes container, by its name or id (Linux).
+ */
+#define CPUSCOPE_TARGET_CONTAINER 5
+
+/**
+ * A kind of target: the processes of a user, by name or uid (Linux and macOS).
+ */
+#define CPUSCOPE_TARGET_USER 6
+
+/**
+ * Stands for a time or a size that is not known. Only signed fields can hold it.
+ */
+#define CPUSCOPE_UNKNOWN -1
+
+/**
+ * A cause of sleep, as an index: uninterruptible sleep for storage or paging.
+ */
+#define CPUSCOPE_CAUSE_DISK 0
+
+/**
+ * A futex, file lock or semaphore. From outside, a condition variable looks the same.
+ */
+#define CPUSCOPE_CAUSE_LOCK 1
+
+/**
+ * A socket, pipe or terminal, or `poll` and its kind.
+ */
+#define CPUSCOPE_CAUSE_INPUT 2
+
+/**
+ * `wait` and its kind, and `vfork`.
+ */
+#define CPUSCOPE_CAUSE_CHILD 3
+
+/**
+ * A plain sleep.
+ */
+#define CPUSCOPE_CAUSE_TIMER 4
+
+/**
+ * A stop signal, a debugger or a freezer.
+ */
+#define CPUSCOPE_CAUSE_STOPPED 5
+
+/**
+ * The cause is not known, or may not be read.
+ */
+#define CPUSCOPE_CAUSE_OTHER 6
+
+/**
+ * How many causes there are. It never changes.
+ */
+#define CPUSCOPE_CAUSES 7
+
+/**
+ * Reads one target again and again.
  */
 typedef struct cpuscope_counter cpuscope_counter;
 
@@ -95,7 +201,125 @@ typedef struct cpuscope_usage {
      * 1 if the target ended within this window.
      */
     uint32_t is_final;
+    /**
+     * The process, or the root of the tree. 0 if several processes match.
+     */
+    uint32_t pid;
+    /**
+     * With a `CPUSCOPE_BY_` flag: how many rows `cpuscope_counter_row` has for this reading.
+     */
+    uint32_t row_count;
+    /**
+     * If the total is not complete: the flag that would mend it, `CPUSCOPE_TREE` or
+     * `CPUSCOPE_FOLLOW`, or 0 if none would.
+     */
+    uint32_t remedy;
+    /**
+     * 1 if a followed target came back, as new processes, within this window.
+     */
+    uint32_t is_restart;
+    /**
+     * Time that is known to be left out of `cpu_time_ns`, and that the remedy would bring in.
+     * This and every signed field below is `CPUSCOPE_UNKNOWN` if it is not known.
+     */
+    int64_t left_out_time_ns;
+    /**
+     * The time of children that the target reaped in this window, if that is not in the total.
+     */
+    int64_t exited_children_time_ns;
+    /**
+     * Resident memory, summed over the live processes.
+     */
+    int64_t rss_bytes;
+    /**
+     * The memory of several processes, with each shared page divided among its users (Linux).
+     */
+    int64_t pss_bytes;
+    /**
+     * The most resident memory that any one process is known to have held since the counter began.
+     */
+    int64_t peak_rss_bytes;
+    /**
+     * 0 if `peak_rss_bytes` is only a lower bound.
+     */
+    uint32_t is_peak_complete;
+    /**
+     * 0 if the times below are only lower bounds, because threads came and went unseen.
+     */
+    uint32_t is_waiting_complete;
+    /**
+     * With `CPUSCOPE_WHY`: time spent waiting for a CPU, summed over threads.
+     */
+    int64_t waiting_time_ns;
+    /**
+     * With `CPUSCOPE_WHY`: time held back by a quota, summed over threads.
+     */
+    int64_t throttled_time_ns;
+    /**
+     * With `CPUSCOPE_WHY`: time spent asleep, summed over threads, for each `CPUSCOPE_CAUSE_`.
+     * The sum is measured, and its division is sampled.
+     */
+    int64_t blocked_time_ns[CPUSCOPE_CAUSES];
+    /**
+     * The part of each that belongs to threads that never ran in the window, such as an idle pool.
+     */
+    int64_t idle_time_ns[CPUSCOPE_CAUSES];
+    /**
+     * At how many moments the threads' states were read. With only a few, the causes are rough.
+     * They are read while `cpuscope_counter_next_usage` waits, so prefer that call.
+     */
+    uint32_t state_samples;
+    /**
+     * How many threads `blocked_time_ns` is summed over.
+     */
+    uint32_t threads;
 } cpuscope_usage;
+
+/**
+ * The share of a reading that one thread, pool, process or program used.
+ */
+typedef struct cpuscope_row {
+    /**
+     * Set this to `sizeof(cpuscope_row)`. It works as in `cpuscope_usage`.
+     */
+    uint32_t size;
+    /**
+     * The process, in a breakdown by process or by thread. Otherwise 0.
+     */
+    uint32_t pid;
+    /**
+     * The thread, in a breakdown by thread. Otherwise 0.
+     */
+    uint64_t tid;
+    /**
+     * Its share of the reading's CPU time. The rows add up to that.
+     */
+    uint64_t cpu_time_ns;
+    /**
+     * How much of `cpu_time_ns` is an estimate.
+     */
+    uint64_t estimated_time_ns;
+    /**
+     * How many processes or threads used that time. 0 if none of them was seen.
+     */
+    uint32_t count;
+    /**
+     * 0 if `count` may be too low, because processes came and went unseen.
+     */
+    uint32_t is_count_complete;
+    /**
+     * With `CPUSCOPE_WHY`, these three are its shares of the reading's, or `CPUSCOPE_UNKNOWN`.
+     */
+    int64_t waiting_time_ns;
+    /**
+     * See `waiting_time_ns`.
+     */
+    int64_t throttled_time_ns;
+    /**
+     * See `waiting_time_ns`.
+     */
+    int64_t blocked_time_ns[CPUSCOPE_CAUSES];
+} cpuscope_row;
 
 /**
  * The cumulative CPU time of a target at one instant.
@@ -189,7 +413,8 @@ const char *cpuscope_version(void);
 cpuscope_status cpuscope_measure(uint32_t pid, uint32_t window_ms, struct cpuscope_usage *usage);
 
 /**
- * Pins the identity of process `pid` and takes the baseline. `flags` is 0 or `CPUSCOPE_TREE`.
+ * Pins the identity of process `pid` and takes the baseline. `flags` is 0, or flags such as
+ * `CPUSCOPE_TREE | CPUSCOPE_BY_PROGRAM`.
  * `*counter` becomes a counter for `cpuscope_counter_free` to release, or null on failure.
  *
  * # Safety
@@ -200,6 +425,20 @@ cpuscope_status cpuscope_counter_new(uint32_t pid,
                                      uint32_t flags,
                                      uint32_t min_interval_ms,
                                      struct cpuscope_counter **counter);
+
+/**
+ * Like `cpuscope_counter_new`, for a `target` of a `kind` such as `CPUSCOPE_TARGET_NAME`.
+ * The text is UTF-8, but for a path on Unix. `CPUSCOPE_NOT_FOUND` if nothing matches.
+ *
+ * # Safety
+ *
+ * `target` must end with a null byte, and `counter` must point to a variable.
+ */
+cpuscope_status cpuscope_counter_find(uint32_t kind,
+                                      const char *target,
+                                      uint32_t flags,
+                                      uint32_t min_interval_ms,
+                                      struct cpuscope_counter **counter);
 
 /**
  * Gives the usage since the last fresh reading. Never blocks.
@@ -226,6 +465,33 @@ cpuscope_status cpuscope_counter_usage(struct cpuscope_counter *counter,
 cpuscope_status cpuscope_counter_next_usage(struct cpuscope_counter *counter,
                                             uint32_t interval_ms,
                                             struct cpuscope_usage *usage);
+
+/**
+ * Gives row `index` of the latest reading, which has `row_count` of them, largest first.
+ *
+ * Unless `name` is null, `*name` becomes the row's name, or null for time that has none. It is
+ * UTF-8, and lasts until the counter gives another reading or is freed. The process chose it, so
+ * escape it before you show it.
+ *
+ * # Safety
+ *
+ * `counter` must not have been freed, and `row->size` must be set.
+ */
+cpuscope_status cpuscope_counter_row(struct cpuscope_counter *counter,
+                                     uint32_t index,
+                                     struct cpuscope_row *row,
+                                     const char **name);
+
+/**
+ * Why the total of the latest reading is not complete, in words for people, or null if it is
+ * complete or there is none. Unlike `cpuscope_last_message`, it lasts until the counter gives
+ * another reading or is freed.
+ *
+ * # Safety
+ *
+ * `counter` must not have been freed.
+ */
+const char *cpuscope_counter_incomplete_reason(const struct cpuscope_counter *counter);
 
 /**
  * Gives the cumulative times, always fresh. Leaves the baseline alone.

@@ -5,17 +5,21 @@
 #![allow(unsafe_code, reason = "this crate is the C boundary")]
 #![warn(missing_docs)]
 
+/// cbindgen:ignore
+mod layout;
+mod options;
 mod results;
 mod status;
 #[cfg(test)]
 mod tests;
 
-pub use results::{Sample, Usage};
+pub use options::*;
+pub use results::*;
 pub use status::*;
 
-use results::Slot;
+use cpuscope::Target;
 use status::{Failure, guard};
-use std::ffi::c_char;
+use std::ffi::{CStr, CString, c_char};
 use std::ptr;
 use std::time::Duration;
 
@@ -25,12 +29,29 @@ pub const CPUSCOPE_DEFAULT_WINDOW_MS: u32 = 750;
 /// A good minimum interval for `cpuscope_counter_new`.
 pub const CPUSCOPE_DEFAULT_MIN_INTERVAL_MS: u32 = 250;
 
-/// A flag of `cpuscope_counter_new`: include all descendants, even short-lived and orphaned ones.
-/// Windows can miss those, so there `is_complete` is always 0.
-pub const CPUSCOPE_TREE: u32 = 1;
+/// Reads one target again and again.
+pub struct Counter {
+    inner: cpuscope::Counter,
+    /// These two are of the latest reading that the caller was given.
+    rows: Vec<(Row, Option<CString>)>,
+    incomplete_reason: Option<CString>,
+}
 
-/// Reads one process or tree again and again.
-pub struct Counter(cpuscope::Counter);
+impl Counter {
+    fn report(&mut self, usage: &cpuscope::Usage, slot: Slot<Usage>) {
+        self.rows = usage.rows().iter().map(|row| (row.into(), row.name().map(c_string))).collect();
+        self.incomplete_reason = usage.incomplete_reason().map(c_string);
+        slot.report(usage);
+    }
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
+}
+
+fn pointer_to(text: Option<&CString>) -> *const c_char {
+    text.map_or(ptr::null(), |text| text.as_ptr())
+}
 
 fn millis(count: u32) -> Duration {
     Duration::from_millis(count.into())
@@ -39,9 +60,31 @@ fn millis(count: u32) -> Duration {
 /// # Safety
 ///
 /// `counter` is null, or live and not in use elsewhere.
-unsafe fn borrow<'a>(counter: *mut Counter) -> Result<&'a mut cpuscope::Counter, Failure> {
+unsafe fn borrow<'a>(counter: *mut Counter) -> Result<&'a mut Counter, Failure> {
     // SAFETY: the caller's promise.
-    Ok(&mut unsafe { counter.as_mut() }.ok_or_else(|| Failure::null("counter"))?.0)
+    unsafe { counter.as_mut() }.ok_or_else(|| Failure::null("counter"))
+}
+
+/// Makes `*counter` a new counter, or null on failure.
+///
+/// # Safety
+///
+/// `counter` is null, or points to a variable.
+unsafe fn open(
+    target: Result<Target, Failure>,
+    flags: u32,
+    min_interval_ms: u32,
+    counter: *mut *mut Counter,
+) -> Result<(), Failure> {
+    if counter.is_null() {
+        return Err(Failure::null("counter"));
+    }
+    // SAFETY: it is not null, and the caller's promise.
+    let give = |value| unsafe { counter.write(value) };
+    give(ptr::null_mut());
+    let inner = builder(target?, flags)?.min_interval(millis(min_interval_ms)).build()?;
+    give(Box::into_raw(Box::new(Counter { inner, rows: Vec::new(), incomplete_reason: None })));
+    Ok(())
 }
 
 /// The version of the library, such as "0.1.0". The string is static.
@@ -66,7 +109,8 @@ pub unsafe extern "C" fn cpuscope_measure(pid: u32, window_ms: u32, usage: *mut 
     })
 }
 
-/// Pins the identity of process `pid` and takes the baseline. `flags` is 0 or `CPUSCOPE_TREE`.
+/// Pins the identity of process `pid` and takes the baseline. `flags` is 0, or flags such as
+/// `CPUSCOPE_TREE | CPUSCOPE_BY_PROGRAM`.
 /// `*counter` becomes a counter for `cpuscope_counter_free` to release, or null on failure.
 ///
 /// # Safety
@@ -79,21 +123,33 @@ pub unsafe extern "C" fn cpuscope_counter_new(
     min_interval_ms: u32,
     counter: *mut *mut Counter,
 ) -> Status {
+    // SAFETY: the caller's promise.
+    guard(|| unsafe { open(Ok(Target::pid(pid)), flags, min_interval_ms, counter) })
+}
+
+/// Like `cpuscope_counter_new`, for a `target` of a `kind` such as `CPUSCOPE_TARGET_NAME`.
+/// The text is UTF-8, but for a path on Unix. `CPUSCOPE_NOT_FOUND` if nothing matches.
+///
+/// # Safety
+///
+/// `target` must end with a null byte, and `counter` must point to a variable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cpuscope_counter_find(
+    kind: u32,
+    target: *const c_char,
+    flags: u32,
+    min_interval_ms: u32,
+    counter: *mut *mut Counter,
+) -> Status {
     guard(|| {
-        if counter.is_null() {
-            return Err(Failure::null("counter"));
-        }
-        // SAFETY: it is not null, and the caller's promise.
-        let give = |value| unsafe { counter.write(value) };
-        give(ptr::null_mut());
-        if flags & !CPUSCOPE_TREE != 0 {
-            let message = format!("flags {flags:#x} are unknown; use 0 or CPUSCOPE_TREE");
-            return Err(Failure::new(CPUSCOPE_INVALID_INPUT, message));
-        }
-        let builder = cpuscope::Counter::builder(pid).tree(flags & CPUSCOPE_TREE != 0);
-        let built = builder.min_interval(millis(min_interval_ms)).build()?;
-        give(Box::into_raw(Box::new(Counter(built))));
-        Ok(())
+        let target = if target.is_null() {
+            Err(Failure::null("target"))
+        } else {
+            // SAFETY: it is not null, and the caller's promise.
+            options::target(kind, unsafe { CStr::from_ptr(target) })
+        };
+        // SAFETY: the caller's promise.
+        unsafe { open(target, flags, min_interval_ms, counter) }
     })
 }
 
@@ -114,7 +170,8 @@ pub unsafe extern "C" fn cpuscope_counter_usage(
     guard(|| {
         // SAFETY: the caller's promise.
         let (counter, slot) = unsafe { (borrow(counter)?, Slot::new(usage)?) };
-        slot.report(&counter.usage()?.ok_or_else(|| Failure::plain(CPUSCOPE_NOT_YET))?);
+        let usage = counter.inner.usage()?.ok_or_else(|| Failure::plain(CPUSCOPE_NOT_YET))?;
+        counter.report(&usage, slot);
         Ok(())
     })
 }
@@ -134,9 +191,58 @@ pub unsafe extern "C" fn cpuscope_counter_next_usage(
     guard(|| {
         // SAFETY: the caller's promise.
         let (counter, slot) = unsafe { (borrow(counter)?, Slot::new(usage)?) };
-        slot.report(&counter.next_usage(millis(interval_ms))?);
+        let usage = counter.inner.next_usage(millis(interval_ms))?;
+        counter.report(&usage, slot);
         Ok(())
     })
+}
+
+/// Gives row `index` of the latest reading, which has `row_count` of them, largest first.
+///
+/// Unless `name` is null, `*name` becomes the row's name, or null for time that has none. It is
+/// UTF-8, and lasts until the counter gives another reading or is freed. The process chose it, so
+/// escape it before you show it.
+///
+/// # Safety
+///
+/// `counter` must not have been freed, and `row->size` must be set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cpuscope_counter_row(
+    counter: *mut Counter,
+    index: u32,
+    row: *mut Row,
+    name: *mut *const c_char,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller's promise.
+        let (counter, slot) = unsafe { (borrow(counter)?, Slot::new(row)?) };
+        let Some((found, its_name)) = counter.rows.get(index as usize) else {
+            let count = counter.rows.len();
+            let message = format!("there is no row {index}; the latest reading has {count}");
+            return Err(Failure::new(CPUSCOPE_INVALID_INPUT, message));
+        };
+        slot.fill(*found);
+        if !name.is_null() {
+            // SAFETY: it is not null, and the caller's promise.
+            unsafe { name.write(pointer_to(its_name.as_ref())) };
+        }
+        Ok(())
+    })
+}
+
+/// Why the total of the latest reading is not complete, in words for people, or null if it is
+/// complete or there is none. Unlike `cpuscope_last_message`, it lasts until the counter gives
+/// another reading or is freed.
+///
+/// # Safety
+///
+/// `counter` must not have been freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cpuscope_counter_incomplete_reason(
+    counter: *const Counter,
+) -> *const c_char {
+    // SAFETY: the caller's promise.
+    pointer_to(unsafe { counter.as_ref() }.and_then(|counter| counter.incomplete_reason.as_ref()))
 }
 
 /// Gives the cumulative times, always fresh. Leaves the baseline alone.
@@ -152,7 +258,7 @@ pub unsafe extern "C" fn cpuscope_counter_sample(
     guard(|| {
         // SAFETY: the caller's promise.
         let (counter, slot) = unsafe { (borrow(counter)?, Slot::new(sample)?) };
-        slot.fill(Sample::from(&counter.sample()?));
+        slot.fill(Sample::from(&counter.inner.sample()?));
         Ok(())
     })
 }
@@ -169,7 +275,7 @@ pub unsafe extern "C" fn cpuscope_counter_tag(counter: *mut Counter, tag: *mut u
             return Err(Failure::null("tag"));
         }
         // SAFETY: the caller's promise. 32-bit C may align a `uint64_t` less than Rust does.
-        unsafe { tag.write_unaligned(borrow(counter)?.tag()) };
+        unsafe { tag.write_unaligned(borrow(counter)?.inner.tag()) };
         Ok(())
     })
 }
@@ -183,7 +289,7 @@ pub unsafe extern "C" fn cpuscope_counter_tag(counter: *mut Counter, tag: *mut u
 pub unsafe extern "C" fn cpuscope_counter_set_tag(counter: *mut Counter, tag: u64) -> Status {
     guard(|| {
         // SAFETY: the caller's promise.
-        unsafe { borrow(counter) }?.set_tag(tag);
+        unsafe { borrow(counter) }?.inner.set_tag(tag);
         Ok(())
     })
 }

@@ -3,9 +3,31 @@
 //! A struct only ever grows at its end, by a multiple of 8 bytes and with no padding, so its
 //! layout is the same for every compiler and its size tells which fields it has.
 
+use crate::options::flag_of;
 use crate::status::{CPUSCOPE_INVALID_INPUT, Failure, set_message};
+use cpuscope::{Blocked, Cause};
 use std::ptr;
 use std::time::{Duration, SystemTime};
+
+/// Stands for a time or a size that is not known. Only signed fields can hold it.
+pub const CPUSCOPE_UNKNOWN: i64 = -1;
+
+/// A cause of sleep, as an index: uninterruptible sleep for storage or paging.
+pub const CPUSCOPE_CAUSE_DISK: usize = 0;
+/// A futex, file lock or semaphore. From outside, a condition variable looks the same.
+pub const CPUSCOPE_CAUSE_LOCK: usize = 1;
+/// A socket, pipe or terminal, or `poll` and its kind.
+pub const CPUSCOPE_CAUSE_INPUT: usize = 2;
+/// `wait` and its kind, and `vfork`.
+pub const CPUSCOPE_CAUSE_CHILD: usize = 3;
+/// A plain sleep.
+pub const CPUSCOPE_CAUSE_TIMER: usize = 4;
+/// A stop signal, a debugger or a freezer.
+pub const CPUSCOPE_CAUSE_STOPPED: usize = 5;
+/// The cause is not known, or may not be read.
+pub const CPUSCOPE_CAUSE_OTHER: usize = 6;
+/// How many causes there are. It never changes.
+pub const CPUSCOPE_CAUSES: usize = 7;
 
 /// A reading: the CPU time that a target used between two samples.
 #[repr(C)]
@@ -38,6 +60,70 @@ pub struct Usage {
     pub is_complete: u32,
     /// 1 if the target ended within this window.
     pub is_final: u32,
+    /// The process, or the root of the tree. 0 if several processes match.
+    pub pid: u32,
+    /// With a `CPUSCOPE_BY_` flag: how many rows `cpuscope_counter_row` has for this reading.
+    pub row_count: u32,
+    /// If the total is not complete: the flag that would mend it, `CPUSCOPE_TREE` or
+    /// `CPUSCOPE_FOLLOW`, or 0 if none would.
+    pub remedy: u32,
+    /// 1 if a followed target came back, as new processes, within this window.
+    pub is_restart: u32,
+    /// Time that is known to be left out of `cpu_time_ns`, and that the remedy would bring in.
+    /// This and every signed field below is `CPUSCOPE_UNKNOWN` if it is not known.
+    pub left_out_time_ns: i64,
+    /// The time of children that the target reaped in this window, if that is not in the total.
+    pub exited_children_time_ns: i64,
+    /// Resident memory, summed over the live processes.
+    pub rss_bytes: i64,
+    /// The memory of several processes, with each shared page divided among its users (Linux).
+    pub pss_bytes: i64,
+    /// The most resident memory that any one process is known to have held since the counter began.
+    pub peak_rss_bytes: i64,
+    /// 0 if `peak_rss_bytes` is only a lower bound.
+    pub is_peak_complete: u32,
+    /// 0 if the times below are only lower bounds, because threads came and went unseen.
+    pub is_waiting_complete: u32,
+    /// With `CPUSCOPE_WHY`: time spent waiting for a CPU, summed over threads.
+    pub waiting_time_ns: i64,
+    /// With `CPUSCOPE_WHY`: time held back by a quota, summed over threads.
+    pub throttled_time_ns: i64,
+    /// With `CPUSCOPE_WHY`: time spent asleep, summed over threads, for each `CPUSCOPE_CAUSE_`.
+    /// The sum is measured, and its division is sampled.
+    pub blocked_time_ns: [i64; CPUSCOPE_CAUSES],
+    /// The part of each that belongs to threads that never ran in the window, such as an idle pool.
+    pub idle_time_ns: [i64; CPUSCOPE_CAUSES],
+    /// At how many moments the threads' states were read. With only a few, the causes are rough.
+    /// They are read while `cpuscope_counter_next_usage` waits, so prefer that call.
+    pub state_samples: u32,
+    /// How many threads `blocked_time_ns` is summed over.
+    pub threads: u32,
+}
+
+/// The share of a reading that one thread, pool, process or program used.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Row {
+    /// Set this to `sizeof(cpuscope_row)`. It works as in `cpuscope_usage`.
+    pub size: u32,
+    /// The process, in a breakdown by process or by thread. Otherwise 0.
+    pub pid: u32,
+    /// The thread, in a breakdown by thread. Otherwise 0.
+    pub tid: u64,
+    /// Its share of the reading's CPU time. The rows add up to that.
+    pub cpu_time_ns: u64,
+    /// How much of `cpu_time_ns` is an estimate.
+    pub estimated_time_ns: u64,
+    /// How many processes or threads used that time. 0 if none of them was seen.
+    pub count: u32,
+    /// 0 if `count` may be too low, because processes came and went unseen.
+    pub is_count_complete: u32,
+    /// With `CPUSCOPE_WHY`, these three are its shares of the reading's, or `CPUSCOPE_UNKNOWN`.
+    pub waiting_time_ns: i64,
+    /// See `waiting_time_ns`.
+    pub throttled_time_ns: i64,
+    /// See `waiting_time_ns`.
+    pub blocked_time_ns: [i64; CPUSCOPE_CAUSES],
 }
 
 /// The cumulative CPU time of a target at one instant.
@@ -64,6 +150,35 @@ fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
+fn or_unknown(value: Option<u64>) -> i64 {
+    value.map_or(CPUSCOPE_UNKNOWN, |value| value.try_into().unwrap_or(i64::MAX))
+}
+
+fn nanos_or_unknown(time: Option<Duration>) -> i64 {
+    or_unknown(time.map(nanos))
+}
+
+fn by_cause(
+    blocked: Option<&Blocked>,
+    time: fn(&Blocked, Cause) -> Duration,
+) -> [i64; CPUSCOPE_CAUSES] {
+    let Some(blocked) = blocked else { return [CPUSCOPE_UNKNOWN; CPUSCOPE_CAUSES] };
+    let mut times = [Duration::ZERO; CPUSCOPE_CAUSES];
+    for cause in Cause::all() {
+        let index = match cause {
+            Cause::Disk => CPUSCOPE_CAUSE_DISK,
+            Cause::Lock => CPUSCOPE_CAUSE_LOCK,
+            Cause::Input => CPUSCOPE_CAUSE_INPUT,
+            Cause::Child => CPUSCOPE_CAUSE_CHILD,
+            Cause::Timer => CPUSCOPE_CAUSE_TIMER,
+            Cause::Stopped => CPUSCOPE_CAUSE_STOPPED,
+            _ => CPUSCOPE_CAUSE_OTHER,
+        };
+        times[index] += time(blocked, cause);
+    }
+    times.map(|time| nanos_or_unknown(Some(time)))
+}
+
 fn unix_nanos(time: SystemTime) -> i64 {
     match time.duration_since(SystemTime::UNIX_EPOCH) {
         Ok(after) => 0i64.saturating_add_unsigned(nanos(after)),
@@ -87,6 +202,40 @@ impl From<&cpuscope::Usage> for Usage {
             unix_time_ns: unix_nanos(usage.time()),
             is_complete: usage.is_complete().into(),
             is_final: usage.is_final().into(),
+            pid: usage.pid().unwrap_or(0),
+            row_count: usage.rows().len().try_into().unwrap_or(u32::MAX),
+            remedy: flag_of(usage.remedy()),
+            is_restart: usage.is_restart().into(),
+            left_out_time_ns: nanos_or_unknown(usage.left_out_time()),
+            exited_children_time_ns: nanos_or_unknown(usage.exited_children_time()),
+            rss_bytes: or_unknown(usage.rss_bytes()),
+            pss_bytes: or_unknown(usage.pss_bytes()),
+            peak_rss_bytes: or_unknown(usage.peak_rss_bytes()),
+            is_peak_complete: usage.is_peak_complete().into(),
+            is_waiting_complete: usage.is_waiting_complete().into(),
+            waiting_time_ns: nanos_or_unknown(usage.waiting_time()),
+            throttled_time_ns: nanos_or_unknown(usage.throttled_time()),
+            blocked_time_ns: by_cause(usage.blocked(), Blocked::time),
+            idle_time_ns: by_cause(usage.blocked(), Blocked::idle_time),
+            state_samples: usage.blocked().map_or(0, Blocked::state_samples),
+            threads: usage.blocked().map_or(0, Blocked::threads),
+        }
+    }
+}
+
+impl From<&cpuscope::Row> for Row {
+    fn from(row: &cpuscope::Row) -> Row {
+        Row {
+            size: 0,
+            pid: row.pid().unwrap_or(0),
+            tid: row.tid().unwrap_or(0),
+            cpu_time_ns: nanos(row.cpu_time()),
+            estimated_time_ns: nanos(row.estimated_time()),
+            count: row.count().unwrap_or(0),
+            is_count_complete: (row.is_count_complete() && row.count().is_some()).into(),
+            waiting_time_ns: nanos_or_unknown(row.waiting_time()),
+            throttled_time_ns: nanos_or_unknown(row.throttled_time()),
+            blocked_time_ns: by_cause(row.blocked(), Blocked::time),
         }
     }
 }
@@ -121,6 +270,12 @@ impl Growable for Usage {
 impl Growable for Sample {
     const ARGUMENT: &str = "sample";
     const FIRST_SIZE: u32 = 40;
+}
+
+/// cbindgen:ignore
+impl Growable for Row {
+    const ARGUMENT: &str = "row";
+    const FIRST_SIZE: u32 = 112;
 }
 
 /// The caller's struct. It is checked before measuring, so that a mistake loses no reading.

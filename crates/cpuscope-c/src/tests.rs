@@ -4,7 +4,6 @@ use crate::results::Growable;
 use crate::status::set_message;
 use crate::*;
 use std::ffi::CStr;
-use std::mem::offset_of;
 
 fn last_message() -> String {
     // SAFETY: the message is a C string that lasts until this thread's next call.
@@ -36,20 +35,6 @@ fn each_thread_has_its_own_message() {
 fn the_defaults_are_the_library_s() {
     assert_eq!(millis(CPUSCOPE_DEFAULT_WINDOW_MS), cpuscope::DEFAULT_WINDOW);
     assert_eq!(millis(CPUSCOPE_DEFAULT_MIN_INTERVAL_MS), cpuscope::DEFAULT_MIN_INTERVAL);
-}
-
-#[test]
-fn the_released_fields_stay_where_they_are() {
-    macro_rules! offsets {
-        ($type:ty: $($field:ident)*) => { [$(offset_of!($type, $field)),*] };
-    }
-    let usage = offsets!(Usage: size processes percent_of_core percent_of_machine percent_of_limit
-        cpu_time_ns user_time_ns system_time_ns elapsed_ns uncertainty_ns unix_time_ns
-        is_complete is_final);
-    assert_eq!(usage, [0, 4, 8, 16, 24, 32, 40, 48, 56, 64, 72, 80, 84]);
-    let sample =
-        offsets!(Sample: size is_final cpu_time_ns user_time_ns system_time_ns unix_time_ns);
-    assert_eq!(sample, [0, 4, 8, 16, 24, 32]);
 }
 
 #[test]

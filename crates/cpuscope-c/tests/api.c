@@ -1,68 +1,7 @@
-/* The C interface as a C program meets it, on Linux and Windows. */
-#define _POSIX_C_SOURCE 200809L
-#include <cpuscope.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define MS 1000000LL
-#define CHECK(condition) \
-    ((condition) ? (void)0 \
-                 : (fprintf(stderr, "line %d: %s (%s)\n", __LINE__, #condition, cpuscope_last_message()), exit(1)))
-
-#ifdef _WIN32
-#include <process.h>
-#include <windows.h>
-
-/* Windows counts in ticks of 15.6 ms, for user and system time each. */
-#define SLACK (70 * MS)
-typedef HANDLE Child;
-
-static int64_t own_cpu(void) {
-    ULARGE_INTEGER unused, kernel, user;
-    GetProcessTimes(GetCurrentProcess(), (FILETIME *)&unused, (FILETIME *)&unused, (FILETIME *)&kernel,
-                    (FILETIME *)&user);
-    return (int64_t)(kernel.QuadPart + user.QuadPart) * 100;
-}
-static void nap(int ms) { Sleep(ms); }
-static Child start(const char *self) { return (HANDLE)_spawnl(_P_NOWAIT, self, "api", "child", NULL); }
-static uint32_t pid_of(Child child) { return GetProcessId(child); }
-static void reap(Child child) { WaitForSingleObject(child, INFINITE), CloseHandle(child); }
-#else
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
-
-#define SLACK (25 * MS)
-typedef pid_t Child;
-
-static int64_t own_cpu(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    return time.tv_sec * 1000 * MS + time.tv_nsec;
-}
-static void nap(int ms) { nanosleep(&(struct timespec){ms / 1000, ms % 1000 * MS}, NULL); }
-static Child start(const char *self) {
-    pid_t child = fork();
-    if (!child) execl(self, "api", "child", (char *)NULL), _exit(127);
-    return child;
-}
-static uint32_t pid_of(Child child) { return (uint32_t)child; }
-static void reap(Child child) { waitpid(child, NULL, 0); }
-#endif
-
-#define CHILD_CPU (400 * MS)
-
-static void spin_until(int64_t cpu) {
-    while (own_cpu() < cpu)
-        for (volatile int i = 0; i < 20000; i++) {}
-}
-
-static cpuscope_counter *open_counter(uint32_t pid, uint32_t flags, uint32_t min_interval_ms) {
-    cpuscope_counter *counter;
-    CHECK(cpuscope_counter_new(pid, flags, min_interval_ms, &counter) == CPUSCOPE_OK);
-    return counter;
-}
+/* The released C interface as a C program meets it, on Linux and Windows.
+ *
+ * It is built with released/cpuscope.h too, which is never edited, so it uses nothing newer. */
+#include "support.h"
 
 static void a_reading_is_the_time_that_was_used(void) {
     cpuscope_usage usage = {.size = sizeof usage};
@@ -132,13 +71,11 @@ static void a_tag_keeps_all_its_bits(void) {
     cpuscope_counter_free(counter);
 }
 
-static void a_caller_with_a_newer_header_learns_what_was_filled(void) {
-    struct { cpuscope_usage known; uint64_t newer; } usage = {{.size = sizeof usage}, 77};
-    CHECK(cpuscope_measure(getpid(), 20, &usage.known) == CPUSCOPE_OK);
-    CHECK(usage.known.size == sizeof usage.known && usage.newer == 77);
+static void nothing_is_written_past_the_caller_s_struct(void) {
+    struct { cpuscope_usage usage; uint64_t neighbour; } memory = {{.size = sizeof(cpuscope_usage)}, 77};
+    CHECK(cpuscope_measure(getpid(), 20, &memory.usage) == CPUSCOPE_OK);
+    CHECK(memory.usage.size == sizeof(cpuscope_usage) && memory.neighbour == 77);
 }
-
-#define REFUSED(call, words) CHECK((call) == CPUSCOPE_INVALID_INPUT && strstr(cpuscope_last_message(), words))
 
 static void mistakes_are_errors(void) {
     cpuscope_usage usage = {.size = sizeof usage}, unsized = {0};
@@ -150,7 +87,7 @@ static void mistakes_are_errors(void) {
     REFUSED(cpuscope_measure(getpid(), 0, &usage), "1ms");
     REFUSED(cpuscope_measure(0, 20, &usage), "PID");
     REFUSED(cpuscope_counter_new(getpid(), 0, 0, NULL), "`counter`");
-    REFUSED(cpuscope_counter_new(getpid(), 2, 0, &none), "flags");
+    REFUSED(cpuscope_counter_new(getpid(), 0x80000000, 0, &none), "flags");
     CHECK(none == NULL);
     REFUSED(cpuscope_counter_usage(NULL, &usage), "`counter`");
     REFUSED(cpuscope_counter_usage(counter, NULL), "`usage`");
@@ -208,7 +145,7 @@ int main(int argc, char **argv) {
     the_minimum_interval_gives_not_yet_and_then_repeats();
     a_tree_has_its_child_and_a_child_ends(argv[0]);
     a_tag_keeps_all_its_bits();
-    a_caller_with_a_newer_header_learns_what_was_filled();
+    nothing_is_written_past_the_caller_s_struct();
     mistakes_are_errors();
 #ifndef _WIN32
     a_forked_child_is_refused_an_inherited_counter_and_can_make_its_own();
