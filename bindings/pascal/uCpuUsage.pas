@@ -5,7 +5,8 @@
   load it: cpuscope_c.dll, libcpuscope_c.so or libcpuscope_c.dylib.
 
   Usage is in percent of one core: two busy threads give 200. The interface gives 0 where there
-  is no reading, so ask wsLastError whether a 0 is real.
+  is no reading, so ask wsLastError whether a 0 is real. Floating-point exceptions are masked
+  around each call, and restored.
 
   SPDX-License-Identifier: MIT OR Apache-2.0 }
 unit uCpuUsage;

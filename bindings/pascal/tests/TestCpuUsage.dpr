@@ -155,7 +155,8 @@ begin
   DefaultMXCSR := GetMXCSR;
 end;
 
-{ The classic unit reads about -42,850% when a time passes 2^32 units, which is 429.5 s. }
+{ The classic unit reads about -42,850% when a time passes 2^32 units, which is 429.5 s.
+  aged.c adds 429 s to what the OS tells the library, and we then spin across the boundary. }
 procedure NothingHappensAt429Seconds;
 var
   Counter: PCPUUsageData;

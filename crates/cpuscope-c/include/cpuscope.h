@@ -1,7 +1,10 @@
 /* cpuscope: how much CPU is this process using? Link with -lcpuscope_c.
  *
  * A call that returns anything but CPUSCOPE_OK leaves its result struct as it was.
+ * A null pointer is CPUSCOPE_INVALID_INPUT unless a call allows it, and a panic is CPUSCOPE_OTHER.
  * Counters are independent of each other; each may be used by one thread at a time.
+ * If your program traps on floating-point exceptions, mask them around each call.
+ * This header suits C99 and C++.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0 */
 

@@ -33,7 +33,9 @@ pub fn measure(pid: u32, window: Duration) -> Result<Usage> {
 /// totals, and fails with `Exited` from then on.
 ///
 /// After a `fork`, a counter works only in the parent. In the child its readings fail with
-/// `InvalidInput`, dropping it does nothing, and new counters work.
+/// `InvalidInput`, dropping it does nothing, and new counters work. The child keeps the inherited
+/// descriptors until it exits or calls `exec`, but loses any signal handlers that the library
+/// installed. This relies on `pthread_atfork`, so it does not hold after a raw `clone` or `_Fork`.
 ///
 /// ```
 /// let mut counter = cpuscope::Counter::new(std::process::id())?;

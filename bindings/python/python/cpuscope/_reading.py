@@ -33,7 +33,7 @@ def as_dict(usage: Usage) -> dict[str, Any]:
         "source": usage.source,
         "complete": usage.is_complete,
     }
-    rows = usage.rows
+    rows = [row for row in usage.rows if _has_time(row)]
     # Rows of which no process was seen have no count.
     has_unseen_time = any(row.count is None for row in rows)
     if_known: dict[str, Any] = {
@@ -61,6 +61,13 @@ def as_dict(usage: Usage) -> dict[str, Any]:
     if usage.by is not None:
         if_known["by"] = [_row_as_dict(row, usage.by) for row in rows]
     return always | _known(if_known)
+
+
+def _has_time(row: Row) -> bool:
+    """Whether it ran, or wanted to and could not."""
+    blocked = {} if row.blocked is None else row.blocked.time
+    held_back = [row.waiting_time, row.throttled_time, blocked.get("disk"), blocked.get("stopped")]
+    return row.cpu_time > 0 or any(held_back)
 
 
 def _row_as_dict(row: Row, by: str) -> dict[str, Any]:
