@@ -140,6 +140,8 @@ pub(super) struct ProcessCache {
     latest: Generations,
     refreshed: Option<(Duration, Depth)>,
     listed: Option<Duration>,
+    /// A PID was found with a new holder that probing did not report, so the PIDs have wrapped.
+    has_missed_a_birth: bool,
     /// The latest answer of `renamed_since`, with the generations that it lies between.
     renamed: Option<((u64, u64), Renamed)>,
 }
@@ -160,6 +162,7 @@ impl ProcessCache {
             latest,
             refreshed: None,
             listed: None,
+            has_missed_a_birth: false,
             renamed: None,
         }
     }
@@ -309,6 +312,16 @@ impl ProcessCache {
         Ok(())
     }
 
+    /// Lists every process if probing has been seen to miss a birth. Returns whether it did.
+    pub fn relist_if_misled(&mut self) -> Result<bool> {
+        if !std::mem::take(&mut self.has_missed_a_birth) {
+            return Ok(false);
+        }
+        self.listed = None;
+        self.refresh(Depth::Changes, None)?;
+        Ok(true)
+    }
+
     /// Like `refresh`, and tries again all the recent PIDs that were not found.
     pub fn refresh_late_births(&mut self) -> Result<()> {
         self.refresh(Depth::Births, None)?;
@@ -447,7 +460,13 @@ impl Inspect for ProcessCache {
     }
 
     fn inspect(&mut self, pid: u32) -> Result<Lookup> {
-        self.table.inspect(pid)
+        let lookup = self.table.inspect(pid)?;
+        if let (Lookup::Found(now), Some(known)) = (&lookup, self.get(pid))
+            && now.id != known.info.id
+        {
+            self.has_missed_a_birth = true;
+        }
+        Ok(lookup)
     }
 
     fn recall(&self, pid: u32, time: Duration) -> Option<ProcessInfo> {

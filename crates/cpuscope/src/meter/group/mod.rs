@@ -138,6 +138,9 @@ impl Group {
             && self.ledger.members().len() > MOST_POLLED
             && self.ledger.unsettled_stretch() < SETTLE_EVERY;
         let mut used = self.round(cache, if is_partial { Reach::Active } else { Reach::All })?;
+        if self.scope.depth().is_some() && cache.relist_if_misled()? {
+            used += self.round(cache, Reach::All)?;
+        }
 
         for _ in 0..MOST_LAST_ROUNDS {
             let has_churned = self.ledger.take_churn();
