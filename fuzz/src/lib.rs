@@ -13,7 +13,8 @@ mod library {
 use cpuscope_cli::args::values;
 use cpuscope_cli::report::{self, collect::Collector, reader::Reader};
 use library::decode::{
-    cgroup, macos, perf_record, pid_file, proc_stat, program, windows, windows_snapshot,
+    cgroup, cgroup_names, macos, perf_record, pid_file, proc_stat, program, wchan, windows,
+    windows_snapshot,
 };
 use library::{error, error::Error, model, options::Source};
 use std::time::Duration;
@@ -25,6 +26,7 @@ pub fn proc_files(bytes: &[u8]) {
         assert_eq!(own.split().total(), own.total);
     }
     let _ = (
+        wchan::state(b'S', &String::from_utf8_lossy(bytes)),
         proc_stat::schedstat(bytes),
         proc_stat::thread_group(bytes),
         proc_stat::stolen_and_busy(bytes),
@@ -40,6 +42,8 @@ pub fn cgroup_files(bytes: &[u8]) {
     let (first, second) = text.split_once('\0').unwrap_or((&text, ""));
     assert!(cgroup::quota(first).is_none_or(|cpus| cpus > 0.0 && cpus.is_finite()));
     let _ = cgroup::throttled(first);
+    let _ = (cgroup_names::unit_of(first), cgroup_names::named_containers(first));
+    assert!(cgroup_names::container_id(first).is_none_or(cgroup_names::is_hexadecimal));
     for times in cgroup::usage_v2(first).into_iter().chain(cgroup::usage_v1(first, second)) {
         assert_eq!(times.split().total(), times.total);
     }
@@ -55,7 +59,9 @@ pub fn perf_records(bytes: &[u8]) {
     perf_record::parse(bytes, &mut events);
     assert!(events.len() <= bytes.len().div_ceil(8));
     let mut stopwatch = model::stopwatch::Stopwatch::default();
-    events.into_iter().for_each(|(at, record)| stopwatch.take_in(at, record, &mut Vec::new()));
+    for record in events {
+        let _ = stopwatch.take_in(record);
+    }
 }
 
 /// The Windows snapshot and command lines, and macOS's arguments.
