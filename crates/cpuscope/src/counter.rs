@@ -163,6 +163,8 @@ impl Counter {
     /// [`next_usage_timeout`](Counter::next_usage_timeout) with a timeout of zero. That call may
     /// only look for exits and short-lived children, and give no reading yet.
     ///
+    /// On Linux the first call in a process can take a few scheduler ticks, to find when they fall.
+    ///
     /// ```
     /// use std::time::Duration;
     ///

@@ -40,7 +40,8 @@ impl Total {
     }
 }
 
-/// What tells of the end of a window, such as memory, is taken from `later`.
+/// What tells of the end of a window, such as memory, is taken from `later`. Every field is
+/// named, so that a new one cannot pass for a total with only its last reading.
 fn join(mut earlier: Detail, later: Detail) -> Detail {
     if let Some(held_back) = &later.held_back {
         earlier.held_back.get_or_insert_default().add_later(held_back);
@@ -59,6 +60,9 @@ fn join(mut earlier: Detail, later: Detail) -> Detail {
         machine: sum_of_known(earlier.machine, later.machine),
         ended_runs: earlier.ended_runs,
         perf_refusal: later.perf_refusal.or(earlier.perf_refusal),
-        ..later
+        memory: later.memory,
+        listing: later.listing,
+        identity: later.identity,
+        rows: Vec::new(),
     }
 }

@@ -5,7 +5,7 @@
 
 mod support;
 
-use cpuscope::{By, Counter, ErrorKind, Launcher, Measuring, Row, Sampler, Target};
+use cpuscope::{By, Counter, ErrorKind, Launcher, Row, Sampler, Target};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::process::Command;
@@ -213,6 +213,7 @@ fn one_call_gives_the_status_and_the_total_of_a_command() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_block_is_measured_however_short_and_its_watcher_leaves_nothing_behind() {
+    use cpuscope::Measuring;
     let _turn = turn();
     drop(Measuring::start().unwrap());
     let before = open_handles();
