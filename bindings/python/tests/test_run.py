@@ -49,6 +49,11 @@ def test_failures_are_told_as_subprocess_tells_them():
             cpuscope.run(bad)
 
 
+def test_a_launcher_that_is_killed_is_an_error_and_not_a_number():
+    with pytest.raises(cpuscope.Error, match="no result"):
+        shell("kill -KILL $PPID")
+
+
 def test_a_timeout_kills_the_command(tmp_path):
     with pytest.raises(subprocess.TimeoutExpired, match="sleep 60"):
         shell('trap "" TERM INT; echo $$ >pid; exec sleep 60', cwd=tmp_path, timeout=1)

@@ -134,11 +134,13 @@ def run(
                     error.cmd = args
                 _stop(launcher, folder)
                 raise
-        if launcher.returncode != 0:
+        reply_path = os.path.join(folder, "reply")
+        # A host that ignores SIGCHLD sees a status of 0 however the launcher ended.
+        if launcher.returncode != 0 or not os.path.exists(reply_path):
             raise Error(
-                f"the process that measured {words[0]} ended with status {launcher.returncode}"
+                f"the process that measured {words[0]} gave no result (status {launcher.returncode})"
             )
-        with open(os.path.join(folder, "reply"), "rb") as file:
+        with open(reply_path, "rb") as file:
             reply = pickle.load(file)
     if isinstance(reply, Exception):
         raise reply
