@@ -204,9 +204,11 @@ impl Reconciler {
             self.verdict.extra_uncertainty += most;
         } else if let Some(widest) = gaps.iter().max_by_key(|gap| (gap.most, gap.reason)) {
             self.verdict.incomplete.note(widest.reason);
-            // A gap that an option would close is worth telling even beside a wider one.
-            for gap in gaps.iter().filter(|gap| gap.reason.remedy().is_some()) {
-                self.verdict.incomplete.note(gap.reason);
+            // A mere suspicion has no bound, and must not hide a loss that was seen or has a remedy.
+            for gap in gaps {
+                if gap.most > TOLERATED || gap.reason.remedy().is_some() {
+                    self.verdict.incomplete.note(gap.reason);
+                }
             }
         }
     }
