@@ -39,7 +39,7 @@
 //! | `ignore-sigchld`, `no-child-wait` | Unix: has the kernel reap children, by `SIG_IGN` or `SA_NOCLDWAIT` |
 //! | `user ID` | Unix, as root: takes that user and group id |
 //! | `private` | Linux: may not be inspected even by its own user, like a setuid program |
-//! | `refuse perf`, `refuse pidfd` | Linux: fails `perf_event_open` or `pidfd_open` from here on, by seccomp |
+//! | `refuse perf`, `refuse pidfd`, `refuse clocks` | Linux: fails `perf_event_open`, `pidfd_open` or reads of a PID's CPU clock from here on, by seccomp |
 //! | `exec COMMAND...` | becomes the command, with no time limit. On Windows, runs it and exits likewise |
 //!
 //! Linux has more ways to start and end processes. `wait` and `kill` apply to the children of the

@@ -121,14 +121,14 @@ fn a_large_tree_with_churn_is_measured_whole_under_64_descriptors() {
 }
 
 #[test]
-fn without_pidfds_procfs_takes_over_and_exits_are_still_noticed() {
+fn without_pidfds_the_clock_is_still_read_and_exits_are_still_noticed() {
     for options in ["", "--tree"] {
         let mut load = Load::start();
         let arguments = format!("watch {} --interval 20ms {options}", load.pid());
         let mut command = cpuscope_after("refuse pidfd refuse perf", &arguments);
         let mut watched = Watched::start(&mut load, &mut command);
         let readings = watched.check(&mut load, "burn 100");
-        assert!(!options.is_empty() || readings[0]["source"] == "procfs", "{}", readings[0]);
+        assert_eq!(readings[0]["source"], "clock", "{}", readings[0]);
         load.finish();
         let lines = watched.watch.finish().exits(0).lines();
         assert!(lines.iter().any(|line| line["event"] == "exited"), "{lines:?}");
@@ -136,9 +136,17 @@ fn without_pidfds_procfs_takes_over_and_exits_are_still_noticed() {
 }
 
 #[test]
+fn without_cpu_clocks_procfs_takes_over() {
+    let mut load = Load::start();
+    let arguments = format!("watch {} --interval 20ms", load.pid());
+    let mut watched = Watched::start(&mut load, &mut cpuscope_after("refuse clocks", &arguments));
+    assert_eq!(watched.check(&mut load, "burn 100")[0]["source"], "procfs");
+}
+
+#[test]
 fn a_source_that_is_refused_is_an_error_and_not_another_source() {
     let load = Load::start();
     let get = |source: &str| format!("get {} --source {source}", load.pid());
-    cpuscope_after("refuse pidfd", &get("clock")).finish().refuses(1, &["clock", "use procfs"]);
+    cpuscope_after("refuse clocks", &get("clock")).finish().refuses(1, &["clock", "use procfs"]);
     cpuscope_after("refuse perf", &get("perf")).finish().refuses(4, &["perf is refused"]);
 }

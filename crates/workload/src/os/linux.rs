@@ -31,18 +31,27 @@ pub(crate) fn become_private() -> io::Result<()> {
     check(unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0 as c_ulong) }).map(drop)
 }
 
-/// Fails a call as Debian's kernel (perf) or an old one (pidfd) does.
+/// Fails a call as Debian's kernel (perf), an old one (pidfd) or a sandbox (clocks) does.
 pub(crate) fn refuse(call: &str) -> io::Result<()> {
     let (number, errno) = match call {
         "perf" => (libc::SYS_perf_event_open, libc::EACCES),
         "pidfd" => (libc::SYS_pidfd_open, libc::ENOSYS),
-        _ => return Err(io::Error::other(format!("cannot refuse {call:?}: only perf or pidfd"))),
+        "clocks" => (libc::SYS_clock_gettime, libc::EPERM),
+        _ => {
+            let message = format!("cannot refuse {call:?}: only perf, pidfd or clocks");
+            return Err(io::Error::other(message));
+        }
     };
+    // The CPU clock of a process has a negative id. Any other call is refused whatever its argument.
+    let lowest_argument = if call == "clocks" { 1 << 31 } else { 0 };
     let instruction = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
     let mut filter = [
         // The call's number is the first word of `seccomp_data`.
         instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, number as u32, 1),
+        instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, number as u32, 3),
+        // The low word of its first argument is at byte 16.
+        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 16, 0),
+        instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, lowest_argument, 1),
         instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | errno as u32, 0),
         instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0),
     ];

@@ -21,7 +21,7 @@ pub(super) fn all() -> Vec<Check> {
         Check::of_source(
             Source::Procfs,
             proc::units().duration(1),
-            "the fallback for old kernels and sandboxes",
+            "the fallback for sandboxes that refuse CPU clocks",
         ),
         Check::of_source(Source::Perf, nanosecond, "on request; your own processes, with no lag"),
         match clock::tick() {

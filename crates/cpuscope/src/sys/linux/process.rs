@@ -46,9 +46,11 @@ pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
         other => other.ok(),
     };
     let stat = proc::open(&format!("/proc/{pid}/stat"));
+    // A clock id is only a number. Either descriptor can show that the number is still ours.
+    let is_pinned = pidfd.is_some() || stat.is_ok();
     let source = match wanted {
         Source::Procfs => Source::Procfs,
-        _ if pidfd.is_some() && clock::cpu_clocks_work() => {
+        _ if is_pinned && clock::cpu_clocks_work() => {
             if wanted == Source::Auto {
                 Source::Clock
             } else {
@@ -56,9 +58,10 @@ pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
             }
         }
         Source::Auto => Source::Procfs,
+        _ if !exists(pid) => return Err(Error::no_process(pid)),
         _ => {
             let message = format!(
-                "source {wanted} needs pidfds and CPU clocks, which this kernel or sandbox refuses; use procfs"
+                "source {wanted} needs CPU clocks, and pidfds or /proc, which this kernel or sandbox refuses; use procfs"
             );
             return Err(Error::unsupported(message));
         }
@@ -87,11 +90,14 @@ pub(super) fn no_such_source(source: Source) -> Error {
     ))
 }
 
+fn exists(pid: u32) -> bool {
+    rustix::process::Pid::from_raw(pid as i32)
+        .is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(Errno::SRCH))
+}
+
 fn no_stat(pid: u32, cause: Errno) -> Error {
-    let exists = rustix::process::Pid::from_raw(pid as i32)
-        .is_some_and(|pid| rustix::process::test_kill_process(pid) != Err(Errno::SRCH));
     match cause {
-        _ if !exists => Error::no_process(pid),
+        _ if !exists(pid) => Error::no_process(pid),
         Errno::NOENT if !proc::is_ours() => Error::unsupported(format!(
             "cannot read process {pid}: /proc is not mounted for this PID namespace; mount it"
         )),
@@ -155,6 +161,18 @@ impl Pinned {
             .ok_or_else(|| Error::exited(self.pid))
     }
 
+    /// The same for a kernel without pidfds, where the `stat` file confirms each read.
+    fn read_clock_without_pidfd(&mut self) -> Result<(Times, Life)> {
+        let mut times = self.times_by_number();
+        let (_, life) = self.read_stat()?;
+        if life == Life::Ended {
+            // The first read may have come before the exit, and so not be final.
+            times = self.times_by_number();
+            self.read_stat()?;
+        }
+        Ok((times.map_err(|cause| self.failure(cause))?, life))
+    }
+
     fn times_by_number(&mut self) -> std::io::Result<Times> {
         let total = clock::cpu_time(self.pid)?;
         if total != self.last.total {
@@ -188,12 +206,16 @@ impl Process for Pinned {
     }
 
     fn read(&mut self) -> Result<(Times, Life)> {
-        let Some(pidfd) = self.pidfd.take_if(|_| self.source != Source::Procfs) else {
+        if self.source == Source::Procfs {
             return self.read_stat();
-        };
+        }
         let counted = self.perf.as_ref().map(TaskClock::count);
-        let clocked = self.read_clock(&pidfd);
-        self.pidfd = Some(pidfd);
+        let pidfd = self.pidfd.take();
+        let clocked = match &pidfd {
+            Some(pidfd) => self.read_clock(pidfd),
+            None => self.read_clock_without_pidfd(),
+        };
+        self.pidfd = pidfd;
         let (Some(perf), Some(counted)) = (&mut self.perf, counted) else { return clocked };
         let threads = || {
             let count = |file| Some(proc::stat(file, &mut [0; _]).ok()?.threads());
