@@ -1,7 +1,8 @@
 /* A bcryptprimitives.dll for the test Wine prefix. Rust programs import that DLL,
- * so it can mend two gaps in Wine while the tested binaries stay unmodified. */
+ * so it can mend three gaps in Wine while the tested binaries stay unmodified. */
 #include <windows.h>
 #include <winternl.h>
+#include <x86intrin.h>
 
 /* Gap 1: Rust's std needs ProcessPrng, which Wine 8.0 lacks. */
 BOOLEAN NTAPI SystemFunction036(PVOID, ULONG); /* RtlGenRandom */
@@ -60,20 +61,101 @@ static NTSTATUS NTAPI query(HANDLE process, PROCESSINFOCLASS what, void *out, UL
     return seen ? status : (NTSTATUS)STATUS_NO_MEMORY;
 }
 
-/* Points kernelbase's import of NtQueryInformationProcess at query(). */
-BOOL WINAPI DllMain(HINSTANCE self, DWORD reason, void *unused) {
-    if (reason != DLL_PROCESS_ATTACH || GetEnvironmentVariableA("CROSS_WINE_STOCK", NULL, 0)) return TRUE;
-    GetModuleHandleExA(GET_MODULE_HANDLE_EX_FLAG_PIN, "bcryptprimitives", &self);
-    void *real = GetProcAddress(GetModuleHandleA("ntdll"), "NtQueryInformationProcess");
-    BYTE *base = (BYTE *)GetModuleHandleA("kernelbase");
+/* Gap 3: Wine counts no cycles. Linux has each process's time in nanoseconds,
+ * so that is given as cycles of the time-stamp counter. A process that has the
+ * shim tells its Linux PID through a semaphore; any other gets cycles to match
+ * its listed times. CROSS_WINE_STOCK=1 turns this off too. */
+static LONG64 linux_call(LONG64 number, LONG64 first, void *second) {
+    __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second) : "rcx", "r11", "memory");
+    return number;
+}
+
+static LONG64 linux_nanoseconds(LONG64 clock) {
+    LONG64 time[2];
+    return linux_call(228 /* clock_gettime */, clock, time) ? 0 : time[0] * 1000000000 + time[1];
+}
+
+/* Reads the monotonic clock and the counter together, without an interruption if it can. */
+static void stamp(LONG64 *time, LONG64 *counter) {
+    for (int tries = 0; tries < 100; tries++) {
+        *time = linux_nanoseconds(1);
+        *counter = __rdtsc();
+        if (linux_nanoseconds(1) - *time < 5000) return;
+    }
+}
+
+static double cycles_per_nanosecond;
+
+static BOOL WINAPI calibrate(PINIT_ONCE once, void *parameter, void **context) {
+    LONG64 start, first, end, last;
+    stamp(&start, &first);
+    Sleep(5);
+    stamp(&end, &last);
+    cycles_per_nanosecond = (double)(last - first) / (end - start);
+    return TRUE;
+}
+
+static const char *semaphore_name(char name[static 20], DWORD pid) {
+    lstrcpyA(name, "wine-shim-........");
+    for (int digit = 0; digit < 8; digit++) name[10 + digit] = 'a' + (pid >> 4 * digit & 15);
+    return name;
+}
+
+NTSTATUS NTAPI NtQuerySemaphore(HANDLE, int, void *, ULONG, ULONG *);
+
+static ULONG64 cycles_of(DWORD pid, LONG64 listed_100ns) {
+    static INIT_ONCE once = INIT_ONCE_STATIC_INIT;
+    InitOnceExecuteOnce(&once, calibrate, NULL, NULL);
+    char name[20];
+    LONG counts[2] = {0}; /* the current one, and the highest */
+    HANDLE semaphore = OpenSemaphoreA(SEMAPHORE_ALL_ACCESS, FALSE, semaphore_name(name, pid));
+    if (!semaphore) return listed_100ns * 100 * cycles_per_nanosecond;
+    NtQuerySemaphore(semaphore, 0, counts, sizeof counts, NULL);
+    CloseHandle(semaphore);
+    return linux_nanoseconds(~(LONG64)counts[1] * 8 | 2 /* its CPU clock */) * cycles_per_nanosecond;
+}
+
+static BOOL WINAPI query_cycles(HANDLE process, ULONG64 *cycles) {
+    Times times = {0};
+    if (query(process, ProcessTimes, &times, sizeof times, NULL)) return FALSE;
+    *cycles = cycles_of(GetProcessId(process), times.kernel.QuadPart + times.user.QuadPart);
+    return TRUE;
+}
+
+static NTSTATUS NTAPI query_system(SYSTEM_INFORMATION_CLASS what, void *out, ULONG size, ULONG *used) {
+    NTSTATUS status = NtQuerySystemInformation(what, out, size, used);
+    if (status || what != SystemProcessInformation) return status;
+    for (SYSTEM_PROCESS_INFORMATION *p = out;; p = (void *)((BYTE *)p + p->NextEntryOffset)) {
+        LONG64 listed = p->KernelTime.QuadPart + p->UserTime.QuadPart;
+        *(ULONG64 *)((BYTE *)p + 24) = cycles_of(HandleToULong(p->UniqueProcessId), listed);
+        if (!p->NextEntryOffset) return status;
+    }
+}
+
+/* Points a module's import of a function at another. NULL is the program itself. */
+static BOOL redirect(const char *module, const char *library, const char *function, void *to) {
+    void *real = GetProcAddress(GetModuleHandleA(library), function);
+    BYTE *base = (BYTE *)GetModuleHandleA(module);
     IMAGE_NT_HEADERS *nt = (void *)(base + ((IMAGE_DOS_HEADER *)base)->e_lfanew);
     IMAGE_IMPORT_DESCRIPTOR *dll =
         (void *)(base + nt->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT].VirtualAddress);
     for (DWORD old; dll->Name; dll++)
         for (void **slot = (void **)(base + dll->FirstThunk); *slot; slot++)
             if (*slot == real && VirtualProtect(slot, sizeof *slot, PAGE_READWRITE, &old)) {
-                *slot = query;
+                *slot = to;
                 return VirtualProtect(slot, sizeof *slot, old, &old);
             }
-    return FALSE; /* better not to start than to measure the wrong process */
+    return FALSE;
+}
+
+BOOL WINAPI DllMain(HINSTANCE self, DWORD reason, void *unused) {
+    if (reason != DLL_PROCESS_ATTACH || GetEnvironmentVariableA("CROSS_WINE_STOCK", NULL, 0)) return TRUE;
+    GetModuleHandleExA(GET_MODULE_HANDLE_EX_FLAG_PIN, "bcryptprimitives", &self);
+    char name[20];
+    CreateSemaphoreA(NULL, 0, linux_call(39 /* getpid */, 0, NULL), semaphore_name(name, GetCurrentProcessId()));
+    /* A program that has the library in a DLL imports neither, and gets no cycles. */
+    if (redirect(NULL, "ntdll", "NtQuerySystemInformation", query_system))
+        redirect(NULL, "kernel32", "QueryProcessCycleTime", query_cycles);
+    /* It is better not to start than to measure the wrong process. */
+    return redirect("kernelbase", "ntdll", "NtQueryInformationProcess", query);
 }

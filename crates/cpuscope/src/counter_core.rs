@@ -49,6 +49,7 @@ impl CounterCore {
         options: Options,
     ) -> Result<CounterCore> {
         let start = system.now();
+        system.share_snapshot_since(start);
         let totals = meter.read(start, Purpose::Sample)?;
         let mut core = CounterCore::starting_at(system, meter, target, options.by, totals, start);
         core.follows = options.follow && !matches!(core.target.0, Kind::Pid(_));
@@ -147,6 +148,7 @@ impl CounterCore {
 
     pub fn sample_states_if_due(&mut self, now: Duration) {
         if self.next_state_sample().is_some_and(|due| due <= now) {
+            self.system.share_snapshot_since(now);
             self.meter.sample_states();
         }
     }
@@ -171,7 +173,9 @@ impl CounterCore {
         if self.over {
             return Err(self.exited());
         }
-        let start = self.system.now();
+        // A snapshot that another counter has taken shows the target as it was then.
+        let is_shared = self.system.share_snapshot_since(moment.batch_start);
+        let start = if is_shared { moment.batch_start } else { self.system.now() };
         self.last_read = start;
         let totals = self.meter.read(moment.batch_start, purpose).inspect_err(|error| {
             self.over = error.kind() == ErrorKind::Exited;

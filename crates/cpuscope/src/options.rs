@@ -28,7 +28,7 @@ pub enum Source {
     Times,
     /// Windows: the list of all processes, which needs no access to the target.
     Snapshot,
-    /// Windows: cycle counts, where the CPU has an invariant time-stamp counter.
+    /// Windows: cycle counts, which need no access to the target, but an invariant time-stamp counter.
     Cycles,
     /// macOS: `proc_pid_rusage`.
     Rusage,

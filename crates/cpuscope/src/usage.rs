@@ -3,8 +3,9 @@
 use crate::error::{Error, Result};
 use crate::meter::{Detail, Listed, Memory, Share, State, Totals};
 use crate::model::cpu_time::CpuTime;
-use crate::model::formula::{Precision, percent, uncertainty};
+use crate::model::formula::{Precision, Window, percent, uncertainty};
 use crate::model::incomplete::{Incomplete, Remedies, Remedy};
+use crate::model::reconcile::has_missed_ticks;
 use crate::model::runs::Arguments;
 use crate::{Blocked, By, ProgramRun, Row, Source};
 use std::time::{Duration, SystemTime};
@@ -97,6 +98,7 @@ impl Sample {
 #[derive(Clone, Debug)]
 pub struct Usage {
     pub(crate) cpu: CpuTime,
+    cycle_time: Duration,
     pub(crate) elapsed: Duration,
     precision: Precision,
     lag: Duration,
@@ -128,9 +130,9 @@ impl Usage {
         let late_start = after.late_start.filter(|_| after.late_start != before.late_start);
         let elapsed =
             late_start.map_or(elapsed, |late| elapsed.max(end.at.saturating_sub(late.at)));
-        let incomplete = after.incomplete.since(&before.incomplete);
-        Some(Usage {
+        let usage = Usage {
             cpu: after.cpu.since(before.cpu),
+            cycle_time: after.cycle_time.saturating_sub(before.cycle_time),
             elapsed,
             precision: after.precision,
             lag: start.lag.max(end.lag),
@@ -139,8 +141,8 @@ impl Usage {
             cpus: end.cpus,
             time: end.time,
             source: after.source,
-            incomplete,
-            reason: incomplete.map(|reason| reason.explain(after.remedies)),
+            incomplete: after.incomplete.since(&before.incomplete),
+            reason: None,
             remedies: after.remedies,
             is_final: after.state == State::Ended,
             is_restart: after.restarts != before.restarts,
@@ -150,7 +152,24 @@ impl Usage {
             by: end.by,
             lacks_rows: false,
             detail: Detail::default(),
-        })
+        };
+        Some(usage.with_reason())
+    }
+
+    /// Settles whether it is complete, and puts that into words.
+    fn with_reason(mut self) -> Usage {
+        if !self.cycle_time.is_zero() && has_missed_ticks(self.precision, self.window()) {
+            self.incomplete = self.incomplete.max(Some(Incomplete::BetweenTicks));
+        }
+        self.reason = self.incomplete.map(|reason| reason.explain(self.remedies));
+        self
+    }
+
+    fn window(&self) -> Window {
+        let (cpu, elapsed) = (self.cpu_time(), self.elapsed);
+        let busy = cpu.div_duration_f64(elapsed) as u32;
+        let most_running = self.threads.max(busy).min(self.cpus);
+        Window { cpu, cycle_time: self.cycle_time, elapsed, most_running }
     }
 
     /// Lengthens the window by that of the next reading. The detail is left alone.
@@ -181,7 +200,8 @@ impl Usage {
         self.percent_of_core_for(self.cpu_time())
     }
 
-    /// 100 is every logical CPU busy. This is what Task Manager shows.
+    /// 100 is every logical CPU busy. That is Task Manager's scale, but its figure can differ,
+    /// since most versions weigh time by the clock speed.
     pub fn percent_of_machine(&self) -> f64 {
         percent(self.cpu_time(), self.elapsed, self.cpus.into())
     }
@@ -223,10 +243,8 @@ impl Usage {
     /// the source, the threads that can have been running, and whether the samples were taken
     /// just after a scheduler tick.
     pub fn uncertainty(&self) -> Duration {
-        let busy = self.cpu_time().div_duration_f64(self.elapsed) as u32;
-        let most_running = self.threads.max(busy).min(self.cpus);
-        let bound =
-            uncertainty(self.precision, self.lag, most_running, self.cpu_time(), self.elapsed);
+        let window @ Window { most_running, .. } = self.window();
+        let bound = uncertainty(self.precision, self.lag, window);
         // More than its threads can have used shows that the first sample was staler than it
         // should have been, as when a hypervisor holds a tick back.
         let excess =
@@ -493,6 +511,7 @@ impl Usage {
     fn part(&self, listed: &Listed, share: Share) -> Usage {
         let Share {
             cpu,
+            cycle_ns,
             extra_uncertainty,
             incomplete,
             rss_bytes,
@@ -506,19 +525,21 @@ impl Usage {
         let detail = Detail { pid, name, memory, identity, exited_children, ..Detail::default() };
         let step = self.precision.step / self.processes.max(1) * processes;
         let precision = Precision { step, ..self.precision };
-        Usage {
+        let part = Usage {
             cpu,
+            cycle_time: Duration::from_nanos(cycle_ns),
             precision,
             extra_uncertainty,
             incomplete,
             threads,
             processes,
             detail,
-            reason: incomplete.map(|reason| reason.explain(self.remedies)),
+            reason: None,
             is_restart: false,
             is_new: listed.is_new,
             by: By::None,
             ..*self
-        }
+        };
+        part.with_reason()
     }
 }

@@ -3,6 +3,7 @@
 use super::program;
 use crate::model::blocked::{Cause, ThreadState};
 use crate::model::cpu_time::{CpuTime, Times};
+use crate::model::ledger::ChildTimes;
 use crate::model::process::{ClockProbe, Names, ProcessId, ProcessInfo};
 use crate::model::threads::ThreadTimes;
 use std::num::NonZeroU64;
@@ -29,6 +30,21 @@ impl TickRate {
 
     pub fn time(self, ticks: u64) -> Duration {
         Duration::from_nanos_u128(u128::from(ticks) * 1_000_000_000 / u128::from(self.0.get()))
+    }
+}
+
+/// How the kernel with this `kern.osrelease` credits a parent for its children.
+pub(crate) fn child_times(release: &str) -> ChildTimes {
+    // From this version of Darwin, which is macOS 13, `exec` makes a new record of the process.
+    const FIRST_TO_ERASE: u32 = 22;
+    let major = release.split('.').next().and_then(|major| major.parse::<u32>().ok());
+    ChildTimes {
+        rounding: Duration::from_micros(1),
+        // xnu credits a parent twice for each child that it discards.
+        is_true_while_ignoring: false,
+        survives_exec: major.is_some_and(|major| major < FIRST_TO_ERASE),
+        // It copies a process's times in `proc_prepareexit`, and only then ends the task.
+        includes_teardown: false,
     }
 }
 
@@ -216,6 +232,20 @@ mod tests {
                 ms(1000)
             );
         }
+    }
+
+    #[test]
+    fn exec_erases_the_time_of_children_from_macos_13() {
+        let survives = |release| child_times(release).survives_exec;
+        assert_eq!(["21.6.0", "22.1.0", "25.0.0", ""].map(survives), [true, false, false, false]);
+    }
+
+    #[test]
+    fn each_run_state_has_its_cause() {
+        let [stopped, other, disk] =
+            [Cause::Stopped, Cause::Other, Cause::Disk].map(ThreadState::Blocked);
+        let expected = [ThreadState::Runnable, stopped, other, disk, ThreadState::Ended];
+        assert_eq!([1, 2, 3, 4, 5].map(thread_state), expected);
     }
 
     #[test]

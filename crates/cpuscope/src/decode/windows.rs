@@ -36,14 +36,47 @@ pub(crate) fn time_asleep(since_boot_ms: u64, awake_100ns: u64) -> Duration {
     Duration::from_millis(since_boot_ms).saturating_sub(from_100ns(awake_100ns))
 }
 
-/// The precision of user and kernel time, whether they come from a handle or from the snapshot.
-pub(crate) fn times_precision(wine: bool) -> Precision {
-    if wine {
-        Precision { lag: WINE_STEP, step: WINE_STEP * 2, update: Update::Unknown }
-    } else {
-        Precision { lag: CLOCK_TICK, step: Duration::ZERO, update: Update::Sampled }
+/// The time spent in Modern Standby, in which programs are suspended while the clocks run on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Standby {
+    ended: Duration,
+    since: Option<Duration>,
+}
+
+impl Standby {
+    pub const NONE: Standby = Standby { ended: Duration::ZERO, since: None };
+
+    /// Takes in a `PBT_` notice that came at `now`. In an ordinary sleep that clock stands still,
+    /// so such a sleep is not counted a second time.
+    pub fn notice(&mut self, event: u32, now: Duration) {
+        const SUSPEND: u32 = 4;
+        const RESUME_BY_USER: u32 = 7;
+        const RESUME: u32 = 18;
+        match event {
+            SUSPEND => self.since = self.since.or(Some(now)),
+            RESUME | RESUME_BY_USER => *self = Standby { ended: self.total(now), since: None },
+            _ => {}
+        }
+    }
+
+    /// It includes a standby that has not been said to be over, since a reading can come first.
+    pub fn total(&self, now: Duration) -> Duration {
+        self.ended + self.since.map_or(Duration::ZERO, |since| now.saturating_sub(since))
     }
 }
+
+/// The precision of user and kernel time, whether they come from a handle or from the snapshot.
+pub(crate) fn times_precision(wine: bool, has_cycles: bool) -> Precision {
+    if wine {
+        return Precision { lag: WINE_STEP, step: WINE_STEP * 2, update: Update::Unknown };
+    }
+    let update = if has_cycles { Update::Witnessed } else { Update::Sampled };
+    Precision { lag: CLOCK_TICK, step: Duration::ZERO, update }
+}
+
+/// Nothing promises that a running thread's count of cycles is fresher than the last tick.
+pub(crate) const CYCLES_PRECISION: Precision =
+    Precision { lag: CLOCK_TICK, step: Duration::ZERO, update: Update::Unknown };
 
 /// The source that `auto` stands for.
 pub(crate) fn best_source(wine: bool, may_open: bool) -> Source {
@@ -118,8 +151,16 @@ pub(crate) struct Affinity {
 }
 
 /// How many CPUs the processes may use between them, on a machine with `group_sizes` CPUs in
-/// its processor groups.
-pub(crate) fn usable_cpus(processes: &[Affinity], group_sizes: &[u32]) -> Option<u32> {
+/// its processor groups. The masks were read by a program whose words have `mask_bits`.
+pub(crate) fn usable_cpus(
+    processes: &[Affinity],
+    group_sizes: &[u32],
+    mask_bits: u32,
+) -> Option<u32> {
+    // WOW64 folds the top half of a mask into the bottom half, and may hide the CPUs beyond 32.
+    if mask_bits < 64 && group_sizes.iter().any(|&size| size >= mask_bits) {
+        return None;
+    }
     let mut masks: BTreeMap<u16, u64> = BTreeMap::new();
     for process in processes {
         for &group in &process.groups {
@@ -134,6 +175,23 @@ pub(crate) fn usable_cpus(processes: &[Affinity], group_sizes: &[u32]) -> Option
         }
     }
     Some(masks.values().map(|mask| mask.count_ones()).sum()).filter(|&count| count > 0)
+}
+
+/// The cap in CPUs, from the two words of a `JOBOBJECT_CPU_RATE_CONTROL_INFORMATION`. A weight, or
+/// a rate that holds only under contention, is no cap.
+pub(crate) fn rate_cap(flags: u32, rate: u32, cpus: u32) -> Option<f64> {
+    const ENABLE: u32 = 0x1;
+    const HARD_CAP: u32 = 0x4;
+    const MIN_MAX_RATE: u32 = 0x10;
+    const WHOLE_MACHINE: u32 = 10_000;
+    let rate = match flags {
+        _ if flags & ENABLE == 0 => return None,
+        _ if flags & MIN_MAX_RATE != 0 => rate >> 16,
+        _ if flags & HARD_CAP != 0 => rate,
+        _ => return None,
+    };
+    let is_cap = (1..WHOLE_MACHINE).contains(&rate);
+    is_cap.then(|| f64::from(rate) * f64::from(cpus) / f64::from(WHOLE_MACHINE))
 }
 
 #[cfg(test)]
@@ -203,18 +261,43 @@ mod tests {
     #[test]
     fn cpus_are_counted_in_every_group() {
         let sizes = [64, 64, 16];
-        assert_eq!(usable_cpus(&[on(&[0, 1, 2], 0)], &sizes), Some(144));
+        assert_eq!(usable_cpus(&[on(&[0, 1, 2], 0)], &sizes, 64), Some(144));
         assert_eq!(
-            usable_cpus(&[on(&[0], 0b11), on(&[1], 0b11), on(&[1], 0b110)], &sizes),
+            usable_cpus(&[on(&[0], 0b11), on(&[1], 0b11), on(&[1], 0b110)], &sizes, 64),
             Some(5)
         );
-        assert_eq!(usable_cpus(&[on(&[0], u64::MAX)], &[64]), Some(64));
+        assert_eq!(usable_cpus(&[on(&[0], u64::MAX)], &[64], 64), Some(64));
     }
 
     #[test]
     fn an_affinity_that_cannot_be_known_is_absent() {
-        assert_eq!(usable_cpus(&[on(&[0], u64::MAX)], &[64, 64]), None);
-        assert_eq!(usable_cpus(&[], &[8]), None);
+        assert_eq!(usable_cpus(&[on(&[0], u64::MAX)], &[64, 64], 64), None);
+        assert_eq!(usable_cpus(&[], &[8], 64), None);
+    }
+
+    #[test]
+    fn a_32_bit_program_knows_no_affinity_on_a_machine_that_its_masks_cannot_hold() {
+        assert_eq!(usable_cpus(&[on(&[0], u32::MAX.into())], &[48], 32), None);
+        assert_eq!(usable_cpus(&[on(&[0], 0b11)], &[16], 32), Some(2));
+    }
+
+    #[test]
+    fn only_a_hard_cap_or_a_highest_rate_is_a_limit() {
+        assert_eq!(rate_cap(0x5, 2500, 8), Some(2.0));
+        assert_eq!(rate_cap(0x11, 5000 << 16 | 100, 8), Some(4.0));
+        for (flags, rate) in [(0, 0), (0x4, 2500), (0x1, 2500), (0x3, 5), (0x5, 10_000)] {
+            assert_eq!(rate_cap(flags, rate, 8), None, "{flags:#x}");
+        }
+    }
+
+    #[test]
+    fn standby_counts_from_its_notice_to_the_first_notice_of_its_end() {
+        let mut standby = Standby::NONE;
+        standby.notice(4, ms(1000));
+        assert_eq!(standby.total(ms(61_000)), ms(60_000));
+        standby.notice(18, ms(61_005));
+        standby.notice(7, ms(63_000));
+        assert_eq!(standby.total(ms(99_000)), ms(60_005));
     }
 
     fn quote(argument: &str) -> String {

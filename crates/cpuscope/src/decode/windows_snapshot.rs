@@ -1,6 +1,7 @@
 //! The records of `NtQuerySystemInformation(SystemProcessInformation)`.
 
 use super::windows::cpu_time;
+use super::windows_cycles::Charge;
 use crate::model::blocked::{Cause, ThreadState};
 use crate::model::cpu_time::CpuTime;
 use crate::model::threads::ThreadTimes;
@@ -44,6 +45,7 @@ impl Layout {
 }
 
 const THREAD_COUNT: usize = 4;
+const CYCLES: usize = 24;
 const CREATED: usize = 32;
 const USER: usize = 40;
 const KERNEL: usize = 48;
@@ -122,6 +124,10 @@ impl<'a> Record<'a> {
 
     pub fn cpu(self) -> CpuTime {
         cpu_time(number(self.fields, USER, 8), number(self.fields, KERNEL, 8))
+    }
+
+    pub fn charge(self) -> Charge {
+        Charge { sampled: self.cpu(), cycles: number(self.fields, CYCLES, 8) }
     }
 
     pub fn thread_count(self) -> u32 {
@@ -222,6 +228,7 @@ mod tests {
             };
             put(0, 4, if index + 1 == sketches.len() { 0 } else { size as u64 });
             put(4, 4, sketch.threads.len() as u64);
+            put(24, 8, !sketch.created);
             put(32, 8, sketch.created);
             put(40, 8, sketch.user);
             put(48, 8, sketch.kernel);
@@ -326,6 +333,7 @@ mod tests {
             for (record, sketch) in records.into_iter().zip(sketches) {
                 prop_assert_eq!((record.pid(), record.creator()), (sketch.pid, sketch.creator));
                 prop_assert_eq!(record.created(), sketch.created);
+                prop_assert_eq!(record.charge().cycles, !sketch.created);
                 prop_assert_eq!(record.cpu(), cpu_time(sketch.user, sketch.kernel));
                 prop_assert_eq!(record.name(), String::from_utf16(&sketch.name).ok());
                 let threads = sketch.threads.iter().map(|&(tid, time)| (tid.into(), ms(time / 10_000)));

@@ -269,6 +269,9 @@ impl ProcessCache {
 
     /// Brings the cache up to date, unless another counter has done so since `batch_start`.
     pub fn refresh(&mut self, depth: Depth, batch_start: Option<Duration>) -> Result<()> {
+        if batch_start.is_none() {
+            self.system.share_snapshot_since(self.system.now());
+        }
         self.table.refresh()?;
         if let (Some((at, done)), Some(batch_start)) = (self.refreshed, batch_start)
             && at > batch_start

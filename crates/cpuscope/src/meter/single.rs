@@ -88,6 +88,7 @@ impl Meter for Single {
         let used = self.times.advance(times);
         self.has_run |= !used.is_zero();
         self.totals.cpu += used;
+        self.totals.cycle_time = self.process.cycle_time();
         self.totals.precision = self.process.precision();
         self.totals.state = if life == Life::Running { State::Running } else { State::Ended };
         self.totals.processes = u32::from(life == Life::Running);

@@ -27,30 +27,66 @@ pub(crate) enum Update {
     AtTick,
     /// Never by measuring: whichever thread runs at a tick is charged all of it.
     Sampled,
+    /// Like `Sampled`, but a count of cycles makes the total grow whenever a thread runs.
+    Witnessed,
 }
 
-/// The bound on the error of `cpu`, the difference of two reads whose staleness was at most
-/// `lag`, when the target could have had `most_running` threads on a CPU at once.
-pub(crate) fn uncertainty(
-    precision: Precision,
-    lag: Duration,
-    most_running: u32,
-    cpu: Duration,
-    elapsed: Duration,
-) -> Duration {
-    // Both reads can only be behind, so their errors offset each other rather than add up. And
-    // a target that used two lags' worth of CPU cannot have had ten threads a whole lag behind.
-    let lags_used = cpu.as_nanos().div_ceil(lag.as_nanos().max(1));
-    let running = lags_used.clamp(1, most_running.max(1).into()) as u32;
-    let mut bound = lag.saturating_mul(running).saturating_add(precision.step);
-    if precision.update == Update::Sampled && !lag.is_zero() {
-        // Each tick is a coin toss for each thread: allow two standard deviations.
-        let tosses = elapsed.div_duration_f64(lag) * f64::from(running);
-        let hit = (cpu.div_duration_f64(lag) / tosses).min(1.0);
-        let spread = 2.0 * (tosses * hit * (1.0 - hit)).sqrt() * lag.as_secs_f64();
-        bound = bound.saturating_add(Duration::try_from_secs_f64(spread).unwrap_or_default());
+/// What a target used in one window.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Window {
+    pub cpu: Duration,
+    /// The same time by the count of its cycles. Zero where that is not known.
+    pub cycle_time: Duration,
+    pub elapsed: Duration,
+    /// The most threads that it can have had on a CPU at once.
+    pub most_running: u32,
+}
+
+impl Window {
+    /// A target that used two ticks' worth of CPU cannot have had ten threads run for a tick.
+    fn threads_running(self, tick: Duration) -> u32 {
+        let ticks_used = self.cpu.as_nanos().div_ceil(tick.as_nanos().max(1));
+        ticks_used.clamp(1, self.most_running.max(1).into()) as u32
     }
-    bound
+}
+
+/// The bound on the error of a window between two reads whose staleness was at most `lag`.
+pub(crate) fn uncertainty(precision: Precision, lag: Duration, window: Window) -> Duration {
+    // Both reads can only be behind, so their errors offset each other rather than add up.
+    let staleness = lag.saturating_mul(window.threads_running(lag));
+    staleness.saturating_add(precision.step).saturating_add(sampling_error(precision, window))
+}
+
+/// How far off a time can be for having been sampled.
+fn sampling_error(precision: Precision, window: Window) -> Duration {
+    let Window { cpu, cycle_time, .. } = window;
+    let chance = || by_chance(precision.lag, window);
+    match precision.update {
+        Update::Unknown | Update::AtTick => Duration::ZERO,
+        // The cycles, if there are any, may be those of only a part of the target.
+        Update::Sampled => chance().max(cycle_time.saturating_sub(cpu)),
+        Update::Witnessed if cpu.is_zero() => Duration::ZERO,
+        Update::Witnessed if cycle_time.is_zero() => chance(),
+        Update::Witnessed => {
+            // Windows does not promise the rate of cycles, so the truth may be twice their time.
+            let widest = cpu.max(cycle_time.saturating_mul(2));
+            chance().min(widest).max(cycle_time.abs_diff(cpu))
+        }
+    }
+}
+
+/// How far chance can put a time off that was sampled at each `tick`.
+///
+/// Each tick is a coin toss for each thread. This is the farther end of Wilson's interval at two
+/// standard deviations, which unlike the spread of the observed share holds when few ticks hit.
+pub(crate) fn by_chance(tick: Duration, window: Window) -> Duration {
+    const Z: f64 = 2.0;
+    let tosses = window.elapsed.div_duration_f64(tick) * f64::from(window.threads_running(tick));
+    let hit = (window.cpu.div_duration_f64(tick) / tosses).min(1.0);
+    let shift = Z * Z * (0.5 - hit).abs();
+    let spread = Z * (tosses * hit * (1.0 - hit) + Z * Z / 4.0).sqrt();
+    let ticks = (shift + spread) * tosses / (tosses + Z * Z);
+    Duration::try_from_secs_f64(ticks * tick.as_secs_f64()).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -62,6 +98,10 @@ mod tests {
     const TICKED: Precision =
         Precision { lag: Duration::from_millis(4), step: Duration::ZERO, update: Update::AtTick };
 
+    fn window(most_running: u32, cpu: Duration, elapsed: Duration) -> Window {
+        Window { cpu, cycle_time: Duration::ZERO, elapsed, most_running }
+    }
+
     #[test]
     fn two_busy_threads_are_200_percent_of_a_core_and_25_of_eight() {
         assert_eq!(percent(ms(1500), ms(750), 1.0), 200.0);
@@ -71,20 +111,41 @@ mod tests {
 
     #[test]
     fn uncertainty_grows_with_the_threads_that_can_be_running() {
-        assert_eq!(uncertainty(TICKED, ms(4), 1, ms(750), ms(750)), ms(4));
-        assert_eq!(uncertainty(TICKED, ms(4), 8, ms(6000), ms(750)), ms(32));
+        assert_eq!(uncertainty(TICKED, ms(4), window(1, ms(750), ms(750))), ms(4));
+        assert_eq!(uncertainty(TICKED, ms(4), window(8, ms(6000), ms(750))), ms(32));
     }
 
     #[test]
     fn a_nearly_idle_process_with_many_threads_is_not_called_uncertain() {
-        assert_eq!(uncertainty(TICKED, ms(4), 64, ms(1), ms(750)), ms(4));
+        assert_eq!(uncertainty(TICKED, ms(4), window(64, ms(1), ms(750))), ms(4));
     }
+
+    const SAMPLED: Precision = Precision { lag: ms(10), step: ms(0), update: Update::Sampled };
 
     #[test]
     fn a_sampled_source_is_least_sure_of_a_partial_load() {
-        let sampled = Precision { lag: ms(10), step: ms(0), update: Update::Sampled };
-        assert_eq!(uncertainty(sampled, ms(10), 1, ms(1000), ms(1000)), ms(10));
-        assert_eq!(uncertainty(sampled, ms(10), 1, ms(500), ms(1000)), ms(110));
+        let bound = |cpu| uncertainty(SAMPLED, ms(10), window(1, cpu, ms(1000))).as_millis();
+        assert_eq!([ms(0), ms(500), ms(1000)].map(bound), [48, 108, 48]);
+    }
+
+    #[test]
+    fn the_bound_of_a_sampled_source_holds_19_times_in_20_at_any_load() {
+        for ticks in [6u64, 48, 128] {
+            for percent in 1..100 {
+                let (share, truth) = (percent as f64 / 100.0, ms(10 * ticks * percent) / 100);
+                // The binomial chance of each number of hits follows from that of the one before.
+                let mut chance = (1.0 - share).powi(ticks as i32);
+                let mut covered = 0.0;
+                for hits in 0..=ticks {
+                    let seen = window(1, ms(10 * hits), ms(10 * ticks));
+                    if seen.cpu.abs_diff(truth) <= uncertainty(SAMPLED, ms(10), seen) {
+                        covered += chance;
+                    }
+                    chance *= (ticks - hits) as f64 / (hits + 1) as f64 * share / (1.0 - share);
+                }
+                assert!(covered >= 0.95, "{percent}% of {ticks}: {covered}");
+            }
+        }
     }
 
     proptest! {
@@ -107,7 +168,7 @@ mod tests {
             let seen = |at: u64| phases.iter().map(|phase| at - (at - phase) % 4000).sum::<u64>();
             let cpu = Duration::from_micros(seen(start + window) - seen(start));
             let truth = Duration::from_micros(window * phases.len() as u64);
-            let bound = uncertainty(TICKED, ms(4), phases.len() as u32, cpu, Duration::from_micros(window));
+            let bound = uncertainty(TICKED, ms(4), self::window(phases.len() as u32, cpu, Duration::from_micros(window)));
             prop_assert!(cpu.abs_diff(truth) <= bound);
         }
     }

@@ -3,14 +3,17 @@
 /// Ordered so that the one most worth telling comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Incomplete {
+    Teardown,
     Matching,
     Tail,
     Unreaped,
+    Exec,
     LateMatches,
     Children,
     KernelTotalLost,
     DoubtfulOrphan,
     Stray,
+    BetweenTicks,
     Polling,
     LostEvents,
     Hidden,
@@ -47,15 +50,18 @@ pub(crate) struct Remedies {
 }
 
 impl Incomplete {
-    const ALL: [Incomplete; 12] = [
+    const ALL: [Incomplete; 15] = [
+        Incomplete::Teardown,
         Incomplete::Matching,
         Incomplete::Tail,
         Incomplete::Unreaped,
+        Incomplete::Exec,
         Incomplete::LateMatches,
         Incomplete::Children,
         Incomplete::KernelTotalLost,
         Incomplete::DoubtfulOrphan,
         Incomplete::Stray,
+        Incomplete::BetweenTicks,
         Incomplete::Polling,
         Incomplete::LostEvents,
         Incomplete::Hidden,
@@ -77,6 +83,19 @@ impl Incomplete {
         let cgroup = (open.cgroup, "measure its cgroup");
         let sooner = (true, "use a shorter interval");
         let (cause, remedies): (&str, &[(bool, &str)]) = match self {
+            Incomplete::Teardown => (
+                "processes exited, and macOS does not show the time that freeing their memory took",
+                &[(true, "start the command under measurement instead of attaching to it")],
+            ),
+            Incomplete::Exec => (
+                "a process called exec, at which macOS forgets the time of any children that it \
+                 had just reaped",
+                &[],
+            ),
+            Incomplete::BetweenTicks => (
+                "work was done between clock ticks, where Windows charges no time for it",
+                &[(true, "use the source `cycles`")],
+            ),
             Incomplete::Matching => (
                 "a process began or ceased to match between two samples, and its time between \
                  them is left out",

@@ -25,6 +25,8 @@ pub(crate) struct ProcessInfo {
     /// Changes when the process loads another program. It is zero whenever that cannot be seen.
     pub image: u64,
     pub own: Times,
+    /// Its own time by the count of its cycles, in nanoseconds, where `own` is only sampled.
+    pub cycle_ns: u64,
     /// Its `cutime` and `cstime`: the time of the children that it has waited for, and of theirs.
     pub reaped: CpuTime,
     /// Changes when it reaps a child, even one too brief to move `reaped`.
@@ -77,7 +79,8 @@ pub(crate) enum ClockProbe {
 #[derive(Clone, Debug)]
 pub(crate) enum Lookup {
     Found(ProcessInfo),
-    /// A process has the PID, but we may not see it.
+    /// A process has the PID, but we may not see it. Windows hides none.
+    #[cfg_attr(windows, allow(dead_code))]
     Hidden,
     Gone,
 }

@@ -13,6 +13,7 @@
 
 use super::allowance::Allowance;
 use super::cpu_time::CpuTime;
+use super::formula::{Precision, Window, by_chance};
 use super::incomplete::{Incomplete, IncompleteCounts};
 use super::ledger::{Escape, Settlement};
 use super::smoothing::Smoother;
@@ -29,6 +30,10 @@ pub(crate) struct Evidence {
     pub kernel_time: Option<CpuTime>,
     /// That account went backwards or was removed, and took time with it.
     pub has_kernel_lost_time: bool,
+    /// That account is only sampled at clock ticks.
+    pub is_kernel_time_sampled: bool,
+    /// We will wait for the target ourselves, and then be told what all its exits cost.
+    pub is_awaited: bool,
     /// Nothing but polling finds the processes, and nobody is credited with those that it misses.
     pub is_only_polled: bool,
     /// How many PIDs were given out, to threads or processes anywhere, that we never saw.
@@ -61,8 +66,17 @@ struct Gap {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Verdict {
     pub cpu: CpuTime,
+    /// The members' time by the count of their cycles, where `cpu` is only sampled.
+    pub cycle_time: Duration,
     pub extra_uncertainty: Duration,
     pub incomplete: IncompleteCounts,
+}
+
+/// Whether the cycles of a window show more time than its ticks, by more than chance explains. The
+/// target then keeps step with the tick. Chance evens out, so only a whole window can show this.
+pub(crate) fn has_missed_ticks(precision: Precision, window: Window) -> bool {
+    let missed = window.cycle_time.saturating_sub(window.cpu);
+    missed > TOLERATED && missed > precision.lag + by_chance(precision.lag, window)
 }
 
 #[derive(Debug)]
@@ -72,6 +86,10 @@ pub(crate) struct Reconciler {
     /// Time that is in the kernel's accounts, and further time that only a tracer has seen so far.
     certain: CpuTime,
     traced_ahead: Duration,
+    /// The total of a kernel's account that is only sampled.
+    sampled: CpuTime,
+    /// The most that exits have cost so far, which will be counted when the target ends.
+    late_teardown: Duration,
     /// How far the published total was from the measured one, at the latest sample.
     unpublished: Duration,
     smoother: Smoother,
@@ -88,6 +106,8 @@ impl Reconciler {
             cpus,
             certain: CpuTime::ZERO,
             traced_ahead: Duration::ZERO,
+            sampled: CpuTime::ZERO,
+            late_teardown: Duration::ZERO,
             unpublished: Duration::ZERO,
             smoother: Smoother::default(),
             tolerance: Allowance::new(TOLERATED),
@@ -104,7 +124,16 @@ impl Reconciler {
         stretch: Duration,
     ) -> Duration {
         let by_ledger = ledger.own + ledger.inherited;
+        let cycle_time = Duration::from_nanos(ledger.cycle_ns);
+        self.verdict.cycle_time += cycle_time;
         let (used, gaps) = match evidence.kernel_time {
+            Some(time) if evidence.is_kernel_time_sampled => {
+                // What the members' cycles prove counts at once, and later ticks make up for it.
+                self.sampled += time;
+                let proven = CpuTime::split(cycle_time.min(by_ledger.total()), by_ledger);
+                let ticked = self.sampled.less(self.certain);
+                (if ticked.total() > proven.total() { ticked } else { proven }, Vec::new())
+            }
             // The kernel's account misses no process, however it ends.
             Some(time) if !evidence.has_kernel_lost_time => (time, Vec::new()),
             Some(time) => {
@@ -189,11 +218,19 @@ impl Reconciler {
         for escaped in &ledger.escaped {
             let reason = match escaped.how {
                 Escape::Discarded => discarded,
+                Escape::Erased => Incomplete::Exec,
                 _ if ledger.has_lost_events => Incomplete::LostEvents,
                 Escape::ReapedOutside => Incomplete::Tail,
                 Escape::Unpaid => Incomplete::Unreaped,
             };
             gaps.push(Gap { reason, most: escaped.most_unknown });
+        }
+
+        if evidence.is_awaited {
+            self.late_teardown += ledger.most_teardown;
+            self.verdict.extra_uncertainty += ledger.most_teardown;
+        } else if !ledger.most_teardown.is_zero() {
+            gaps.push(Gap { reason: Incomplete::Teardown, most: ledger.most_teardown });
         }
         gaps
     }
@@ -231,6 +268,9 @@ impl Reconciler {
         let unpublished = measured.abs_diff(self.verdict.cpu.total());
         self.verdict.extra_uncertainty += rounding_error + unpublished.abs_diff(self.unpublished);
         self.unpublished = unpublished;
+        if has_ended {
+            self.verdict.extra_uncertainty += std::mem::take(&mut self.late_teardown);
+        }
         self.verdict
     }
 }

@@ -2,9 +2,9 @@
 //! reparenting and PID reuse, between scans and in the middle of them.
 
 use super::Machine;
-use crate::sys::fake::{INIT, Stage, World};
+use crate::sys::fake::{INIT, Os, Stage, TEARDOWN, World};
 use crate::testing::{cpu, ms, seeded};
-use crate::{By, Counter, Launcher, Row, Target};
+use crate::{By, Counter, Launcher, Row, Source, Target};
 use proptest::prelude::*;
 use std::process::Command;
 use std::time::Duration;
@@ -79,6 +79,14 @@ fn perform(world: &mut World, (action, choice): Step) {
     // The monitor does its own reaping.
     let is_the_monitors = world.get(pid).info.parent == MONITOR;
     match action {
+        // Only Linux has subreapers, and on Windows nobody reaps.
+        Action::BecomeSubreaper if world.os != Os::Linux => {}
+        Action::Claim | Action::Credit | Action::IgnoreSigchld if world.os == Os::Windows => {}
+        // macOS keeps a reader waiting until a reap is over.
+        Action::Claim | Action::Credit if world.os == Os::Mac && !is_the_monitors => {
+            world.credit(pid);
+            world.processes.remove(&pid);
+        }
         Action::Fork if world.processes.len() < 14 => _ = world.fork(pid),
         Action::Exec => world.exec(pid, ["cc", "as", "ld"][choice % 3]),
         Action::ExecSetId => world.exec_set_id(pid, "sudo"),
@@ -102,7 +110,7 @@ enum Way {
     AttachedToSubreaper,
     Launched,
     Cgroup,
-    /// Launched on a kernel that credits no parent, as Windows does.
+    /// Launched into a job, on Windows.
     Job,
 }
 
@@ -113,6 +121,8 @@ const BY_LEDGER: [Way; 3] = [Way::Attached, Way::AttachedToSubreaper, Way::Launc
 #[derive(Clone, Copy, Debug)]
 struct Setting {
     way: Way,
+    os: Os,
+    source: Source,
     has_tracer: bool,
     is_tracer_late: bool,
     tells_new_pids: bool,
@@ -122,10 +132,30 @@ fn setting(ways: &'static [Way]) -> impl Strategy<Value = Setting> {
     let choices = (prop::sample::select(ways), any::<[bool; 3]>());
     choices.prop_map(|(way, [has_tracer, is_tracer_late, tells_new_pids])| Setting {
         way,
+        os: if way == Way::Job { Os::Windows } else { Os::Linux },
+        source: Source::Auto,
         has_tracer,
         is_tracer_late,
         tells_new_pids,
     })
+}
+
+/// Neither macOS nor Windows has a tracer, or tells of new PIDs.
+fn setting_on(os: Os, ways: &'static [Way]) -> impl Strategy<Value = Setting> {
+    setting(ways).prop_map(move |it| Setting { os, has_tracer: false, tells_new_pids: false, ..it })
+}
+
+/// The same history with a sample after each process begins to ignore SIGCHLD. On macOS nothing
+/// shows the double credit of one that was never seen to.
+fn with_discarders_seen(rounds: Vec<Round>) -> Vec<Round> {
+    let is_ignore = |step: &Step| matches!(step.0, Action::IgnoreSigchld);
+    let mut seen = Vec::new();
+    for (before, mut during) in rounds {
+        seen.extend(before.split_inclusive(is_ignore).map(|steps| (steps.to_vec(), Vec::new())));
+        during.retain(|step| !is_ignore(step));
+        seen.push((Vec::new(), during));
+    }
+    seen
 }
 
 fn start(machine: &Machine, setting: Setting, prepare: impl FnOnce(&mut World)) -> Counter {
@@ -134,14 +164,14 @@ fn start(machine: &Machine, setting: Setting, prepare: impl FnOnce(&mut World)) 
     world.allows_tracing = setting.has_tracer;
     world.trace.is_late = setting.is_tracer_late;
     world.tells_new_pids = setting.tells_new_pids;
-    world.forgets_children = setting.way == Way::Job;
+    world.os = setting.os;
     world.monitor = world.spawn(INIT, "cpuscope", 0);
     assert_eq!([world.monitor, world.spawn(INIT, "stranger", 0)], [MONITOR, STRANGER]);
     world.get(STRANGER).info.session = STRANGER;
     prepare(&mut world);
     if matches!(setting.way, Way::Launched | Way::Job) {
         drop(world);
-        let launcher = Launcher::new().by(By::Program);
+        let launcher = Launcher::new().by(By::Program).source(setting.source);
         return launcher.spawn_on(&machine.host, &mut Command::new("make")).unwrap().0;
     }
     assert_eq!(world.spawn(INIT, "make", 0), ROOT);
@@ -151,7 +181,7 @@ fn start(machine: &Machine, setting: Setting, prepare: impl FnOnce(&mut World)) 
     world.group_time = Some(cpu(0, 0));
     drop(world);
     let target = if setting.way == Way::Cgroup { Target::cgroup("/") } else { Target::pid(ROOT) };
-    machine.build(target.counter().tree(true).by(By::Program)).unwrap()
+    machine.build(target.counter().tree(true).by(By::Program).source(setting.source)).unwrap()
 }
 
 /// The running totals after one reading.
@@ -160,6 +190,8 @@ struct Totals {
     counted: Duration,
     truth: Duration,
     is_flagged: bool,
+    /// One of the readings since the last calm one was incomplete.
+    is_flagged_lately: bool,
     /// Nothing happened in the middle of this reading, and no reap is half done.
     is_calm: bool,
     /// The error of the readings since the last calm one, and their uncertainty.
@@ -209,6 +241,7 @@ fn play(
         totals.counted += usage.cpu_time();
         totals.truth = machine.world().truth;
         totals.is_flagged |= !usage.is_complete();
+        totals.is_flagged_lately |= !usage.is_complete();
         totals.error =
             (totals.counted - last_calm.counted).abs_diff(totals.truth - last_calm.truth);
         totals.uncertainty += usage.uncertainty();
@@ -216,6 +249,7 @@ fn play(
         assert!(check(&totals), "{totals:?}");
         if totals.is_calm {
             totals.uncertainty = Duration::ZERO;
+            totals.is_flagged_lately = false;
             last_calm = totals;
         }
     }
@@ -319,6 +353,52 @@ proptest! {
         }
         play(rounds, Setting { has_tracer: true, ..setting }, |_| (), |it| {
             !it.is_calm || it.counted.abs_diff(it.truth) <= NEARLY || it.is_flagged
+        });
+    }
+
+    #[test]
+    fn on_macos_no_time_is_invented(
+        rounds in history(true),
+        setting in setting_on(Os::Mac, &[Way::Attached, Way::Launched]),
+    ) {
+        play(with_discarders_seen(rounds), setting, |_| (), |it| it.counted <= it.truth + NEARLY);
+    }
+
+    /// All that a complete reading may lack is the end of one exit.
+    #[test]
+    fn on_macos_each_step_is_counted_or_flagged(
+        rounds in history(true),
+        setting in setting_on(Os::Mac, &[Way::Attached, Way::Launched]),
+    ) {
+        play(step_by_step(rounds), setting, |_| (), |it| {
+            it.is_flagged_lately || !it.is_calm || it.error <= TEARDOWN + NEARLY
+        });
+    }
+
+    #[test]
+    fn on_windows_an_attached_tree_is_complete_only_when_nothing_is_missing(
+        rounds in history(true),
+        setting in setting_on(Os::Windows, &[Way::Attached]),
+        source in prop::sample::select(vec![Source::Auto, Source::Cycles]),
+    ) {
+        play(rounds, Setting { source, ..setting }, World::become_windows, |it| {
+            let is_invented = source == Source::Cycles && it.counted > it.truth + NEARLY;
+            !is_invented && (it.is_flagged_lately || !it.is_calm || it.error.is_zero())
+        });
+    }
+
+    /// Each burst of work can be charged a tick too much or too little.
+    #[test]
+    fn on_windows_a_job_is_right_to_within_its_sampling(
+        rounds in history(true),
+        setting in setting_on(Os::Windows, &[Way::Job]),
+        source in prop::sample::select(vec![Source::Auto, Source::Cycles]),
+    ) {
+        let steps = rounds.iter().flat_map(|(before, during)| before.iter().chain(during));
+        let bursts = steps.filter(|step| matches!(step.0, Action::Burn(..))).count() as u32;
+        play(rounds, Setting { source, ..setting }, World::become_windows, |it| {
+            let is_close = it.counted.abs_diff(it.truth) <= ms(16) * (bursts + 2);
+            !it.is_flagged && (is_close || !it.is_calm)
         });
     }
 }

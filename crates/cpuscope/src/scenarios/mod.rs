@@ -1,11 +1,13 @@
 //! The public types on the fake backend, where time and processes are under the test's control.
 
 mod histories;
+mod macos;
 mod one_process;
 mod programs;
 mod sets;
 mod totals;
 mod trees;
+mod windows;
 
 use crate::meter::Host;
 use crate::sys::fake::{Fake, World};

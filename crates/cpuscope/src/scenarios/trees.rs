@@ -1,6 +1,6 @@
 use super::{Machine, millis};
 use crate::model::incomplete::Incomplete;
-use crate::sys::fake::{INIT, World};
+use crate::sys::fake::{INIT, Os, World};
 use crate::testing::{cpu, ms};
 use crate::{By, Counter, ErrorKind, Usage};
 
@@ -229,7 +229,7 @@ fn the_roots_last_stretch_is_taken_from_its_parent_only_if_that_is_possible() {
 #[test]
 fn stale_and_cyclic_parents_add_nobody_and_polling_is_flagged() {
     let (machine, _, mut counter) = tree(|world, root| {
-        world.forgets_children = true;
+        world.os = Os::Windows;
         let child = world.spawn(root, "cl", 1);
         // Both are older than the process that now has the PID of their dead parent.
         let shell = world.get(root).info.parent;

@@ -67,6 +67,12 @@ pub(crate) trait System: Send + Sync {
         None
     }
 
+    /// On a system that reads processes from a snapshot of them all: lets the reads that follow
+    /// share one that was taken since `batch_start`, and none that is older. Others return false.
+    fn share_snapshot_since(&self, _batch_start: Duration) -> bool {
+        false
+    }
+
     /// Refuses a number that cannot be a process here, such as one that is out of range or the
     /// id of a thread. Never called with 0.
     fn check_pid(&self, pid: u32) -> Result<()>;
@@ -240,6 +246,11 @@ pub(crate) trait Process: Send + Sync {
     /// PID belongs to another. This is the hot path: no allocation unless it fails.
     fn read(&mut self) -> Result<(Times, Life)>;
 
+    /// Its time by the count of its cycles as of the last `read`, where that read is only sampled.
+    fn cycle_time(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// Optional detail. Called after a `read`, and only if the process has used CPU.
     fn describe(&mut self) -> Description;
 
@@ -282,10 +293,19 @@ pub(crate) trait Table: Inspect + Send {
     fn child_times(&self) -> Option<ChildTimes>;
 
     /// Called before each round of looks, by each of perhaps many counters at once. A table that
-    /// works from a snapshot renews it here, unless it is only a moment old.
+    /// works from a snapshot renews it here, as `System::share_snapshot_since` allows.
     fn refresh(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// Stands in for `refresh` before a round that looks only at processes that are held, and so
+    /// may need no snapshot.
+    fn refresh_held(&mut self) -> Result<()> {
+        self.refresh()
+    }
+
+    /// Keeps the final times of `pid` readable, on a system that has no zombies.
+    fn hold(&mut self, _pid: u32) {}
 
     fn pids(&mut self) -> Result<Vec<u32>>;
 
@@ -392,6 +412,11 @@ pub(crate) trait KernelGroup: Send + Sync {
     /// The time of all members, past and present. `None` if the OS keeps no true total, and
     /// `Exited` if the set is no more.
     fn total(&mut self) -> Result<Option<Times>>;
+
+    /// The precision of that total, if it is only sampled at clock ticks.
+    fn sampling(&self) -> Option<Precision> {
+        None
+    }
 
     fn members(&mut self) -> Result<Vec<u32>>;
 }

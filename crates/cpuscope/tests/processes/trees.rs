@@ -88,3 +88,21 @@ fn every_process_has_a_reading_of_each_process_and_of_each_tree() {
     assert!(alone(std::process::id()).name().is_some());
     assert!(usage.cpu_time() >= tree.cpu_time());
 }
+
+#[test]
+fn an_idle_tree_is_complete_wherever_the_os_can_show_that_it_is_idle() {
+    let mut load = Load::start();
+    load.run("child [ report sleep 60000 ]");
+    load.next_report();
+    let mut counter = eager(Counter::builder(load.pid()).tree(true));
+    if cfg!(windows) && std::env::var_os("CROSS_WINE_STOCK").is_some() {
+        return assert!(!read(&mut counter).is_complete());
+    }
+    until("a reading is complete", || read(&mut counter).is_complete());
+
+    // Starting a child that is never seen takes too little time for a tick to show.
+    load.run("child [ burn 1 ] sleep 1");
+    let usage = read(&mut counter);
+    assert!(!usage.cpu_time().is_zero(), "{usage:?}");
+    assert!(cfg!(unix) || !usage.is_complete(), "{usage:?}");
+}

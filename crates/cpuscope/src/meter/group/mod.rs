@@ -127,6 +127,9 @@ impl Group {
         purpose: Purpose,
     ) -> Result<Duration> {
         match self.scope.depth() {
+            _ if purpose == Purpose::Poll && self.scope.is_told_of_births() => {
+                cache.table.refresh_held()?
+            }
             // Only a sample is worth a look at every process on the machine.
             Some(_) if purpose == Purpose::Poll => {
                 cache.refresh(Depth::Births, Some(batch_start))?
@@ -184,6 +187,7 @@ impl Group {
         let has_ended = self.totals.state != State::Running;
         let verdict = self.reconciler.publish(self.ledger.take_rounding_error(), has_ended);
         self.totals.cpu = verdict.cpu;
+        self.totals.cycle_time = verdict.cycle_time;
         self.totals.extra_uncertainty = verdict.extra_uncertainty;
         self.totals.incomplete = verdict.incomplete;
         self.totals.remedies.perf = self.tracing.refusal().is_some();

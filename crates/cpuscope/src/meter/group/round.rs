@@ -54,8 +54,12 @@ impl Group {
         }
         self.tracing.calibrate(round.ledger);
 
-        // 3. Read the names and arguments of new programs, while they are still running.
+        // 3. Hold new processes and read their names and arguments, while they are still running.
         for at in round.ledger.take_changed() {
+            let member = &round.ledger.members()[at];
+            if member.is_alive() {
+                round.cache.table.hold(member.pid());
+            }
             if let Some(runs) = &mut self.runs {
                 runs.update(round.ledger, at, round.cache, now);
             }
@@ -94,6 +98,7 @@ impl Group {
         }
         self.totals.restarts = self.starts.saturating_sub(1);
         self.totals.late_start = news.late_start.or(self.totals.late_start);
+        self.totals.precision = news.precision.unwrap_or(self.totals.precision);
         self.totals.source = news.source.unwrap_or(self.totals.source);
         for gain in self.runs.iter_mut().flat_map(|runs| runs.take_gains()) {
             self.detail.book(gain);

@@ -17,6 +17,8 @@ pub(super) struct Bill {
     pub exits: u32,
     /// Nobody saw the end of the process, so there is more time than `counted` and `traced`.
     pub is_open_ended: bool,
+    /// The kernel may credit more than the process and its children used.
+    pub is_inflated: bool,
 }
 
 impl Bill {
@@ -33,6 +35,7 @@ impl AddAssign for Bill {
         self.estimated += other.estimated;
         self.exits = self.exits.saturating_add(other.exits);
         self.is_open_ended |= other.is_open_ended;
+        self.is_inflated |= other.is_inflated;
     }
 }
 
@@ -55,6 +58,10 @@ pub(super) struct Account {
     pub owed: Bill,
     /// Credit that has paid for traced time in this round, which makes that time count.
     confirmed: CpuTime,
+    /// In this round it has paid an inflated bill, so the rest of its credit cannot be believed.
+    is_inflated: bool,
+    /// In this round an `exec` has erased its `cutime`, and with it what would have paid its bills.
+    pub was_erased: bool,
     /// When it was last seen to have reaped a child.
     pub last_reap: Duration,
     /// How much rounding could hide at the latest sample.
@@ -66,6 +73,7 @@ impl Account {
     /// Pays as much of the measured part of `bill` as the credit covers, and returns the rest.
     pub fn pay(&mut self, mut bill: Bill) -> Bill {
         let (credit, billed) = (self.credit, bill.measured());
+        self.is_inflated |= bill.is_inflated;
         self.credit = credit.less(bill.counted);
         bill.counted = bill.counted.less(credit);
 
@@ -89,6 +97,15 @@ impl Account {
         let reserved = self.take_credit(amount);
         self.reserved += reserved;
         amount - reserved.total()
+    }
+
+    /// Drops the credit that cannot be believed, and returns how much that was.
+    pub fn drop_inflated_credit(&mut self) -> Duration {
+        self.owed.is_inflated = false;
+        if !std::mem::take(&mut self.is_inflated) {
+            return Duration::ZERO;
+        }
+        std::mem::take(&mut self.credit).total()
     }
 
     /// Ends a round. Returns the credit that is new time, and the part of that which no child

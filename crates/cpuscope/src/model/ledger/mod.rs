@@ -33,6 +33,23 @@ pub(crate) struct ChildTimes {
     pub rounding: Duration,
     /// False where a parent that ignores SIGCHLD is credited with a wrong amount.
     pub is_true_while_ignoring: bool,
+    /// False where a process starts from zero again when it calls `exec`.
+    pub survives_exec: bool,
+    /// False where a child's time is taken as it begins to exit, before its memory is freed.
+    pub includes_teardown: bool,
+}
+
+impl ChildTimes {
+    /// Of a kernel whose only fault is `rounding`.
+    #[cfg_attr(not(any(target_os = "linux", test)), allow(dead_code))]
+    pub fn rounded_to(rounding: Duration) -> ChildTimes {
+        ChildTimes {
+            rounding,
+            is_true_while_ignoring: true,
+            survives_exec: true,
+            includes_teardown: true,
+        }
+    }
 }
 
 /// What the ledger needs to know of the machine.

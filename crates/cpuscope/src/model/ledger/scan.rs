@@ -2,6 +2,7 @@
 
 use super::Ledger;
 use super::member::{Fate, Member, Status};
+use super::settle::{Escape, Escaped, most_teardown};
 use crate::error::Result;
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::process::{ClockProbe, Inspect, Lookup, ProcessInfo};
@@ -139,7 +140,16 @@ impl Ledger {
 
     /// Takes in a newer look at the member at `at`.
     fn update(&mut self, at: usize, mut info: ProcessInfo) {
+        if self.rules.child_times.is_some_and(|times| !times.survives_exec) {
+            self.check_for_erased_cutime(at, &info);
+        }
+        if info.exited {
+            self.note_exit(at);
+        }
         let member = &mut self.members[at];
+        let cycle_ns = info.cycle_ns.saturating_sub(member.info.cycle_ns);
+        member.unreported.cycle_ns += cycle_ns;
+        self.settlement.cycle_ns += cycle_ns;
         let used = member.info.own.advance(info.own);
         info.own = member.info.own;
         member.unsettled += used;
@@ -163,10 +173,11 @@ impl Ledger {
             && (info.reap_mark != member.info.reap_mark || info.reaped != member.info.reaped)
         {
             let credit = info.reaped.less(member.info.reaped);
+            let has_ignored = info.ignores_sigchld || member.info.ignores_sigchld;
             let account = member.account();
             account.last_reap = self.now;
             account.has_reaped_since_sample = true;
-            if child_times.is_true_while_ignoring || !info.ignores_sigchld {
+            if child_times.is_true_while_ignoring || !has_ignored {
                 account.credit += credit;
             }
         }
@@ -177,13 +188,32 @@ impl Ledger {
         member.info = info;
         member.status = Status::Present;
         member.is_identified = true;
-        if member.info.exited {
-            self.note_exit(at);
-        } else {
+        if !member.info.exited {
             member.last_alive = self.now;
         }
         self.changed.push(at);
         self.relink(at);
+    }
+
+    /// Starts a member's `cutime` from zero if it has called `exec` since the last look. Whatever
+    /// it reaped between that look and the `exec` is in no account.
+    fn check_for_erased_cutime(&mut self, at: usize, now: &ProcessInfo) {
+        let member = &mut self.members[at];
+        let before = &member.info;
+        let has_new_image = now.image != before.image && now.image != 0 && before.image != 0;
+        // Only the fall shows an `exec` of the same program.
+        if !has_new_image && now.reaped.total() >= before.reaped.total() {
+            return;
+        }
+        member.info.reaped = CpuTime::ZERO;
+        member.info.reap_mark = 0;
+        // Children that have gone may have been reaped, though no mark of that is left.
+        member.scans.reaped = self.scan;
+        member.account().was_erased = true;
+        let stretch = self.now.saturating_sub(member.last_alive) + self.rules.clock_lag;
+        let most_unknown = stretch.saturating_mul(self.rules.cpus);
+        let erased = Escaped { how: Escape::Erased, traced: Duration::ZERO, most_unknown };
+        self.settlement.escaped.push(erased);
     }
 
     fn note_exit(&mut self, at: usize) {
@@ -192,6 +222,9 @@ impl Ledger {
             member.scans.ended = self.scan;
             member.last_moved = Some(self.now);
             self.settlement.has_exits = true;
+            if self.rules.child_times.is_some_and(|times| !times.includes_teardown) {
+                self.settlement.most_teardown += most_teardown(member.info.rss_bytes);
+            }
             self.has_churned = true;
         }
     }
@@ -274,11 +307,14 @@ impl Ledger {
     }
 
     /// What has been counted of `pid` and of the descendants that went with it, if it has
-    /// disappeared before we saw its final times.
+    /// disappeared before we saw its final times, and its reaper's credit can stand in for them.
     pub fn counted_of_vanished(&self, pid: u32) -> Option<Duration> {
         let top = *self.by_pid.get(&pid)?;
         let member = &self.members[top];
         if !member.is_gone() || member.is_closed() || member.info.exited {
+            return None;
+        }
+        if self.may_inflate_its_reaper(member) {
             return None;
         }
         let mut counted = member.counted().total();
@@ -331,6 +367,14 @@ impl Ledger {
             return Fate::Discarded;
         }
         Fate::Reaped
+    }
+
+    /// Whether a member that has gone may have been credited wrongly since we last read it. It
+    /// has then passed that credit on.
+    pub(super) fn may_inflate_its_reaper(&self, member: &Member) -> bool {
+        self.rules.child_times.is_some_and(|times| !times.is_true_while_ignoring)
+            && member.info.ignores_sigchld
+            && !member.info.exited
     }
 
     /// A brief child that shares its parent's memory may be reaped without leaving a sign.

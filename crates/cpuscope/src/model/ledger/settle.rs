@@ -10,6 +10,11 @@ use std::time::Duration;
 const EXIT_TIME: Duration = Duration::from_micros(400);
 const BYTES_FREED_PER_NANOSECOND: u64 = 8;
 
+/// The most that a process with this much memory spends on its exit after it has begun it.
+pub(super) fn most_teardown(rss_bytes: Option<u64>) -> Duration {
+    EXIT_TIME.max(Duration::from_nanos(rss_bytes.unwrap_or_default() / BYTES_FREED_PER_NANOSECOND))
+}
+
 /// `wait4` rounds to microseconds, and a zombie's clock may move a little after it was read there.
 const CLOSING_ERROR: Duration = Duration::from_micros(100);
 
@@ -21,6 +26,8 @@ const REAPING_FOR: Duration = Duration::from_millis(100);
 pub(crate) struct Settlement {
     /// Time that the members' own clocks showed.
     pub own: CpuTime,
+    /// The same by the count of cycles, in nanoseconds, where those clocks are only sampled.
+    pub cycle_ns: u64,
     /// Time that only a `cutime` showed: unseen children, and the last stretch of seen ones.
     pub inherited: CpuTime,
     /// The part of `inherited` that no child that we saw explains, by the member that reaped it.
@@ -30,8 +37,12 @@ pub(crate) struct Settlement {
     /// The most that rounding can hide, unmeasured, in the members that have reaped lately.
     pub hidden_by_rounding: Duration,
     pub escaped: Vec<Escaped>,
+    /// The most that exits can have cost, where no `cutime` shows that.
+    pub most_teardown: Duration,
     /// The part that was taken off the tracer's times, since a hypervisor may have had the CPU.
     pub stolen_share: f64,
+    /// A member has run, or may have where the clocks cannot tell.
+    pub has_member_run: bool,
     pub has_exits: bool,
     pub has_reaps: bool,
     /// The tracer dropped events.
@@ -61,6 +72,8 @@ pub(crate) enum Escape {
     Discarded,
     /// A bill was never paid, so a member was discarded or orphaned along with its parent.
     Unpaid,
+    /// A member called `exec`, and the kernel erased its `cutime`.
+    Erased,
 }
 
 /// What a process used between our last look at it and its exit.
@@ -172,6 +185,7 @@ impl Ledger {
         let mut bill = member.account.as_ref().map(|account| account.owed).unwrap_or_default();
         bill.counted = member.counted();
         bill.exits = bill.exits.saturating_add(1);
+        bill.is_inflated |= self.may_inflate_its_reaper(member);
         match self.tail(member) {
             Tail::None => {}
             Tail::Traced(time) => bill.traced += time,
@@ -215,10 +229,7 @@ impl Ledger {
     fn most_unknown(&self, member: &Member) -> Duration {
         let mut most = match self.tail(member) {
             Tail::None => Duration::ZERO,
-            Tail::Traced(_) => {
-                let freed = member.info.rss_bytes.unwrap_or_default();
-                EXIT_TIME.max(Duration::from_nanos(freed / BYTES_FREED_PER_NANOSECOND))
-            }
+            Tail::Traced(_) => most_teardown(member.info.rss_bytes),
             Tail::Estimated(_) => {
                 let stretch = member.unseen_stretch() + self.rules.clock_lag;
                 let has_had_children = member.account.is_some();
@@ -276,7 +287,8 @@ impl Ledger {
 
     fn reserve_credit_for(&mut self, at: usize) {
         let bill = self.bill_of(&self.members[at]);
-        let mut wanted = bill.measured() + bill.estimated;
+        let mut wanted =
+            if bill.is_inflated { Duration::MAX } else { bill.measured() + bill.estimated };
         let ancestors: Vec<usize> = self.ancestors(at).collect();
         for ancestor in ancestors {
             if let Some(account) = &mut self.members[ancestor].account {
@@ -292,9 +304,9 @@ impl Ledger {
             member.unreported.own += own;
             settlement.own += own;
         }
+        let has_run = member.last_moved.is_some_and(|at| at > self.settled_at || at == self.now);
+        settlement.has_member_run |= has_run;
         if self.rules.child_times.is_some() {
-            let has_run =
-                member.last_moved.is_some_and(|at| at > self.settled_at || at == self.now);
             let is_traced = member.traced.has_children && !settlement.has_lost_events;
             if has_run && !is_traced {
                 settlement.has_untraced_parent = true;
@@ -308,11 +320,22 @@ impl Ledger {
         let usual_rounding = self.rounding().unwrap_or_default();
         let member = &mut self.members[at];
         let Some(account) = &mut member.account else { return };
+        let was_erased = std::mem::take(&mut account.was_erased);
+        let most_unknown = account.drop_inflated_credit();
+        if !most_unknown.is_zero() {
+            let how = Escape::Discarded;
+            settlement.escaped.push(Escaped { how, traced: Duration::ZERO, most_unknown });
+        }
         let (inherited, unexplained) = account.take_new_time();
         member.unreported.inherited += inherited;
         settlement.inherited += inherited;
         if !unexplained.is_zero() && member.info.reap_mark != 0 {
             settlement.unseen_children.push((member.key, unexplained));
+            if self.rules.child_times.is_some_and(|times| !times.includes_teardown) {
+                // Nothing tells how many children these were. But a process is torn down in far
+                // less time than it took to set up.
+                settlement.most_teardown += unexplained / 2;
+            }
         }
         if leaves {
             self.hidden_in_the_departed += account.hidden_at_sample;
@@ -324,7 +347,7 @@ impl Ledger {
             Status::Gone(_) | Status::Hidden => return,
         };
         let shortfall = account.write_off_beyond(rounding);
-        if !shortfall.counted.is_zero() || !shortfall.traced.is_zero() {
+        if !was_erased && (!shortfall.counted.is_zero() || !shortfall.traced.is_zero()) {
             let is_unbounded = shortfall.is_open_ended && shortfall.counted > CLOSING_ERROR;
             let most_unknown =
                 if is_unbounded { Duration::MAX } else { EXIT_TIME * shortfall.exits };

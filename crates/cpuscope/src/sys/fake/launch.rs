@@ -1,18 +1,19 @@
 //! Launching a command on the model kernel, and its one cgroup or job.
 
-use super::{Fake, Stage};
+use super::{Fake, Os, Stage};
 use crate::Source;
+use crate::decode::windows::times_precision;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::{CpuTime, Times};
+use crate::model::formula::Precision;
 use crate::sys::{Child, ExitUsage, KernelGroup, Launch};
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-/// A kernel that forgets children puts the command into a job, as Windows does.
 pub(super) fn launch(fake: &Fake, name: &str) -> Launch {
     let mut world = fake.world();
-    let (monitor, has_job) = (world.monitor, world.forgets_children);
-    world.get(monitor).subreaper = !has_job;
+    let (monitor, has_job) = (world.monitor, world.os == Os::Windows);
+    world.get(monitor).subreaper = world.os == Os::Linux;
     let pid = world.fork(monitor);
     let forking = world.get(pid).info.own.total;
     world.truth += forking;
@@ -38,7 +39,7 @@ impl Child for Command {
     }
 
     fn adopts_orphans(&self) -> bool {
-        !self.fake.world().forgets_children
+        self.fake.world().os == Os::Linux
     }
 
     fn collect(&self, pid: u32) -> Option<ExitUsage> {
@@ -51,7 +52,8 @@ impl Child for Command {
         if process.stage != Stage::Zombie || process.info.parent != world.monitor {
             return None;
         }
-        let total = process.info.own.weights + process.info.reaped;
+        let waited = process.waited;
+        let total = world.visible_info(pid)?.own.weights + waited;
         world.processes.remove(&pid);
         if pid == self.pid {
             world.launched_status = Some(total);
@@ -81,6 +83,10 @@ impl KernelGroup for Fake {
     fn total(&mut self) -> Result<Option<Times>> {
         let removed = || Error::new(ErrorKind::Exited, "the cgroup has been removed");
         self.world().group_time.map(|total| Some(Times::exact(total))).ok_or_else(removed)
+    }
+
+    fn sampling(&self) -> Option<Precision> {
+        self.world().ticks.as_ref().map(|_| times_precision(false, false))
     }
 
     fn members(&mut self) -> Result<Vec<u32>> {

@@ -2,10 +2,11 @@
 
 mod launch;
 mod table;
+mod ticks;
 mod tracer;
 mod world;
 
-pub(crate) use world::{INIT, Stage, World};
+pub(crate) use world::{INIT, Os, Stage, TEARDOWN, World};
 
 use super::{
     Description, ExitHandle, ExitWatch, KernelGroup, Launch, Life, Limits, Process, System, Table,
@@ -39,6 +40,12 @@ impl Fake {
     pub fn world(&self) -> MutexGuard<'_, World> {
         self.0.lock().unwrap()
     }
+
+    fn use_source(&self, source: Source) {
+        if let Some(ticks) = &mut self.world().ticks {
+            ticks.source = source;
+        }
+    }
 }
 
 impl System for Fake {
@@ -67,7 +74,8 @@ impl System for Fake {
         Ok(())
     }
 
-    fn open(&self, pid: u32, _: Source) -> Result<Box<dyn Process>> {
+    fn open(&self, pid: u32, source: Source) -> Result<Box<dyn Process>> {
+        self.use_source(source);
         match self.world().inspect(pid) {
             Lookup::Found(info) => Ok(Box::new((self.clone(), info.id))),
             Lookup::Hidden => {
@@ -77,7 +85,8 @@ impl System for Fake {
         }
     }
 
-    fn table(&self, _: Source) -> Result<Box<dyn Table>> {
+    fn table(&self, source: Source) -> Result<Box<dyn Table>> {
+        self.use_source(source);
         Ok(Box::new(table::FakeTable { fake: self.clone(), newest_pid: None }))
     }
 
@@ -144,7 +153,11 @@ impl Process for (Fake, ProcessId) {
     }
 
     fn precision(&self) -> Precision {
-        PRECISION
+        self.0.world().precision()
+    }
+
+    fn cycle_time(&self) -> Duration {
+        Duration::from_nanos(self.0.world().visible_info(self.1.pid).unwrap_or_default().cycle_ns)
     }
 
     fn read(&mut self) -> Result<(Times, Life)> {

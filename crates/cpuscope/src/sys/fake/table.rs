@@ -1,7 +1,9 @@
 //! The model kernel's table of processes.
 
-use super::{Fake, PRECISION};
+use super::world::Proc;
+use super::{Fake, Os};
 use crate::Source;
+use crate::decode::macos;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::formula::Precision;
 use crate::model::ledger::ChildTimes;
@@ -51,13 +53,22 @@ impl Table for FakeTable {
     }
 
     fn precision(&self) -> Precision {
-        PRECISION
+        self.fake.world().precision()
     }
 
     fn child_times(&self) -> Option<ChildTimes> {
         let world = self.fake.world();
-        let child_times = ChildTimes { rounding: world.tick * 2, is_true_while_ignoring: true };
-        if world.forgets_children { None } else { Some(child_times) }
+        match world.os {
+            Os::Linux => Some(ChildTimes::rounded_to(world.tick * 2)),
+            Os::Mac => Some(macos::child_times("24.0.0")),
+            Os::Windows => None,
+        }
+    }
+
+    fn hold(&mut self, pid: u32) {
+        if let Some(process) = self.fake.world().processes.get_mut(&pid) {
+            process.is_held = true;
+        }
     }
 
     fn new_pids(&mut self) -> Option<RangeInclusive<u32>> {
@@ -67,7 +78,10 @@ impl Table for FakeTable {
     }
 
     fn pids(&mut self) -> Result<Vec<u32>> {
-        Ok(self.fake.world().processes.keys().copied().collect())
+        let mut world = self.fake.world();
+        world.listings += 1;
+        let is_listed = |process: &&Proc| world.os != Os::Windows || !process.info.exited;
+        Ok(world.processes.values().filter(is_listed).map(|it| it.info.id.pid).collect())
     }
 
     fn has_hidden_child(&self, pid: u32) -> bool {

@@ -1,7 +1,10 @@
-//! A small model of a Unix kernel's processes and their accounts.
+//! A small model of a kernel's processes and their accounts.
 
+use super::PRECISION;
+use super::ticks::{Charged, Ticks};
 use super::tracer::Trace;
 use crate::model::cpu_time::{CpuTime, Times};
+use crate::model::formula::Precision;
 use crate::model::process::{ClockProbe, Lookup, ProcessId, ProcessInfo};
 use crate::model::stopwatch::RecordKind;
 use crate::model::why::Limit;
@@ -11,6 +14,22 @@ use std::time::Duration;
 pub(crate) const INIT: u32 = 1;
 
 pub(crate) type Action = Box<dyn FnOnce(&mut World) + Send>;
+
+/// What an exit costs on macOS after the times of the process have been taken.
+pub(crate) const TEARDOWN: Duration = Duration::from_micros(300);
+
+/// Whose way of keeping accounts the model follows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Os {
+    #[default]
+    Linux,
+    /// `exec` erases the time of reaped children, the end of an exit shows only in `wait4`, and a
+    /// discarded child is credited twice.
+    Mac,
+    /// Nobody is credited with the time of children, or adopts them. A process that has exited can
+    /// be read only while it is held. `World::ticks` adds sampled times.
+    Windows,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Stage {
@@ -39,6 +58,12 @@ pub(crate) struct Proc {
     pub in_group: bool,
     /// The tracer reports it and its later children.
     pub traced: bool,
+    /// What `wait4` adds to its own time.
+    pub waited: CpuTime,
+    pub charged: Charged,
+    pub is_held: bool,
+    /// When it was first seen to have exited while held. It is let go a second later.
+    seen_exited: Option<Duration>,
 }
 
 #[derive(Default)]
@@ -55,8 +80,9 @@ pub(crate) struct World {
     pub highest_pid: u32,
     /// PIDs that are not given out even when free.
     pub reserved: Vec<u32>,
-    /// Like Windows, it credits nobody with the time of children.
-    pub forgets_children: bool,
+    pub os: Os,
+    /// Without them, times are measured exactly.
+    pub ticks: Option<Ticks>,
     pub allows_tracing: bool,
     pub out_of_descriptors: bool,
     pub trace: Trace,
@@ -73,6 +99,7 @@ pub(crate) struct World {
     pub mid_scan: VecDeque<Action>,
     pub full_looks: usize,
     pub probes: usize,
+    pub listings: usize,
     /// Forks and exits take a nanosecond, for tests that have thousands of them.
     pub is_quick: bool,
     pub limit: Limit,
@@ -90,12 +117,24 @@ impl World {
         world
     }
 
+    /// Makes it keep accounts as Windows does.
+    pub fn become_windows(&mut self) {
+        self.os = Os::Windows;
+        self.ticks = Some(Ticks::new(self.now));
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.ticks.as_ref().map_or(PRECISION, Ticks::precision)
+    }
+
     pub fn get(&mut self, pid: u32) -> &mut Proc {
         self.processes.get_mut(&pid).unwrap()
     }
 
     pub fn pass(&mut self, time: Duration) {
         self.now += time;
+        let let_go = self.now.saturating_sub(Duration::from_secs(1));
+        self.processes.retain(|_, process| process.seen_exited.is_none_or(|at| at > let_go));
         let busy: Vec<_> =
             self.processes.iter().map(|(&pid, process)| (pid, process.cores)).collect();
         busy.into_iter().for_each(|(pid, cores)| {
@@ -104,14 +143,18 @@ impl World {
     }
 
     pub fn burn(&mut self, pid: u32, cpu: CpuTime) {
-        let process = self.get(pid);
+        let process = self.processes.get_mut(&pid).unwrap();
+        let charged = match &mut self.ticks {
+            Some(ticks) => ticks.charge(&mut process.charged, cpu),
+            None => cpu,
+        };
         process.info.own = Times::exact(process.info.own.weights + cpu);
         let Proc { watched, in_group, traced, .. } = *process;
         if watched {
             self.truth += cpu.total();
         }
         if in_group && let Some(total) = &mut self.group_time {
-            *total += cpu;
+            *total += charged;
         }
         if traced && !cpu.is_zero() {
             self.trace.run(pid, cpu.total());
@@ -189,6 +232,13 @@ impl World {
     fn begin_exec(&mut self, pid: u32, name: &str) {
         self.stir(pid);
         let image = self.jitter;
+        if self.os == Os::Mac {
+            // No thread is left that could be in the middle of a reap.
+            self.finish_reaps(pid);
+            let process = self.get(pid);
+            (process.info.reaped, process.info.reap_mark) = (CpuTime::ZERO, 0);
+            process.waited = CpuTime::ZERO;
+        }
         let info = &mut self.get(pid).info;
         info.comm = name.into();
         info.image = image;
@@ -204,6 +254,9 @@ impl World {
 
     pub fn exit(&mut self, pid: u32) {
         self.stir(pid);
+        if self.os == Os::Windows {
+            return self.exit_without_a_reaper(pid);
+        }
         self.finish_reaps(pid);
         let parent = self.get(pid).info.parent;
         let mut ancestors =
@@ -221,10 +274,33 @@ impl World {
         process.traced = false;
         let unseen = CpuTime { system: self.trace.exit_time, ..CpuTime::ZERO };
         self.burn(pid, unseen);
-        if self.get(parent).info.ignores_sigchld
-            || self.get(parent).no_child_wait
-            || (self.forgets_children && parent != self.monitor)
-        {
+        if self.os == Os::Mac {
+            self.get(pid).waited.system += TEARDOWN;
+            if self.get(pid).watched {
+                self.truth += TEARDOWN;
+            }
+        }
+        if self.get(parent).info.ignores_sigchld || self.get(parent).no_child_wait {
+            self.discard(pid);
+        }
+    }
+
+    fn discard(&mut self, pid: u32) {
+        let child = self.processes.remove(&pid).unwrap().info;
+        if self.os == Os::Mac {
+            let total = child.own.weights + child.reaped;
+            self.stir(child.parent);
+            let parent = &mut self.get(child.parent).info;
+            (parent.reaped, parent.reap_mark) =
+                (parent.reaped + total + total, parent.reap_mark + 1);
+        }
+    }
+
+    fn exit_without_a_reaper(&mut self, pid: u32) {
+        let monitor = self.monitor;
+        let process = self.get(pid);
+        (process.stage, process.info.exited, process.cores) = (Stage::Zombie, true, 0);
+        if !process.is_held && process.info.parent != monitor {
             self.processes.remove(&pid);
         }
     }
@@ -234,7 +310,9 @@ impl World {
         let child = self.get(pid);
         child.stage = Stage::HalfReaped;
         let (parent, total) = (child.info.parent, child.info.own.weights + child.info.reaped);
+        let waited = child.info.own.weights + child.waited;
         self.stir(parent);
+        self.get(parent).waited += waited;
         let parent = &mut self.get(parent).info;
         (parent.reaped, parent.reap_mark) = (parent.reaped + total, parent.reap_mark + 1);
     }
@@ -254,7 +332,7 @@ impl World {
 
     pub fn exit_and_reap(&mut self, pid: u32) {
         self.exit(pid);
-        if self.processes.contains_key(&pid) {
+        if self.os != Os::Windows && self.processes.contains_key(&pid) {
             self.credit(pid);
             self.processes.remove(&pid);
         }
@@ -269,24 +347,44 @@ impl World {
     pub fn probe_clock(&mut self, pid: u32) -> ClockProbe {
         self.before_a_look();
         self.probes += 1;
-        self.processes
-            .get(&pid)
-            .map_or(ClockProbe::Gone, |process| ClockProbe::Time(process.info.own.total))
+        match self.visible_info(pid) {
+            None => ClockProbe::Gone,
+            Some(_) if self.ticks.as_ref().is_some_and(|it| !it.counts_cycles) => {
+                ClockProbe::Unknown
+            }
+            Some(info) => ClockProbe::Time(info.own.total),
+        }
+    }
+
+    /// A process with the times that the OS tells, which may not be the true ones.
+    pub fn visible_info(&mut self, pid: u32) -> Option<ProcessInfo> {
+        let process = self.processes.get_mut(&pid)?;
+        let mut info = process.info.clone();
+        if let Some(ticks) = &mut self.ticks {
+            ticks.blur(&mut process.charged, &mut info, self.now);
+        }
+        if self.os == Os::Windows {
+            info.session = 0;
+            if info.exited && info.parent != self.monitor {
+                process.seen_exited.get_or_insert(self.now);
+            }
+        }
+        Some(info)
     }
 
     pub fn inspect(&mut self, pid: u32) -> Lookup {
         self.before_a_look();
         self.full_looks += 1;
-        match self.processes.get(&pid) {
+        match self.visible_info(pid).zip(self.processes.get(&pid)) {
             None => Lookup::Gone,
-            Some(process) if process.hidden => Lookup::Hidden,
-            Some(Proc { info, stage, .. }) => {
+            Some((_, process)) if process.hidden => Lookup::Hidden,
+            Some((info, Proc { stage, .. })) => {
                 let tick = self.tick.as_nanos().max(1);
                 let cut = |time: Duration| Duration::from_nanos_u128(time.as_nanos() / tick * tick);
                 let reaped =
                     CpuTime { user: cut(info.reaped.user), system: cut(info.reaped.system) };
                 let is_being_reaped = matches!(stage, Stage::Claimed | Stage::HalfReaped);
-                Lookup::Found(ProcessInfo { reaped, is_being_reaped, ..info.clone() })
+                Lookup::Found(ProcessInfo { reaped, is_being_reaped, ..info })
             }
         }
     }

@@ -115,7 +115,7 @@ impl Table for ProcTable {
     }
 
     fn child_times(&self) -> Option<ChildTimes> {
-        Some(ChildTimes { rounding: procfs_precision().step, is_true_while_ignoring: true })
+        Some(ChildTimes::rounded_to(procfs_precision().step))
     }
 
     fn pids(&mut self) -> Result<Vec<u32>> {

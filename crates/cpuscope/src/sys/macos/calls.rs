@@ -63,6 +63,12 @@ fn sysctl(name: &mut [c_int], buffer: &mut [u8]) -> io::Result<usize> {
     Ok(size)
 }
 
+pub(super) fn kernel_release() -> Option<String> {
+    let mut release = [0; 64];
+    sysctl(&mut [libc::CTL_KERN, libc::KERN_OSRELEASE], &mut release).ok()?;
+    Some(macos::text(&release))
+}
+
 pub(super) fn under_rosetta() -> bool {
     number(c"sysctl.proc_translated") == Some(1)
 }

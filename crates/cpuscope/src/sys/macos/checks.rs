@@ -19,9 +19,10 @@ pub(super) fn all() -> Vec<Check> {
             Ok(_) => Check::working("trees", "with their short-lived and reaped children"),
             Err(cause) => Check::missing("trees", format!("cannot list processes: {cause}")),
         },
-        Check::missing(
+        Check::working(
             "short-lived",
-            "short-lived children are counted, but macOS cannot name them",
+            "children that live through a poll are named; briefer ones are counted under their \
+             parent",
         ),
         match MacOs.threads(us) {
             Some(threads) if !threads.is_empty() => Check::working("threads", "with their names"),

@@ -106,7 +106,6 @@ impl System for MacOs {
         Box::new(MacOs)
     }
 
-    /// Orphans go to launchd, and there is no way to have them come to us.
     fn user_id(&self, name_or_uid: &str) -> Result<u32> {
         super::unix::users::id_of(name_or_uid)
     }
@@ -115,6 +114,7 @@ impl System for MacOs {
         super::unix::users::name_of(id)
     }
 
+    /// Orphans go to launchd, and there is no way to have them come to us.
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {
         unix::child::launch(command, relay_signals, || None)
     }

@@ -15,13 +15,15 @@ use std::time::{Duration, SystemTime};
 
 pub(super) struct RusageTable {
     rate: TickRate,
+    child_times: ChildTimes,
     /// The parents of the unreadable processes that were looked up since the latest listing.
     parents: HashSet<u32>,
 }
 
 impl RusageTable {
     pub fn new(source: Source) -> Result<RusageTable> {
-        Ok(RusageTable { rate: tick_rate(source)?, parents: HashSet::new() })
+        let child_times = macos::child_times(&calls::kernel_release().unwrap_or_default());
+        Ok(RusageTable { rate: tick_rate(source)?, child_times, parents: HashSet::new() })
     }
 }
 
@@ -81,10 +83,8 @@ impl Table for RusageTable {
         PRECISION
     }
 
-    /// Children are credited in the same ticks as a process's own time: only rounding is lost.
     fn child_times(&self) -> Option<ChildTimes> {
-        // xnu credits a parent twice for each child that it discards.
-        Some(ChildTimes { rounding: Duration::from_micros(1), is_true_while_ignoring: false })
+        Some(self.child_times)
     }
 
     fn pids(&mut self) -> Result<Vec<u32>> {

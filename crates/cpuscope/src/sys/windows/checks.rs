@@ -26,8 +26,8 @@ pub(super) fn all() -> Vec<Check> {
         job(),
         Check::missing(
             "trees",
-            "Windows credits no parent with its children's time, so a tree is polled and can miss \
-             short-lived processes; where jobs work, have cpuscope launch the command",
+            "Windows credits no parent with its children's time, so a busy tree is polled and can \
+             miss short-lived processes; where jobs work, have cpuscope launch the command",
         ),
         thread_names(),
         timer(),
@@ -72,7 +72,10 @@ fn timer() -> Check {
 
 fn affinity() -> String {
     match limits::group_sizes().len() {
-        1 => "from affinity alone".to_owned(),
-        groups => format!("from affinity alone, in {groups} processor groups"),
+        1 => "from affinity, and the rate cap of a job that cpuscope is in too".to_owned(),
+        groups => format!(
+            "from affinity in {groups} processor groups, and the rate cap of a job that cpuscope is \
+             in too"
+        ),
     }
 }

@@ -2,17 +2,18 @@
 
 use crate::decode::windows::{cpu_time, join_halves};
 use crate::model::cpu_time::CpuTime;
-use crate::model::process::ProcessId;
 use crate::sys::{ExitHandle, ExitWatch};
 use std::ffi::CStr;
 use std::io;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::ptr::null_mut;
+use windows_sys::Wdk::System::Threading::{NtQueryInformationProcess, ProcessBasicInformation};
 use windows_sys::Win32::Foundation::{FARPROC, FILETIME, HANDLE, WAIT_OBJECT_0};
 use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
 use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
 use windows_sys::Win32::System::Threading::{
-    GetProcessId, GetProcessTimes, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION,
-    PROCESS_SYNCHRONIZE, WaitForSingleObject,
+    GetProcessId, GetProcessTimes, OpenProcess, PROCESS_BASIC_INFORMATION,
+    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, WaitForSingleObject,
 };
 use windows_sys::Win32::System::WindowsProgramming::QueryProcessCycleTime;
 use windows_sys::core::BOOL;
@@ -62,12 +63,6 @@ impl ProcessHandle {
         unsafe { own(OpenProcess(rights, 0, pid)) }.map(ProcessHandle)
     }
 
-    /// `None` if it cannot be opened, or if its PID now belongs to another process.
-    pub fn open_exactly(process: ProcessId) -> Option<ProcessHandle> {
-        let handle = ProcessHandle::open(process.pid).ok()?;
-        if handle.created().ok()? == process.start { Some(handle) } else { None }
-    }
-
     pub fn raw(&self) -> HANDLE {
         self.0.as_raw_handle()
     }
@@ -75,6 +70,16 @@ impl ProcessHandle {
     pub fn pid(&self) -> u32 {
         // SAFETY: the handle is open.
         unsafe { GetProcessId(self.raw()) }
+    }
+
+    pub fn basic_information(&self) -> Option<PROCESS_BASIC_INFORMATION> {
+        let mut basic = PROCESS_BASIC_INFORMATION::default();
+        // SAFETY: the handle is open, and the size is that of the buffer.
+        let status = unsafe {
+            let (buffer, size) = ((&raw mut basic).cast(), size_of_val(&basic) as u32);
+            NtQueryInformationProcess(self.raw(), ProcessBasicInformation, buffer, size, null_mut())
+        };
+        if status < 0 { None } else { Some(basic) }
     }
 
     /// The exit code cannot tell this: 259 means both "still active" and 259.

@@ -1,17 +1,19 @@
 //! The job object that totals the time of a launched command. No other process is ever put in one.
 
-use super::handle::{own, succeeded};
+use super::births::Births;
+use super::handle::{ProcessHandle, own, succeeded};
 use super::wine::is_wine;
 use crate::Source;
-use crate::decode::windows::cpu_time;
+use crate::decode::windows::{cpu_time, times_precision};
 use crate::error::{Error, Result};
 use crate::model::cpu_time::Times;
+use crate::model::formula::Precision;
 use crate::sys::KernelGroup;
 use std::io;
 use std::mem::offset_of;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::ptr::{null, null_mut};
-use windows_sys::Win32::Foundation::ERROR_MORE_DATA;
+use windows_sys::Win32::Foundation::{ERROR_MORE_DATA, HANDLE};
 use windows_sys::Win32::System::JobObjects::{
     AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_BREAKAWAY_OK,
     JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, JOBOBJECT_BASIC_PROCESS_ID_LIST,
@@ -32,8 +34,10 @@ const HEADER: usize =
 pub(super) struct Job {
     handle: OwnedHandle,
     inner: OwnedHandle,
-    /// How many PIDs the next list of members has space for.
-    room: usize,
+    /// Without it, members are found only while they live.
+    births: Option<Births>,
+    /// Keeps those that were last announced from vanishing before the table holds them.
+    announced: Vec<ProcessHandle>,
 }
 
 impl Job {
@@ -49,7 +53,8 @@ impl Job {
             let class = JobObjectExtendedLimitInformation;
             SetInformationJobObject(inner.as_raw_handle(), class, buffer, size)
         })?;
-        Ok(Job { handle, inner, room: 4 })
+        let births = Births::watch(&handle).ok();
+        Ok(Job { handle, inner, births, announced: Vec::new() })
     }
 
     pub fn admit(&self, child: &std::process::Child) -> io::Result<()> {
@@ -62,25 +67,33 @@ impl Job {
         }
         Ok(())
     }
+}
 
-    /// The members, or `None` if they may not all have fitted into `room`.
-    fn list(&self) -> io::Result<Option<Vec<u32>>> {
-        let mut words = vec![0usize; HEADER + self.room];
+/// The live members of `job`. A null handle stands for the job that this process is in.
+///
+/// # Safety
+/// `job` is null or open.
+pub(super) unsafe fn live_members(job: HANDLE) -> io::Result<Vec<u32>> {
+    let mut room = 4;
+    loop {
+        let mut words = vec![0usize; HEADER + room];
         let size = size_of_val(words.as_slice()) as u32;
         let list = words.as_mut_ptr().cast::<JOBOBJECT_BASIC_PROCESS_ID_LIST>();
-        // SAFETY: the job is open, and the buffer is aligned, initialised, as long as we say and
-        // longer than the header.
+        // SAFETY: the caller's promise, and the buffer is aligned, initialised, as long as we say
+        // and longer than the header.
         let (outcome, count) = unsafe {
-            let (job, class) = (self.handle.as_raw_handle(), JobObjectBasicProcessIdList);
+            let class = JobObjectBasicProcessIdList;
             let result = QueryInformationJobObject(job, class, list.cast(), size, null_mut());
             (succeeded(result), (*list).NumberOfProcessIdsInList as usize)
         };
         match outcome {
-            Err(error) if error.raw_os_error() != Some(ERROR_MORE_DATA as i32) => Err(error),
-            Ok(()) if count < self.room => {
-                Ok(Some(words[HEADER..][..count].iter().map(|&pid| pid as u32).collect()))
+            Err(error) if error.raw_os_error() != Some(ERROR_MORE_DATA as i32) => {
+                return Err(error);
             }
-            _ => Ok(None),
+            Ok(()) if count < room => {
+                return Ok(words[HEADER..][..count].iter().map(|&pid| pid as u32).collect());
+            }
+            _ => room *= 4,
         }
     }
 }
@@ -106,12 +119,18 @@ impl KernelGroup for Job {
         Ok(Some(Times::exact(cpu)))
     }
 
+    fn sampling(&self) -> Option<Precision> {
+        Some(times_precision(false, false))
+    }
+
+    /// With those that have come and gone since the last call.
     fn members(&mut self) -> Result<Vec<u32>> {
-        loop {
-            match self.list().map_err(|cause| Error::os("list the command's job", cause))? {
-                Some(pids) => return Ok(pids),
-                None => self.room *= 2,
-            }
-        }
+        // SAFETY: the job is open.
+        let live = unsafe { live_members(self.handle.as_raw_handle()) }
+            .map_err(|cause| Error::os("list the command's job", cause))?;
+        self.announced = self.births.as_mut().map(Births::take).unwrap_or_default();
+        let announced = self.announced.iter().map(ProcessHandle::pid);
+        let gone: Vec<u32> = announced.filter(|pid| !live.contains(pid)).collect();
+        Ok([live, gone].concat())
     }
 }

@@ -3,7 +3,7 @@
 use super::console::Listener;
 use super::handle::{ProcessHandle, succeeded};
 use super::job::Job;
-use super::reader::Reader;
+use super::reader::final_charge;
 use super::wine::is_wine;
 use crate::error::{Error, Result};
 use crate::sys::{Child, ExitUsage, KernelGroup, Launch};
@@ -104,7 +104,7 @@ impl Child for Launched {
             return None;
         }
         self.note_status().ok()?;
-        let cpu = Reader::Times.read_final(pid, &self.handle).ok().map(|times| times.weights);
+        let cpu = final_charge(pid, &self.handle).ok().map(|charge| charge.sampled);
         let peak_rss_bytes = if is_wine() { None } else { self.handle.peak_working_set() };
         Some(ExitUsage { cpu, peak_rss_bytes })
     }

@@ -1,16 +1,21 @@
-//! Affinity, the only limit of another process that Windows shows.
+//! The limits that Windows shows: affinity, and the rate cap of the job that we are in ourselves.
 
 use super::handle::{ProcessHandle, succeeded};
-use crate::decode::windows::{Affinity, usable_cpus};
+use super::job::live_members;
+use crate::decode::windows::{Affinity, rate_cap, usable_cpus};
 use crate::model::why::Limit;
 use crate::sys::Limits;
 use std::io;
+use std::ptr::null_mut;
+use windows_sys::Win32::System::JobObjects::{
+    JobObjectCpuRateControlInformation, QueryInformationJobObject,
+};
 use windows_sys::Win32::System::Threading::{
     GetActiveProcessorCount, GetActiveProcessorGroupCount, GetProcessAffinityMask,
     GetProcessGroupAffinity,
 };
 
-pub(super) struct AffinityLimits;
+pub(super) struct CpuLimits;
 
 pub(super) fn group_sizes() -> Vec<u32> {
     // SAFETY: the calls take no pointers.
@@ -38,13 +43,33 @@ fn affinity(pid: u32, group_count: usize) -> io::Result<Affinity> {
     Ok(Affinity { groups, mask: mask as u64 })
 }
 
-impl Limits for AffinityLimits {
+/// The cap on the job that this process is in, as in a container, if all of `pids` are in it too.
+/// No call gives the job of another process.
+fn shared_rate_cap(pids: &[u32], cpus: u32) -> Option<f64> {
+    let mut control = [0u32; 2];
+    // SAFETY: a null handle stands for our own job, and the buffer has the size of its class.
+    succeeded(unsafe {
+        let (buffer, size) = (control.as_mut_ptr().cast(), size_of_val(&control) as u32);
+        let class = JobObjectCpuRateControlInformation;
+        QueryInformationJobObject(null_mut(), class, buffer, size, null_mut())
+    })
+    .ok()?;
+    let cap = rate_cap(control[0], control[1], cpus)?;
+    // SAFETY: the handle may be null.
+    let members = unsafe { live_members(null_mut()) }.ok()?;
+    pids.iter().all(|pid| members.contains(pid)).then_some(cap)
+}
+
+impl Limits for CpuLimits {
     fn survey(&mut self, pids: &[u32]) -> Limit {
         let sizes = group_sizes();
-        let mut known = Vec::new();
+        let (mut known, mut live) = (Vec::new(), Vec::new());
         for &pid in pids {
             match affinity(pid, sizes.len()) {
-                Ok(affinity) => known.push(affinity),
+                Ok(affinity) => {
+                    known.push(affinity);
+                    live.push(pid);
+                }
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                     return Limit::default();
                 }
@@ -52,6 +77,7 @@ impl Limits for AffinityLimits {
                 Err(_) => {}
             }
         }
-        Limit { affinity: usable_cpus(&known, &sizes), quota: None }
+        let affinity = usable_cpus(&known, &sizes, usize::BITS);
+        Limit { affinity, quota: affinity.and_then(|_| shared_rate_cap(&live, sizes.iter().sum())) }
     }
 }

@@ -1,5 +1,6 @@
 //! The Windows backend. It also runs under Wine, which differs in the ways that `wine` lists.
 
+mod births;
 mod checks;
 mod clock;
 mod console;
@@ -12,6 +13,7 @@ mod names;
 mod process;
 mod reader;
 mod snapshot;
+mod standby;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -37,7 +39,12 @@ impl System for Windows {
     }
 
     fn time_asleep(&self) -> Duration {
-        clock::time_asleep()
+        clock::time_asleep() + standby::time()
+    }
+
+    fn share_snapshot_since(&self, batch_start: Duration) -> bool {
+        snapshot::expire_before(batch_start);
+        true
     }
 
     fn cpus(&self) -> u32 {
@@ -71,9 +78,7 @@ impl System for Windows {
     }
 
     fn threads(&self, pid: u32) -> Option<Vec<ThreadTimes>> {
-        let mut snapshot = snapshot::shared();
-        snapshot.renew_if_stale().ok()?;
-        Some(snapshot.listing().find(pid)?.threads().collect())
+        Some(snapshot::shared().current().ok()?.find(pid)?.threads().collect())
     }
 
     fn thread_name(&self, pid: u32, tid: u64) -> Option<String> {
@@ -82,14 +87,12 @@ impl System for Windows {
 
     fn thread_states(&self, pid: u32, _: &[u64]) -> Vec<(u64, ThreadState)> {
         let mut snapshot = snapshot::shared();
-        // After a failure the listing is empty.
-        let _ = snapshot.renew_if_stale();
-        let record = snapshot.listing().find(pid);
+        let record = snapshot.current().ok().and_then(|listing| listing.find(pid));
         record.map(|record| record.thread_states().collect()).unwrap_or_default()
     }
 
     fn limits(&self) -> Box<dyn Limits> {
-        Box::new(limits::AffinityLimits)
+        Box::new(limits::CpuLimits)
     }
 
     fn contains_launched_commands(&self) -> bool {

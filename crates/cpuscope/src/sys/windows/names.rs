@@ -11,14 +11,14 @@ use std::os::windows::io::AsRawHandle;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use windows_sys::Wdk::System::Threading::{
-    NtQueryInformationProcess, ProcessBasicInformation, ProcessCommandLineInformation,
+    NtQueryInformationProcess, ProcessCommandLineInformation,
 };
 use windows_sys::Win32::Foundation::{HANDLE, LocalFree, UNICODE_STRING};
 use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
 use windows_sys::Win32::System::Threading::{
-    GetProcessIdOfThread, OpenThread, PEB, PROCESS_BASIC_INFORMATION,
-    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_VM_READ, QueryFullProcessImageNameW,
-    RTL_USER_PROCESS_PARAMETERS, THREAD_QUERY_LIMITED_INFORMATION,
+    GetProcessIdOfThread, OpenThread, PEB, PROCESS_NAME_NATIVE, PROCESS_QUERY_LIMITED_INFORMATION,
+    PROCESS_VM_READ, QueryFullProcessImageNameW, RTL_USER_PROCESS_PARAMETERS,
+    THREAD_QUERY_LIMITED_INFORMATION,
 };
 
 /// The most UTF-16 units in a path or a command line.
@@ -38,15 +38,20 @@ pub(super) fn of_program(pid: u32, program: &str) -> Names {
 
 /// The name to show.
 pub(super) fn of_handle(pid: u32, handle: &ProcessHandle) -> Option<Arc<str>> {
+    Some(of_program(pid, &program(handle)?).shown)
+}
+
+/// The name of its executable file. Only the native form of the path outlasts the process.
+pub(super) fn program(handle: &ProcessHandle) -> Option<String> {
     let mut path = vec![0; LONGEST];
     let mut length = path.len() as u32;
     // SAFETY: the handle is open, and the buffer holds `length` units.
     succeeded(unsafe {
-        QueryFullProcessImageNameW(handle.raw(), 0, path.as_mut_ptr(), &mut length)
+        let form = PROCESS_NAME_NATIVE;
+        QueryFullProcessImageNameW(handle.raw(), form, path.as_mut_ptr(), &mut length)
     })
     .ok()?;
-    let path = String::from_utf16_lossy(path.get(..length as usize)?);
-    Some(of_program(pid, file_name(&path)).shown)
+    Some(file_name(&String::from_utf16_lossy(path.get(..length as usize)?)).to_owned())
 }
 
 pub(super) fn arguments(pid: u32) -> Option<Vec<String>> {
@@ -85,15 +90,7 @@ fn ask_for_command_line(pid: u32) -> Option<Vec<u16>> {
 fn read_command_line(pid: u32) -> Option<Vec<u16>> {
     let rights = PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_VM_READ;
     let handle = ProcessHandle::open_for(pid, rights).ok()?;
-    let mut basic = PROCESS_BASIC_INFORMATION::default();
-    // SAFETY: the handle is open, and the size is that of the buffer.
-    let status = unsafe {
-        let (buffer, size) = ((&raw mut basic).cast(), size_of_val(&basic) as u32);
-        NtQueryInformationProcess(handle.raw(), ProcessBasicInformation, buffer, size, null_mut())
-    };
-    if status < 0 {
-        return None;
-    }
+    let basic = handle.basic_information()?;
     let copy = |address: usize, length: usize| {
         let mut bytes = vec![0u8; length];
         // SAFETY: the buffer holds `length` bytes, and the system checks the other address.

@@ -1,11 +1,12 @@
 //! One pinned process: by a handle, or by its creation time in the snapshot.
 
 use super::handle::ProcessHandle;
-use super::reader::Reader;
+use super::reader::{Reader, charge, final_charge};
 use super::wine::is_wine;
-use super::{names, snapshot};
+use super::{cycles, names, snapshot};
 use crate::Source;
 use crate::decode::windows::best_source;
+use crate::decode::windows_cycles::{Charge, CycleClock};
 use crate::decode::windows_snapshot::Record;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
@@ -14,6 +15,7 @@ use crate::model::process::ProcessId;
 use crate::sys::{Description, ExitHandle, ExitWatch, Life, Process};
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(super) fn check_pid(pid: u32) -> Result<()> {
     let refuse = |cause: String| Err(Error::invalid(format!("{pid} is not a PID: {cause}")));
@@ -54,20 +56,21 @@ pub(super) fn pin(
         Ok(handle) if reader == Reader::Snapshot => {
             let failed = |cause| Error::os(format_args!("identify process {pid}"), cause);
             let id = ProcessId { pid, start: handle.created().map_err(failed)? };
-            return Ok(Box::new(Listed::new(id, Some(handle))));
+            return Ok(Box::new(Listed::new(id, Some(handle), reader)));
         }
         Ok(handle) => {
             // Some of the system's own processes have no executable file to be named after.
             let name = names::of_handle(pid, &handle).or_else(|| listed_name(pid));
-            return Ok(Box::new(Opened { pid, handle, reader, name }));
+            let clock = CycleClock::default();
+            return Ok(Box::new(Opened { pid, handle, reader, clock, name }));
         }
         Err(cause) => cause,
     };
     // The error code does not reliably tell a missing process from a forbidden one.
     let listed = snapshot::shared().renew()?.find(pid).map(Record::created);
     let start = listed.ok_or_else(|| Error::no_process(pid))?;
-    if reader == Reader::Snapshot {
-        return Ok(Box::new(Listed::new(ProcessId { pid, start }, None)));
+    if reader != Reader::Times {
+        return Ok(Box::new(Listed::new(ProcessId { pid, start }, None, reader)));
     }
     let message = format!(
         "cannot open process {pid}: {cause}; use the source `auto` or `snapshot`, which need no \
@@ -86,6 +89,7 @@ struct Opened {
     pid: u32,
     handle: ProcessHandle,
     reader: Reader,
+    clock: CycleClock,
     name: Option<Arc<str>>,
 }
 
@@ -99,11 +103,16 @@ impl Process for Opened {
     }
 
     fn read(&mut self) -> Result<(Times, Life)> {
-        let times = self.reader.read(self.pid, &self.handle)?;
+        let (mut charge, mut life) = (charge(self.pid, &self.handle)?, Life::Running);
         if self.handle.has_ended() {
-            return Ok((self.reader.read_final(self.pid, &self.handle)?, Life::Ended));
+            (charge, life) = (final_charge(self.pid, &self.handle)?, Life::Ended);
         }
-        Ok((times, Life::Running))
+        self.clock.advance(charge, cycles::rate());
+        Ok((self.reader.times(self.pid, &self.clock)?, life))
+    }
+
+    fn cycle_time(&self) -> Duration {
+        self.reader.cycle_time(&self.clock)
     }
 
     fn describe(&mut self) -> Description {
@@ -120,20 +129,22 @@ impl Process for Opened {
 struct Listed {
     id: ProcessId,
     handle: Option<ProcessHandle>,
+    reader: Reader,
+    clock: CycleClock,
     description: Description,
     has_run: bool,
 }
 
 impl Listed {
-    fn new(id: ProcessId, handle: Option<ProcessHandle>) -> Listed {
+    fn new(id: ProcessId, handle: Option<ProcessHandle>, reader: Reader) -> Listed {
         let name = listed_name(id.pid).or_else(|| names::of_handle(id.pid, handle.as_ref()?));
         let description = Description { name, ..Description::default() };
-        Listed { id, handle, description, has_run: false }
+        Listed { id, handle, reader, clock: CycleClock::default(), description, has_run: false }
     }
 
-    fn read_snapshot(&mut self) -> Result<Option<Times>> {
+    fn read_snapshot(&mut self) -> Result<Option<Charge>> {
         let mut snapshot = snapshot::shared();
-        let record = snapshot.renew()?.find(self.id.pid);
+        let record = snapshot.current()?.find(self.id.pid);
         // Under Wine a process that is exiting is listed with no time at all.
         let record = record
             .filter(|record| record.created() == self.id.start)
@@ -141,28 +152,32 @@ impl Listed {
         self.description.rss_bytes = record.and_then(Record::working_set);
         self.description.threads = record.map(Record::thread_count);
         self.has_run |= record.is_some_and(|record| !record.cpu().is_zero());
-        Ok(record.map(|record| Times::exact(record.cpu())))
+        Ok(record.map(Record::charge))
     }
 }
 
 impl Process for Listed {
     fn source(&self) -> Source {
-        Source::Snapshot
+        self.reader.source()
     }
 
     fn precision(&self) -> Precision {
-        Reader::Snapshot.precision()
+        self.reader.precision()
     }
 
     fn read(&mut self) -> Result<(Times, Life)> {
-        match (self.read_snapshot()?, &self.handle) {
-            (Some(times), None) => Ok((times, Life::Running)),
-            (Some(times), Some(handle)) if !handle.has_ended() => Ok((times, Life::Running)),
-            (_, Some(handle)) => {
-                Ok((Reader::Snapshot.read_final(self.id.pid, handle)?, Life::Ended))
-            }
-            (None, None) => Err(Error::exited(self.id.pid)),
-        }
+        let (charge, life) = match (self.read_snapshot()?, &self.handle) {
+            (Some(charge), None) => (charge, Life::Running),
+            (Some(charge), Some(handle)) if !handle.has_ended() => (charge, Life::Running),
+            (_, Some(handle)) => (final_charge(self.id.pid, handle)?, Life::Ended),
+            (None, None) => return Err(Error::exited(self.id.pid)),
+        };
+        self.clock.advance(charge, cycles::rate());
+        Ok((self.reader.times(self.id.pid, &self.clock)?, life))
+    }
+
+    fn cycle_time(&self) -> Duration {
+        self.reader.cycle_time(&self.clock)
     }
 
     fn describe(&mut self) -> Description {

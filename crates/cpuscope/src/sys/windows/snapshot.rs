@@ -5,6 +5,7 @@ use crate::decode::windows_snapshot::{Layout, Listing};
 use crate::error::{Error, Result};
 use std::io;
 use std::mem::offset_of;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use windows_sys::Wdk::System::SystemInformation::{
@@ -29,8 +30,9 @@ const _: () = {
     assert!(layout.thread_state + 4 == offset_of!(RawThread, WaitReason));
 };
 
-/// Counters that are read in one round share a snapshot, since taking one wakes every CPU.
-const FRESH_FOR: Duration = Duration::from_millis(1);
+/// A snapshot that was taken before this moment, in nanoseconds, is out of date. It is not under
+/// the snapshot's lock, which a counter that needs no snapshot should not wait for.
+static OLDEST_WANTED: AtomicU64 = AtomicU64::new(0);
 
 const FIRST_SIZE: usize = 64 << 10;
 const LARGEST_SIZE: usize = 1 << 30;
@@ -38,10 +40,16 @@ const LARGEST_SIZE: usize = 1 << 30;
 pub(super) struct Snapshot {
     /// It holds `u64`s so that the records in it are aligned.
     buffer: Vec<u64>,
+    /// When the call that filled it began.
     taken: Option<Duration>,
+    count: u64,
 }
 
-/// One buffer for all single processes, because it can run to megabytes.
+pub(super) fn expire_before(moment: Duration) {
+    OLDEST_WANTED.fetch_max(moment.as_nanos() as u64, Ordering::Relaxed);
+}
+
+/// One buffer for all counters, because it can run to megabytes.
 pub(super) fn shared() -> MutexGuard<'static, Snapshot> {
     static SHARED: Mutex<Snapshot> = Mutex::new(Snapshot::new());
     SHARED.lock().unwrap_or_else(PoisonError::into_inner)
@@ -49,12 +57,13 @@ pub(super) fn shared() -> MutexGuard<'static, Snapshot> {
 
 impl Snapshot {
     pub const fn new() -> Snapshot {
-        Snapshot { buffer: Vec::new(), taken: None }
+        Snapshot { buffer: Vec::new(), taken: None, count: 0 }
     }
 
     /// Allocates only when the list has outgrown the buffer.
     pub fn renew(&mut self) -> Result<Listing<'_>> {
         self.taken = None;
+        let start = clock::now();
         if self.buffer.is_empty() {
             self.buffer = vec![0; FIRST_SIZE / 8];
         }
@@ -80,17 +89,25 @@ impl Snapshot {
                 }
             }
         }
-        self.taken = Some(clock::now());
+        self.taken = Some(start);
+        self.count += 1;
         Ok(self.listing())
     }
 
-    /// Returns whether it was renewed.
-    pub fn renew_if_stale(&mut self) -> Result<bool> {
-        if self.taken.is_some_and(|taken| clock::now().saturating_sub(taken) < FRESH_FOR) {
-            return Ok(false);
+    /// The listing of this round. Counters share it, since taking one visits every thread on the
+    /// machine.
+    pub fn current(&mut self) -> Result<Listing<'_>> {
+        let oldest = Duration::from_nanos(OLDEST_WANTED.load(Ordering::Relaxed));
+        if self.taken.is_some_and(|taken| taken >= oldest) {
+            Ok(self.listing())
+        } else {
+            self.renew()
         }
-        self.renew()?;
-        Ok(true)
+    }
+
+    /// Tells one listing from the next.
+    pub fn count(&self) -> u64 {
+        self.count
     }
 
     /// Empty unless the last renewal succeeded.

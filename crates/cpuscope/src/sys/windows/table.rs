@@ -1,14 +1,14 @@
-//! The table of all processes, from the snapshot.
+//! The table of all processes: from the snapshot, and through handles for those that are held.
 
 use super::handle::ProcessHandle;
-use super::reader::Reader;
-use super::snapshot::Snapshot;
-use super::wine::is_wine;
-use super::{clock, names};
+use super::reader::{Reader, charge};
+use super::wine::{is_wine, times_are_true};
+use super::{clock, cycles, names, snapshot};
 use crate::Source;
 use crate::decode::windows::comparable_name;
+use crate::decode::windows_cycles::CycleClock;
+use crate::decode::windows_snapshot::{Listing, Record};
 use crate::error::Result;
-use crate::model::cpu_time::Times;
 use crate::model::formula::Precision;
 use crate::model::ledger::ChildTimes;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessId, ProcessInfo};
@@ -19,94 +19,140 @@ use std::time::Duration;
 /// How long the final times of a process are kept, for counters that are read at other moments.
 const KEEP_EXITED: Duration = Duration::from_secs(1);
 
-/// A process that has been looked at.
-struct CachedProcess {
+#[derive(Default)]
+struct KnownProcess {
     info: ProcessInfo,
+    clock: CycleClock,
+    /// A counter wants it held, which gives a handle only if we may open one.
+    is_held: bool,
     /// Keeps its final times readable. It also keeps its PID from being reused, which would give
     /// its children a false parent.
     handle: Option<ProcessHandle>,
     /// It is kept because it does not change, and under Wine reading it stops the process for a moment.
     arguments: Option<Vec<String>>,
-    /// When the snapshot first lacked it.
-    unlisted_since: Option<Duration>,
+    /// It is in the latest snapshot.
+    is_listed: bool,
+    /// When it was found to have exited.
+    exited_at: Option<Duration>,
+}
+
+impl KnownProcess {
+    fn new(id: ProcessId, parent: u32, program: String) -> KnownProcess {
+        let info = ProcessInfo { id, parent, comm: program.into(), ..ProcessInfo::default() };
+        KnownProcess { info, ..KnownProcess::default() }
+    }
+
+    /// Reads it through its handle if it has ended, or if the snapshot is no use for it. Only a
+    /// handle shows an exit: a count of no threads does not, as "Secure System" never has any.
+    fn read_handle(&mut self, is_snapshot_current: bool) -> Result<()> {
+        let Some(handle) = self.handle.as_ref().filter(|_| !self.info.exited) else {
+            return Ok(());
+        };
+        if handle.has_ended() {
+            self.clock.advance(charge(self.info.id.pid, handle)?, cycles::rate());
+            (self.info.exited, self.info.threads, self.info.rss_bytes) = (true, 0, None);
+            self.exited_at = Some(clock::now());
+        } else if !(is_snapshot_current && self.is_listed) {
+            self.clock.advance(charge(self.info.id.pid, handle)?, cycles::rate());
+            self.info.rss_bytes = handle.working_set();
+        }
+        Ok(())
+    }
 }
 
 pub(super) struct SnapshotTable {
     reader: Reader,
-    snapshot: Snapshot,
-    offsets: HashMap<u32, usize>,
-    known: HashMap<u32, CachedProcess>,
+    known: HashMap<u32, KnownProcess>,
+    /// The count of the snapshot that was last taken in.
+    snapshot_count: u64,
+    listed_at: Duration,
+    /// False in a round that has done without a snapshot so far.
+    is_snapshot_current: bool,
 }
 
 impl SnapshotTable {
     pub fn new(source: Source) -> Result<SnapshotTable> {
+        let reader = Reader::new(source)?;
+        let known = HashMap::new();
         let mut table = SnapshotTable {
-            reader: Reader::new(source)?,
-            snapshot: Snapshot::new(),
-            offsets: HashMap::new(),
-            known: HashMap::new(),
+            reader,
+            known,
+            snapshot_count: 0,
+            listed_at: Duration::ZERO,
+            is_snapshot_current: false,
         };
+        snapshot::expire_before(clock::now());
         table.refresh()?;
         Ok(table)
     }
 
-    fn inspect_exited(&self, pid: u32) -> Lookup {
-        let final_info = || {
-            let known = self.known.get(&pid)?;
-            let own = self.reader.read_final(pid, known.handle.as_ref()?).ok()?;
-            Some(ProcessInfo {
-                own,
-                exited: true,
-                threads: 0,
-                rss_bytes: None,
-                ..known.info.clone()
-            })
-        };
-        final_info().map_or(Lookup::Gone, Lookup::Found)
+    fn take_in(&mut self, listing: Listing) {
+        let records: HashMap<u32, Record> =
+            listing.processes().map(|record| (record.pid(), record)).collect();
+        let is_same =
+            |known: &KnownProcess, record: &Record| record.created() == known.info.id.start;
+        self.known.retain(|pid, known| {
+            known.is_listed = records.get(pid).is_some_and(|record| is_same(known, record));
+            if !known.is_listed && known.handle.as_ref().is_some_and(ProcessHandle::has_ended) {
+                known.exited_at.get_or_insert_with(clock::now);
+            }
+            known.is_listed || known.handle.is_some()
+        });
+        let rate = cycles::rate();
+        for (&pid, &record) in &records {
+            let known = self.known.entry(pid).or_insert_with(|| {
+                let id = ProcessId { pid, start: record.created() };
+                KnownProcess::new(id, 0, record.name().unwrap_or_default())
+            });
+            // A process that we hold may have taken over the PID since the snapshot.
+            if is_same(known, &record) && !known.info.exited {
+                known.is_listed = true;
+                known.clock.advance(record.charge(), rate);
+                known.info.parent = record.parent(records.get(&record.creator()).copied());
+                known.info.threads = record.thread_count();
+                known.info.rss_bytes = record.working_set();
+            }
+        }
+    }
+
+    fn let_go_of_exited(&mut self) {
+        let now = clock::now();
+        self.known.retain(|_, known| {
+            known.is_listed || known.exited_at.is_none_or(|at| now.saturating_sub(at) < KEEP_EXITED)
+        });
+    }
+
+    /// Brings what is known of `pid` up to date.
+    fn look(&mut self, pid: u32) -> Result<Option<&ProcessInfo>> {
+        let has_handle = self.known.get(&pid).is_some_and(|known| known.handle.is_some());
+        if !has_handle && !self.is_snapshot_current {
+            self.refresh()?;
+        }
+        let Some(known) = self.known.get_mut(&pid) else { return Ok(None) };
+        known.read_handle(self.is_snapshot_current)?;
+        // `exited` promises final times, which Wine cannot give.
+        if known.info.exited && is_wine() {
+            return Ok(None);
+        }
+        known.info.own = self.reader.times(pid, &known.clock)?;
+        known.info.cycle_ns = self.reader.cycle_time(&known.clock).as_nanos() as u64;
+        Ok(Some(&known.info))
     }
 }
 
 impl Inspect for SnapshotTable {
-    /// Never gives a time, since a clock that has not moved proves nothing here: a process can
-    /// start another between two ticks and be charged nothing.
+    /// Without cycles a time that has not moved proves nothing: a process can start another
+    /// between two ticks and be charged nothing.
     fn probe_clock(&mut self, pid: u32) -> ClockProbe {
-        if self.offsets.contains_key(&pid) || self.known.contains_key(&pid) {
-            ClockProbe::Unknown
-        } else {
-            ClockProbe::Gone
+        match self.look(pid) {
+            Ok(Some(info)) if cycles::are_counted() => ClockProbe::Time(info.own.total),
+            Ok(None) => ClockProbe::Gone,
+            _ => ClockProbe::Unknown,
         }
     }
 
     fn inspect(&mut self, pid: u32) -> Result<Lookup> {
-        let listing = self.snapshot.listing();
-        let find = |pid| listing.at(*self.offsets.get(&pid)?);
-        let Some(record) = find(pid) else { return Ok(self.inspect_exited(pid)) };
-        let id = ProcessId { pid, start: record.created() };
-        let reader = self.reader;
-        let CachedProcess { info, handle, .. } = self.known.entry(pid).or_insert_with(|| {
-            let comm = record.name().unwrap_or_default().into();
-            // Under Wine a handle adds nothing to the snapshot, as it gives no final times.
-            let needs_handle = reader != Reader::Snapshot || !is_wine();
-            let handle = if needs_handle { ProcessHandle::open_exactly(id) } else { None };
-            CachedProcess {
-                info: ProcessInfo { id, comm, ..ProcessInfo::default() },
-                handle,
-                arguments: None,
-                unlisted_since: None,
-            }
-        });
-        // Only a handle shows an exit. A count of no threads does not, as "Secure System" never has
-        // any. `exited` also promises final times, which neither the snapshot nor Wine can give.
-        info.exited = !is_wine() && handle.as_ref().is_some_and(ProcessHandle::has_ended);
-        info.own = match &handle {
-            _ if reader == Reader::Snapshot && !info.exited => Times::exact(record.cpu()),
-            Some(handle) => reader.read(pid, handle)?,
-            None => return Ok(Lookup::Hidden),
-        };
-        info.parent = record.parent(find(record.creator()));
-        info.threads = record.thread_count();
-        info.rss_bytes = record.working_set();
-        Ok(Lookup::Found(info.clone()))
+        Ok(self.look(pid)?.cloned().map_or(Lookup::Gone, Lookup::Found))
     }
 
     fn names(&mut self, info: &ProcessInfo) -> Names {
@@ -140,25 +186,53 @@ impl Table for SnapshotTable {
     }
 
     fn refresh(&mut self) -> Result<()> {
-        if !self.snapshot.renew_if_stale()? {
-            return Ok(());
+        let mut snapshot = snapshot::shared();
+        snapshot.current()?;
+        if snapshot.count() != self.snapshot_count {
+            (self.snapshot_count, self.listed_at) = (snapshot.count(), clock::now());
+            self.take_in(snapshot.listing());
+            self.let_go_of_exited();
         }
-        let listing = self.snapshot.listing();
-        self.offsets.clear();
-        self.offsets.extend(listing.processes().map(|record| (record.pid(), record.offset)));
-        let now = clock::now();
-        self.known.retain(|pid, known| {
-            match self.offsets.get(pid).and_then(|&at| listing.at(at)) {
-                Some(record) => record.created() == known.info.id.start,
-                None if known.handle.is_none() || is_wine() => false,
-                None => now.saturating_sub(*known.unlisted_since.get_or_insert(now)) < KEEP_EXITED,
-            }
-        });
+        self.is_snapshot_current = true;
         Ok(())
     }
 
+    fn refresh_held(&mut self) -> Result<()> {
+        // Processes that have exited are let go only at a listing, since nothing else can then
+        // show that they are gone.
+        if clock::now().saturating_sub(self.listed_at) > KEEP_EXITED {
+            return self.refresh();
+        }
+        self.is_snapshot_current = false;
+        Ok(())
+    }
+
+    fn hold(&mut self, pid: u32) {
+        // A handle is of no use where it gives false times.
+        if !times_are_true() {
+            return;
+        }
+        if let Some(known) = self.known.get_mut(&pid)
+            && std::mem::replace(&mut known.is_held, true)
+        {
+            return;
+        }
+        let Ok(handle) = ProcessHandle::open(pid) else { return };
+        let Ok(start) = handle.created() else { return };
+        let id = ProcessId { pid, start };
+        if let Some(known) = self.known.get_mut(&pid).filter(|known| known.info.id == id) {
+            known.handle = Some(handle);
+        } else if let Some(basic) = handle.basic_information()
+            && let Some(program) = names::program(&handle).filter(|name| !name.is_empty())
+        {
+            let newborn = KnownProcess::new(id, basic.InheritedFromUniqueProcessId as u32, program);
+            self.known.insert(pid, KnownProcess { is_held: true, handle: Some(handle), ..newborn });
+        }
+    }
+
     fn pids(&mut self) -> Result<Vec<u32>> {
-        Ok(self.snapshot.listing().processes().map(|record| record.pid()).collect())
+        let listed = self.known.iter().filter(|(_, known)| known.is_listed);
+        Ok(listed.map(|(&pid, _)| pid).collect())
     }
 
     fn comparable_name(&self, name: &str) -> String {

@@ -27,6 +27,19 @@ fn idle_load() -> (Load, Duration) {
     (load, used)
 }
 
+/// The test prefix has a shim that gives Wine true times and counts of cycles, unless this is set.
+fn is_stock_wine() -> bool {
+    is_wine() && std::env::var_os("CROSS_WINE_STOCK").is_some()
+}
+
+fn begin_round() {
+    Windows.share_snapshot_since(Windows.now());
+}
+
+fn denied() -> std::io::Result<ProcessHandle> {
+    Err(std::io::Error::from_raw_os_error(5))
+}
+
 fn assert_near(seen: Duration, truth: Duration) {
     assert!(seen.abs_diff(truth) <= ms(50), "read {seen:?}, but it used {truth:?}");
 }
@@ -36,7 +49,7 @@ fn each_source_reads_the_targets_own_time_or_is_refused() {
     let (mut load, used) = idle_load();
     let mut processes = Vec::new();
     for source in [Source::Auto, Source::Snapshot, Source::Times] {
-        if source == Source::Times && is_wine() && std::env::var_os("CROSS_WINE_STOCK").is_some() {
+        if source == Source::Times && is_stock_wine() {
             assert_eq!(
                 Windows.open(load.pid(), source).err().unwrap().kind(),
                 ErrorKind::Unsupported
@@ -69,7 +82,6 @@ fn each_source_reads_the_targets_own_time_or_is_refused() {
 #[test]
 fn a_process_that_may_not_be_opened_is_read_from_the_snapshot() {
     let (mut load, used) = idle_load();
-    let denied = || Err(std::io::Error::from_raw_os_error(5));
     let mut process = process::pin(load.pid(), Source::Auto, denied()).unwrap();
     assert_eq!((process.source(), process.exit_handle()), (Source::Snapshot, None));
     assert_near(process.read().unwrap().0.total, used);
@@ -81,6 +93,120 @@ fn a_process_that_may_not_be_opened_is_read_from_the_snapshot() {
     let missing = process::pin(0x7FFF_FFF0, Source::Auto, denied()).err().unwrap();
     assert_eq!(missing.kind(), ErrorKind::NotFound);
     load.finish();
+}
+
+#[test]
+fn cycles_give_the_time_of_any_process_wherever_they_are_counted_at_a_fixed_rate() {
+    assert_eq!(cycles::are_counted(), !is_stock_wine());
+    let (load, used) = idle_load();
+    let pid = load.pid();
+    let mut opened = match Windows.open(pid, Source::Cycles) {
+        Ok(process) => process,
+        Err(error) => {
+            let reason = if is_stock_wine() { "does not count" } else { "no invariant" };
+            return assert!(error.to_string().contains(reason), "{error}");
+        }
+    };
+    let mut forbidden = process::pin(pid, Source::Cycles, denied()).unwrap();
+    let mut table = Windows.table(Source::Cycles).unwrap();
+    let Lookup::Found(listed) = table.inspect(pid).unwrap() else { panic!("not listed") };
+    for times in [opened.read().unwrap().0, forbidden.read().unwrap().0, listed.own] {
+        // The load's own account is sampled, and on a busy machine it is off by several ticks.
+        assert!(times.total.abs_diff(used) <= used / 3, "{times:?}, but it used {used:?}");
+    }
+    assert_eq!([opened.source(), forbidden.source()], [Source::Cycles; 2]);
+}
+
+#[test]
+fn no_source_leaves_a_process_out_of_the_table() {
+    for source in [Source::Snapshot, Source::Times, Source::Cycles] {
+        let mut table = match Windows.table(source) {
+            Err(error) if error.kind() == ErrorKind::Unsupported && source != Source::Snapshot => {
+                continue;
+            }
+            table => table.unwrap(),
+        };
+        for pid in table.pids().unwrap() {
+            assert!(matches!(table.inspect(pid), Ok(Lookup::Found(_))), "{source}: {pid}");
+        }
+    }
+}
+
+#[test]
+fn a_standby_adds_to_the_time_asleep() {
+    let before = Windows.time_asleep();
+    let start = Windows.now();
+    standby::on_notice(null(), 4, null());
+    std::thread::sleep(ms(40));
+    standby::on_notice(null(), 18, null());
+    let (slept, most) = (standby::time(), Windows.now() - start);
+    assert!((ms(30)..=most).contains(&slept), "{slept:?}");
+    assert!(Windows.time_asleep() > before);
+}
+
+#[test]
+fn a_job_tells_of_a_member_that_has_gone_again() {
+    let (input, _keep_open) = std::io::pipe().unwrap();
+    let (reports, output) = std::io::pipe().unwrap();
+    let steps = "child [ report sleep 200 ] wait report obey";
+    let launch = Windows.launch(Program::new().command(steps).stdin(input).stdout(output), false);
+    let lines = BufReader::new(&reports).lines().map(|line| line.unwrap());
+    let child = lines.flat_map(Report::all_in).take(2).collect::<Vec<_>>()[0].pid;
+    let mut job = launch.unwrap().account.unwrap();
+    assert!(job.members().unwrap().contains(&child));
+    assert!(!job.members().unwrap().contains(&child));
+}
+
+/// Runs the test called `name` again in a process of its own, where no other takes snapshots.
+/// Returns whether this is that process.
+fn is_alone(name: &str) -> bool {
+    const ALONE: &str = "CPUSCOPE_TEST_ALONE";
+    if std::env::var_os(ALONE).is_some() {
+        return true;
+    }
+    let mut again = Command::new(std::env::current_exe().unwrap());
+    let output = again.arg(name).env(ALONE, "1").output().unwrap();
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && said.contains("1 passed"), "{said}");
+    false
+}
+
+#[test]
+fn one_snapshot_serves_a_round_and_a_held_process_needs_none() {
+    if !is_alone("one_snapshot_serves_a_round") {
+        return;
+    }
+    let mut load = Load::start();
+    let pid = load.pid();
+    let mut processes = [(); 3].map(|()| process::pin(pid, Source::Auto, denied()).unwrap());
+    let mut table = Windows.table(Source::Auto).unwrap();
+    let before = snapshot::shared().count();
+    let taken = || snapshot::shared().count() - before;
+    let listed = Windows.now();
+    begin_round();
+    for process in &mut processes {
+        process.read().unwrap();
+        std::thread::sleep(ms(5));
+        table.refresh().unwrap();
+        Windows.threads(pid).unwrap();
+    }
+    assert_eq!(taken(), 1);
+
+    let mut newborn = Load::start();
+    let used = [load.run("burn 100").cpu, newborn.run("burn 100").cpu];
+    begin_round();
+    table.refresh_held().unwrap();
+    // That takes a snapshot only if the last one is a second old.
+    let before_looks = taken();
+    assert!(before_looks == 1 || Windows.now() - listed > ms(1000));
+    let is_skipped = before_looks == 1;
+    for (pid, used) in [pid, newborn.pid()].into_iter().zip(used) {
+        table.hold(pid);
+        let Lookup::Found(info) = table.inspect(pid).unwrap() else { panic!("not found") };
+        assert_near(info.own.total, used);
+        assert!(info.comm.starts_with("cpuscope-") && info.parent == std::process::id());
+    }
+    assert_eq!(taken() - before_looks, u64::from(is_stock_wine() && is_skipped));
 }
 
 #[test]
@@ -106,10 +232,6 @@ fn the_table_knows_a_childs_parent_arguments_and_limit() {
     assert_near(entry.own.total, used);
     assert!(table.age(&entry).unwrap() >= BURN / 2);
     assert!(table.arguments(load.pid()).unwrap().join(" ").ends_with("--workload obey"));
-    assert!(ProcessHandle::open_exactly(entry.id).is_some());
-    assert!(
-        ProcessHandle::open_exactly(ProcessId { start: entry.id.start + 1, ..entry.id }).is_none()
-    );
 
     let threads = Windows.threads(load.pid()).unwrap();
     let busiest = threads.iter().max_by_key(|thread| thread.running).unwrap();
@@ -126,10 +248,14 @@ fn the_table_knows_a_childs_parent_arguments_and_limit() {
 fn a_process_that_exits_after_the_snapshot_is_not_given_stale_times_as_final() {
     let mut load = Load::start();
     let mut table = Windows.table(Source::Auto).unwrap();
+    table.hold(load.pid());
     let used = load.run("burn 100").cpu;
     load.finish();
-    let Lookup::Found(entry) = table.inspect(load.pid()).unwrap() else { panic!("not listed") };
-    assert_eq!((entry.exited, entry.own.total >= used), (!is_wine(), !is_wine()));
+    match table.inspect(load.pid()).unwrap() {
+        Lookup::Found(entry) if is_stock_wine() => assert!(!entry.exited),
+        Lookup::Found(entry) => assert!(!is_wine() && entry.exited && entry.own.total >= used),
+        _ => assert!(is_wine()),
+    }
 }
 
 #[test]
@@ -250,6 +376,7 @@ fn a_process_that_is_looked_for_while_it_starts_has_one_identity_and_a_name() {
         let mut last_round = false;
         while !std::mem::replace(&mut last_round, starter.is_finished()) {
             std::thread::sleep(ms(2));
+            begin_round();
             table.refresh().unwrap();
             for pid in table.pids().unwrap() {
                 match table.inspect(pid).unwrap() {

@@ -17,6 +17,8 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Share {
     pub cpu: CpuTime,
+    /// The same time by the count of cycles, in nanoseconds, where `cpu` is only sampled.
+    pub cycle_ns: u64,
     /// The time of its children that have ended, if that is not in `cpu`.
     pub exited_children: Option<Duration>,
     pub extra_uncertainty: Duration,
@@ -29,6 +31,7 @@ pub(crate) struct Share {
 impl Share {
     fn add_descendants(&mut self, below: Share) {
         self.cpu += below.cpu;
+        self.cycle_ns = self.cycle_ns.saturating_add(below.cycle_ns);
         self.extra_uncertainty += below.extra_uncertainty;
         self.incomplete = self.incomplete.max(below.incomplete);
         self.rss_bytes = self.rss_bytes.map(|rss| rss + below.rss_bytes.unwrap_or_default());
@@ -167,6 +170,7 @@ fn shares_of(member: &Member, rounding: Option<Duration>) -> (Share, Share) {
     let spent = member.unreported();
     let alone = Share {
         cpu: spent.own,
+        cycle_ns: spent.cycle_ns,
         exited_children: rounding.map(|_| spent.inherited.total()),
         rss_bytes: member.info().rss_bytes,
         threads: member.info().threads,

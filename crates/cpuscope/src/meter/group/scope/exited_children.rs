@@ -62,6 +62,10 @@ impl ExitedChildren {
         for member in round.ledger.members() {
             let Some(parent) = self.parents.get_mut(&member.id()) else { continue };
             let info = member.info();
+            // macOS starts it from zero at an `exec`.
+            if info.reaped.total() < parent.cutime {
+                parent.cutime = Duration::ZERO;
+            }
             let mut growth = info.reaped.total().saturating_sub(parent.cutime);
             parent.cutime += growth;
             let counted = growth.min(parent.expected.counted);

@@ -32,7 +32,14 @@ impl KernelAccount {
         }
         *round.evidence.kernel_time.get_or_insert_default() += self.times.advance(total);
         round.news.source = Some(self.group.source());
+        round.news.precision = self.group.sampling();
+        round.evidence.is_kernel_time_sampled = round.news.precision.is_some();
         Ok(pids)
+    }
+
+    /// The members' PIDs, for a target that the total covers only a part of.
+    pub fn members(&mut self) -> Result<Vec<u32>> {
+        self.group.members()
     }
 }
 

@@ -120,9 +120,20 @@ impl Scope for Launched {
         Polling::Always
     }
 
+    fn is_told_of_births(&self) -> bool {
+        self.job.is_some() && self.guests.is_empty()
+    }
+
     fn admit(&mut self, round: &mut Round) -> Result<()> {
         match &mut self.job {
-            Some(job) => admit_listed(&job.read(round)?, 0, round)?,
+            Some(job) => {
+                // The job's total has nothing of the guests, so with those the ledger must do.
+                let pids = if self.guests.is_empty() { job.read(round)? } else { job.members()? };
+                for &pid in &pids {
+                    round.cache.table.hold(pid);
+                }
+                admit_listed(&pids, 0, round)?;
+            }
             None => self.admit_newborn(round)?,
         }
         self.guests.iter_mut().try_for_each(|guest| guest.admit(round))
@@ -160,8 +171,9 @@ impl Scope for Launched {
     fn testify(&mut self, settlement: &Settlement, round: &mut Round) {
         self.had_member_run = !settlement.own.is_zero() || settlement.has_exits;
         if self.job.is_none() {
-            testify_to_any_tree(round);
+            testify_to_any_tree(settlement, round);
         }
+        round.evidence.is_awaited = self.guests.is_empty();
         for guest in &mut self.guests {
             guest.testify(settlement, round);
         }

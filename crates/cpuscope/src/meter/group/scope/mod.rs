@@ -26,8 +26,8 @@ use crate::Source;
 use crate::error::Result;
 use crate::meter::process_cache::{Depth, ProcessCache};
 use crate::meter::{Detail, LateStart};
+use crate::model::formula::Precision;
 use crate::model::ledger::{Ledger, Member, Settlement};
-
 use crate::model::reconcile::Evidence;
 use crate::sys::{Limits, Table};
 use std::time::Duration;
@@ -57,6 +57,8 @@ pub(super) struct News {
     pub late_start: Option<LateStart>,
     /// The kernel keeps the total itself, and this is what it is read from.
     pub source: Option<Source>,
+    /// That total has another precision than the clocks of the members.
+    pub precision: Option<Precision>,
     /// The target has limits of its own, apart from those of its members.
     pub limits: Option<Box<dyn Limits>>,
 }
@@ -84,6 +86,11 @@ pub(super) trait Scope: Send + Sync {
     fn depth(&self) -> Option<Depth>;
 
     fn polling(&self) -> Polling;
+
+    /// Whether a poll can find the new members without the cache.
+    fn is_told_of_births(&self) -> bool {
+        false
+    }
 
     /// Admits the processes that have joined, and dismisses those that have left while alive.
     fn admit(&mut self, round: &mut Round) -> Result<()>;

@@ -69,6 +69,19 @@ impl Strays {
         self.has_busy_suspect(round)
     }
 
+    /// The same for Windows, where an orphan keeps the PID of its dead parent, and an exit leaves
+    /// no sign. Any process that has run may have started one that left an orphan.
+    pub fn review_without_adoption(&mut self, settlement: &Settlement, round: &mut Round) -> bool {
+        let is_old_suspect_busy = self.has_busy_suspect(round);
+        let could_orphan = settlement.has_member_run || is_old_suspect_busy;
+        for pid in std::mem::take(&mut self.newborn) {
+            self.consider(pid, could_orphan || self.could_orphan_before, round);
+        }
+        let is_new_suspect_busy = self.has_busy_suspect(round);
+        self.could_orphan_before = could_orphan || is_new_suspect_busy;
+        is_old_suspect_busy || is_new_suspect_busy
+    }
+
     fn consider(&mut self, pid: u32, could_be_orphan: bool, round: &mut Round) {
         let Some(info) = round.cache.get(pid).map(|cached| cached.info.clone()) else { return };
         let is_suspect = |pid| self.suspects.iter().any(|(suspect, _)| suspect.pid == pid);
@@ -104,6 +117,10 @@ impl Strays {
     }
 
     fn looks_orphaned(&self, info: &ProcessInfo, round: &mut Round) -> bool {
+        if round.ledger.rounding().is_none() {
+            let parent = round.cache.get(info.parent).map(|parent| &parent.info);
+            return parent.is_none_or(|parent| parent.exited || parent.id.start > info.id.start);
+        }
         // An ordinary child of a shell is in the shell's session. Init may share any session, and
         // may be hidden from us, as it is on macOS.
         let adopts = |adopter: &ProcessInfo| {

@@ -98,17 +98,18 @@ impl Scope for Tree {
 
     fn testify(&mut self, settlement: &Settlement, round: &mut Round) {
         self.roots.testify(settlement, round);
-        testify_to_any_tree(round);
-        if round.ledger.rounding().is_some() {
-            round.evidence.has_busy_stray |= self.strays.review(settlement, round);
-        }
+        testify_to_any_tree(settlement, round);
+        round.evidence.has_busy_stray |= match round.ledger.rounding() {
+            Some(_) => self.strays.review(settlement, round),
+            None => self.strays.review_without_adoption(settlement, round),
+        };
     }
 }
 
 /// Adds the evidence that holds for every tree that is found from the process table.
-pub(super) fn testify_to_any_tree(round: &mut Round) {
-    // This holds even when no time shows: a parent may be charged no tick for starting a child.
-    round.evidence.is_only_polled |= round.ledger.rounding().is_none();
+pub(super) fn testify_to_any_tree(settlement: &Settlement, round: &mut Round) {
+    // A tree in which nothing has run has started no process that polling could miss.
+    round.evidence.is_only_polled |= round.ledger.rounding().is_none() && settlement.has_member_run;
     let mut pids = round.ledger.members().iter().map(Member::pid);
     round.evidence.has_hidden_child |= pids.any(|pid| round.cache.table.has_hidden_child(pid));
 }
