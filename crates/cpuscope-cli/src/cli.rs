@@ -52,6 +52,7 @@ impl Cli {
 }
 
 pub fn main() -> ExitCode {
+    crate::privilege::enable();
     let mut words: Vec<OsString> = std::env::args_os().collect();
     if words.get(1).and_then(|word| word.to_str()).is_some_and(is_number) {
         words.insert(1, "get".into());

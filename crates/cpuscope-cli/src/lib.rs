@@ -15,6 +15,7 @@
 //! | `messages` | what is said on stderr |
 //! | `summary` | many readings of a target as one summary |
 //! | `args` | the options that several commands share |
+//! | `privilege` | the debug privilege of Windows |
 //! | `child` | starting a command for the user |
 //! | `output` | the formats that lines are printed in |
 //! | `sampling` | opening targets, and the sampling loop |
@@ -32,6 +33,7 @@ pub mod commands;
 pub mod failure;
 pub mod messages;
 pub mod output;
+pub mod privilege;
 pub mod record;
 pub mod report;
 pub mod sampling;

@@ -8,7 +8,7 @@ pub enum Scale {
     /// One busy logical CPU, as in top
     #[default]
     Core,
-    /// Every logical CPU, as in Task Manager
+    /// Every logical CPU, which is Task Manager's scale
     Machine,
     /// All that the target may use, by its affinity and quotas
     Limit,

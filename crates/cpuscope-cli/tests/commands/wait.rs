@@ -24,6 +24,15 @@ fn it_returns_once_the_condition_has_held_and_no_sooner() {
 }
 
 #[test]
+fn an_idle_tree_counts_as_below() {
+    let mut load = Load::start();
+    load.run("child [ sleep 60000 ]");
+    let words = "--tree --below 1 --for 200ms --timeout 30s";
+    let (status, _, stderr) = outcome(&mut wait(load.pid(), words));
+    assert_eq!(status, 0, "{stderr}");
+}
+
+#[test]
 fn one_second_bursts_do_not_fire_the_default_three_seconds() {
     let mut load = Load::start();
     load.send("repeat 40 [ spin 1000 sleep 700 ]");

@@ -204,8 +204,8 @@ fn run_once(args: &Args, recording: &mut Recording) -> Result<Run> {
     for daemon in &args.also {
         launcher = launcher.also(daemon.target.clone());
     }
-    let (counter, command) = launcher
-        .spawn(&mut child::command(&args.command)?)
+    let mut command = child::command(&args.command)?;
+    let (counter, command) = crate::privilege::as_given(|| launcher.spawn(&mut command))
         .map_err(|error| child::failure_to_launch(&error))?;
 
     // From here on, nothing that goes wrong may keep us from waiting for the command.

@@ -43,8 +43,8 @@ pub fn run(words: &[OsString], met: &Met) -> Result<ExitCode> {
             None => command.env_remove(variable),
         };
     }
-    let (counter, launched) =
-        launch(&mut command).map_err(|error| child::failure_to_launch(&error))?;
+    let (counter, launched) = crate::privilege::as_given(|| launch(&mut command))
+        .map_err(|error| child::failure_to_launch(&error))?;
     if let Err(error) = reap_orphans(counter, &launched) {
         say(format_args!("{error:#}; the command carries on"));
     }

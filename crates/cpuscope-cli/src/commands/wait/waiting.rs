@@ -53,7 +53,6 @@ pub struct Waiting<'a> {
     label: &'a str,
     goal: Goal,
     is_followed: bool,
-    is_tree: bool,
     condition: Condition,
     /// The live process that used the most in the latest reading.
     hottest_pid: Option<u32>,
@@ -77,7 +76,6 @@ impl<'a> Waiting<'a> {
             label: &target.label,
             goal,
             is_followed: target.is_followed(reach),
-            is_tree: reach.tree,
             hottest_pid: None,
             remedy: None,
             descendants_percent: None,
@@ -186,7 +184,7 @@ impl<'a> Waiting<'a> {
         self.condition.add(Evidence::Reading {
             percent,
             window: duration(reading.window_s),
-            complete: self.is_complete_enough(reading),
+            complete: reading.complete,
         });
         if reading.pid != self.process.as_ref().map(|(pid, _)| *pid) {
             self.process = reading.pid.map(|pid| (pid, Counter::new(pid).ok()));
@@ -201,7 +199,7 @@ impl<'a> Waiting<'a> {
     fn obstacle(&self, reading: &Reading, percent: f64) -> Option<String> {
         match self.goal.threshold {
             Threshold::Below(threshold) => {
-                if percent >= threshold || self.is_complete_enough(reading) {
+                if percent >= threshold || reading.complete {
                     return None;
                 }
                 let reason = match self.remedy {
@@ -230,11 +228,5 @@ impl<'a> Waiting<'a> {
         let (pid, counter) = self.process.as_mut()?;
         let sample = counter.as_mut()?.sample().ok()?;
         if sample.is_final() { None } else { Some(*pid) }
-    }
-
-    /// On Windows every reading of a tree is incomplete, so none could ever count as low. There, a
-    /// tree's reading with no CPU time at all is taken as complete.
-    fn is_complete_enough(&self, reading: &Reading) -> bool {
-        reading.complete || (cfg!(windows) && self.is_tree && reading.cpu_s == 0.0)
     }
 }
