@@ -116,7 +116,6 @@ fn why_says_in_words_that_threads_wait_for_their_one_cpu() {
 
 #[cfg(target_os = "linux")]
 #[test]
-#[cfg(target_os = "linux")]
 fn threads_that_differ_only_in_their_number_are_one_pool() {
     let mut load = Load::start();
     load.run("thread io-1 [ spin 60000 ] thread io-22 [ spin 60000 ] thread gc [ spin 60000 ]");
@@ -129,6 +128,7 @@ fn threads_that_differ_only_in_their_number_are_one_pool() {
     assert!(get("").exits(0).stdout.contains("io-*"));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn names_stay_text_in_every_format() {
     let names: [&[u8]; 6] = [
