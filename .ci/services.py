@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 SERVER_UID = 65534
@@ -78,6 +79,10 @@ def count_processes(observer: str, name: str) -> int:
     return sum(reading["processes"] for reading in readings_in(output))
 
 
+def is_found_by_root(name: str, count: int) -> bool:
+    return count_processes("root", name) == count
+
+
 def until(what: str, has_come: Callable[[], bool]) -> None:
     deadline = time.monotonic() + 60
     while not has_come():
@@ -98,7 +103,9 @@ def check_total(name: str, cgroup: Path, load: Callable[[], None]) -> None:
     for observer in OBSERVERS:
         for options in ["", "--follow", "--tree"]:
             command = cpuscope(observer, f"watch {name} --interval 500ms {options}")
-            watchers[observer, options] = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+            watchers[observer, options] = subprocess.Popen(
+                command, stdout=subprocess.PIPE, text=True
+            )
     for watcher in watchers.values():
         while not readings_in(watcher.stdout.readline()):
             assert watcher.poll() is None, f"{watcher.args} ended"
@@ -112,7 +119,9 @@ def check_total(name: str, cgroup: Path, load: Callable[[], None]) -> None:
         watcher.wait()
         total = sum(reading["cpu_s"] for reading in readings)
         is_complete = all(reading["complete"] for reading in readings)
-        print(f"{name} {options} as {observer}: {total:.3f} of {truth:.3f} s, complete {is_complete}")
+        print(
+            f"{name} {options} as {observer}: {total:.3f} of {truth:.3f} s, complete {is_complete}"
+        )
         # The kernel rounds the time of reaped children down by up to 20 ms.
         agrees = abs(total - truth) <= 0.02 * truth + 0.025
         assert agrees or (not is_complete and options != "--tree" and total < truth)
@@ -144,11 +153,13 @@ def check_all(directory: str, postgres_cgroup: Path, nginx_cgroup: Path) -> None
     start_server(f"{PHP_FPM} --nodaemonize --fpm-config fpm.conf")
     start_server("java -cp classes shop.Broker")
     start_server("npm start --no-update-notifier")
-    start_server(f"{POSTGRES}/postgres -D data -k {directory} -c listen_addresses=", postgres_cgroup)
+    start_server(
+        f"{POSTGRES}/postgres -D data -k {directory} -c listen_addresses=", postgres_cgroup
+    )
     nginx = start_server(f"nginx -e stderr -c {directory}/nginx.conf", nginx_cgroup)
 
     for name, count in NAMES.items():
-        until(f"root finds {count} of {name}", lambda: count_processes("root", name) == count)
+        until(f"root finds {count} of {name}", partial(is_found_by_root, name, count))
     for name, count in NAMES.items():
         found = count_processes("another user", name)
         assert found == count, f"another user finds {found} of {name}, and root {count}"

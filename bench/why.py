@@ -47,7 +47,11 @@ def split_load(home: Home) -> None:
     run = "cpuscope run --why --format json --output summary.json"
     truth = json.loads(output_of(home, f"{run} -- python3 split_load.py {SECONDS}"))
     summary = json.loads((home.path / "summary.json").read_text())
-    measured = {"running": summary["cpu_s"], "waiting": summary["waiting_s"], **summary["blocked_s"]}
+    measured = {
+        "running": summary["cpu_s"],
+        "waiting": summary["waiting_s"],
+        **summary["blocked_s"],
+    }
     whole, true_whole = summary["duration_s"], sum(truth.values())
     table(
         ["share of the time", *truth, "sum"],
