@@ -103,22 +103,43 @@ static const char *semaphore_name(char name[static 20], DWORD pid) {
 
 NTSTATUS NTAPI NtQuerySemaphore(HANDLE, int, void *, ULONG, ULONG *);
 
-static ULONG64 cycles_of(DWORD pid, LONG64 listed_100ns) {
+/* Zero if the process has no shim, or has not loaded it yet. Asking takes three
+ * calls to Wine's server, so an answer that cannot change any more is kept. */
+static LONG linux_pid(DWORD pid, LONG64 created) {
+    static struct Answer { DWORD pid; LONG64 created; LONG linux_pid; } answers[1024];
+    AcquireSRWLockExclusive(&lock);
+    struct Answer *answer = &answers[pid / 4 % 1024];
+    if (answer->pid != pid || answer->created != created) {
+        char name[20];
+        LONG counts[2] = {0}; /* the current one, and the highest */
+        HANDLE semaphore = OpenSemaphoreA(SEMAPHORE_ALL_ACCESS, FALSE, semaphore_name(name, pid));
+        if (semaphore) {
+            NtQuerySemaphore(semaphore, 0, counts, sizeof counts, NULL);
+            CloseHandle(semaphore);
+        }
+        LONG64 now, ten_seconds = 100000000;
+        GetSystemTimeAsFileTime((FILETIME *)&now);
+        BOOL is_final = semaphore || now - created > ten_seconds;
+        *answer = (struct Answer){pid, is_final ? created : -1, counts[1]};
+    }
+    LONG found = answer->linux_pid;
+    ReleaseSRWLockExclusive(&lock);
+    return found;
+}
+
+static ULONG64 cycles_of(LONG linux_pid, LONG64 listed_100ns) {
     static INIT_ONCE once = INIT_ONCE_STATIC_INIT;
     InitOnceExecuteOnce(&once, calibrate, NULL, NULL);
-    char name[20];
-    LONG counts[2] = {0}; /* the current one, and the highest */
-    HANDLE semaphore = OpenSemaphoreA(SEMAPHORE_ALL_ACCESS, FALSE, semaphore_name(name, pid));
-    if (!semaphore) return listed_100ns * 100 * cycles_per_nanosecond;
-    NtQuerySemaphore(semaphore, 0, counts, sizeof counts, NULL);
-    CloseHandle(semaphore);
-    return linux_nanoseconds(~(LONG64)counts[1] * 8 | 2 /* its CPU clock */) * cycles_per_nanosecond;
+    LONG64 cpu_clock = ~(LONG64)linux_pid * 8 | 2;
+    return (linux_pid ? linux_nanoseconds(cpu_clock) : listed_100ns * 100) * cycles_per_nanosecond;
 }
 
 static BOOL WINAPI query_cycles(HANDLE process, ULONG64 *cycles) {
     Times times = {0};
-    if (query(process, ProcessTimes, &times, sizeof times, NULL)) return FALSE;
-    *cycles = cycles_of(GetProcessId(process), times.kernel.QuadPart + times.user.QuadPart);
+    if (NtQueryInformationProcess(process, ProcessTimes, &times, sizeof times, NULL)) return FALSE;
+    LONG pid = linux_pid(GetProcessId(process), times.create.QuadPart);
+    if (!pid && query(process, ProcessTimes, &times, sizeof times, NULL)) return FALSE;
+    *cycles = cycles_of(pid, times.kernel.QuadPart + times.user.QuadPart);
     return TRUE;
 }
 
@@ -127,7 +148,8 @@ static NTSTATUS NTAPI query_system(SYSTEM_INFORMATION_CLASS what, void *out, ULO
     if (status || what != SystemProcessInformation) return status;
     for (SYSTEM_PROCESS_INFORMATION *p = out;; p = (void *)((BYTE *)p + p->NextEntryOffset)) {
         LONG64 listed = p->KernelTime.QuadPart + p->UserTime.QuadPart;
-        *(ULONG64 *)((BYTE *)p + 24) = cycles_of(HandleToULong(p->UniqueProcessId), listed);
+        LONG pid = linux_pid(HandleToULong(p->UniqueProcessId), p->CreateTime.QuadPart);
+        *(ULONG64 *)((BYTE *)p + 24) = cycles_of(pid, listed);
         if (!p->NextEntryOffset) return status;
     }
 }
