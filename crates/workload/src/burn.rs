@@ -15,9 +15,11 @@ fn compute(rounds: u32) {
 }
 
 pub(crate) fn in_user_mode(time: Duration) {
+    // Under Wine a read of the clock is costly. On Windows it moves only at a tick in any case.
+    let rounds = if cfg!(windows) { 400_000 } else { 20_000 };
     let end = os::thread_cpu() + time;
     while os::thread_cpu() < end {
-        compute(20_000);
+        compute(rounds);
     }
 }
 
