@@ -215,18 +215,18 @@ fn one_call_gives_the_status_and_the_total_of_a_command() {
 fn a_block_is_measured_however_short_and_its_watcher_leaves_nothing_behind() {
     use cpuscope::Measuring;
     let _turn = turn();
-    drop(cpuscope::Measuring::start().unwrap());
+    drop(Measuring::start().unwrap());
     let before = open_handles();
     for by in [By::None, By::Thread] {
         let earliest = Report::own().cpu;
-        let block = cpuscope::Measuring::start_with(false, by).unwrap();
+        let block = Measuring::start_with(false, by).unwrap();
         let end = Report::own().cpu + ms(2);
         while Report::own().cpu < end {}
         let usage = block.stop().unwrap();
         assert!((ms(2)..=Report::own().cpu - earliest).contains(&usage.cpu_time()), "{usage:?}");
         assert_eq!(usage.rows().is_empty(), by == By::None);
     }
-    drop(cpuscope::Measuring::start_with(false, By::Thread).unwrap());
+    drop(Measuring::start_with(false, By::Thread).unwrap());
     assert_eq!(open_handles(), before);
 }
 
