@@ -252,6 +252,7 @@ fn each_process_has_its_user_its_exited_children_and_on_request_its_arguments() 
     let mut load = Load::spawn(Program::new().command(&format!("obey name {marker}")));
     let user = std::process::Command::new("id").arg("-un").output().unwrap().stdout;
     for commands in [false, true] {
+        let start = std::time::Instant::now();
         let mut counter = eager(Target::every_process().counter().commands(commands));
         let before = load.report();
         let after = load.run("repeat 50 [ child [ burn 8 ] wait ]");
@@ -263,8 +264,9 @@ fn each_process_has_its_user_its_exited_children_and_on_request_its_arguments() 
         assert_eq!(usage.user(), Some(String::from_utf8_lossy(&user).trim()));
         assert_eq!(usage.command().and_then(<[_]>::last), commands.then_some(&marker));
         // The machine's account is sampled at each tick, so it is only roughly right.
-        let most = (all.elapsed() + ms(100)) * cpuscope::cpu_count();
-        assert!((children / 2..most).contains(&all.machine_time().unwrap()), "{all:?}");
+        let most = (start.elapsed() + ms(100)) * cpuscope::cpu_count();
+        let busy = all.machine_time().unwrap();
+        assert!((children / 2..most).contains(&busy), "{busy:?}, but at most {most:?}");
     }
 }
 
