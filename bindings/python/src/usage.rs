@@ -71,7 +71,7 @@ pub struct Usage {
     /// The most resident memory that any one process is known to have held since the start.
     peak_rss_bytes: Option<u64>,
     /// False if `peak_rss_bytes` is only a lower bound.
-    is_peak_complete: bool,
+    is_peak_rss_complete: bool,
 
     /// The CPUs that the target may use: the smallest of its affinity and its quotas.
     limit_cores: Option<f64>,
@@ -151,7 +151,7 @@ impl Usage {
             rss_bytes: usage.rss_bytes(),
             pss_bytes: usage.pss_bytes(),
             peak_rss_bytes: usage.peak_rss_bytes(),
-            is_peak_complete: usage.is_peak_complete(),
+            is_peak_rss_complete: usage.is_peak_rss_complete(),
             limit_cores: usage.limit_cores(),
             quota_cores: usage.quota_cores(),
             waiting_time: usage.waiting_time().map(seconds),

@@ -245,7 +245,7 @@ typedef struct cpuscope_usage {
     /**
      * 0 if `peak_rss_bytes` is only a lower bound.
      */
-    uint32_t is_peak_complete;
+    uint32_t is_peak_rss_complete;
     /**
      * 0 if the times below are only lower bounds, because threads came and went unseen.
      */
@@ -273,9 +273,9 @@ typedef struct cpuscope_usage {
      */
     uint32_t state_samples;
     /**
-     * How many threads `blocked_time_ns` is summed over.
+     * How many threads `blocked_time_ns` is summed over. 0 without `CPUSCOPE_WHY`.
      */
-    uint32_t threads;
+    uint32_t sampled_threads;
 } cpuscope_usage;
 
 /**

@@ -81,7 +81,7 @@ pub struct Usage {
     /// The most resident memory that any one process is known to have held since the counter began.
     pub peak_rss_bytes: i64,
     /// 0 if `peak_rss_bytes` is only a lower bound.
-    pub is_peak_complete: u32,
+    pub is_peak_rss_complete: u32,
     /// 0 if the times below are only lower bounds, because threads came and went unseen.
     pub is_waiting_complete: u32,
     /// With `CPUSCOPE_WHY`: time spent waiting for a CPU, summed over threads.
@@ -96,8 +96,8 @@ pub struct Usage {
     /// At how many moments the threads' states were read. With only a few, the causes are rough.
     /// They are read while `cpuscope_counter_next_usage` waits, so prefer that call.
     pub state_samples: u32,
-    /// How many threads `blocked_time_ns` is summed over.
-    pub threads: u32,
+    /// How many threads `blocked_time_ns` is summed over. 0 without `CPUSCOPE_WHY`.
+    pub sampled_threads: u32,
 }
 
 /// The share of a reading that one thread, pool, process or program used.
@@ -211,14 +211,14 @@ impl From<&cpuscope::Usage> for Usage {
             rss_bytes: or_unknown(usage.rss_bytes()),
             pss_bytes: or_unknown(usage.pss_bytes()),
             peak_rss_bytes: or_unknown(usage.peak_rss_bytes()),
-            is_peak_complete: usage.is_peak_complete().into(),
+            is_peak_rss_complete: usage.is_peak_rss_complete().into(),
             is_waiting_complete: usage.is_waiting_complete().into(),
             waiting_time_ns: nanos_or_unknown(usage.waiting_time()),
             throttled_time_ns: nanos_or_unknown(usage.throttled_time()),
             blocked_time_ns: by_cause(usage.blocked(), Blocked::time),
             idle_time_ns: by_cause(usage.blocked(), Blocked::idle_time),
             state_samples: usage.blocked().map_or(0, Blocked::state_samples),
-            threads: usage.blocked().map_or(0, Blocked::threads),
+            sampled_threads: usage.blocked().map_or(0, Blocked::threads),
         }
     }
 }

@@ -75,7 +75,7 @@ static void why_tells_what_each_process_slept_on(void) {
     cpuscope_status status = cpuscope_counter_next_usage(counter, 200, &usage);
     kill(-parent, SIGKILL);
     reap(parent);
-    CHECK(status == CPUSCOPE_OK && usage.threads == 2 && usage.state_samples > 0);
+    CHECK(status == CPUSCOPE_OK && usage.sampled_threads == 2 && usage.state_samples > 0);
     for (int cause = 0; cause < CPUSCOPE_CAUSES; cause++) {
         int is_true = cause == CPUSCOPE_CAUSE_CHILD || cause == CPUSCOPE_CAUSE_TIMER;
         CHECK(llabs(usage.blocked_time_ns[cause] - (is_true ? (int64_t)usage.elapsed_ns : 0)) < 2 * SLACK);

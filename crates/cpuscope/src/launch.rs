@@ -183,10 +183,11 @@ impl Finished {
 
     /// One reading from the command's start to its end. Its times and rows cover all of that.
     ///
-    /// Resident memory and the count of processes are those at the end, so ask for the
-    /// [peak](Usage::peak_rss_bytes). There is no limit if that changed meanwhile. Whether a thread
-    /// was [idle](crate::Blocked::idle_time) is judged for each tenth of a second, and the counts
-    /// of threads are the highest in any such stretch.
+    /// Resident memory and the count of processes are those at the end, and the
+    /// [peak](Usage::peak_rss_bytes) is that of the largest process, not of their sum. There is no
+    /// limit if that changed meanwhile. Whether a thread was [idle](crate::Blocked::idle_time) is
+    /// judged for each tenth of a second, and the counts of threads are the highest in any such
+    /// stretch.
     pub fn usage(&self) -> &Usage {
         &self.usage
     }
@@ -230,6 +231,12 @@ impl Launched {
     /// by the terminal's Ctrl-C. A shell then stops its script only if we die of SIGINT too.
     pub fn died_of_ctrl_c(&self) -> bool {
         self.child.get().is_ok_and(|child| child.died_of_ctrl_c())
+    }
+
+    /// With [`relay_signals`](Launcher::relay_signals): whether Ctrl-C or a request to terminate
+    /// has come. The command may have handled it, and then have exited early with success.
+    pub fn was_asked_to_end(&self) -> bool {
+        self.child.get().is_ok_and(|child| child.was_asked_to_end())
     }
 
     /// Once the command has exited: the most resident memory that it, or one descendant that it

@@ -175,6 +175,7 @@ impl Usage {
     /// Lengthens the window by that of the next reading. The detail is left alone.
     pub(crate) fn extend_window(&mut self, later: &Usage) {
         self.cpu += later.cpu;
+        self.cycle_time += later.cycle_time;
         self.elapsed += later.elapsed;
         // The error of a sample between two readings cancels, so lag and rounding do not add up.
         self.lag = self.lag.max(later.lag);
@@ -395,8 +396,8 @@ impl Usage {
 
     /// False if [`peak_rss_bytes`](Usage::peak_rss_bytes) is only a lower bound, as when a process
     /// has ended and its peak could not be read.
-    pub fn is_peak_complete(&self) -> bool {
-        self.detail.memory.is_peak_complete
+    pub fn is_peak_rss_complete(&self) -> bool {
+        self.detail.memory.is_peak_rss_complete
     }
 
     /// The CPUs that the target may use: the smallest of its affinity and every quota above it.

@@ -112,7 +112,9 @@ class Counter:
         """Release all that the counter holds."""
 
     @property
-    def pid(self) -> int | None: ...
+    def pid(self) -> int | Any:
+        """None unless the target is a PID."""
+
     @property
     def open_runs(self) -> list[ProgramRun]: ...
     @property
@@ -249,7 +251,7 @@ class Usage:
         """The most resident memory that any one process is known to have held since the start."""
 
     @property
-    def is_peak_complete(self) -> bool:
+    def is_peak_rss_complete(self) -> bool:
         """False if `peak_rss_bytes` is only a lower bound."""
 
     @property

@@ -40,7 +40,7 @@ def as_dict(usage: Usage) -> dict[str, Any]:
         "quota_cores": usage.quota_cores,
         "pss_bytes": usage.pss_bytes,
         "peak_rss_bytes": usage.peak_rss_bytes,
-        "peak_rss_complete": _if_false(usage.is_peak_complete),
+        "peak_rss_complete": _if_false(usage.is_peak_rss_complete),
         "incomplete_reason": usage.incomplete_reason,
         "waiting_s": usage.waiting_time,
         "waiting_complete": _if_false(usage.is_waiting_complete),

@@ -43,7 +43,8 @@ class Finished:
     stdout: Any
     stderr: Any
     usage: Usage
-    """One reading of the whole run. Its memory is that at the end, so ask for `peak_rss_bytes`."""
+    """One reading of the whole run. Its memory is that at the end, and its peak that of the
+    largest process."""
     open_runs: list[ProgramRun]
     """With `commands`: the programs left running. The others are in `usage.ended_runs`."""
 
@@ -109,7 +110,8 @@ def run(
         program=words[0],
         arguments=words[1:],
         env=_environment(os.environ if env is None else env, words),
-        label=" ".join(words).encode(errors="replace").decode(),
+        # Arguments can hold secrets.
+        label=(" ".join(words) if commands else words[0]).encode(errors="replace").decode(),
         by=by,
         why=bool(why),
         source=source,

@@ -119,7 +119,7 @@ impl Meter for Single {
             rss_bytes: self.description.rss_bytes,
             pss_bytes: None,
             peak_rss_bytes: self.peak.bytes(),
-            is_peak_complete: is_alive && self.peak.is_complete(),
+            is_peak_rss_complete: is_alive && self.peak.is_complete(),
         };
         let detail = self.detail.finish(cpu, elapsed, || if is_alive { vec![pid] } else { vec![] });
         let reaped_before = std::mem::replace(&mut self.reaped, self.process.reaped_time());

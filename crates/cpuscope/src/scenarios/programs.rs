@@ -240,3 +240,15 @@ fn in_a_large_tree_polls_pass_over_the_idle_members_and_still_name_the_children(
     assert_eq!(program(&[usage], Some("cgi")).started, 20);
     assert!(machine.world().probes < 200 * 20, "150 polls would probe 200 members each");
 }
+
+#[test]
+fn the_end_of_a_command_is_noticed_at_once_however_many_processes_it_leaves() {
+    let machine = machine(false);
+    let mut counter = launch(&machine, Launcher::new());
+    for _ in 0..100 {
+        machine.world().spawn(MAKE, "worker", 0);
+    }
+    machine.later(ms(50), |world| world.exit(MAKE));
+    let usage = counter.next_usage(ms(5000)).unwrap();
+    assert!(usage.is_final() && usage.elapsed() < ms(200), "{usage:?}");
+}

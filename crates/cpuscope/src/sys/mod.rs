@@ -490,6 +490,16 @@ pub(crate) trait Child: Send + Sync {
     /// Whether a request to terminate has ended the command, or came when it had already ended.
     fn interrupted(&self) -> bool;
 
+    /// Whether any request to terminate has come, even if the command outlived it.
+    fn was_asked_to_end(&self) -> bool {
+        self.interrupted()
+    }
+
+    /// The peak memory that the command began with. `collect` cannot report one that is no higher.
+    fn inherited_rss_bytes(&self) -> u64 {
+        0
+    }
+
     fn died_of_ctrl_c(&self) -> bool {
         false
     }

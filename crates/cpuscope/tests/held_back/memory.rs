@@ -65,13 +65,22 @@ fn a_peak_between_readings_is_found_but_not_one_from_before_the_counter() {
         std::thread::sleep(ms(100));
         let before = read(&mut counter);
         assert!(before.peak_rss_bytes().unwrap() < own_size() + 20 * MIB, "{before:#?}");
-        assert!(!before.is_peak_complete());
+        assert!(!before.is_peak_rss_complete());
         hold_briefly(megabytes);
         std::thread::sleep(ms(100));
         let after = read(&mut counter);
         assert!(after.peak_rss_bytes().unwrap() >= megabytes as u64 * MIB, "{after:#?}");
-        assert!(after.is_peak_complete());
+        assert!(after.is_peak_rss_complete());
     }
+}
+
+#[test]
+fn a_peak_that_the_size_of_the_launcher_hides_is_marked() {
+    let _turn = turn();
+    let _held = std::hint::black_box(vec![1_u8; 100 << 20]);
+    let mut command = Program::new().command("child [ hold 40 ] wait");
+    let done = Launcher::new().run(&mut command).unwrap();
+    assert!(!done.usage().is_peak_rss_complete(), "{done:#?}");
 }
 
 #[test]
@@ -88,7 +97,7 @@ fn the_peak_of_a_launched_command_is_true_or_marked() {
         let (mut counter, _launched) = Launcher::new().wait_all(true).spawn(&mut command).unwrap();
         let last =
             to_the_end(&mut counter, if is_complete { FOREVER } else { ms(50) }).pop().unwrap();
-        assert_eq!(last.is_peak_complete(), is_complete, "{steps}: {last:#?}");
+        assert_eq!(last.is_peak_rss_complete(), is_complete, "{steps}: {last:#?}");
         assert!(!is_complete || last.peak_rss_bytes().unwrap() >= megabytes * MIB, "{steps}");
     }
 
@@ -103,5 +112,5 @@ fn the_peak_of_a_launched_command_is_true_or_marked() {
     assert!(lines.any(|line| line.unwrap().starts_with("report")));
     std::io::Write::write_all(&mut let_go, b"exit 0\n").unwrap();
     let last = to_the_end(&mut counter, Duration::from_secs(1)).pop().unwrap();
-    assert!(!last.is_peak_complete() || last.peak_rss_bytes().unwrap() >= megabytes * MIB);
+    assert!(!last.is_peak_rss_complete() || last.peak_rss_bytes().unwrap() >= megabytes * MIB);
 }

@@ -14,13 +14,15 @@ const PSS_TOLERANCE: u64 = 50;
 /// have run is read again after this long, if the budget allows.
 const PSS_LIFE: Duration = Duration::from_secs(2);
 const PEAK_BUDGET: Budget = Budget::new(0.0005, Duration::from_millis(10));
+/// Every launcher hides peaks below its own few megabytes. Marking that would mark all small commands.
+const SMALL_PEAK: u64 = 32 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Memory {
     pub rss_bytes: Option<u64>,
     pub pss_bytes: Option<u64>,
     pub peak_rss_bytes: Option<u64>,
-    pub is_peak_complete: bool,
+    pub is_peak_rss_complete: bool,
 }
 
 /// The most that one process has held since a counter began.
@@ -68,6 +70,8 @@ pub(crate) struct Holder<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Reaped {
     pub peak_rss_bytes: u64,
+    /// A child's peak starts from ours, which hides any that is lower.
+    pub hidden_below_bytes: u64,
     /// A process that we have not reaped holds the peaks of its children.
     pub is_pending: bool,
     /// A process has its children discarded, and their peaks with them.
@@ -173,14 +177,15 @@ impl GroupMemory {
             Some(reaped) => {
                 self.peak.note_size(Some(reaped.peak_rss_bytes));
                 self.has_discarded_a_peak |= reaped.is_discarded;
-                !reaped.is_pending && !self.has_discarded_a_peak
+                let may_be_hidden = reaped.hidden_below_bytes > self.peak.highest.max(SMALL_PEAK);
+                !reaped.is_pending && !self.has_discarded_a_peak && !may_be_hidden
             }
             None => !self.has_lost_a_process,
         };
 
         let mut memory = Memory {
             peak_rss_bytes: self.peak.bytes(),
-            is_peak_complete: knows_those_that_ended && self.marks_are_below_peak(),
+            is_peak_rss_complete: knows_those_that_ended && self.marks_are_below_peak(),
             ..Memory::default()
         };
         if !holders.is_empty() && holders.iter().all(|holder| holder.info.rss_bytes.is_some()) {

@@ -104,6 +104,7 @@ impl Group {
         }
         let reaped = self.scope.command().map(|command| Reaped {
             peak_rss_bytes: command.reaped_peak_bytes,
+            hidden_below_bytes: command.inherited_rss_bytes,
             is_pending: members.iter().any(|member| member.info().reap_mark != 0),
             is_discarded: members.iter().any(|member| member.discards_children()),
         });

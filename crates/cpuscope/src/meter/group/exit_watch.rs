@@ -1,6 +1,6 @@
 //! Waiting for the exit of one member, so that the end of a target is noticed at once.
 
-use crate::model::ledger::{Member, MemberKey};
+use crate::model::ledger::{Ledger, Member, MemberKey};
 use crate::sys::{ExitHandle, ExitWatch, System};
 
 #[derive(Default)]
@@ -27,6 +27,10 @@ impl WatchedMember {
     pub fn fire(&mut self) -> Option<u32> {
         self.watch = None;
         self.member.map(|(_, pid)| pid)
+    }
+
+    pub fn has_exited(&self, ledger: &Ledger) -> bool {
+        self.member.is_some_and(|(_, pid)| !ledger.get(pid).is_some_and(Member::is_alive))
     }
 
     /// Whether there is a member to watch but no handle on it.

@@ -141,7 +141,9 @@ impl Group {
             && self.ledger.members().len() > MOST_POLLED
             && self.ledger.unsettled_stretch() < SETTLE_EVERY;
         let mut used = self.round(cache, if is_partial { Reach::Active } else { Reach::All })?;
-        if self.scope.depth().is_some() && cache.relist_if_misled()? {
+        let was_misled = self.scope.depth().is_some() && cache.relist_if_misled()?;
+        // Only a round of all the members can show that the target has ended.
+        if was_misled || (is_partial && self.watched.has_exited(&self.ledger)) {
             used += self.round(cache, Reach::All)?;
         }
 

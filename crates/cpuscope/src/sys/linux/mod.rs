@@ -181,7 +181,9 @@ impl System for Linux {
     }
 
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {
-        child::launch(command, relay_signals, || Subreaper::new().map(|guard| Box::new(guard) as _))
+        let become_subreaper = || Subreaper::new().map(|guard| Box::new(guard) as _);
+        let own_peak_bytes = || Some(memory::resident(std::process::id())?.peak_bytes);
+        child::launch(command, relay_signals, become_subreaper, own_peak_bytes)
     }
 
     fn checks(&self) -> Vec<Check> {

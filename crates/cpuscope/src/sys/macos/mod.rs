@@ -116,7 +116,7 @@ impl System for MacOs {
 
     /// Orphans go to launchd, and there is no way to have them come to us.
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {
-        unix::child::launch(command, relay_signals, || None)
+        unix::child::launch(command, relay_signals, || None, || None)
     }
 
     fn checks(&self) -> Vec<Check> {

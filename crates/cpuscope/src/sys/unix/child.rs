@@ -54,11 +54,13 @@ pub(super) fn reset_after_fork() {
 }
 
 /// Starts `command`. `become_subreaper` returns a guard, on a system that has subreapers, which
-/// is held for as long as the child is.
+/// is held for as long as the child is. `own_peak_bytes` gives the peak of this address space, if
+/// the system can: `getrusage` also remembers the one from before our own `exec`.
 pub(crate) fn launch(
     command: &mut Command,
     relay_signals: bool,
     become_subreaper: fn() -> Option<Box<dyn Any + Send + Sync>>,
+    own_peak_bytes: fn() -> Option<u64>,
 ) -> Result<Launch> {
     let only_launch = OnlyLaunch::claim()?;
     let subreaper = become_subreaper();
@@ -91,7 +93,7 @@ pub(crate) fn launch(
     let child = UnixChild {
         pid,
         ended: Mutex::new(None),
-        inherited_rss_bytes: peak_rss_bytes(&ours),
+        inherited_rss_bytes: own_peak_bytes().unwrap_or_else(|| peak_rss_bytes(&ours)),
         subreaper,
         relay,
         _sigchld: sigchld,
@@ -208,6 +210,14 @@ impl Child for UnixChild {
 
     fn interrupted(&self) -> bool {
         self.relay.as_ref().is_some_and(|relay| relay.was_interrupted(self.killed_by()))
+    }
+
+    fn was_asked_to_end(&self) -> bool {
+        self.relay.as_ref().is_some_and(Relay::has_had_request_to_end)
+    }
+
+    fn inherited_rss_bytes(&self) -> u64 {
+        self.inherited_rss_bytes
     }
 
     fn died_of_ctrl_c(&self) -> bool {

@@ -192,7 +192,11 @@ impl Scope for Launched {
     }
 
     fn command(&self) -> Option<LaunchedCommand> {
-        Some(LaunchedCommand { pid: self.child.pid(), reaped_peak_bytes: self.reaped_peak_bytes })
+        Some(LaunchedCommand {
+            pid: self.child.pid(),
+            reaped_peak_bytes: self.reaped_peak_bytes,
+            inherited_rss_bytes: self.child.inherited_rss_bytes(),
+        })
     }
 
     fn member_to_watch<'a>(&self, ledger: &'a Ledger) -> Option<&'a Member> {

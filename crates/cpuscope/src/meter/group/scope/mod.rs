@@ -68,6 +68,8 @@ pub(super) struct LaunchedCommand {
     pub pid: u32,
     /// The highest `ru_maxrss` of the processes that we have reaped.
     pub reaped_peak_bytes: u64,
+    /// An `ru_maxrss` of up to this much may be ours, and is passed over.
+    pub inherited_rss_bytes: u64,
 }
 
 /// Whether a scope gains from being polled between readings.
