@@ -23,6 +23,7 @@ use crate::report::reader::Reader;
 use crate::report::top_lists::TopLists;
 use crate::report::track::{Track, join_runs};
 use crate::scale::Scale;
+use crate::summary::statistics_of;
 use crate::{report, text};
 
 const EXAMPLES: &str = "\
@@ -241,7 +242,13 @@ fn print(
         }
         Format::Json => {
             let mut sink = JsonSink::new(out);
-            summaries.iter().try_for_each(|line| sink.line(line))
+            summaries.iter().try_for_each(|line| sink.line(line))?;
+            if verdict.is_some() {
+                for track in tracks.iter().filter(|track| track.is_repeated()) {
+                    sink.line(&Line::Statistics(statistics_of(&track.runs)))?;
+                }
+            }
+            Ok(())
         }
         Format::Csv => Ok(()),
     }

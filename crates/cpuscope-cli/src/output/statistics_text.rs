@@ -60,8 +60,10 @@ impl StatisticsView<'_> {
         }
         if let Some(rest) = rows.get(self.rows.most..).filter(|rest| !rest.is_empty()) {
             let mean = rest.iter().map(|row| row.cpu.mean).sum();
+            let estimated_s = rest.iter().filter_map(|row| row.estimated_s).sum();
             let name = format!("  ({} more)", rest.len());
-            lines.push(line(name, "", Bound::Exact, Spread { mean, ..Spread::default() }));
+            let sign = text::estimate_sign(mean, estimated_s);
+            lines.push(line(name, sign, Bound::Exact, Spread { mean, ..Spread::default() }));
         }
         Table {
             heading: vec!["in one run", "mean", "std. dev.", "95% interval of the mean"],
@@ -73,7 +75,10 @@ impl StatisticsView<'_> {
 fn line(name: String, sign: &str, bound: Bound, spread: Spread) -> Vec<String> {
     let stddev = spread.stddev.map_or_else(|| "-".to_owned(), text::seconds);
     let interval = match (spread.low, spread.high) {
-        (Some(low), Some(high)) => format!("{} to {}", text::seconds(low), text::seconds(high)),
+        // An interval of lower bounds has no upper end.
+        (Some(low), Some(high)) if bound == Bound::Exact => {
+            format!("{} to {}", text::seconds(low), text::seconds(high))
+        }
         _ => "-".to_owned(),
     };
     vec![name, format!("{sign}{}", bound.seconds(spread.mean)), stddev, interval]

@@ -177,9 +177,8 @@ pub fn of_commands(commands: &Commands, limit: Rows, unicode: bool) -> [Table; 2
     [costliest, serial]
 }
 
+/// It is marked as an estimate, since a birth or an exit may be known only to within a poll.
 fn wall_time(process: &Process) -> String {
-    match process.end {
-        Some(end) => text::seconds(end.duration_since(process.start).as_secs_f64().max(0.0)),
-        None => "running".to_owned(),
-    }
+    let Some(end) = process.end else { return "running".to_owned() };
+    format!("~{}", text::seconds(end.duration_since(process.start).as_secs_f64().max(0.0)))
 }

@@ -198,8 +198,11 @@ impl<W: Write> TableSink<W> {
 /// How much a reading is known to leave out, as the end of a sentence.
 fn left_out(reading: &Reading) -> String {
     let Some(seconds) = reading.left_out_s else { return String::new() };
-    let percent = Bound::Lower.whole_percent(reading.percent_of_core_for(seconds));
-    format!(" (at least {percent} of a core was left out)")
+    let percent = reading.percent_of_core_for(seconds);
+    if percent < 1.0 {
+        return String::new();
+    }
+    format!(" (at least {} of a core was left out)", Bound::Lower.whole_percent(percent))
 }
 
 fn load_style(reading: &Reading) -> Style {

@@ -70,7 +70,7 @@ impl Reading {
             rss_bytes: usage.rss_bytes(),
             pss_bytes: usage.pss_bytes(),
             peak_rss_bytes: usage.peak_rss_bytes(),
-            peak_rss_complete: usage.is_peak_complete(),
+            peak_rss_complete: usage.is_peak_rss_complete(),
             source: usage.source().name().into(),
             complete: usage.is_complete(),
             incomplete_reason: incomplete_reason(usage),

@@ -266,6 +266,9 @@ pub struct Summary {
     /// Only from `run` with a budget: the names of those that were exceeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub over_budget: Option<Vec<String>>,
+    /// Only from `run`: how many processes the command left running, if it left any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_running: Option<u32>,
 }
 
 impl Summary {
@@ -273,6 +276,11 @@ impl Summary {
     pub fn mark_stopped_early(&mut self, cause: &str) {
         self.complete = false;
         self.incomplete_reason = Some(format!("measuring stopped early: {cause}"));
+    }
+
+    /// Whether its smallest rows have been merged into "(others)".
+    pub fn has_others(&self) -> bool {
+        self.by.iter().flatten().any(Row::is_others)
     }
 }
 

@@ -219,7 +219,16 @@ mod tests {
         );
         assert_eq!(
             undeclared::<Summary>(|quantity| quantity.summary),
-            ["readings", "peak_time", "blocked_s", "idle_s", "perf_refusal", "by", "over_budget"]
+            [
+                "readings",
+                "peak_time",
+                "blocked_s",
+                "idle_s",
+                "perf_refusal",
+                "by",
+                "over_budget",
+                "left_running"
+            ]
         );
         assert_eq!(undeclared::<Row>(|quantity| quantity.row), ["started", "pool", "blocked_s"]);
     }

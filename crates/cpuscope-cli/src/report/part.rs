@@ -141,6 +141,9 @@ impl Part {
         if self.has_readings {
             return None;
         }
+        if self.bounds.is_some_and(|bounds| bounds.to <= bounds.from) {
+            return Some("--to must be later than --from".to_owned());
+        }
         let Some((start, end)) = self.recording_start().zip(self.last_reading) else {
             return Some("it has no readings to choose a part of".to_owned());
         };

@@ -19,7 +19,7 @@ const MAX_LEADING_UNKNOWN: u64 = 100;
 /// Every real time or percentage is zero or within these, which keeps sums and ratios finite.
 const NUMBERS: std::ops::RangeInclusive<f64> = 1e-30..=1e12;
 /// What `2>&1` and `nohup` mix into a recording, and what people add to one.
-const MESSAGE_PREFIXES: [&[u8]; 4] = [b"cpuscope: ", b"nohup: ", b"#", b"```"];
+const MESSAGE_PREFIXES: [&[u8]; 5] = [b"cpuscope: ", b"nohup: ", b"#", b"//", b"```"];
 
 pub struct Reader<'a> {
     lines: Lines<'a>,

@@ -1,8 +1,8 @@
 //! The summaries of several runs of one command become their statistics.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use crate::record::{MAX_ROWS, RowSpread, Spread, Statistics, Summary};
+use crate::record::{MAX_ROWS, OTHERS, RowSpread, Spread, Statistics, Summary};
 use crate::statistics;
 
 pub fn statistics_of(runs: &[Summary]) -> Statistics {
@@ -35,11 +35,14 @@ fn spread_of(values: &[f64]) -> Spread {
 
 /// Rows are matched by name, since no PID is in two runs. A run without a name counts as zero.
 fn rows_of(runs: &[Summary]) -> Option<Vec<RowSpread>> {
+    let others = Some(OTHERS.to_owned());
     let mut by_name: BTreeMap<&Option<String>, (Vec<f64>, f64)> = BTreeMap::new();
+    let may_be_merged = names_that_may_be_merged(runs);
     for (index, run) in runs.iter().enumerate() {
         for row in run.by.as_ref()? {
+            let name = if may_be_merged.contains(&row.name) { &others } else { &row.name };
             let (times, estimated_s) =
-                by_name.entry(&row.name).or_insert_with(|| (vec![0.0; runs.len()], 0.0));
+                by_name.entry(name).or_insert_with(|| (vec![0.0; runs.len()], 0.0));
             times[index] += row.cpu_s;
             *estimated_s += row.estimated_s / runs.len() as f64;
         }
@@ -52,6 +55,19 @@ fn rows_of(runs: &[Summary]) -> Option<Vec<RowSpread>> {
     rows.sort_by(|a, b| b.cpu.mean.total_cmp(&a.cpu.mean));
     rows.truncate(MAX_ROWS);
     Some(rows)
+}
+
+/// The names that some run lacks, and may have among its "(others)". Their means are not known.
+fn names_that_may_be_merged(runs: &[Summary]) -> HashSet<&Option<String>> {
+    fn names_of(run: &Summary) -> HashSet<&Option<String>> {
+        run.by.iter().flatten().map(|row| &row.name).collect()
+    }
+    let all: HashSet<_> = runs.iter().flat_map(names_of).collect();
+    let mut lacking = HashSet::new();
+    for run in runs.iter().filter(|run| run.has_others()) {
+        lacking.extend(all.difference(&names_of(run)).filter(|name| name.is_some()));
+    }
+    lacking
 }
 
 #[cfg(test)]
@@ -82,6 +98,13 @@ mod tests {
         // With two degrees of freedom, t is 4.303.
         assert!((rows[0].cpu.high.unwrap() - (10.0 + 4.303 / 3f64.sqrt())).abs() < 1e-3);
         assert_eq!(rows[1].cpu.low, Some(0.0));
+    }
+
+    #[test]
+    fn a_program_that_a_run_may_have_merged_is_merged_in_all() {
+        let runs = [run(&[("cc", 9.0), ("ld", 3.0)]), run(&[("cc", 9.0), (OTHERS, 1.0)])];
+        let rows = statistics_of(&runs).by.unwrap();
+        assert_eq!((rows.len(), rows[1].name.as_deref(), rows[1].cpu.mean), (2, Some(OTHERS), 2.0));
     }
 
     #[test]

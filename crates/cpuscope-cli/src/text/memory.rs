@@ -33,7 +33,11 @@ impl Memory {
     /// The peak that says most about what the target needs.
     pub fn of_summary(summary: &Summary) -> Option<Memory> {
         let Some(bytes) = summary.peak_pss_bytes else { return Memory::peak_rss(summary) };
-        Some(Memory { bytes, kind: MemoryKind::Pss, bound: Bound::of(summary.peak_pss_complete) })
+        // The peak of PSS has been raised to that of one process, which no reading saw.
+        let is_of_one_process =
+            summary.peak_rss_bytes == Some(bytes) && summary.peak_rss_processes == Some(1);
+        let kind = if is_of_one_process { MemoryKind::Rss } else { MemoryKind::Pss };
+        Some(Memory { bytes, kind, bound: Bound::of(summary.peak_pss_complete) })
     }
 
     pub fn peak_rss(summary: &Summary) -> Option<Memory> {

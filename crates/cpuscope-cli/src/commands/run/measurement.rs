@@ -71,9 +71,13 @@ impl Measurement {
         let session = Session::new(vec![label], vec![counter], self.interval, detail.breakdown());
         if let Err(error) = session.and_then(|session| self.run(session, command, recording)) {
             say(format_args!("{error:#}; the command carries on"));
-            self.has_failed = true;
-            self.stopped_by = Some(format!("{error:#}"));
+            self.fail(format!("{error:#}"));
         }
+    }
+
+    pub fn fail(&mut self, cause: String) {
+        self.has_failed = true;
+        self.stopped_by = Some(cause);
     }
 
     fn run(

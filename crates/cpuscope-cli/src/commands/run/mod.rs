@@ -92,7 +92,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
     scale: Scale,
 
-    /// Write the summary to FILE instead of stderr
+    /// Write the summary to FILE instead of stderr; `-` is stdout
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
 
@@ -128,6 +128,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if run.exit_code != 0 {
             say(format_args!("a warm-up run failed with status {}", run.exit_code));
             child::exit_like(run.command, run.exit_code);
+        }
+        if run.command.was_asked_to_end() {
+            return Err(Failure::new(OURS_FAILED, "a warm-up run was interrupted").into());
         }
     }
 
@@ -214,6 +217,11 @@ fn run_once(args: &Args, recording: &mut Recording) -> Result<Run> {
     let status = command.wait().map_err(|error| Failure::new(OURS_FAILED, error.to_string()))?;
     let exit_code = child::exit_code(status);
 
+    // A run that a signal cut short would pass for a cheap one among the others.
+    if args.repeat.is_some() && command.was_asked_to_end() {
+        measurement.fail("it was interrupted".to_owned());
+    }
+
     let mut summary = measurement.summary(exit_code, command.peak_rss_bytes());
     let mut mean = None;
     let mut verdicts = Vec::new();
@@ -222,9 +230,18 @@ fn run_once(args: &Args, recording: &mut Recording) -> Result<Run> {
         mean = args.scale.convert(summary.mean_percent_of_core, capacity);
         verdicts = args.budget.judge(Used::in_run(summary, mean), args.scale);
         summary.over_budget = budget::exceeded(&verdicts);
+        summary.left_running = left_running(args, &measurement);
         recording.add(&Line::Summary(summary.clone()));
     }
     Ok(Run { command, exit_code, summary, mean, verdicts, measurement })
+}
+
+fn left_running(args: &Args, measurement: &Measurement) -> Option<u32> {
+    // The trees of --also are meant to be still running.
+    if measurement.live_processes == 0 || measurement.has_failed || !args.also.is_empty() {
+        return None;
+    }
+    Some(measurement.live_processes)
 }
 
 fn label_of(command: &[OsString]) -> String {

@@ -1,7 +1,7 @@
 //! What a summary of `run` tells people besides its figures.
 
-use super::Args;
 use super::measurement::Measurement;
+use super::{Args, left_running};
 use crate::output::summary_text::row_kind;
 use crate::record::{Row, Summary};
 
@@ -28,9 +28,7 @@ pub fn of(
     summary: Option<&Summary>,
 ) -> Vec<(&'static str, String)> {
     let mut notes = Vec::new();
-    let left = measurement.live_processes;
-    // The trees of --also are meant to be still running.
-    if left > 0 && !measurement.has_failed && args.also.is_empty() {
+    if let Some(left) = left_running(args, measurement) {
         let note = format!("{left} still running, counted up to now; --wait-all waits for them");
         notes.push(("left behind", note));
     }
@@ -42,6 +40,10 @@ pub fn of(
     }
     if !args.commands && summary.is_some_and(has_program_to_take_apart) {
         notes.push(("more", "--commands tells which runs of a program cost the most".to_owned()));
+    }
+    if summary.is_none() && args.repeat.is_some() && (args.commands || args.detail.why) {
+        let note = "for --why and --commands of repeated runs, use --record and `cpuscope report`";
+        notes.push(("more", note.to_owned()));
     }
     notes
 }

@@ -1,12 +1,13 @@
 //! Writing the result of `run`, to stderr or to the file of `--output`.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::args::Rows;
+use crate::failure::Failure;
 use crate::messages::say;
 use crate::output::json::JsonSink;
 use crate::output::statistics_text::StatisticsView;
@@ -34,17 +35,21 @@ pub enum Format {
 type Notes = Vec<(&'static str, String)>;
 
 pub struct Printer {
-    file: Option<File>,
+    out: Box<dyn Write>,
+    /// Whether the command writes to the same place.
+    is_shared: bool,
     format: Format,
     rows: Rows,
 }
 
 impl Printer {
     pub fn open(path: Option<&Path>, format: Format, rows: Rows) -> Result<Printer> {
-        let create = |path: &Path| {
-            File::create(path).with_context(|| format!("cannot write {}", path.display()))
+        let (out, is_shared): (Box<dyn Write>, bool) = match path {
+            None => (Box::new(io::stderr()), true),
+            Some(path) if path.as_os_str() == "-" => (Box::new(io::stdout()), true),
+            Some(path) => (Box::new(create(path)?), false),
         };
-        Ok(Printer { file: path.map(create).transpose()?, format, rows })
+        Ok(Printer { out, is_shared, format, rows })
     }
 
     /// `mean` is on the scale that was asked for.
@@ -68,8 +73,8 @@ impl Printer {
             Format::Text => self.for_people(&view.text()),
             Format::Markdown => self.for_people(&view.markdown()),
             Format::Raw => self.raw(mean, summary.incomplete_reason.as_deref()),
-            Format::Csv => summary_csv::write(self.out(), std::slice::from_ref(summary)),
-            Format::Json => JsonSink::new(self.out()).line(&Line::Summary(summary.clone())),
+            Format::Csv => summary_csv::write(&mut self.out, std::slice::from_ref(summary)),
+            Format::Json => JsonSink::new(&mut self.out).line(&Line::Summary(summary.clone())),
         }
     }
 
@@ -85,9 +90,9 @@ impl Printer {
             Format::Text => self.for_people(&view.text()),
             Format::Markdown => self.for_people(&view.markdown()),
             Format::Raw => self.raw(mean, statistics.incomplete_reason.as_deref()),
-            Format::Csv => summary_csv::write(self.out(), summaries),
+            Format::Csv => summary_csv::write(&mut self.out, summaries),
             Format::Json => {
-                let mut sink = JsonSink::new(self.out());
+                let mut sink = JsonSink::new(&mut self.out);
                 for summary in summaries {
                     sink.line(&Line::Summary(summary.clone()))?;
                 }
@@ -96,17 +101,10 @@ impl Printer {
         }
     }
 
-    fn out(&mut self) -> Box<dyn Write + '_> {
-        match &mut self.file {
-            Some(file) => Box::new(file),
-            None => Box::new(io::stderr().lock()),
-        }
-    }
-
     fn for_people(&mut self, text: &str) -> io::Result<()> {
-        // On stderr, a blank line sets it apart from what the command wrote.
-        let gap = if self.file.is_none() { "\n" } else { "" };
-        write!(self.out(), "{gap}{text}")
+        // A blank line sets it apart from what the command wrote.
+        let gap = if self.is_shared { "\n" } else { "" };
+        write!(self.out, "{gap}{text}")
     }
 
     fn raw(&mut self, mean: Option<f64>, incomplete_reason: Option<&str>) -> io::Result<()> {
@@ -115,8 +113,20 @@ impl Printer {
             say(format_args!("the command may have used more than is shown: {reason}"));
         }
         match mean {
-            Some(mean) => writeln!(self.out(), "{}", round_thousandths(mean)),
+            Some(mean) => writeln!(self.out, "{}", round_thousandths(mean)),
             None => Ok(()),
         }
     }
+}
+
+/// Replaces any file but a recording, which may have been meant for `--record` and cannot be redone.
+fn create(path: &Path) -> Result<File> {
+    const START: &[u8] = br#"{"type":"start""#;
+    let mut head = [0; START.len()];
+    let has_head =
+        path.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut head)).is_ok();
+    if has_head && head == START {
+        bail!(Failure::usage(format!("--output would replace the recording {}", path.display())));
+    }
+    File::create(path).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -8,7 +8,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::figure::Figure;
-use super::rows::Named;
+use super::rows::{Named, nothing_in};
 use crate::report::timeline::Process;
 use crate::report::track::Track;
 use crate::text;
@@ -28,7 +28,7 @@ pub fn by_command(sides: &[&Track]) -> Vec<Named> {
         if !has_commands(side) {
             return None;
         }
-        Some(Figure::exact(vec![0.0; side.runs_or_whole().len()]))
+        Some(nothing_in(side.runs_or_whole()))
     };
     let mut times: HashMap<Vec<String>, Vec<Option<Figure>>> = HashMap::new();
     for (column, side) in sides.iter().enumerate() {

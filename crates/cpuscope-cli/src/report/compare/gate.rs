@@ -97,6 +97,12 @@ fn cpu_time(track: &Track) -> Result<Spread, String> {
         let reason = printable(reason.unwrap_or("some CPU time was not seen"));
         return Err(format!("the total of {file} is incomplete: {}", truncate(&reason, 300)));
     }
+    if track.runs.iter().any(|run| run.left_running.is_some()) {
+        return Err(format!(
+            "the command of {file} left processes running, whose later work is not in the total: \
+             record it with --wait-all, or with --also for a daemon"
+        ));
+    }
     let times: Vec<f64> = track.runs.iter().map(|run| run.cpu_s).collect();
     match Spread::of(&times) {
         Some(spread) if spread.runs >= MIN_RUNS => Ok(spread),

@@ -68,9 +68,19 @@ pub fn by_name(sides: &[&Track]) -> (&'static str, Vec<Named>) {
     // A name that is absent used no time, unless it may be among "(others)".
     for (column, side) in sides.iter().enumerate().filter(|(_, side)| is_matched(side)) {
         let runs = side.runs_or_whole();
-        if !runs.iter().flat_map(|run| run.by.iter().flatten()).any(Row::is_others) {
+        if !runs.iter().any(Summary::has_others) {
             for figures in times.values_mut() {
                 figures[column].get_or_insert_with(|| nothing_in(runs));
+            }
+        }
+    }
+    // A name that some runs lack may be among their "(others)".
+    for figures in times.values_mut() {
+        for (figure, side) in figures.iter_mut().zip(sides) {
+            let Some(figure) = figure else { continue };
+            let mut runs = side.runs_or_whole().iter().zip(&figure.values);
+            if runs.any(|(run, &time)| time == 0.0 && run.has_others()) {
+                figure.bound = Bound::Lower;
             }
         }
     }
@@ -78,8 +88,10 @@ pub fn by_name(sides: &[&Track]) -> (&'static str, Vec<Named>) {
     (kind, times.into_iter().map(named).collect())
 }
 
-fn nothing_in(runs: &[Summary]) -> Figure {
-    let bound = Bound::of(!runs.iter().any(may_hide_namesakes));
+/// The figure to which the times of one name are added. What an incomplete run missed may be any
+/// name's.
+pub fn nothing_in(runs: &[Summary]) -> Figure {
+    let bound = Bound::of(runs.iter().all(|run| run.complete && !may_hide_namesakes(run)));
     Figure { bound, ..Figure::exact(vec![0.0; runs.len()]) }
 }
 

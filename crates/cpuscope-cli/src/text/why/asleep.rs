@@ -13,6 +13,7 @@ const IDLE_CORES: f64 = 0.01;
 const NOTABLE_SLEEP: f64 = 0.2;
 /// Threads behind one lock keep about one core busy between them.
 const ABOUT_ONE_CORE: std::ops::Range<f64> = 0.7..1.2;
+const SEVERAL_THREADS: f64 = 1.5;
 /// A thread with this part of the CPU time works alone, and the others only look in.
 const WORKS_ALONE: f64 = 0.8;
 
@@ -46,19 +47,38 @@ impl Why {
         // On a busy machine, the thread that holds the lock spends some of its turn in the queue.
         let is_on_one_core = self.cpu_s < ABOUT_ONE_CORE.end * self.window_s
             && self.runnable_s() > ABOUT_ONE_CORE.start * self.window_s;
-        if !is_on_one_core || lock_s < 0.4 * active_s || lock_s < 0.5 * self.window_s {
+        if lock_s < 0.4 * active_s || lock_s < 0.5 * self.window_s {
             return None;
+        }
+        let threads = mean_threads(active_s / self.window_s);
+        let share = Bound::Exact.whole_percent(100.0 * lock_s / active_s);
+        if !is_on_one_core {
+            let cause = self.sleep_of_lock_holder()?;
+            let wait =
+                format!("{threads} threads wait on a lock, or for work, {share} of their time");
+            return Some((lock_s, format!("{wait}, while one is {}", words(cause))));
         }
         let how = match self.busiest_thread_s {
             Some(busiest_s) if busiest_s > WORKS_ALONE * self.cpu_s => return None,
             Some(_) => "take turns on one core",
             None => "use at most about one core",
         };
-        let threads = mean_threads(active_s / self.window_s);
-        let share = Bound::Exact.whole_percent(100.0 * lock_s / active_s);
         let words =
             format!("{threads} threads {how}, and wait on a lock for {share} of their time");
         Some((lock_s, words))
+    }
+
+    /// What one thread at a time sleeps for, while several others wait on a lock. Input does not
+    /// count, since that is how an idle server looks: one thread listens, and the rest await work.
+    fn sleep_of_lock_holder(&self) -> Option<Cause> {
+        let timer_s = self.active_sleep_s(Cause::Timer);
+        let disk_s = self.active_sleep_s(Cause::Disk);
+        let holders = (self.runnable_s() + timer_s + disk_s) / self.window_s;
+        let waiters = self.active_sleep_s(Cause::Lock) / self.window_s;
+        if !ABOUT_ONE_CORE.contains(&holders) || waiters < SEVERAL_THREADS {
+            return None;
+        }
+        Some(if disk_s > timer_s { Cause::Disk } else { Cause::Timer })
     }
 
     /// The whole sentence for a target that is idle, or whose sleep cannot be explained.

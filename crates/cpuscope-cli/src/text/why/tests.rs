@@ -68,6 +68,18 @@ fn only_threads_that_share_the_work_are_held_back_by_a_lock() {
 }
 
 #[test]
+fn a_lock_whose_holder_sleeps_is_not_idleness() {
+    let locked = second(0.005, 0.0, &[(Cause::Lock, 7.0), (Cause::Timer, 0.995)]);
+    assert_eq!(
+        say(locked),
+        "8 threads wait on a lock, or for work, 88% of their time, while one is sleeping on a timer"
+    );
+    assert_eq!(say(never_ran(locked)), "idle: sleeping on a timer");
+    let server = second(0.005, 0.0, &[(Cause::Lock, 7.0), (Cause::Input, 0.995)]);
+    assert_eq!(say(server), "idle: waiting for input");
+}
+
+#[test]
 fn idleness_is_no_bottleneck() {
     let pool = never_ran(second(0.0, 0.0, &[(Cause::Lock, 40.0), (Cause::Input, 1.0)]));
     assert_eq!((say(pool).as_str(), pool.is_held_back()), ("idle: waiting for input", false));

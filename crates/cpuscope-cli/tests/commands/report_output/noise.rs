@@ -87,7 +87,8 @@ fn summaries_without_readings_are_runs_too() {
     let (base, new) = (summaries(runs(0.75, 0.25)), summaries(runs(0.75, 0.45)));
     let folder = Folder::with(&[("base", &base), ("new", &new)]);
     let judged = folder.report("base new --max-increase 5 --format json");
-    assert_eq!(judged.exits(124).says(&["ld +200 ms"]).lines().len(), 10);
+    let lines = judged.exits(124).says(&["ld +200 ms"]).lines();
+    assert!(lines.len() == 12 && lines[10]["runs"] == 5 && lines[11]["runs"] == 5, "{lines:?}");
 }
 
 #[test]

@@ -76,6 +76,31 @@ fn an_output_that_cannot_be_written_is_refused_before_the_command_starts() {
 }
 
 #[test]
+fn the_output_may_be_stdout_and_never_replaces_a_recording() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |words: &str| cpuscope(words).current_dir(folder.path()).launching("");
+    let outcome = run("run --record kept.jsonl --format json --output -").exits(0);
+    assert_eq!(outcome.lines()[0]["type"], "summary");
+    run("run --output kept.jsonl").refuses(2, &["would replace the recording"]);
+    assert_eq!(lines_in(&folder.path().join("kept.jsonl"), "start").len(), 1);
+}
+
+#[test]
+#[cfg(unix)]
+fn the_gate_gives_statistics_and_cannot_judge_a_command_that_leaves_work_running() {
+    let folder = tempfile::tempdir().unwrap();
+    for (file, steps) in [("base", "burn 50"), ("new", "burn 50 child [ sleep 300 burn 50 ]")] {
+        let mut run = cpuscope(&format!("run --repeat 3 --record {file}"));
+        run.current_dir(folder.path()).launching(steps).exits(0);
+    }
+    let mut report = cpuscope("report base new --max-increase 50% --format json");
+    let outcome = report.current_dir(folder.path()).finish().exits(1);
+    let lines = outcome.says(&["cannot judge", "--wait-all"]).lines();
+    let kinds: Vec<_> = lines.iter().map(|line| line["type"].as_str().unwrap()).collect();
+    assert_eq!(kinds, ["summary", "summary", "statistics", "statistics"]);
+}
+
+#[test]
 fn a_report_of_the_recording_keeps_the_verdict() {
     let folder = tempfile::tempdir().unwrap();
     let mut run = cpuscope("run --interval 20ms --max-cpu-time 1ms --record run.jsonl");

@@ -242,3 +242,19 @@ fn ctrl_z_stops_the_job_only_if_it_stops_the_command() {
     assert!(shell.type_until("\x1a", "outer> ").contains("CPU time"));
     assert_eq!(shell.finish(), Some(7));
 }
+
+#[test]
+fn a_request_to_end_stops_repeated_runs_even_if_the_command_handles_it() {
+    for number in [libc::SIGTERM, libc::SIGHUP] {
+        let output = tempfile::NamedTempFile::new().unwrap();
+        let mut run = cpuscope("run --repeat 3 --format json --output");
+        run.arg(output.path());
+        let mut script = Script::start(run, "trap 'exit 0' TERM HUP", "read line");
+        // SAFETY: `kill` touches no memory.
+        unsafe { libc::kill(script.run.id() as libc::pid_t, number) };
+        assert_eq!(script.line(), "", "another run began");
+        assert_eq!(script.run.wait().unwrap().code(), Some(125));
+        let lines = json_lines(&std::fs::read_to_string(output).unwrap());
+        assert!(lines.len() == 1 && lines[0]["complete"] == false, "{lines:?}");
+    }
+}
