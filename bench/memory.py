@@ -4,6 +4,7 @@ import json
 import subprocess
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from common import costs, load, started, table
@@ -21,9 +22,11 @@ def true_pss_bytes(root: int) -> int:
     children = Path(f"/proc/{root}/task/{root}/children").read_text().split()
     total = 0
     for pid in [root, *children]:
-        for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
-            if line.startswith("Pss:"):
-                total += 1024 * int(line.split()[1])
+        # A worker may have exited since it was listed.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
+                if line.startswith("Pss:"):
+                    total += 1024 * int(line.split()[1])
     return total
 
 
@@ -37,9 +40,9 @@ def row(name: str, home: Home, root: int) -> list[str]:
 def rows(home: Home) -> Iterator[list[str]]:
     with (
         running_postgresql(home) as server,
-        started(server.command("pgbench --select-only --client 32 --time 12")),
+        started(server.command("pgbench --select-only --client 32 --rate 3000 --time 40")),
     ):
-        time.sleep(8)
+        time.sleep(15)
         yield row("PostgreSQL, 32 clients", home, server.pid())
     (home.path / "preloaded.py").write_text(APPLICATION)
     gunicorn = f"gunicorn --chdir {home.path} --bind unix:{home.path}/socket --preload --workers 8"
