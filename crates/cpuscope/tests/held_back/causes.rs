@@ -108,13 +108,32 @@ fn threads_that_never_sleep_are_not_blocked_however_long_they_queue() {
     load.run("repeat 8 [ thread spin-1 [ report spin 60000 ] ]");
     (0..8).for_each(|_| _ = load.next_report());
     let mut counter = why(load.pid()).by(By::Pool).build().unwrap();
-    // A report may be printed a moment before its thread lets go of the output.
+    // A thread may still sleep now and then, as for a page fault. Windows with a sleep don't count.
+    let mut sleeps_before_window = sleeps(load.pid());
     counter.measure(ms(200)).unwrap();
-    for _ in 0..5 {
+    let mut windows = 0;
+    until("there have been five windows without a sleep", || {
+        let sleeps_before_next = sleeps(load.pid());
         let usage = counter.next_usage(ms(50)).unwrap();
-        let pool = row(&usage, "spin-*").blocked().unwrap();
-        assert_eq!((pool.total(), pool.active_threads()), (Duration::ZERO, 8), "{usage:#?}");
+        if sleeps(load.pid()) == sleeps_before_window {
+            let pool = row(&usage, "spin-*").blocked().unwrap();
+            assert_eq!((pool.total(), pool.active_threads()), (Duration::ZERO, 8), "{usage:#?}");
+            windows += 1;
+        }
+        sleeps_before_window = sleeps_before_next;
+        windows == 5
+    });
+}
+
+/// How often the threads of a process have gone to sleep.
+fn sleeps(pid: u32) -> u64 {
+    let mut total = 0;
+    for task in std::fs::read_dir(format!("/proc/{pid}/task")).unwrap() {
+        let status = std::fs::read_to_string(task.unwrap().path().join("status")).unwrap();
+        let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+        total += count.unwrap().trim().parse::<u64>().unwrap();
     }
+    total
 }
 
 #[test]

@@ -134,7 +134,10 @@ fn check(unknown_share: f64, measure: impl FnOnce(CounterBuilder) -> Vec<Usage>)
     let share = |seconds: f64| seconds / window.as_secs_f64();
     // Samples that are as far apart as the phases are long, as under emulation, hit them by chance.
     let count = f64::from(samples(&readings));
-    let slack = if share(count) >= 15.0 { 0.05 } else { 1.5 / count.sqrt() };
+    let mut slack = if share(count) >= 15.0 { 0.05 } else { 1.5 / count.sqrt() };
+    // While the load queues for a CPU, it may be behind the sampler, which then misses short sleeps.
+    let truth_of = |name| parts.iter().find(|part| part.0 == name).unwrap().1;
+    slack += share(truth_of("queued").min(truth_of("disk")));
     for &(name, truth, measured) in &parts {
         let error = share(measured.as_secs_f64() - truth);
         let is_other = name == Cause::Other.name();

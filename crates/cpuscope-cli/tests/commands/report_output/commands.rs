@@ -18,7 +18,7 @@ fn commands_are_listed_and_matched_despite_temporary_names() {
     assert_lines(
         &folder.report("a b").ok(),
         &[
-            "cc1 /old/parser.c -o /tmp/cc8Xq.s 500 ms 800 ms",
+            "cc1 /old/parser.c -o /tmp/cc8Xq.s 500 ms ~800 ms",
             "cc1 /*/parser.c -o /tmp/*.s 500 ms 750 ms +250 ms (+50.0%)",
             "cc1 /*/lexer.c -o /tmp/*.s 250 ms 250 ms same",
         ],
