@@ -18,22 +18,24 @@ enum When {
 }
 
 /// The losses that leave no trace, and so may be missing from a total that says it is complete.
-fn traceless_losses(mode: Mode) -> &'static [(Hazard, When)] {
-    match mode {
-        Mode { launched: true, .. } => &[],
-        Mode { launched: false, perf: true, .. } => &[],
-        Mode { launched: false, perf: false, .. } => &[
-            (Hazard::Orphan, When::Unseen),
-            (Hazard::DiscardingParent, When::Unseen),
-            (Hazard::NoChildWait, When::Always),
-        ],
+fn traceless_losses(tree: &Tree, mode: Mode) -> &'static [(Hazard, When)] {
+    // perf stops following a process that runs such a program.
+    let is_perf_silenced =
+        tree.shapes.contains("set-id exec") || tree.shapes.contains("execute-only exec");
+    if mode.launched || (mode.perf && !is_perf_silenced) {
+        return &[];
     }
+    &[
+        (Hazard::Orphan, When::Unseen),
+        (Hazard::DiscardingParent, When::Unseen),
+        (Hazard::NoChildWait, When::Always),
+    ]
 }
 
 /// The CPU time of `tree` that is in such losses.
 pub fn excused(tree: &Tree, mode: Mode, outcome: &Outcome) -> Duration {
     let longest_window = outcome.readings.iter().map(|reading| reading.elapsed).max().unwrap();
-    let losses = traceless_losses(mode);
+    let losses = traceless_losses(tree, mode);
     tree.steps.time_at_risk(|risk| {
         let can_be_unseen = risk.visible_for <= longest_window;
         losses.contains(&(risk.hazard, When::Always))

@@ -35,6 +35,20 @@ fn perf_counts_the_children_of_brief_parents_that_ignore_sigchld() {
     }
 }
 
+/// The init of the sandbox is orphaned, and reaped by the root, past a parent that discards.
+#[test]
+#[ignore = "needs root"]
+fn an_orphan_from_below_a_discarding_parent_is_counted_once() {
+    let stage = Stage::new();
+    let job = "heed-sigchld child [ child [ sandbox [ burn 23 sleep 2 ] ] wait ] burn 24 wait";
+    let steps =
+        format!("subreaper orphan [ no-child-wait repeat 3 [ child [ {job} ] wait ] ] wait-all");
+    for mode in modes_where(|mode| mode.launched) {
+        let outcome = stage.run(mode, INTERVAL, &steps);
+        assert!(!outcome.is_over(mode), "{mode}: read {:?} of {outcome:#?}", outcome.total());
+    }
+}
+
 /// The kernel gives the thread that calls `exec` the id of the main thread.
 #[test]
 #[ignore = "needs root"]

@@ -248,7 +248,7 @@ impl Ledger {
     }
 
     /// Charges the bill of a member whose parent ended too. It is paid by any ancestor that has
-    /// reaped since, and the nearest one that stays in the ledger owes the rest.
+    /// reaped since, and one of those that stay in the ledger owes the rest.
     fn charge_ancestors(&mut self, at: usize, mut bill: Bill, settlement: &mut Settlement) {
         let member = &self.members[at];
         let is_marking = self.is_sure_to_mark_its_reaper(member);
@@ -266,12 +266,23 @@ impl Ledger {
         });
         let most_unknown = self.most_unknown(member);
 
+        // What rounding hides will show in the `cutime` of the true reaper, and would be counted
+        // again if another one owed it. The one that pays the most is taken for the true one.
+        let mut debtor = None;
+        let mut most_paid = Duration::ZERO;
         for &reaper in &reapers {
+            let billed = bill.measured();
             bill = self.members[reaper].account().pay(bill);
+            let paid = billed.saturating_sub(bill.measured());
+            let stays = !self.members[reaper].is_gone() || self.members[reaper].is_closed();
+            // If nothing tells, a debt is safest above the ancestor whose account will be lost.
+            let is_safer = lost_ancestor.is_some() && most_paid.is_zero();
+            if stays && (debtor.is_none() || paid > most_paid || is_safer) {
+                debtor = Some(reaper);
+                most_paid = paid;
+            }
         }
-        let stays = |&reaper: &usize| !self.members[reaper].is_gone();
-        let is_closed = |&reaper: &usize| self.members[reaper].is_closed();
-        match reapers.iter().copied().find(|reaper| stays(reaper) || is_closed(reaper)) {
+        match debtor {
             Some(reaper) => {
                 self.members[reaper].account().owed += bill;
                 if let Some(how) = lost_ancestor {
