@@ -9,6 +9,9 @@ use std::time::Duration;
 /// A thread that has not run for this long is dormant, and its state is no longer sampled.
 const DORMANT_AFTER: Duration = Duration::from_secs(2);
 
+/// The most by which the time of a running thread lags.
+const LONGEST_TICK: Duration = Duration::from_millis(10);
+
 /// The cumulative times of one thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ThreadTimes {
@@ -54,6 +57,9 @@ pub(crate) struct ThreadLog {
     has_ended: bool,
     /// Linux books a wait only when it ends. This much of the present one is counted already.
     counted_early: Duration,
+    /// Running time that was booked late, and did not fit in its window. An earlier window took it
+    /// for time off the CPU, so later ones give that much back.
+    overflow: Duration,
     /// The samples of the latest window in which it was found asleep.
     earlier_samples: Weights,
     window: Window,
@@ -199,8 +205,10 @@ impl ThreadLog {
             return ThreadSeconds::default();
         }
 
+        let placed = window.running + self.overflow;
+        self.overflow = placed.saturating_sub(life).min(LONGEST_TICK);
+        let off_cpu = life.saturating_sub(placed);
         // A wait that began before the window is booked whole, so it may not fit.
-        let off_cpu = life.saturating_sub(window.running);
         let mut queued = window.queued.saturating_sub(self.counted_early).min(off_cpu);
         let has_run = !window.running.is_zero() || !window.queued.is_zero();
         if has_run {
@@ -316,5 +324,20 @@ mod tests {
         assert_eq!((seconds.running, seconds.queued), (ms(20), ms(10)));
         assert_eq!(seconds.blocked.time(Cause::Lock), ms(270));
         assert_eq!(log.close_window(ms(2000), ms(1000)), ThreadSeconds::default());
+    }
+
+    #[test]
+    fn a_stale_clock_does_not_add_up_to_waiting() {
+        let mut log = ThreadLog::since_now(times(0, 0), ms(0));
+        log.set_sleep_count(Some(1));
+        log.close_window(ms(0), ms(0));
+        let mut queued = ms(0);
+        for window in 1..=100 {
+            let (now, staleness) = (20 * window, 4 * (window % 2));
+            log.advance(times(now - staleness, 0), ms(now));
+            log.set_sleep_count(Some(1));
+            queued += log.close_window(ms(now), ms(20)).queued;
+        }
+        assert_eq!(queued, ms(4));
     }
 }
