@@ -1,6 +1,10 @@
 //! Every process on the host, kept up to date cheaply and shared by all the counters that
 //! need to find processes.
 
+mod cached;
+
+pub(super) use cached::{CachedProcess, Generations};
+
 use crate::error::Result;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::{System, Table};
@@ -17,13 +21,6 @@ const LIST_EVERY: Duration = Duration::from_secs(10);
 /// moment. So one that was not found is tried again at each of these ages.
 const RETRY_AFTER: [Duration; 3] =
     [Duration::ZERO, Duration::from_millis(40), Duration::from_millis(400)];
-
-/// A program sets its title once it has started up, which nothing but its arguments may show. So
-/// those are read again whenever a process of up to this age has run.
-const TITLE_SET_WITHIN: Duration = Duration::from_secs(300);
-
-/// Bounds the memory of a process that renames itself all the time.
-const MOST_FORMER_NAMES: usize = 12;
 
 /// How many births are remembered in order, which saves a pass over all processes.
 const MOST_LOGGED_BIRTHS: usize = 1024;
@@ -50,74 +47,6 @@ pub(super) enum Depth {
     Births,
     /// Exits and changes of program too, at a probe of the clock of each process.
     Changes,
-}
-
-/// The refresh at which things happened to a process.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Generations {
-    pub born: u64,
-    pub renamed: u64,
-    pub ran: u64,
-}
-
-pub(super) struct CachedProcess {
-    pub info: ProcessInfo,
-    pub generations: Generations,
-    /// The last time at which we did not find it.
-    pub born_after: Duration,
-    names: Option<Names>,
-    /// The names that its present program had before it renamed itself.
-    former_names: Vec<String>,
-    command_line: Option<Option<Arc<str>>>,
-}
-
-impl CachedProcess {
-    fn make_names_former(&mut self) {
-        let Some(names) = self.names.take() else { return };
-        for name in names.aliases.into_iter().chain([names.shown.to_string()]) {
-            if self.former_names.len() < MOST_FORMER_NAMES && !self.former_names.contains(&name) {
-                self.former_names.push(name);
-            }
-        }
-    }
-
-    /// Takes in a newer look at the process. Returns whether its names may have changed.
-    fn update_names(&mut self, now: &ProcessInfo, table: &mut dyn Table) -> bool {
-        if now.has_another_program_than(&self.info) {
-            self.make_names_former();
-            if !self.former_names.is_empty() && self.has_called_exec(now, table) {
-                self.former_names.clear();
-            }
-            return true;
-        }
-        let may_have_new_title = cfg!(unix)
-            && self.names.is_some()
-            && now.own.total != self.info.own.total
-            && !now.is_exiting
-            && table.age(now).is_some_and(|age| age < TITLE_SET_WITHIN);
-        if !may_have_new_title {
-            return false;
-        }
-        let names = Some(table.names(now));
-        if names == self.names {
-            return false;
-        }
-        self.make_names_former();
-        self.names = names;
-        true
-    }
-
-    /// Tells an `exec` from a change of name.
-    fn has_called_exec(&self, now: &ProcessInfo, table: &mut dyn Table) -> bool {
-        if now.is_fork {
-            return false;
-        }
-        if now.image != 0 && self.info.image != 0 {
-            return now.image != self.info.image;
-        }
-        // The image of another user's process cannot be seen.
-        self.info.is_fork || !table.has_title(now.id.pid)
-    }
 }
 
 /// Processes, oldest first, each with the names that it answers to in their comparable form.
@@ -228,21 +157,12 @@ impl ProcessCache {
 
     fn comparable_names(&mut self, pid: u32) -> Vec<String> {
         let Some(known) = self.known.get_mut(&pid) else { return Vec::new() };
-        let names = known.names.get_or_insert_with(|| self.table.names(&known.info));
-        let others = names.aliases.iter().chain(&known.former_names).map(String::as_str);
-        others.chain([&*names.shown]).map(|name| self.table.comparable_name(name)).collect()
+        known.comparable_names(&mut *self.table)
     }
 
     /// Its arguments joined by spaces, or its name if it has none, as a kernel thread does.
     pub fn command_line(&mut self, pid: u32) -> Option<Arc<str>> {
-        let known = self.known.get_mut(&pid)?;
-        let read = || match self.table.arguments(pid)?.join(" ") {
-            // A process loses its arguments as it exits, which must not look like a change.
-            line if line.is_empty() && known.info.is_exiting => None,
-            line if line.is_empty() => Some(Arc::clone(&known.info.comm)),
-            line => Some(line.into()),
-        };
-        known.command_line.get_or_insert_with(read).clone()
+        self.known.get_mut(&pid)?.command_line(&mut *self.table)
     }
 
     /// Whether `pid` is one of the processes that led to this one, or a fork of one that has kept
@@ -406,39 +326,18 @@ impl ProcessCache {
             self.add(info);
             return Ok(());
         };
-        let is_renamed = cached.update_names(&info, &mut *self.table);
-        if is_renamed {
-            cached.generations.renamed = now;
-            self.latest.renamed = now;
-        }
-        // A process can rewrite its arguments whenever it runs.
-        if is_renamed || info.own.total != cached.info.own.total {
-            cached.command_line = None;
-            cached.generations.ran = now;
-            self.latest.ran = now;
-        }
-        cached.info = info;
+        cached.update(info, now, &mut *self.table);
+        self.latest.renamed = self.latest.renamed.max(cached.generations.renamed);
+        self.latest.ran = self.latest.ran.max(cached.generations.ran);
         Ok(())
     }
 
     fn add(&mut self, info: ProcessInfo) {
         let (pid, now) = (info.id.pid, self.generation);
         self.latest = Generations { born: now, renamed: now, ran: now };
-        let generations = self.latest;
         let born_after = self.refreshed.map(|(at, _)| at).unwrap_or_default();
-        // A worker that is forked after its master has set a title answers to the same names.
-        let former_names = match self.get(info.parent) {
-            Some(parent) if info.is_fork => parent.former_names.clone(),
-            _ => Vec::new(),
-        };
-        let cached = CachedProcess {
-            info,
-            generations,
-            born_after,
-            names: None,
-            former_names,
-            command_line: None,
-        };
+        let parent = self.get(info.parent);
+        let cached = CachedProcess::new(info, parent, self.latest, born_after);
         self.known.insert(pid, Box::new(cached));
         if self.births.len() == MOST_LOGGED_BIRTHS
             && let Some((dropped, _)) = self.births.pop_front()
