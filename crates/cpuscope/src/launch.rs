@@ -155,7 +155,7 @@ impl Launcher {
     ) -> Result<(Counter, Launched)> {
         let also: Vec<Target> = self.also.iter().map(|target| target.0.clone()).collect();
         let plan = LaunchPlan::new(host, Options { tree: true, ..self.options }, &also)?;
-        let start = host.system.now();
+        let start = plan.guests_read_at().unwrap_or_else(|| host.system.now());
         let launch = host.system.launch(command, self.relay_signals)?;
         let child = Arc::clone(&launch.child);
         let (meter, zero) = plan.adopt(launch, command, self.wait_all, start);

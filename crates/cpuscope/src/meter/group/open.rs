@@ -158,6 +158,7 @@ pub(crate) struct LaunchPlan {
     group: Group,
     /// The trees that are measured beside the command.
     guests: Vec<Tree>,
+    guests_read_at: Option<Duration>,
 }
 
 impl LaunchPlan {
@@ -184,17 +185,30 @@ impl LaunchPlan {
         group.survey_inherited_limits();
         let shared = group.cache.clone();
         shared.lock().refresh(Depth::Changes, None)?;
+        if group.may_trace(options) {
+            group.tracing = Tracing::for_launch(host.system);
+        }
+
+        // The steps above can take tens of milliseconds, so the guests are read anew after them.
+        let mut guests_read_at = None;
+        if !also.is_empty() {
+            guests_read_at = Some(host.system.now());
+            shared.lock().refresh(Depth::Changes, None)?;
+        }
         let mut guests = Vec::new();
         for target in also {
             guests.push(group.admit_guest(target)?);
         }
         group.seen = Some(shared.lock().progress());
         group.visit_members(true);
-        if group.may_trace(options) {
-            group.tracing = Tracing::for_launch(host.system, &mut group.ledger);
-        }
+        group.tracing.attach_to_new_members(&mut group.ledger);
         group.totals.remedies.cgroup = host.system.has_cgroups();
-        Ok(LaunchPlan { group, guests })
+        Ok(LaunchPlan { group, guests, guests_read_at })
+    }
+
+    /// The time of any guests counts from this moment, so the first window must begin then too.
+    pub fn guests_read_at(&self) -> Option<Duration> {
+        self.guests_read_at
     }
 
     /// Returns the meter, and its totals at the command's `start`.
@@ -205,7 +219,7 @@ impl LaunchPlan {
         wait_all: bool,
         start: Duration,
     ) -> (Box<dyn Meter>, Totals) {
-        let LaunchPlan { mut group, guests } = self;
+        let LaunchPlan { mut group, guests, .. } = self;
         let program = Path::new(command.get_program());
         let name = program.file_name().unwrap_or(program.as_os_str()).to_string_lossy();
         let pid = launch.child.pid();

@@ -50,13 +50,8 @@ pub(super) struct Active {
 
 impl Tracing {
     /// Traces the children that the calling thread starts from now on.
-    pub fn for_launch(system: &dyn System, ledger: &mut Ledger) -> Tracing {
-        Tracing::start(system, |tracer| {
-            tracer.attach_to_caller()?;
-            // The command is traced even if the trees beside it cannot be.
-            let _ = attach_to_members(tracer, ledger);
-            Ok(())
-        })
+    pub fn for_launch(system: &dyn System) -> Tracing {
+        Tracing::start(system, |tracer| tracer.attach_to_caller())
     }
 
     /// Traces the children that the members start from now on.
