@@ -4,6 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Incomplete {
     Teardown,
+    Stolen,
     Matching,
     Tail,
     Unreaped,
@@ -50,8 +51,9 @@ pub(crate) struct Remedies {
 }
 
 impl Incomplete {
-    const ALL: [Incomplete; 15] = [
+    const ALL: [Incomplete; 16] = [
         Incomplete::Teardown,
+        Incomplete::Stolen,
         Incomplete::Matching,
         Incomplete::Tail,
         Incomplete::Unreaped,
@@ -86,6 +88,11 @@ impl Incomplete {
             Incomplete::Teardown => (
                 "processes exited, and macOS does not show the time that freeing their memory took",
                 &[(true, "start the command under measurement instead of attaching to it")],
+            ),
+            Incomplete::Stolen => (
+                "a hypervisor took the CPUs away while processes ran that only perf could time, \
+                 and perf cannot tell that from their own time",
+                &[cgroup],
             ),
             Incomplete::Exec => (
                 "a process called exec, at which macOS forgets the time of any children that it \

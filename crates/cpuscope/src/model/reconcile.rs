@@ -226,6 +226,13 @@ impl Reconciler {
             gaps.push(Gap { reason, most: escaped.most_unknown });
         }
 
+        // The stolen share is the whole machine's, and none of it may have been taken from these.
+        let traced: Duration = ledger.escaped.iter().map(|escaped| escaped.traced).sum();
+        let taken_off = traced.mul_f64(ledger.stolen_share / (1.0 - ledger.stolen_share));
+        if !taken_off.is_zero() {
+            gaps.push(Gap { reason: Incomplete::Stolen, most: taken_off });
+        }
+
         if evidence.is_awaited {
             self.late_teardown += ledger.most_teardown;
             self.verdict.extra_uncertainty += ledger.most_teardown;

@@ -174,6 +174,18 @@ fn a_daemon_beside_the_command_counts_for_as_long_as_that_runs() {
 }
 
 #[test]
+fn what_a_daemon_uses_while_the_launch_is_prepared_is_not_counted() {
+    let machine = machine(true);
+    machine.world().trace.start_time = ms(30);
+    let daemon = machine.world().spawn(INIT, "sccache", 1);
+    let mut counter = launch(&machine, Launcher::new().also(Target::pid(daemon)));
+    machine.world().get(daemon + 1).cores = 0;
+    machine.later(ms(5), move |world| world.exit(daemon + 1));
+    let [usage] = &readings(&mut counter)[..] else { panic!("one reading was expected") };
+    assert!((usage.percent_of_core() - 100.0).abs() < 1.0 && usage.elapsed() < ms(6), "{usage:?}");
+}
+
+#[test]
 fn the_orphan_of_an_earlier_child_of_ours_is_never_charged_to_the_command() {
     let leave_orphan = |world: &mut World, parent| {
         let middle = world.fork(parent);
@@ -210,6 +222,32 @@ fn a_tracer_that_costs_more_than_it_gives_is_rested_unless_it_is_the_only_witnes
         }
         let usage = counter.next_usage(ms(100)).unwrap();
         assert_eq!(program(&[usage], Some("true")).started, if discards { 3 } else { 1 });
+    }
+}
+
+#[test]
+fn time_that_only_a_tracer_saw_is_flagged_if_much_was_taken_off_for_a_hypervisor() {
+    for (stolen_share, discards) in [(0.01, true), (0.25, true), (0.25, false)] {
+        let machine = machine(true);
+        machine.world().trace.stolen_share = Some(stolen_share);
+        let mut counter = launch(&machine, Launcher::new());
+        machine.world().get(MAKE).info.ignores_sigchld = discards;
+        for number in 0..40 {
+            machine.later(ms(10) * (number + 1), |world| {
+                let child = world.spawn(MAKE, "cc", 0);
+                world.burn(child, cpu(10, 0));
+                world.exit_and_reap(child);
+            });
+        }
+        machine.later(ms(450), |world| world.exit(MAKE));
+        let readings = readings(&mut counter);
+        let counted: Duration = readings.iter().map(Usage::cpu_time).sum();
+        let reason = readings.iter().find_map(Usage::incomplete_reason);
+        if discards && stolen_share > 0.02 {
+            assert!(reason.is_some_and(|it| it.contains("hypervisor")), "{readings:?}");
+        } else {
+            assert!(reason.is_none() && counted.abs_diff(ms(400)) <= ms(8), "{readings:?}");
+        }
     }
 }
 

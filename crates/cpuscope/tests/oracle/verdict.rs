@@ -67,7 +67,7 @@ pub fn faults(tree: &Tree, mode: Mode, outcome: &Outcome) -> Vec<Fault> {
         } else if missing > uncertainty + TRUTH_SLACK + EXIT_TAIL * (tree.steps.processes + 1) {
             faults.push(Fault::UncertaintyTooSmall);
         }
-    } else if tree.is_ordinary {
+    } else if tree.is_ordinary && !outcome.is_flagged_for_stolen_time() {
         faults.push(Fault::OrdinaryButFlagged);
     }
 

@@ -14,7 +14,8 @@ fn modes_where(is_wanted: fn(&Mode) -> bool) -> Vec<Mode> {
 
 #[track_caller]
 fn check_counted(mode: Mode, outcome: &Outcome) {
-    let is_true = !outcome.is_over(mode) && !outcome.is_under(Duration::ZERO);
+    let is_under = outcome.is_under(Duration::ZERO) && !outcome.is_flagged_for_stolen_time();
+    let is_true = !outcome.is_over(mode) && !is_under;
     assert!(is_true, "{mode}: read {:?} of {outcome:#?}", outcome.total());
 }
 

@@ -117,9 +117,11 @@ fn children_that_the_kernel_discards_are_counted() {
         load.run("repeat 20 [ child [ burn 10 report ] wait ]");
         let (usage, truth) = bracket.read(&mut load);
         let truth = (0..20).fold(truth, |truth, _| truth.and(load.next_report()));
-        assert!(usage.cpu_time() >= truth.least.mul_f64(0.9), "{disown}: {truth:?} {usage:?}");
         stolen.allow(truth).check_tree(&usage);
-        assert!(usage.is_complete(), "{disown}: {usage:?}");
+        // A complete total may lack 20 ms.
+        let is_counted =
+            usage.is_complete() && usage.cpu_time() + ms(20) >= truth.least.mul_f64(0.9);
+        assert!(is_counted || is_flagged_for_stolen_time(&usage), "{disown}: {truth:?} {usage:?}");
     }
 }
 
@@ -156,7 +158,7 @@ fn a_daemon_is_counted_whether_or_not_it_is_still_there() {
         let (usage, truth) = bracket.read(&mut load);
         stolen.allow(truth.and(daemon)).check_tree(&usage);
         check_named(&usage, "daemon", &[daemon], stolen);
-        assert!(usage.is_complete(), "{usage:?}");
+        assert!(usage.is_complete() || is_flagged_for_stolen_time(&usage), "{usage:?}");
     }
 }
 

@@ -119,6 +119,10 @@ impl Outcome {
         self.reasons().is_empty()
     }
 
+    pub fn is_flagged_for_stolen_time(&self) -> bool {
+        self.reasons().iter().any(|reason| reason.contains("hypervisor"))
+    }
+
     /// Whether the total exceeds the truth. With `perf`, it may hold the time for which a
     /// hypervisor took the CPU away, which the cgroup leaves out.
     pub fn is_over(&self, mode: Mode) -> bool {

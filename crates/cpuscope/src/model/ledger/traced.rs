@@ -6,6 +6,9 @@ use crate::model::process::{ClockProbe, Inspect};
 use crate::model::trace::{Change, TraceEvent};
 use std::time::Duration;
 
+/// Something must be left of a tracer's time, to work out from it how much was taken off.
+const MOST_STOLEN_SHARE: f64 = 0.9;
+
 impl Ledger {
     pub fn take_in(&mut self, event: &TraceEvent) {
         let position = self.by_pid.get(&event.pid).copied();
@@ -106,7 +109,7 @@ impl Ledger {
 
     /// A tracer's clock runs on while a hypervisor has the CPU, for this part of the time.
     pub fn set_stolen_share(&mut self, share: f64) {
-        self.stolen_share = share.clamp(0.0, 1.0);
+        self.stolen_share = share.clamp(0.0, MOST_STOLEN_SHARE);
     }
 
     /// Compares the tracer's time so far with the clock of each member that has just run. The two

@@ -12,8 +12,12 @@ use std::time::Duration;
 pub(crate) struct Trace {
     /// How far its times are off, in thousandths. A hypervisor makes them too long.
     pub error: i32,
+    /// The share of the machine's time that is said to be stolen, if it is not what `error` implies.
+    pub stolen_share: Option<f64>,
     /// What each exit costs after it has been reported.
     pub exit_time: Duration,
+    /// How long it takes to begin tracing the monitor. perf's first event can take a while.
+    pub start_time: Duration,
     /// A birth is reported only once the new process has run.
     pub is_late: bool,
     /// What the tracer is said to have cost since it was last asked.
@@ -82,7 +86,12 @@ impl Tracer for FakeTracer {
     }
 
     fn attach_to_caller(&mut self) -> Result<()> {
-        let monitor = self.fake.world().monitor;
+        let mut world = self.fake.world();
+        let (monitor, start_time) = (world.monitor, world.trace.start_time);
+        if !start_time.is_zero() {
+            world.pass(start_time);
+        }
+        drop(world);
         self.attach(monitor)
     }
 
@@ -106,7 +115,8 @@ impl Tracer for FakeTracer {
     }
 
     fn stolen_share(&mut self) -> f64 {
-        let error = f64::from(self.fake.world().trace.error.max(0));
-        error / (1000.0 + error)
+        let world = self.fake.world();
+        let error = f64::from(world.trace.error.max(0));
+        world.trace.stolen_share.unwrap_or(error / (1000.0 + error))
     }
 }
