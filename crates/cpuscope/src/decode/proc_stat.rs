@@ -131,6 +131,7 @@ impl<'a> Stat<'a> {
             exited: self.has_exited(),
             threads: self.threads(),
             rss_bytes: self.rss_bytes(),
+            faults: Some(self.faults()),
         }
     }
 }

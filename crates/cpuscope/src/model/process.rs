@@ -49,6 +49,8 @@ pub(crate) struct ProcessInfo {
     pub is_being_reaped: bool,
     pub threads: u32,
     pub rss_bytes: Option<u64>,
+    /// Its page faults, where its resident memory cannot grow without one.
+    pub faults: Option<u64>,
 }
 
 impl ProcessInfo {

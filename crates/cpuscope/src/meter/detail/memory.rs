@@ -82,6 +82,7 @@ pub(crate) struct Reaped {
 struct Known {
     peak: Peak,
     is_mark_due: bool,
+    faults: Option<u64>,
     /// It has been found to have an address space of its own, which it then has for good.
     has_own_memory: bool,
     rss_bytes: u64,
@@ -203,7 +204,12 @@ impl GroupMemory {
             let peak = Peak { mark: holder.from_birth.then_some(0), highest: 0 };
             Known { peak, is_mark_due: true, ..Known::default() }
         });
-        known.is_mark_due |= holder.has_run;
+        // The mark costs a read of its own, and does not rise without page faults.
+        known.is_mark_due |= match info.faults {
+            Some(_) => info.faults != known.faults,
+            None => holder.has_run,
+        };
+        known.faults = info.faults;
         self.has_run_since_pss |= holder.has_run;
         known.rss_bytes = info.rss_bytes.unwrap_or_default();
         self.peak.note_size(info.rss_bytes);

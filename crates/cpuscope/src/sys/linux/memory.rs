@@ -4,13 +4,12 @@ use super::proc;
 use crate::decode::proc_stat;
 use crate::sys::Resident;
 use rustix::io::Errno;
-use std::fs;
 
 /// What `kcmp` compares to tell whether two processes have one address space.
 const KCMP_VM: libc::c_int = 1;
 
 pub(super) fn resident(pid: u32) -> Option<Resident> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = proc::read_whole(&format!("/proc/{pid}/status"))?;
     Some(Resident {
         bytes: proc_stat::size(&status, "VmRSS:")?,
         peak_bytes: proc_stat::size(&status, "VmHWM:")?,
@@ -35,7 +34,7 @@ pub(super) fn shares_memory(pid: u32, parent: u32) -> bool {
     }
     // Containers refuse the call. A forked child maps its files' pages anew as it touches them,
     // so its sizes differ from its parent's, while those of one address space are all the same.
-    let sizes = |pid| fs::read(format!("/proc/{pid}/statm")).ok();
+    let sizes = |pid| proc::read_whole(&format!("/proc/{pid}/statm"));
     let child = sizes(pid);
     child.is_some() && child == sizes(parent)
 }

@@ -6,7 +6,8 @@ use crate::model::process::Names;
 use crate::sys::fork::PerProcess;
 use rustix::fs::{Mode, OFlags, RawDir};
 use rustix::io::Errno;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 
@@ -52,6 +53,13 @@ pub(super) fn read<'a>(path: &str, buffer: &'a mut Buffer) -> Result<&'a [u8], E
     reread(open(path)?, buffer)
 }
 
+/// A file of any length. `fs::read` would take six calls or more for one whose size shows as zero.
+pub(super) fn read_whole(path: &str) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(4096);
+    File::from(open(path).ok()?).take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
 pub(super) fn stat(file: impl AsFd, buffer: &mut Buffer) -> Result<Stat<'_>, Errno> {
     Stat::parse(reread(file, buffer)?, units()).ok_or(Errno::BADMSG)
 }
@@ -78,7 +86,7 @@ pub(super) fn thread_group(tid: u32) -> Option<u32> {
 }
 
 pub(super) fn arguments(pid: u32) -> Option<Vec<String>> {
-    Some(proc_stat::arguments(&fs::read(format!("/proc/{pid}/cmdline")).ok()?))
+    Some(proc_stat::arguments(&read_whole(&format!("/proc/{pid}/cmdline"))?))
 }
 
 pub(super) fn names(pid: u32, short: &str) -> Names {

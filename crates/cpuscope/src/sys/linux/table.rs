@@ -11,7 +11,6 @@ use crate::model::ledger::ChildTimes;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::Table;
 use rustix::io::Errno;
-use std::fs;
 use std::ops::RangeInclusive;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
@@ -137,7 +136,7 @@ impl Table for ProcTable {
     }
 
     fn has_title(&mut self, pid: u32) -> bool {
-        let bytes = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        let bytes = proc::read_whole(&format!("/proc/{pid}/cmdline")).unwrap_or_default();
         let first = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
         // A title of one word shows only by the padding after it.
         let is_padded = bytes
@@ -148,7 +147,7 @@ impl Table for ProcTable {
 
     fn nested_pids(&mut self) -> Vec<(u32, u32)> {
         let with_inner =
-            |pid| Some((pid, inner_pid(&fs::read(format!("/proc/{pid}/status")).ok()?)?));
+            |pid| Some((pid, inner_pid(&proc::read_whole(&format!("/proc/{pid}/status"))?)?));
         self.pids().unwrap_or_default().into_iter().filter_map(with_inner).collect()
     }
 

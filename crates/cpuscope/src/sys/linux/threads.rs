@@ -5,7 +5,6 @@ use crate::decode::{proc_stat, wchan};
 use crate::model::blocked::ThreadState;
 use crate::model::threads::ThreadTimes;
 use rustix::io::Errno;
-use std::fs;
 use std::time::Duration;
 
 fn path(pid: u32, tid: u64, file: &str) -> String {
@@ -57,7 +56,7 @@ pub(super) fn state(pid: u32, tid: u64) -> Option<ThreadState> {
 }
 
 pub(super) fn sleep_count(pid: u32, tid: u64) -> Option<u64> {
-    proc_stat::value(&fs::read(path(pid, tid, "status")).ok()?, "voluntary_ctxt_switches:")
+    proc_stat::value(&proc::read_whole(&path(pid, tid, "status"))?, "voluntary_ctxt_switches:")
 }
 
 pub(super) fn least_age(pid: u32, tid: u64) -> Option<Duration> {
