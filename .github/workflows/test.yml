@@ -25,6 +25,16 @@ jobs:
       - run: cargo +stable run --locked -- doctor
         if: ${{ !cancelled() }}
 
+  other-targets:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup update stable --no-self-update
+      - run: scripts/other-targets
+        env:
+          CROSS_RUSTUP: 1
+
   # The DLLs are built as the release builds them, with MinGW on Linux.
   dlls:
     runs-on: ubuntu-latest
