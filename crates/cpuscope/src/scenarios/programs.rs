@@ -132,6 +132,48 @@ fn time_before_an_exec_belongs_to_the_program_before_it() {
 }
 
 #[test]
+fn unseen_children_go_to_the_program_that_reaped_them_and_not_to_the_one_after_an_exec() {
+    let brief_child = |world: &mut World, parent, milliseconds| {
+        let child = world.spawn(parent, "helper", 0);
+        world.burn(child, cpu(milliseconds, 0));
+        world.exit_and_reap(child);
+    };
+    let machine = machine(false);
+    let mut counter = launch(&machine, Launcher::new());
+    machine.later(ms(1), |world| _ = world.spawn(MAKE, "wrapper", 0));
+    machine.later(ms(62), move |world| {
+        brief_child(world, MAKE + 1, 40);
+        world.exec(MAKE + 1, "app");
+    });
+    machine.later(ms(250), move |world| brief_child(world, MAKE + 1, 20));
+    machine.later(ms(450), |world| world.exit_and_reap(MAKE + 1));
+    machine.later(ms(451), |world| world.exit(MAKE));
+    let readings = readings(&mut counter);
+    let times = ["(children of wrapper)", "(children of app)"]
+        .map(|name| program(&readings, Some(name)).time);
+    assert_eq!(times, [ms(40), ms(20)], "{readings:?}");
+}
+
+#[test]
+fn a_busy_process_that_exits_between_two_lists_is_given_an_estimate_of_its_last_stretch() {
+    let machine = machine(false);
+    let shell = machine.world().spawn(INIT, "sh", 0);
+    let sleeper = machine.world().spawn(shell, "sleep", 0);
+    let mut counter = machine.build(Target::every_process().counter().by(By::Program)).unwrap();
+    let gzip = machine.world().spawn(shell, "gzip", 0);
+    machine.world().burn(gzip, cpu(1000, 0));
+    // The exit of an idle process makes the round look at every process a second time.
+    machine.world().exit_and_reap(sleeper);
+    let first = machine.read_after(ms(1000), &mut counter).unwrap();
+    machine.world().burn(gzip, cpu(400, 0));
+    machine.world().exit_and_reap(gzip);
+    let readings = [first, machine.read_after(ms(1000), &mut counter).unwrap()];
+    let gzip = program(&readings, Some("gzip"));
+    assert!(gzip.time.abs_diff(ms(1400)) < ms(1), "{gzip:?}");
+    assert!(gzip.estimated.abs_diff(ms(400)) < ms(1), "{gzip:?}");
+}
+
+#[test]
 fn no_arguments_are_kept_unless_they_are_asked_for() {
     for commands in [false, true] {
         let machine = machine(false);

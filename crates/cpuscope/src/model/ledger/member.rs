@@ -230,6 +230,14 @@ impl Member {
         self.last_moved.unwrap_or_default().saturating_sub(self.last_alive)
     }
 
+    /// Takes in that it has `used` this much since it was last known to be running. A second look
+    /// in one round spans no time, so it leaves the rate as the first one found it.
+    pub(super) fn note_rate(&mut self, used: Duration, now: Duration) {
+        if now > self.last_alive {
+            self.cores = used.div_duration_f32(now - self.last_alive);
+        }
+    }
+
     pub(super) fn account(&mut self) -> &mut Account {
         self.account.get_or_insert_default()
     }

@@ -92,8 +92,8 @@ impl Ledger {
             if time == known.total {
                 if member.is_alive() {
                     member.scans.present = self.scan;
+                    member.note_rate(Duration::ZERO, self.now);
                     member.last_alive = self.now;
-                    member.cores = 0.0;
                 }
                 return Ok(());
             }
@@ -155,8 +155,7 @@ impl Ledger {
         member.unsettled += used;
         if !used.is_zero() {
             member.last_moved = Some(self.now);
-            let stretch = self.now.saturating_sub(member.last_alive);
-            member.cores = used.total().div_duration_f32(stretch.max(used.total() / 1024));
+            member.note_rate(used.total(), self.now);
         }
         // The init of a PID namespace starts to ignore SIGCHLD as it exits, whatever it did before.
         if info.is_exiting && info.threads <= 1 {

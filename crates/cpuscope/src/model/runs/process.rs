@@ -91,6 +91,12 @@ pub(super) struct Process {
     held: Vec<(Duration, GainKind)>,
     /// The names under which it has been counted.
     counted_as: Vec<Arc<str>>,
+    /// Its `reap_mark` at the latest poll.
+    reap_mark: u64,
+    /// The program that it ran at the latest poll, if it has called `exec` since.
+    name_before_exec: Option<Arc<str>>,
+    /// The program that it ran when it last reaped a child, if it has called `exec` since.
+    earlier_reaper: Option<Arc<str>>,
 }
 
 impl Process {
@@ -184,6 +190,7 @@ impl Process {
         }
         self.book_up_to(info.own.total, GainKind::Measured);
         self.polled_at = now;
+        self.note_reaper(info.reap_mark);
         if info.comm == self.comm && info.image != 0 {
             self.image = info.image;
         }
@@ -191,6 +198,16 @@ impl Process {
         if info.is_fork && is_at_work {
             self.forker = None;
         }
+    }
+
+    /// Children that were reaped between the same two polls as an `exec` are taken for those of the
+    /// earlier program, since a script runs its helpers and then ends in `exec`.
+    fn note_reaper(&mut self, reap_mark: u64) {
+        let name_before_exec = self.name_before_exec.take();
+        if reap_mark != self.reap_mark || self.earlier_reaper.is_none() {
+            self.earlier_reaper = name_before_exec;
+        }
+        self.reap_mark = reap_mark;
     }
 
     /// Takes in an `exec`, which ends the run and starts another, or else a change of name.
@@ -206,12 +223,14 @@ impl Process {
                 self.comm = Arc::clone(comm);
                 return;
             }
+            self.name_before_exec = Some(Arc::clone(&self.run.name));
         } else if self.forker.is_some() && self.booked < LONGEST_PRELUDE {
             if is_exec {
                 self.hand_to_forker(output);
             }
         } else if is_exec {
             self.end_run(at, output);
+            self.name_before_exec.get_or_insert_with(|| Arc::clone(&self.run.name));
             self.run = Run {
                 pid: self.run.pid,
                 parent_pid: self.run.parent_pid,
@@ -298,7 +317,7 @@ impl Process {
 
     /// Time that the process reaped from children that were never seen.
     pub fn gain_of_children(&self, time: Duration) -> Gain {
-        let name = Arc::clone(&self.run.name);
+        let name = Arc::clone(self.earlier_reaper.as_ref().unwrap_or(&self.run.name));
         Gain { pid: self.run.pid, name, time, first: false, kind: GainKind::Children }
     }
 }
