@@ -197,6 +197,14 @@ fn doctor_says_what_is_refused_and_how_to_unlock_it() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn perf_refused_on_a_process_of_our_own_is_not_blamed_on_its_user() {
+    let load = Load::spinning(1);
+    let get = format!("get {} --source perf", load.pid());
+    cpuscope_after("refuse perf", &get).finish().refuses(4, &["allow"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 #[ignore = "needs root"]
 fn an_ordinary_user_reads_a_process_of_root_but_may_not_use_perf_on_it() {
     let mut load = Load::spinning(1);

@@ -42,7 +42,7 @@ impl ProcTable {
             }
             Source::Perf => {
                 return Err(Error::invalid(
-                    "source perf measures one PID; with auto, a tree uses perf for names",
+                    "source perf measures one process by its PID; give a PID, or use source auto",
                 ));
             }
             other => return Err(no_such_source(other)),

@@ -49,12 +49,17 @@ pub(super) fn refusal(pid: u32, cause: io::Error) -> Error {
     let paranoia = || {
         fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?.trim().parse::<i32>().ok()
     };
+    // The directory of a process that is not dumpable belongs to root, and perf refuses that too.
+    let is_another_users = || {
+        let owner = rustix::fs::stat(format!("/proc/{pid}")).map(|directory| directory.st_uid);
+        pid != std::process::id() && owner != Ok(rustix::process::geteuid().as_raw())
+    };
     let (kind, message) = match cause.raw_os_error() {
         Some(libc::ESRCH) => return Error::exited(pid),
         Some(libc::EACCES) if paranoia().is_some_and(|level| level > 2) => {
             (ErrorKind::PermissionDenied, "perf is refused; run as root, or allow it with `sysctl kernel.perf_event_paranoid=2`".into())
         }
-        Some(libc::EACCES) if pid != std::process::id() => {
+        Some(libc::EACCES) if is_another_users() => {
             (ErrorKind::PermissionDenied, format!("perf is refused for process {pid}; run as its user or as root"))
         }
         Some(libc::EACCES | libc::EPERM) => (
