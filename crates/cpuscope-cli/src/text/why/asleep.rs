@@ -44,15 +44,15 @@ impl Why {
         }
         let lock_s = self.active_sleep_s(Cause::Lock);
         let active_s = self.thread_s() - self.idle_s.total();
-        // On a busy machine, the thread that holds the lock spends some of its turn in the queue.
-        let is_on_one_core = self.cpu_s < ABOUT_ONE_CORE.end * self.window_s
-            && self.runnable_s() > ABOUT_ONE_CORE.start * self.window_s;
         if lock_s < 0.4 * active_s || lock_s < 0.5 * self.window_s {
             return None;
         }
-        let threads = mean_threads(active_s / self.window_s);
+        let mut threads = mean_threads(active_s / self.window_s);
+        if threads.contains('.') {
+            threads.insert_str(0, "on average ");
+        }
         let share = Bound::Exact.whole_percent(100.0 * lock_s / active_s);
-        if !is_on_one_core {
+        if !self.is_on_one_core() {
             let cause = self.sleep_of_lock_holder()?;
             let wait =
                 format!("{threads} threads wait on a lock, or for work, {share} of their time");
@@ -66,6 +66,25 @@ impl Why {
         let words =
             format!("{threads} threads {how}, and wait on a lock for {share} of their time");
         Some((lock_s, words))
+    }
+
+    /// On a busy machine, the thread that holds a lock spends some of its turn in the queue.
+    fn is_on_one_core(&self) -> bool {
+        self.cpu_s < ABOUT_ONE_CORE.end * self.window_s
+            && self.runnable_s() > ABOUT_ONE_CORE.start * self.window_s
+    }
+
+    /// The whole sentence for threads that share one core's worth of work, and sleep on a lock too
+    /// little to prove that it is the cause. A server at the limit of a GIL looks like this, and so
+    /// does one that happens to need a core and has timers, so it is neither claimed nor denied.
+    pub(super) fn possible_lock_contention(&self) -> Option<String> {
+        let lock_s = self.active_sleep_s(Cause::Lock);
+        let is_shared = self.busiest_thread_s.is_none_or(|it| it <= WORKS_ALONE * self.cpu_s);
+        if !self.is_on_one_core() || !is_shared || lock_s < 0.5 * self.window_s {
+            return None;
+        }
+        let waiters = self.in_state("waiting on a lock, or for work", lock_s);
+        Some(format!("a lock may be holding it to one core: {waiters}"))
     }
 
     /// What one thread at a time sleeps for, while several others wait on a lock. Input does not

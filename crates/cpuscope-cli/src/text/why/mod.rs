@@ -166,6 +166,9 @@ impl Why {
         if let Some(sleep) = self.sleep_that_explains_all() {
             return sleep;
         }
+        if let Some(doubt) = self.possible_lock_contention() {
+            return doubt;
+        }
         let mut claim = match (self.waiting_s, self.throttled_s, self.quota_cores) {
             (None, None, _) => "not blocked",
             (None, _, _) => "not throttled",

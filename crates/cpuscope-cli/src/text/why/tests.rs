@@ -68,6 +68,22 @@ fn only_threads_that_share_the_work_are_held_back_by_a_lock() {
 }
 
 #[test]
+fn a_lock_is_not_denied_because_other_threads_wait_for_input() {
+    let server = second(0.97, 0.0, &[(Cause::Lock, 1.5), (Cause::Input, 2.53)]);
+    assert_eq!(
+        say(Why { busiest_thread_s: Some(0.25), ..server }),
+        "a lock may be holding it to one core: \
+         on average 1.5 of 5 threads were waiting on a lock, or for work"
+    );
+    for unhindered in [Why { busiest_thread_s: Some(0.95), ..server }, Why { cpu_s: 1.8, ..server }]
+    {
+        assert!(say(unhindered).starts_with("not held back"), "{unhindered:?}");
+    }
+    let coming_and_going = second(1.0, 0.0, &[(Cause::Lock, 2.5)]);
+    assert!(say(coming_and_going).starts_with("on average 3.5 threads use"));
+}
+
+#[test]
 fn a_lock_whose_holder_sleeps_is_not_idleness() {
     let locked = second(0.005, 0.0, &[(Cause::Lock, 7.0), (Cause::Timer, 0.995)]);
     assert_eq!(
