@@ -167,8 +167,9 @@ pub fn of_commands(commands: &Commands, limit: Rows, unicode: bool) -> [Table; 2
     let mut serial = Table { heading, lines: Vec::new() };
     for stretch in stretches {
         let name = stretch.running().and_then(|_| running_names.next());
+        let nameless = if stretch.is_shared() { "(several at once; see --why)" } else { "-" };
         serial.lines.push(vec![
-            name.unwrap_or_else(|| "-".to_owned()),
+            name.unwrap_or_else(|| nameless.to_owned()),
             text::seconds(stretch.duration_s),
             text::seconds(stretch.start_s),
             text::cores(stretch.cores()),

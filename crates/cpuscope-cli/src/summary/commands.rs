@@ -13,6 +13,10 @@ const PARALLEL_SHARE: f64 = 0.1;
 const SHORTEST_STRETCH_S: f64 = 0.3;
 const SMALLEST_STRETCH_SHARE: f64 = 0.05;
 const MOST_STRETCHES: usize = 3;
+/// Below this many cores, a job is waiting and not working.
+const IDLE_CORES: f64 = 0.2;
+/// With fewer processes at work than this, one of them may be what the others are waiting for.
+const SEVERAL_AT_ONCE: f64 = 2.5;
 
 #[derive(Clone, Debug, Default)]
 pub struct Commands {
@@ -40,6 +44,9 @@ pub struct Stretch {
     busiest: Option<(f64, Process)>,
     /// The process whose life is most like the stretch, and a measure of that.
     best_fit: Option<(f64, Process)>,
+    /// The CPU time of its known processes, and that sum with each weighted by the cores it used.
+    known_cpu_s: f64,
+    weighted_cpu_s: f64,
 }
 
 impl Commands {
@@ -64,6 +71,8 @@ impl Commands {
             start: window_start,
             busiest: None,
             best_fit: None,
+            known_cpu_s: 0.0,
+            weighted_cpu_s: 0.0,
         });
         stretch.duration_s += reading.window_s;
         stretch.cpu_s += reading.cpu_s;
@@ -126,12 +135,25 @@ impl Stretch {
     /// The process that did most of the work. If none did, it is the one that the job was waiting
     /// for: a `sleep`, a download, or a script of many brief steps.
     pub fn running(&self) -> Option<&Process> {
-        match &self.busiest {
-            Some((cpu_s, process)) if *cpu_s > 0.4 * self.cpu_s && self.cores() > 0.2 => {
-                Some(process)
-            }
-            _ => self.best_fit.as_ref().map(|(_, process)| process),
+        if self.is_shared() {
+            return None;
         }
+        self.main_worker().or(self.best_fit.as_ref().map(|(_, process)| process))
+    }
+
+    fn main_worker(&self) -> Option<&Process> {
+        let (cpu_s, process) = self.busiest.as_ref()?;
+        if *cpu_s > 0.4 * self.cpu_s && self.cores() > IDLE_CORES { Some(process) } else { None }
+    }
+
+    /// Whether several processes worked at once, each on a small part of a core. The job was then
+    /// parallel but held back, as by other work on the machine, and no one command is to blame.
+    pub fn is_shared(&self) -> bool {
+        if self.cores() <= IDLE_CORES || self.known_cpu_s < 0.5 * self.cpu_s {
+            return false;
+        }
+        let cores_of_each = self.weighted_cpu_s / self.known_cpu_s;
+        self.main_worker().is_none() && self.cores() > SEVERAL_AT_ONCE * cores_of_each
     }
 
     fn consider(&mut self, process: &Process, start: Timestamp, end: Timestamp) {
@@ -142,7 +164,10 @@ impl Stretch {
             return;
         }
         let part_of_life = overlap_s / (to_s - from_s);
-        keep_higher(&mut self.busiest, process.own_s * part_of_life, process);
+        let cpu_s = process.own_s * part_of_life;
+        self.known_cpu_s += cpu_s;
+        self.weighted_cpu_s += cpu_s * (cpu_s / overlap_s);
+        keep_higher(&mut self.busiest, cpu_s, process);
         // This is highest for a process that fills the stretch and lives no longer than it.
         keep_higher(&mut self.best_fit, overlap_s * part_of_life, process);
     }
@@ -188,6 +213,20 @@ mod tests {
             stretches.iter().map(|it| (it.start_s, it.duration_s, &*it.running().unwrap().name));
         assert_eq!(told.collect::<Vec<_>>(), [(4.0, 3.0, "ld"), (0.0, 2.0, "curl")]);
         assert!(job(&[1.0; 7], &processes).serial_stretches().is_empty());
+    }
+
+    #[test]
+    fn no_command_is_blamed_where_many_shared_a_core() {
+        let cores = [4.0, 1.0, 1.0, 1.0, 1.0];
+        let blamed = |processes: &[_]| {
+            let commands = job(&cores, processes);
+            let stretch = commands.serial_stretches()[0];
+            (stretch.is_shared(), stretch.running().map(|it| it.name.clone()))
+        };
+        assert_eq!(blamed(&[("cc", 1, 5, 0.5); 8]), (true, None));
+        let mut in_turns: Vec<_> = (1..5).map(|start| ("cc", start, start + 1, 1.0)).collect();
+        in_turns.push(("script", 1, 5, 0.0));
+        assert_eq!(blamed(&in_turns), (false, Some("script".into())));
     }
 
     #[test]
