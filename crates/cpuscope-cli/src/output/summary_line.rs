@@ -9,17 +9,19 @@ pub fn render(summary: &Summary, name: Option<&str>) -> String {
     let why = Why::of_summary(summary).sentence().map(|why| format!("; {why}")).unwrap_or_default();
     let bound = summary.bound();
     let (at_least, over) = (bound.words(), bound.sign());
-    let mut peak = String::new();
+    let mut highs = String::new();
+    if let Some(p95) = summary.p95_to_show() {
+        highs += &format!(", p95 {over}{}", bound.percent(p95));
+    }
     if !summary.is_peak_unclear() {
-        peak = format!(", peak {over}{}", peak_percent(summary));
+        highs += &format!(", peak {over}{}", peak_percent(summary));
     }
     format!(
-        "{}: {at_least}{} of CPU in {}; mean {over}{} of a core, p95 {over}{}{peak}{why}",
+        "{}: {at_least}{} of CPU in {}; mean {over}{} of a core{highs}{why}",
         summary.title(name),
         bound.seconds(summary.cpu_s),
         text::seconds(summary.duration_s),
         bound.percent(summary.mean_percent_of_core),
-        bound.percent(summary.p95_percent_of_core),
     )
 }
 
@@ -43,5 +45,22 @@ mod tests {
             render(&summary, None),
             "t: at least 1.99 s of CPU in 1.00 s; mean >0.0% of a core, p95 >0.0%, peak >99.9%"
         );
+    }
+
+    #[test]
+    fn p95_does_not_repeat_an_uncertain_peak_as_if_it_were_exact() {
+        let line = |p95_percent_of_core, points| {
+            let summary = Summary {
+                p95_percent_of_core,
+                peak_percent_of_core: 200.0,
+                peak_uncertainty_percent_of_core: Some(points),
+                complete: true,
+                ..Summary::default()
+            };
+            render(&summary, None).split_once("of a core").unwrap().1.to_owned()
+        };
+        assert_eq!(line(150.0, 19.0), ", p95 150.0%, peak 200.0% +/- 19.0");
+        assert_eq!(line(200.0, 19.0), ", peak 200.0% +/- 19.0");
+        assert_eq!(line(150.0, 120.0), "");
     }
 }

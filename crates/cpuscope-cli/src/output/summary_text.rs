@@ -36,6 +36,20 @@ impl Summary {
         let limit = SMALL_UNCERTAINTY.max(self.peak_percent_of_core / 2.0);
         self.peak_uncertainty_percent_of_core.is_some_and(|points| points > limit)
     }
+
+    /// Among few readings the 95th percentile is the peak itself, and so just as uncertain.
+    pub fn p95_uncertainty(&self) -> Option<f64> {
+        let is_peak = self.p95_percent_of_core >= self.peak_percent_of_core;
+        self.peak_uncertainty_percent_of_core.filter(|_| is_peak)
+    }
+
+    /// The 95th percentile in percent, if it tells anything that the peak does not.
+    pub fn p95_to_show(&self) -> Option<f64> {
+        if self.is_peak_unclear() || self.p95_uncertainty().is_some() {
+            return None;
+        }
+        Some(self.p95_percent_of_core)
+    }
 }
 
 /// A summary with all that is shown beside it, as [`text`](SummaryView::text) or as
@@ -161,7 +175,9 @@ pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
         vec![("wall time", wall), ("CPU time", cpu), ("mean", rate(s.mean_percent_of_core))];
     if s.readings > 1 {
         facts.push(("median", rate(s.p50_percent_of_core)));
-        facts.push(("p95", rate(s.p95_percent_of_core)));
+        if let Some(p95) = s.p95_to_show() {
+            facts.push(("p95", rate(p95)));
+        }
         facts.push(("peak", peak(s)));
     }
     if let Some(memory) = peak_memory(s) {

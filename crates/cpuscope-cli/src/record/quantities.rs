@@ -84,7 +84,8 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new(PercentOfCore)
         .in_summary("p95_percent_of_core", |s| s.p95_percent_of_core.into())
         .compared_as("p95")
-        .lower_bound_unless(|s| s.complete),
+        .lower_bound_unless(|s| s.complete)
+        .with_uncertainty(|s| s.p95_uncertainty()),
     Quantity::new(PercentOfCore)
         .in_summary("peak_percent_of_core", |s| s.peak_percent_of_core.into())
         .compared_as("peak")

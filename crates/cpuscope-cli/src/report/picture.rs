@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::chart::Chart;
+use super::reader::Reader;
 use super::track::Track;
 use super::{html, svg, trace};
 use crate::args::{Rows, Scale};
@@ -76,6 +77,10 @@ impl Picture {
                 "{name} is one of the recordings: choose another file for -o"
             )));
         }
+        // Recordings are often named `.json` too, and unlike a picture cannot be made again.
+        if kind == Kind::Trace && holds_a_recording(path) {
+            bail!(Failure::usage(format!("{name} holds a recording: choose another file for -o")));
+        }
         try_writing(path).with_context(|| format!("cannot write {name}"))?;
         Ok(Picture { path: path.to_owned(), kind })
     }
@@ -85,6 +90,14 @@ impl Picture {
         let bytes = self.kind.render(tracks, scale, rows).with_context(cannot)?;
         fs::write(&self.path, bytes).with_context(cannot)
     }
+}
+
+fn holds_a_recording(path: &Path) -> bool {
+    // Opening a pipe would block.
+    if !path.is_file() {
+        return false;
+    }
+    File::open(path).is_ok_and(|file| matches!(Reader::new(file).next_line(), Ok(Some(_))))
 }
 
 fn png_left_out() -> Failure {

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::spikes::Spike;
 use super::timeline::{Process, Timeline};
+use crate::output::listing::MACHINE;
 use crate::record::Summary;
 use crate::statistics::Spread;
 use crate::summary::Commands;
@@ -104,6 +105,10 @@ impl Track {
         }
         if let Some(runs) = self.note_on_runs() {
             notes.push(("runs", runs));
+        }
+        // The machine is recorded in order to find spikes, so finding none is an answer too.
+        if self.summary.target == MACHINE && self.spikes.is_empty() {
+            notes.push(("spikes", "none stands out from its usual use".to_owned()));
         }
         if self.restarts > 0 {
             notes.push(("restarts", text::count(self.restarts)));

@@ -79,7 +79,7 @@ fn a_peak_that_is_mostly_uncertainty_is_no_headline() {
     let doubtful = with(reading(2, 411.0), json!({"uncertainty_s": 3.0}));
     let folder = Folder::with(&[("r", &recording([reading(1, 100.0), doubtful]))]);
     let texts = [folder.report("r r").ok(), folder.report("r -o r.svg").ok(), folder.read("r.svg")];
-    assert!(!texts[0].contains("4.11 +/-") && !texts[2].contains("4.11"), "{texts:?}");
+    assert!(texts.iter().all(|text| !text.contains("4.11")), "{texts:?}");
 }
 
 #[test]
@@ -344,4 +344,14 @@ fn a_bad_output_fails_first_and_a_bad_input_spoils_no_output() {
         (folder.read("kept.html").as_str(), folder.path("new.html").exists()),
         ("old", false)
     );
+}
+
+#[test]
+fn a_trace_replaces_an_earlier_trace_but_never_a_recording() {
+    let lines = recording([reading(1, 1.0)]);
+    let folder = Folder::with(&[("r", &lines), ("other.json", &lines)]);
+    folder.report("r -o other.json").refuses(2, &["other.json holds a recording"]);
+    assert_eq!(folder.read("other.json"), lines);
+    folder.report("r -o trace.json").ok();
+    folder.report("r -o trace.json").ok();
 }

@@ -76,8 +76,10 @@ fn headline(track: &Track) -> String {
         totals(track),
         format!("mean {over}{} cores", bound.cores(summary.mean_percent_of_core / 100.0)),
     ];
+    if let Some(p95) = summary.p95_to_show() {
+        parts.push(format!("p95 {over}{}", bound.cores(p95 / 100.0)));
+    }
     if !summary.is_peak_unclear() {
-        parts.push(format!("p95 {over}{}", bound.cores(summary.p95_percent_of_core / 100.0)));
         parts.push(format!("peak {over}{}", peak_cores(summary, "±")));
     }
     if let Some(memory) = Memory::of_summary(summary) {

@@ -165,7 +165,9 @@ fn totals(sides: &[&Track]) -> Vec<Difference> {
         let (Some(mut label), Some(field)) = (quantity.label, quantity.summary) else { continue };
         let mut all_runs = sides.iter().flat_map(|side| side.runs_or_whole());
         let is_worth_a_line = match field.key {
-            "peak_percent_of_core" => !all_runs.any(Summary::is_peak_unclear),
+            "p95_percent_of_core" | "peak_percent_of_core" => {
+                !all_runs.any(Summary::is_peak_unclear)
+            }
             "peak_rss_bytes" => {
                 if all_runs.any(|run| run.peak_rss_processes > Some(1)) {
                     label = "peak summed RSS";

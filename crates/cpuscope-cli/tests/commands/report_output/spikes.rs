@@ -40,6 +40,17 @@ fn uncertainty_is_no_spike_and_a_gap_ends_one() {
 }
 
 #[test]
+fn a_machine_without_a_spike_is_said_to_have_none() {
+    for last in [10.0, 90.0] {
+        let percents = (1..).zip([10.0, 10.0, 10.0, 10.0, last]);
+        let lines =
+            percents.map(|(n, percent)| with(reading(n, percent), json!({"target": "machine"})));
+        let text = Folder::with(&[("r", &recording(lines))]).report("r").ok();
+        assert_eq!(text.contains("none stands out"), last == 10.0, "{text}");
+    }
+}
+
+#[test]
 fn a_part_is_chosen_by_durations_or_times() {
     let folder = night();
     for part in [
