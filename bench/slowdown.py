@@ -22,7 +22,7 @@ TOOLS = {
 }
 # Each with its number of rounds: the noisier the command, the more.
 JOBS = [
-    (f"`make -j2` of {C_FILES} C files", BUILD.split(), 11),
+    (f"`make -j2` of {C_FILES} C files", BUILD.split(), 41),
     ("400 children of 5 ms", "workload repeat 400 [ child [ burn 5 ] wait ]".split(), 9),
     ("4,000 runs of `/bin/true`", ["sh", "-c", "for i in $(seq 4000); do /bin/true; done"], 25),
     ("200,000 context switches", "taskset -c 0 perf bench sched pipe -l 100000".split(), 15),
