@@ -17,7 +17,7 @@ use crate::record::Line;
 use crate::sampling::{ChildrenHint, Next, Observation, OnFailure, Opened, Round, Session};
 use crate::summary::Summarizer;
 use crate::text;
-use crate::tui::watch::{LiveView, Mode, ViewTargets};
+use crate::tui::watch::{LiveView, Mode, Settings, ViewTargets};
 use crate::tui::{Events, Screen, worker};
 
 const EXAMPLES: &str = "\
@@ -98,7 +98,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         && let Some(screen) = Screen::open()
     {
         let mode = Mode { tree: reach.tree, by: detail.by.unwrap_or_default(), why: detail.why };
-        draw(&args, watch, session, view_targets, mode, warning, screen)
+        let settings = Settings {
+            is_recording: args.record.record.is_some(),
+            warning,
+            ..Settings::new(mode, args.output.scale)
+        };
+        draw(&args, watch, session, view_targets, settings, screen)
     } else {
         watch.sinks.push(stdout_sink(args.output, layout));
         print(watch, session)
@@ -130,14 +135,13 @@ fn print(watch: Watch, mut session: Session) -> Result<ExitCode> {
     ending.report()
 }
 
-/// Samples on another thread, while this one shows the view. `mode` is that of the session.
+/// Samples on another thread, while this one shows the view.
 fn draw(
     args: &Args,
     watch: Watch,
     session: Session,
     mut targets: ViewTargets,
-    mode: Mode,
-    warning: Option<String>,
+    settings: Settings,
     screen: Screen,
 ) -> Result<ExitCode> {
     let events = Events::default();
@@ -146,10 +150,7 @@ fn draw(
     let (feed, worker) = worker::spawn(session, model, events.waker(), |session, poster| {
         watch.run(session, |round| poster.post(round))
     })?;
-    let scale = args.output.scale;
-    let mut view = LiveView::new(targets, mode, feed, args.detail, scale, events.waker());
-    view.show_recording(args.record.record.is_some());
-    view.show_warning(warning);
+    let mut view = LiveView::new(targets, feed, args.detail, settings, events.waker());
     let shown = events.show(&mut view, screen);
     // Dropping the view stops the worker. Its session is kept, as it holds the signal handlers.
     drop(view);
@@ -174,7 +175,7 @@ struct WatchedTarget {
     summarizer: Summarizer,
 }
 
-/// The last words of a watch. They wait until the terminal has been given back.
+/// What a watch prints at its end. It is held back until the live view has left the terminal.
 struct Ending {
     messages: Vec<String>,
     /// The costliest commands of each target, as printable text.

@@ -11,7 +11,7 @@ use ratatui::crossterm::{Command, cursor, execute};
 use ratatui::layout::Rect;
 use ratatui::style::Modifier;
 
-use super::View;
+use super::view::View;
 use crate::text;
 
 /// Whether a sequence that should only set a style moves the cursor.

@@ -14,9 +14,9 @@ use ratatui::crossterm::{cursor, execute, queue};
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
 
-use super::View;
 #[cfg(windows)]
 use super::plain_console;
+use super::view::View;
 use crate::text;
 
 /// The rows left free under the final picture, for a summary and the prompt.

@@ -25,6 +25,7 @@ impl Theme {
         Theme { colour: colour && super::screen::has_styles(), unicode: text::unicode_ok() }
     }
 
+    /// Text in `colour`, unless colour is turned off.
     pub(super) fn ink(self, colour: Color) -> Style {
         if self.colour { Style::new().fg(colour) } else { Style::new() }
     }

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use anyhow::Result;
 use cpuscope::Stopper;
 
-use super::Waker;
+use super::events::Waker;
 use crate::sampling::{Round, Session};
 
 /// What a view draws, built up from the rounds of a session.
@@ -39,7 +39,7 @@ impl<M: Model> Poster<M> {
         }
     }
 
-    /// Waits for the model, and brings it up to date. It is for the end of the work.
+    /// Waits for the model, and brings it up to date. Call it only once sampling has ended.
     pub fn flush(&mut self) -> MutexGuard<'_, M> {
         let mut model = self.shared.model.lock().unwrap_or_else(PoisonError::into_inner);
         self.pending.drain(..).for_each(|round| model.add_round(round));

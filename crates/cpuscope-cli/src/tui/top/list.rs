@@ -10,8 +10,8 @@ use crate::output::listing::Grouping;
 use crate::output::listing::entries::Entry;
 use crate::scale::Scale;
 use crate::text;
-use crate::tui::Theme;
 use crate::tui::parts::{self, put, spread, words};
+use crate::tui::theme::Theme;
 use crate::tui::theme::{BOLD, CAUTION, QUIET, USER};
 
 pub struct List {

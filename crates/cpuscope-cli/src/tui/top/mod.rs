@@ -15,10 +15,12 @@ use ratatui::buffer::Buffer;
 use ratatui::crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 
+use super::events::Waker;
 use super::parts::{self, Key};
+use super::theme::Theme;
+use super::view::View;
 use super::watch::{LiveView, ViewTargets};
 use super::worker::Feed;
-use super::{Theme, View, Waker};
 use crate::args::{Detail, TargetArg};
 use crate::output::listing::Grouping;
 use crate::scale::Scale;

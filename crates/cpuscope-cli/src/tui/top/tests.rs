@@ -4,8 +4,9 @@ use crate::output::listing::Grouping;
 use crate::output::listing::entries::{Entry, Total};
 use crate::sampling::{FailedRead, Observation, Round};
 use crate::scale::Scale;
+use crate::tui::theme::Theme;
+use crate::tui::view::picture;
 use crate::tui::worker::Model as _;
-use crate::tui::{Theme, picture};
 
 fn process(pid: u32, name: &str, percent_of_core: f64) -> Entry {
     Entry {

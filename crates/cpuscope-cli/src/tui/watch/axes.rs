@@ -88,7 +88,7 @@ impl Heights {
         self.step / f64::from(self.rows_per_step)
     }
 
-    /// Of the row whose top edge is `rows` above the axis.
+    /// The label of the row whose top edge is `rows` above the axis.
     pub fn label(self, rows: u16) -> Option<String> {
         let steps = f64::from(rows / self.rows_per_step);
         rows.is_multiple_of(self.rows_per_step).then(|| format!("{}%", self.step * steps))

@@ -1,55 +1,15 @@
-//! What a page is drawn from, and the name and the figures of each target on it.
+//! The figures of each target: now, mean, p95, peak and memory.
 
-use super::Settings;
-use super::model::{Series, WatchModel};
+use super::model::Series;
+use super::page::Page;
 use crate::record::Summary;
-use crate::text::{self, Memory, MemoryKind, Why};
+use crate::text::{self, Memory, MemoryKind};
 use crate::tui::parts;
 
 /// An uncertainty of fewer points of a core than this misleads nobody, however small the figure.
 const NOTABLE_POINTS: f64 = 5.0;
 
-pub struct Page<'a> {
-    /// The model of the graph and the figures.
-    pub graph: &'a WatchModel,
-    /// The model of the breakdown. It is often the same one.
-    pub table: &'a WatchModel,
-    pub settings: &'a Settings,
-}
-
 impl Page<'_> {
-    /// A process is shown by its name and PID, and any other target by its label.
-    pub fn name(&self, series: &Series, columns: usize) -> String {
-        let safe = |name: &str| self.settings.theme.safe(name);
-        let pid = series.latest.as_ref().and_then(|reading| reading.pid).map(|pid| pid.to_string());
-        let pid = pid.or_else(|| series.label.parse().ok().map(|pid: u32| pid.to_string()));
-        let name = safe(series.name.as_deref().unwrap_or(&series.label));
-        match pid.map(|pid| format!(" [{pid}]")) {
-            Some(pid) if series.name.is_some() && pid.len() + 4 <= columns => {
-                format!("{}{pid}", text::truncate(&name, columns - pid.len()))
-            }
-            _ => text::truncate(&name, columns).into_owned(),
-        }
-    }
-
-    /// The model that tells of the states of threads. The graph's has the longer history.
-    pub fn with_states(&self) -> &WatchModel {
-        if self.graph.series.iter().any(|series| series.has_states) {
-            self.graph
-        } else {
-            self.table
-        }
-    }
-
-    /// What held the target at `place` back: at present, or on the whole once it has ended.
-    pub fn why(&self, place: usize) -> Option<Why> {
-        let series = &self.with_states().series[place];
-        match series.now() {
-            Some(now) if !self.settings.is_final => Some(Why::of_reading(now)),
-            _ => series.summarizer.summary().as_ref().map(Why::of_summary),
-        }
-    }
-
     /// The labels and values of now, mean, p95, peak and memory. Only a target that `is_alone`
     /// has labels of its own, and so can show the peak of its memory once it has gone.
     pub fn figures(&self, series: &Series, is_alone: bool) -> [(&'static str, String); 5] {

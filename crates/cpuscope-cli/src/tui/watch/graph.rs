@@ -7,14 +7,14 @@ use ratatui::text::Span;
 use ratatui::widgets::Widget;
 use ratatui::widgets::canvas::{self, Canvas};
 
-use super::Settings;
 use super::axes::{self, Heights, Zoom};
 use super::history::Slot;
 use super::model::{Series, WatchModel};
+use super::settings::Settings;
 use crate::record::EventKind;
 use crate::text::pad_left;
-use crate::tui::Theme;
 use crate::tui::parts::take_bottom;
+use crate::tui::theme::Theme;
 use crate::tui::theme::{CAUTION, QUIET, SYSTEM, USER};
 
 const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -121,7 +121,7 @@ struct Graph<'a> {
 }
 
 impl Graph<'_> {
-    /// Row 0 lies on the time axis.
+    /// Writes one cell of the plot. Rows count upwards from 0, which is the time axis.
     fn set(&mut self, column: u16, row: u16, symbol: &str, style: Style) {
         let cell = &mut self.buffer[(self.plot.x + column, self.plot.bottom() - row)];
         cell.reset();
@@ -199,7 +199,7 @@ impl Graph<'_> {
         }
     }
 
-    /// In braille, which has two dots across a column.
+    /// Draws a curve in braille characters, which have two dots across a column.
     fn line(&mut self, heights: &[Option<f64>], style: Style) {
         let color = style.fg.unwrap_or_default();
         let mut layer = Buffer::empty(self.plot);
@@ -242,7 +242,7 @@ impl Graph<'_> {
         }
     }
 
-    /// `newest_s` is the age of the right edge.
+    /// Draws the axis and its labels. The right edge is `newest_s` seconds before the present.
     fn time_axis(&mut self, newest_s: f64, column_s: f64, labels_y: u16) {
         let (plot, theme) = (self.plot, self.theme);
         (0..plot.width).for_each(|column| self.set(column, 0, theme.pick("─", "-"), QUIET));

@@ -36,7 +36,7 @@ impl Point {
     }
 }
 
-/// One interval. It has no point if it was not measured.
+/// One interval of the history. It has no point if the target was not measured then.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Slot {
     pub point: Option<Point>,
@@ -75,7 +75,7 @@ impl History {
         }
     }
 
-    /// Lets time pass unmeasured.
+    /// Adds empty slots up to `end`, for time that was not measured.
     pub fn extend_to(&mut self, end: i64) {
         for _ in 0..(end - self.end).min(KEPT as i64) {
             if self.slots.len() == KEPT {

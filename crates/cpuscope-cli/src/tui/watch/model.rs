@@ -15,8 +15,9 @@ use crate::tui::worker;
 /// Over this long, the uncertainty of a reading is a small part of a core.
 const RECENT_S: f64 = 1.0;
 
+/// Whether a target can be measured just now.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum Presence {
     Running,
     /// Nothing matches a followed target.
     Absent,
@@ -24,13 +25,14 @@ pub enum State {
     Failed(String),
 }
 
+/// The readings of one target.
 #[derive(Clone, Debug)]
 pub struct Series {
     pub label: String,
     /// The name of its process, if it is a single one.
     pub name: Option<String>,
     pub is_one_process: bool,
-    pub state: State,
+    pub presence: Presence,
     pub latest: Option<Reading>,
     /// The window and the CPU time of the readings of the last second, oldest first.
     recent: VecDeque<(f64, f64)>,
@@ -43,7 +45,7 @@ pub struct Series {
 impl Series {
     /// The latest reading, unless the target has gone since.
     pub fn now(&self) -> Option<&Reading> {
-        if self.state == State::Running { self.latest.as_ref() } else { None }
+        if self.presence == Presence::Running { self.latest.as_ref() } else { None }
     }
 
     /// The states of its threads in the latest reading.
@@ -70,8 +72,8 @@ impl Series {
 
     fn add(&mut self, reading: Reading, end_s: f64, interval_s: f64) {
         self.summarizer.add(&reading);
-        let follows = self.state == State::Running;
-        self.state = State::Running;
+        let follows = self.presence == Presence::Running;
+        self.presence = Presence::Running;
         if !follows {
             self.recent.clear();
         }
@@ -105,7 +107,7 @@ impl WatchModel {
             label: label.clone(),
             name: None,
             is_one_process: false,
-            state: State::Running,
+            presence: Presence::Running,
             latest: None,
             recent: VecDeque::new(),
             has_states: false,
@@ -121,7 +123,7 @@ impl WatchModel {
         }
     }
 
-    /// The slots that any target has.
+    /// The slots of history from the earliest that any target has to the latest.
     pub fn range(&self) -> std::ops::Range<i64> {
         let ranges = self.series.iter().map(|series| series.history.range());
         ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
@@ -132,15 +134,15 @@ impl WatchModel {
         Capacity::new(self.cpus, limit_cores)
     }
 
-    /// The same for a figure of the present.
+    /// The CPUs behind the scales, under the latest limit of `series`.
     pub fn capacity_now(&self, series: &Series) -> Capacity {
         self.capacity(series.summarizer.limits().latest_cores())
     }
 
     /// Shows that the session has ended with an error, on each target that it was still reading.
     pub fn fail(&mut self, cause: &str) {
-        for series in self.series.iter_mut().filter(|series| series.state != State::Exited) {
-            series.state = State::Failed(format!("measuring stopped early: {cause}"));
+        for series in self.series.iter_mut().filter(|series| series.presence != Presence::Exited) {
+            series.presence = Presence::Failed(format!("measuring stopped early: {cause}"));
         }
     }
 }
@@ -158,16 +160,16 @@ impl worker::Model for WatchModel {
                 Observation::Line(Line::Event(event)) => {
                     series.history.mark(event.event, intervals);
                     if event.event == EventKind::Exited {
-                        series.state = State::Exited;
+                        series.presence = Presence::Exited;
                     }
                 }
                 Observation::Line(_) => {}
                 Observation::Absent => {
-                    series.state = State::Absent;
+                    series.presence = Presence::Absent;
                     series.history.extend_to(intervals.round() as i64);
                 }
                 Observation::Failed(failed) => {
-                    series.state = State::Failed(failed.error.to_string());
+                    series.presence = Presence::Failed(failed.error.to_string());
                     series.history.extend_to(intervals.round() as i64);
                 }
             }

@@ -1,157 +1,47 @@
-//! The page around the graph: its layout, the title and the legend.
+//! What one frame of the live view is drawn from.
 
-use cpuscope::By;
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::text::{Line, Span};
+use super::model::{Series, WatchModel};
+use super::settings::Settings;
+use crate::text::{self, Why};
 
-use super::figures::Page;
-use super::model::State;
-use super::{Settings, graph, states, tables};
-use crate::text;
-use crate::tui::parts::{fit, flow, put, spread, take_bottom, take_top};
-use crate::tui::theme::{BOLD, CAUTION, QUIET};
-
-/// With fewer rows than this, the graph gets all that the figures leave.
-const ROOMY: u16 = 14;
-
-/// What the graph keeps, with its legend and its time axis, when more rows are asked for.
-const LEAST_FOR_GRAPH: u16 = 7;
+pub struct Page<'a> {
+    /// The model of the graph and the figures.
+    pub graph: &'a WatchModel,
+    /// The model of the breakdown. It is often the same one.
+    pub table: &'a WatchModel,
+    pub settings: &'a Settings,
+}
 
 impl Page<'_> {
-    pub fn draw(&self, mut area: Rect, buffer: &mut Buffer) {
-        let (width, height) = (area.width, area.height);
-        let roomy = height >= ROOMY;
-        put(self.title(width), &mut area, buffer);
-        match &self.graph.series[..] {
-            [only] => {
-                let figures = self.figures(only, true).map(|(name, value)| {
-                    Line::from(vec![
-                        Span::styled(format!("{name} "), QUIET),
-                        Span::styled(value, BOLD),
-                    ])
-                });
-                flow(figures, width).into_iter().for_each(|line| put(line, &mut area, buffer));
+    /// A process is shown by its name and PID, and any other target by its label.
+    pub fn name(&self, series: &Series, columns: usize) -> String {
+        let safe = |name: &str| self.settings.theme.safe(name);
+        let pid = series.latest.as_ref().and_then(|reading| reading.pid).map(|pid| pid.to_string());
+        let pid = pid.or_else(|| series.label.parse().ok().map(|pid: u32| pid.to_string()));
+        let name = safe(series.name.as_deref().unwrap_or(&series.label));
+        match pid.map(|pid| format!(" [{pid}]")) {
+            Some(pid) if series.name.is_some() && pid.len() + 4 <= columns => {
+                format!("{}{pid}", text::truncate(&name, columns - pid.len()))
             }
-            several => {
-                let rows = (several.len() as u16 + 1).min((height / 3).max(3));
-                tables::targets(self, take_top(&mut area, rows), buffer);
-            }
-        }
-        let remark_rows = match height {
-            0..9 => 0,
-            9..ROOMY => 1,
-            _ => 2,
-        };
-        for line in self.remark_lines(width, remark_rows) {
-            put(line, &mut area, buffer);
-        }
-        let band_rows = self.band_rows(height);
-        if roomy && self.settings.mode.by != By::None {
-            let rows = self.table_rows(area.height.saturating_sub(band_rows));
-            let mut table = take_bottom(&mut area, rows);
-            if height >= 28 || (height >= 20 && band_rows == 0) {
-                take_top(&mut table, 1);
-            }
-            tables::breakdown(self, table, buffer);
-        }
-        let band = take_bottom(&mut area, band_rows);
-        put(self.legend(width), &mut area, buffer);
-        let columns = graph::draw(self.graph, self.settings, area, buffer);
-        if let Some(columns) = columns
-            && !band.is_empty()
-        {
-            let series = &self.with_states().series[0];
-            states::draw(series, self.why(0), columns, self.settings, band, buffer);
+            _ => text::truncate(&name, columns).into_owned(),
         }
     }
 
-    /// The rows for the states of the threads: one of figures, and the lanes. Several targets
-    /// have only their sentences.
-    fn band_rows(&self, height: u16) -> u16 {
-        let [only] = &self.with_states().series[..] else { return 0 };
-        // Until the first reading it is not known whether this OS tells of any state.
-        let expects_states = only.latest.is_none() && self.settings.mode.by != By::None;
-        if !only.has_states && !expects_states {
-            return 0;
-        }
-        match height {
-            0..20 => 0,
-            20..22 => 3,
-            22..36 => 4,
-            _ => 5,
+    /// The model that tells of the states of threads. The graph's has the longer history.
+    pub fn with_states(&self) -> &WatchModel {
+        if self.graph.series.iter().any(|series| series.has_states) {
+            self.graph
+        } else {
+            self.table
         }
     }
 
-    /// How many of the `shared` rows go to the breakdown. The rest go to the graph.
-    fn table_rows(&self, shared: u16) -> u16 {
-        // Besides the rows it may need a gap, a heading and a line that tells of the rest.
-        const FRAME: usize = 3;
-        match self.settings.most_rows {
-            None => (shared * 2 / 5).clamp(5, 14),
-            Some(most) => {
-                let wanted = tables::breakdown_length(self).min(most) + FRAME;
-                wanted.min(shared.saturating_sub(LEAST_FOR_GRAPH).into()) as u16
-            }
+    /// What held the target at `place` back: at present, or on the whole once it has ended.
+    pub fn why(&self, place: usize) -> Option<Why> {
+        let series = &self.with_states().series[place];
+        match series.now() {
+            Some(now) if !self.settings.is_final => Some(Why::of_reading(now)),
+            _ => series.summarizer.summary().as_ref().map(Why::of_summary),
         }
-    }
-
-    fn title(&self, width: u16) -> Line<'static> {
-        let (settings, caution) = (self.settings, self.settings.theme.ink(CAUTION).bold());
-        let exited = self.graph.series.iter().all(|series| series.state == State::Exited);
-        let flags = [
-            (settings.is_paused, "paused"),
-            (exited, "exited"),
-            (settings.is_recording, "recording"),
-        ];
-        let flags = flags.into_iter().filter(|(is_set, _)| *is_set);
-        let flags = flags.map(|(_, flag)| Line::styled(flag, caution));
-        let clock = Line::styled(text::seconds(self.graph.elapsed_s), QUIET);
-        let status = fit(flags.chain([clock]), width / 2);
-
-        let tree = match (settings.mode.tree, width) {
-            (false, _) => "",
-            (true, 0..60) => "tree",
-            (true, _) => "with descendants",
-        };
-        let room = usize::from(width).saturating_sub(status.width() + tree.len() + 4);
-        let (name, processes) = match &self.graph.series[..] {
-            [only] => (self.name(only, room), only.now().and_then(|reading| reading.processes)),
-            several => (format!("{} targets", several.len()), None),
-        };
-        let processes = processes.filter(|&count| count > 1);
-        let processes = processes.map(|count| format!("{} processes", text::count(count.into())));
-        let about =
-            [tree.to_owned(), processes.unwrap_or_default()].map(|it| Line::styled(it, QUIET));
-        spread([Line::styled(name, BOLD)].into_iter().chain(about), status, width)
-    }
-
-    fn legend(&self, width: u16) -> Line<'static> {
-        let Settings { theme, scale, .. } = *self.settings;
-        let entry = |swatch: Span<'static>, name: &str, percent: Option<f64>| {
-            let words = match percent {
-                Some(percent) if width >= 72 => format!(" {name} {}", text::percent(percent)),
-                _ => format!(" {name}"),
-            };
-            Line::from(vec![swatch, Span::raw(words)])
-        };
-        let mut entries = Vec::new();
-        if let [only] = &self.graph.series[..] {
-            let part = |seconds: Option<f64>| {
-                scale.convert(
-                    only.now()?.percent_of_core_for(seconds?),
-                    self.graph.capacity_now(only),
-                )
-            };
-            let (user, system) = only.now().map_or((None, None), |now| (now.user_s, now.system_s));
-            entries.push(entry(graph::user_swatch(theme), "user", part(user)));
-            entries.push(entry(graph::system_swatch(theme), "system", part(system)));
-        }
-        if let Some(limit) = graph::limit(self.graph, self.settings) {
-            entries.push(entry(graph::limit_swatch(theme), "limit", Some(limit)));
-        }
-        let unit = format!("% of {}", scale.whole());
-        let entries = fit(entries, width.saturating_sub(unit.len() as u16 + 2));
-        spread([Line::styled(unit, QUIET)], entries, width)
     }
 }

@@ -3,8 +3,8 @@
 use ratatui::style::Style;
 use ratatui::text::Line;
 
-use super::figures::Page;
-use super::model::State;
+use super::model::Presence;
+use super::page::Page;
 use crate::tui::parts::{words, wrap};
 use crate::tui::theme::{CAUTION, QUIET};
 
@@ -58,11 +58,11 @@ impl Page<'_> {
             let whose =
                 if several { format!("{}: ", self.name(series, 24)) } else { String::new() };
             // The breakdown may come from a session of its own, which can fail by itself.
-            match (&series.state, &self.table.series[place].state) {
-                (State::Absent, _) => {
+            match (&series.presence, &self.table.series[place].presence) {
+                (Presence::Absent, _) => {
                     add(Urgency::NotMeasured, format!("waiting for {}", series.label), caution);
                 }
-                (State::Failed(error), _) | (State::Running, State::Failed(error)) => {
+                (Presence::Failed(error), _) | (Presence::Running, Presence::Failed(error)) => {
                     add(Urgency::NotMeasured, error.clone(), caution);
                 }
                 _ => {}

@@ -7,9 +7,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::figures::Page;
 use super::graph::series_swatch;
-use super::model::{Series, State};
+use super::model::{Presence, Series};
+use super::page::Page;
 use crate::record::Row;
 use crate::text::{self, pad_right};
 use crate::tui::parts::{self, Column, figures, put};
@@ -40,7 +40,7 @@ pub fn targets(page: &Page, mut area: Rect, buffer: &mut Buffer) {
     let series = &all[..shown(all.len(), area)];
     let mut cells: Vec<_> = series.iter().map(|series| page.figures(series, false)).collect();
     for (cells, series) in cells.iter_mut().zip(series) {
-        if series.state == State::Exited {
+        if series.presence == Presence::Exited {
             cells[0].1 = "exited".into();
         }
     }

@@ -3,34 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use cpuscope::{By, Counter, Source, Target};
+use cpuscope::{Counter, Source, Target};
 
-use super::model::{State, WatchModel};
+use super::model::{Presence, WatchModel};
+use super::settings::Mode;
 use crate::args::{Detail, Reach, TargetArg, TargetKind};
 use crate::sampling::{Next, OnFailure, Session};
-use crate::tui::Waker;
+use crate::tui::events::Waker;
 use crate::tui::worker::{self, Feed};
-
-/// One way to measure the targets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mode {
-    pub tree: bool,
-    pub by: By,
-    pub why: bool,
-}
-
-impl Mode {
-    /// With no `--by`, a view shows the breakdown that suits the target. Any breakdown brings
-    /// the "why" line with it.
-    pub fn for_view(tree: bool, by: Option<By>, why: bool) -> Mode {
-        let by = by.unwrap_or(if tree { By::Program } else { By::Thread });
-        Mode { tree, by, why: why || by != By::None }
-    }
-
-    pub fn detail(self, source: Source) -> Detail {
-        Detail { by: Some(self.by), why: self.why, source, ..Detail::default() }
-    }
-}
 
 struct PinnedTarget {
     arg: TargetArg,
@@ -127,7 +107,7 @@ impl ViewTargets {
         let session = Session::new(labels, counters, self.interval, detail.breakdown())?;
         let mut model = self.model(&session);
         for (place, error) in failures {
-            model.series[place].state = State::Failed(error.to_string());
+            model.series[place].presence = Presence::Failed(error.to_string());
         }
         let (feed, _) = worker::spawn(session, model, waker, move |session, poster| {
             let sampled = session.run(OnFailure::RetryForever, |mut round| {

@@ -2,26 +2,34 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::graph;
 use super::history::KEPT;
 use super::model::WatchModel;
-use super::*;
+use super::page::Page;
+use super::settings::{Mode, Settings};
 use crate::record::{Causes, Event, EventKind, Line, Reading, Row, Start};
 use crate::sampling::{FailedRead, Observation, Round};
-use crate::tui::picture;
+use crate::scale::Scale;
+use crate::tui::theme::Theme;
+use crate::tui::view::picture;
 use crate::tui::worker::Model as _;
 
 const PLAIN: Theme = Theme { colour: false, unicode: false };
 const RICH: Theme = Theme { colour: true, unicode: true };
 
-fn model(targets: &[&str]) -> WatchModel {
-    WatchModel::new(&Start {
+fn start(targets: &[&str]) -> Start {
+    Start {
         version: 1,
         time: Timestamp::UNIX_EPOCH,
         os: "linux".into(),
         cpus: Some(4),
         interval_s: 1.0,
         targets: targets.iter().map(|&target| target.into()).collect(),
-    })
+    }
+}
+
+fn model(targets: &[&str]) -> WatchModel {
+    WatchModel::new(&start(targets))
 }
 
 /// A second in which a quarter of the time is system time, under a limit of two CPUs.
@@ -55,13 +63,24 @@ fn model_of(cpu_s: impl IntoIterator<Item = f64>) -> WatchModel {
 }
 
 fn settings(theme: Theme) -> Settings {
-    Settings::new(theme, Mode::for_view(true, None, false), Scale::Core)
+    Settings { theme, ..Settings::new(Mode::for_view(true, None, false), Scale::Core) }
 }
 
 fn page(model: &WatchModel, settings: &Settings, width: u16, height: u16) -> String {
     picture(width, height, |area, buffer| {
         Page { graph: model, table: model, settings }.draw(area, buffer)
     })
+}
+
+/// The final picture of the live view of `readings`, in ASCII, for tests of other modules.
+pub fn picture_of(start: &Start, readings: &[Reading], width: u16, height: u16) -> String {
+    let mut model = WatchModel::new(start);
+    for reading in readings {
+        let target = start.targets.iter().position(|label| *label == reading.target).unwrap();
+        let at_s = reading.time.duration_since(start.time).as_secs_f64();
+        tell(&mut model, at_s, target, Line::Reading(reading.clone()));
+    }
+    page(&model, &Settings { is_final: true, ..settings(PLAIN) }, width, height)
 }
 
 fn graph(model: &WatchModel, settings: &Settings, width: u16) -> Vec<String> {
@@ -90,6 +109,15 @@ fn columns_have_the_height_of_their_readings_and_gaps_are_blank() {
             "           now",
         ]
     );
+}
+
+#[test]
+fn the_final_picture_has_the_whole_measurement_and_labels_its_length() {
+    let start = start(&["job"]);
+    let at = |second| Timestamp::from_second(second).unwrap();
+    let readings = [1, 2].map(|second| Reading::new(at(second), "job", 1.0, second as f64));
+    let shown = picture_of(&start, &readings, 80, 24);
+    assert!(shown.contains("elapsed 2") && shown.contains("mean 150"), "{shown}");
 }
 
 #[test]
