@@ -14,7 +14,9 @@
 //! | `text` | numbers and untrusted names as text |
 //! | `messages` | what is said on stderr |
 //! | `summary` | many readings of a target as one summary |
+//! | `facts` | figures and their marks, thread states and peaks, decided once for every output |
 //! | `args` | the options that several commands share |
+//! | `doc` | texts for people, and their writers: plain text, Markdown and HTML |
 //! | `privilege` | the debug privilege of Windows |
 //! | `child` | starting a command for the user |
 //! | `output` | the formats that lines are printed in |
@@ -30,6 +32,8 @@ pub mod args;
 pub mod child;
 pub mod cli;
 pub mod commands;
+pub mod doc;
+pub mod facts;
 pub mod failure;
 pub mod messages;
 pub mod output;

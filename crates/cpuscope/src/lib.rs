@@ -66,7 +66,7 @@ pub use launch::{Finished, Launched, Launcher};
 pub use measuring::Measuring;
 pub use model::blocked::{Blocked, Cause};
 pub use model::incomplete::Remedy;
-pub use model::rows::Row;
+pub use model::rows::{Row, RowKind};
 pub use model::runs::ProgramRun;
 pub use options::{By, Source};
 pub use sampler::{Sampler, Stopper};

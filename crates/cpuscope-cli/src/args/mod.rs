@@ -57,6 +57,14 @@ impl Default for Rows {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Verbose {
+    /// Add uncertainties, percentiles, counts, sources and small rows to text
+    #[arg(short = 'v', long = "verbose", id = "verbose")]
+    pub is_on: bool,
+}
+
 /// How much of a target to measure.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Targets")]

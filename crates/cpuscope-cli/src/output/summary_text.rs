@@ -193,12 +193,6 @@ pub fn facts(s: &Summary) -> Vec<(&'static str, String)> {
     if let Some(exceeded) = &s.over_budget {
         facts.push(("budget", budget_verdict(exceeded, s.complete)));
     }
-    if let Some(refusal) = &s.perf_refusal {
-        facts.push((
-            "note",
-            format!("perf would name the briefest processes: {}", printable(refusal)),
-        ));
-    }
     facts
 }
 

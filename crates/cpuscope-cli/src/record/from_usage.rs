@@ -5,7 +5,9 @@ use std::time::{Duration, SystemTime};
 use cpuscope::{Blocked, By, ProgramRun, Remedy, Usage};
 use jiff::Timestamp;
 
-use super::{Causes, Event, EventKind, Line, Process, Reading, Row, tidy_rows, window_start};
+use super::{
+    Causes, Event, EventKind, Line, Process, Reading, Row, RowKind, tidy_rows, window_start,
+};
 
 /// The reading that `usage` makes, with its events and processes, in the order in which they happened.
 pub fn lines_of(label: &str, usage: &Usage, by: By) -> Vec<Line> {
@@ -50,7 +52,6 @@ impl Reading {
     pub fn from_usage(label: &str, usage: &Usage, by: By) -> Reading {
         let blocked = usage.blocked();
         let rows = if by == By::None { None } else { Some(rows_of(usage, by)) };
-        let has_unseen_time = rows.iter().flatten().any(Row::is_unseen);
         Reading {
             time: timestamp(usage.time()),
             target: label.to_owned(),
@@ -84,11 +85,7 @@ impl Reading {
             busiest_thread_s: blocked.and_then(|_| busiest_thread_s(usage)),
             exited_children_s: usage.exited_children_time().filter(|it| !it.is_zero()).map(seconds),
             left_out_s: usage.left_out_time().filter(|it| !it.is_zero()).map(seconds),
-            perf_refusal: if has_unseen_time {
-                usage.perf_refusal().map(String::from)
-            } else {
-                None
-            },
+            listed: false,
             by: rows,
         }
     }
@@ -123,7 +120,6 @@ fn incomplete_reason(usage: &Usage) -> Option<String> {
 
 fn rows_of(usage: &Usage, by: By) -> Vec<Row> {
     let convert = |row: &cpuscope::Row| Row {
-        name: row.name().map(String::from),
         cpu_s: seconds(row.cpu_time()),
         estimated_s: seconds(row.estimated_time()),
         count: row.count(),
@@ -135,10 +131,19 @@ fn rows_of(usage: &Usage, by: By) -> Vec<Row> {
         waiting_s: row.waiting_time().map(seconds),
         throttled_s: row.throttled_time().map(seconds),
         blocked_s: row.blocked().map(causes_of),
+        ..Row::new(kind_of(row), row.name().unwrap_or_default())
     };
     let mut rows = usage.rows().iter().map(convert).collect();
     tidy_rows(&mut rows);
     rows
+}
+
+fn kind_of(row: &cpuscope::Row) -> RowKind {
+    match row.kind() {
+        cpuscope::RowKind::Children => RowKind::Children,
+        cpuscope::RowKind::Unattributed => RowKind::Unattributed,
+        _ => RowKind::Named,
+    }
 }
 
 fn causes_of(blocked: &Blocked) -> Causes {

@@ -134,9 +134,9 @@ pub struct Reading {
     /// Time that is known to be missing from `cpu_s`, and that `--tree` or `--follow` would add.
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub left_out_s: Option<f64>,
-    /// Why perf could not be used, if there is time in the rows that it would have named.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub perf_refusal: Option<String>,
+    /// Whether `top` wrote it, as one entry of a list of the machine's processes or programs.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub listed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<Vec<Row>>,
 }
@@ -252,9 +252,6 @@ pub struct Summary {
     pub busiest_thread_s: Option<f64>,
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub exited_children_s: Option<f64>,
-    /// Why perf could not be used, if it would have named a notable part of the time.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub perf_refusal: Option<String>,
     /// The quota, if every reading that had one had the same.
     #[serde(serialize_with = "thousandths", skip_serializing_if = "Option::is_none")]
     pub quota_cores: Option<f64>,

@@ -16,7 +16,7 @@ pub use from_usage::lines_of;
 pub use lines::{Event, EventKind, Line, Reading, Start, Summary, VERSION};
 pub use process::Process;
 pub use rounding::{round_seconds, round_thousandths};
-pub use rows::{MAX_ROWS, OTHERS, Row, UNATTRIBUTED, tidy_rows};
+pub use rows::{MAX_ROWS, OTHERS, Row, RowKind, UNATTRIBUTED, tidy_rows};
 pub use statistics::{RowSpread, Spread, Statistics};
 pub use time::{duration, window_start};
 

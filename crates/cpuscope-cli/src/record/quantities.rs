@@ -216,21 +216,15 @@ mod tests {
         // The members of `blocked_s` and `idle_s` are declared one by one.
         assert_eq!(
             undeclared::<Reading>(|quantity| quantity.reading),
-            ["blocked_s", "idle_s", "perf_refusal", "by"]
+            ["blocked_s", "idle_s", "listed", "by"]
         );
         assert_eq!(
             undeclared::<Summary>(|quantity| quantity.summary),
-            [
-                "readings",
-                "peak_time",
-                "blocked_s",
-                "idle_s",
-                "perf_refusal",
-                "by",
-                "over_budget",
-                "left_running"
-            ]
+            ["readings", "peak_time", "blocked_s", "idle_s", "by", "over_budget", "left_running"]
         );
-        assert_eq!(undeclared::<Row>(|quantity| quantity.row), ["started", "pool", "blocked_s"]);
+        assert_eq!(
+            undeclared::<Row>(|quantity| quantity.row),
+            ["kind", "started", "pool", "blocked_s"]
+        );
     }
 }

@@ -13,11 +13,44 @@ pub const OTHERS: &str = "(others)";
 /// How the row without a name is shown.
 pub const UNATTRIBUTED: &str = "(unattributed)";
 
+/// What a row stands for.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum RowKind {
+    /// Time that a program reaped from children that were too brief to be seen.
+    Children,
+    /// The sum of the smallest rows.
+    Others,
+    /// Time that cannot be given a name.
+    Unattributed,
+    /// A program, a process, a pool or a thread. A kind from a later release is read as this.
+    #[default]
+    #[serde(other)]
+    Named,
+}
+
+impl RowKind {
+    /// The kind of a row that states none. The first release told kinds only by these names.
+    pub(super) fn implied_by(name: Option<&str>) -> RowKind {
+        match name {
+            None => RowKind::Unattributed,
+            Some(OTHERS) => RowKind::Others,
+            Some(name) if name.starts_with("(children of ") => RowKind::Children,
+            Some(_) => RowKind::Named,
+        }
+    }
+}
+
 /// One user of CPU time: a program, a process, a pool or a thread.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     /// `None` for time that cannot be given a name.
     pub name: Option<String>,
+    /// Set it with [`Row::new`], and read it with [`Row::kind`]. An ordinary row leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<RowKind>,
     #[serde(serialize_with = "seconds")]
     pub cpu_s: f64,
     /// How much of `cpu_s` is an estimate.
@@ -51,6 +84,7 @@ impl Default for Row {
     fn default() -> Row {
         Row {
             name: None,
+            kind: None,
             cpu_s: 0.0,
             estimated_s: 0.0,
             count: None,
@@ -67,6 +101,26 @@ impl Default for Row {
 }
 
 impl Row {
+    /// An empty row. Make every row with an untrusted name in this way, so that a program that
+    /// calls itself "(others)" is still a program.
+    pub fn new(kind: RowKind, name: &str) -> Row {
+        if kind == RowKind::Unattributed {
+            return Row::default();
+        }
+        let is_ordinary = kind == RowKind::Named && RowKind::implied_by(Some(name)) == kind;
+        let kind = if is_ordinary { None } else { Some(kind) };
+        Row { name: Some(name.to_owned()), kind, ..Row::default() }
+    }
+
+    pub fn kind(&self) -> RowKind {
+        match (&self.name, self.kind) {
+            (None, _) => RowKind::Unattributed,
+            (_, Some(kind)) => kind,
+            _ if self.id().is_some() => RowKind::Named,
+            (name, None) => RowKind::implied_by(name.as_deref()),
+        }
+    }
+
     /// The name to show, not yet made printable.
     pub fn label(&self) -> &str {
         self.name.as_deref().unwrap_or(UNATTRIBUTED)
@@ -74,16 +128,12 @@ impl Row {
 
     /// Whether this is the row that stands for the smallest ones.
     pub fn is_others(&self) -> bool {
-        self.name.as_deref() == Some(OTHERS) && self.pid.is_none() && self.tid.is_none()
+        self.kind() == RowKind::Others
     }
 
-    /// Whether no process was seen to use this time: it is unattributed, or its row has a name
-    /// like "(children of make)".
+    /// Whether no process was seen to use this time.
     pub fn is_unseen(&self) -> bool {
-        match &self.name {
-            Some(name) => self.count.is_none() && name.starts_with("(children of "),
-            None => true,
-        }
+        matches!(self.kind(), RowKind::Children | RowKind::Unattributed)
     }
 
     /// The time for which it wanted to run and could not.
@@ -136,7 +186,7 @@ pub fn tidy_rows(rows: &mut Vec<Row>) {
     }
     let unnamed = rows.iter().filter(|row| row.name.is_none()).count();
     let mut room = (MAX_ROWS - 1).saturating_sub(unnamed);
-    let mut others = Row { name: Some(OTHERS.to_owned()), ..Row::default() };
+    let mut others = Row::new(RowKind::Others, OTHERS);
     rows.retain(|row| {
         if row.name.is_none() {
             return true;
@@ -188,6 +238,19 @@ mod tests {
         let row: Row = serde_json::from_str(json).unwrap();
         assert_eq!(row.id(), Some(1 << 40));
         assert_eq!(serde_json::to_string(&row).unwrap(), json);
+    }
+
+    #[test]
+    fn a_kind_survives_a_recording_and_an_old_one_is_told_by_its_name() {
+        let read = |json: &str| serde_json::from_str::<Row>(json).unwrap().kind();
+        for kind in [RowKind::Named, RowKind::Children, RowKind::Others] {
+            for name in ["cc1", OTHERS, "(children of make)"] {
+                assert_eq!(read(&serde_json::to_string(&Row::new(kind, name)).unwrap()), kind);
+            }
+        }
+        assert_eq!(read(r#"{"name":"(others)","cpu_s":1}"#), RowKind::Others);
+        assert_eq!(read(r#"{"name":"(children of make)","cpu_s":1}"#), RowKind::Children);
+        assert_eq!(read(r#"{"name":"a","kind":"newer","cpu_s":1}"#), RowKind::Named);
     }
 
     #[test]

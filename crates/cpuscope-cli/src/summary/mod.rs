@@ -21,10 +21,6 @@ use rates::Rates;
 use rows::RowTotals;
 use totals::QuantityTotals;
 
-/// perf is mentioned if it would have named this part of the CPU time, and this much.
-const NOTABLE_UNSEEN_SHARE: f64 = 0.05;
-const NOTABLE_UNSEEN_S: f64 = 0.03;
-
 /// Sums up the readings of one target.
 ///
 /// Percentiles are weighted by time. They are exact up to 4,096 readings, and after that at most
@@ -48,7 +44,6 @@ pub struct Summarizer {
     rows: RowTotals,
     memory: MemoryPeaks,
     commands: Commands,
-    perf_refusal: Option<String>,
 }
 
 impl Summarizer {
@@ -93,9 +88,6 @@ impl Summarizer {
         self.rows.add(reading);
         self.memory.add(reading);
         self.commands.add_reading(reading);
-        if self.perf_refusal.is_none() {
-            self.perf_refusal.clone_from(&reading.perf_refusal);
-        }
     }
 
     /// Takes a reading or a process, and ignores any other line.
@@ -137,11 +129,6 @@ impl Summarizer {
         self.memory.write_to(&mut summary);
         if !self.has_mixed_intervals {
             summary.interval_s = self.first_interval_s;
-        }
-        let unseen = summary.by.iter().flatten().filter(|row| row.is_unseen());
-        let unseen_s: f64 = unseen.map(|row| row.cpu_s).sum();
-        if unseen_s >= NOTABLE_UNSEEN_S.max(NOTABLE_UNSEEN_SHARE * summary.cpu_s) {
-            summary.perf_refusal.clone_from(&self.perf_refusal);
         }
         let mean = 100.0 * summary.cpu_s / summary.duration_s;
         summary.mean_percent_of_core = mean;

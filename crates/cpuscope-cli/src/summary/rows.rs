@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::record::{OTHERS, Reading, Row, tidy_rows};
+use crate::record::{OTHERS, Reading, Row, RowKind, tidy_rows};
 
 /// Past this many rows the smaller half is merged into "(others)". A merged row that comes back
 /// starts again, so the sum stays right and a named row is never too high.
@@ -29,6 +29,7 @@ pub struct RowTotals {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Key {
     name: String,
+    kind: RowKind,
     pid: Option<u32>,
     tid: Option<u64>,
 }
@@ -59,6 +60,7 @@ impl RowTotals {
 
     fn add_named(&mut self, name: &String, row: &Row) {
         self.probe.name.clone_from(name);
+        self.probe.kind = row.kind();
         self.probe.pid = row.pid;
         self.probe.tid = row.tid;
         if let Some(total) = self.named.get_mut(&self.probe) {
@@ -85,13 +87,12 @@ impl RowTotals {
         if !self.any_rows {
             return None;
         }
-        let named = self.named.iter().map(|(key, total)| Row {
-            name: Some(key.name.clone()),
-            pid: key.pid,
-            tid: key.tid,
-            ..finished(total)
+        let named = self.named.iter().map(|(key, total)| {
+            let Row { name, kind, .. } = Row::new(key.kind, &key.name);
+            Row { name, kind, pid: key.pid, tid: key.tid, ..finished(total) }
         });
-        let mut others = Row { name: Some(OTHERS.to_owned()), ..finished(&self.others) };
+        let mut others = Row::new(RowKind::Others, OTHERS);
+        others.add_other(&finished(&self.others));
         others.add_other(&self.evicted);
         let unattributed = Row { count: None, ..finished(&self.unattributed) };
         let mut rows: Vec<Row> = named.chain([others, unattributed]).collect();

@@ -38,7 +38,28 @@ pub struct Row {
     pub(super) held_back: Option<Box<HeldBack>>,
 }
 
+/// What a [`Row`] stands for. A process chooses its own name, so the name cannot tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RowKind {
+    /// A thread, a pool, a process or a program.
+    Named,
+    /// Time that a program reaped from children that were too brief to be seen.
+    Children,
+    /// Time that could not be given a name.
+    Unattributed,
+}
+
 impl Row {
+    /// What the row stands for.
+    pub fn kind(&self) -> RowKind {
+        match &self.key {
+            Some(key) if key.is_of_children => RowKind::Children,
+            Some(_) => RowKind::Named,
+            None => RowKind::Unattributed,
+        }
+    }
+
     /// The name, which the process chose and which may hold anything. `None` for the one row of
     /// time that could not be given a name.
     ///

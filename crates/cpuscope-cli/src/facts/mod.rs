@@ -1,0 +1,17 @@
+//! What is true of a measurement, decided once for every output.
+//!
+//! The text, the screen and the pictures all ask this module how a figure is rounded and marked,
+//! which state a thread's time belongs to, and whether a peak can be shown. So they agree.
+
+mod figure;
+pub mod machine;
+mod memory;
+mod rates;
+mod rows;
+mod states;
+
+pub use figure::{Figure, Mark, Unit};
+pub use memory::{Memory, MemoryKind};
+pub use rates::{Rates, is_limit_far, rate_of_reading};
+pub use rows::{Breakdown, Folded, main_wait, row_name, row_time};
+pub use states::{ThreadState, ThreadStates};

@@ -1,0 +1,108 @@
+//! How the rows of a breakdown are named, marked and folded.
+
+use super::figure::Figure;
+use super::states::{ThreadState, ThreadStates};
+use crate::record::{Row, RowKind};
+use crate::text::{printable, truncate};
+
+/// A wait that is a smaller share of a row's time than this, in percent, is ordinary scheduling.
+const NOTABLE_WAIT: f64 = 5.0;
+
+/// What the rows of a breakdown stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Breakdown {
+    Thread,
+    Pool,
+    Process,
+    Program,
+}
+
+impl Breakdown {
+    pub fn of(rows: &[Row]) -> Breakdown {
+        if rows.iter().any(|row| row.tid.is_some()) {
+            Breakdown::Thread
+        } else if rows.iter().any(|row| row.pool) {
+            Breakdown::Pool
+        } else if rows.iter().any(|row| row.pid.is_some()) {
+            Breakdown::Process
+        } else {
+            Breakdown::Program
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Breakdown::Thread => "thread",
+            Breakdown::Pool => "pool",
+            Breakdown::Process => "process",
+            Breakdown::Program => "program",
+        }
+    }
+
+    /// Whether a row can stand for several threads or processes. Head their count "seen", since
+    /// the briefest may have been missed.
+    pub fn has_counts(self) -> bool {
+        matches!(self, Breakdown::Pool | Breakdown::Program)
+    }
+}
+
+/// A row's printable name in at most `columns`, then its thread or process id if it has one.
+pub fn row_name(row: &Row, columns: usize) -> String {
+    let name = truncate(&printable(row.label()), columns).into_owned();
+    match row.id() {
+        Some(id) => format!("{name} [{id}]"),
+        None => name,
+    }
+}
+
+pub fn row_time(row: &Row) -> Figure {
+    Figure::seconds(row.cpu_s).give_or_take(row.estimated_s)
+}
+
+/// Where most of a row's time went while it was not running, and that state's share of all the
+/// time of its threads.
+pub fn main_wait(row: &Row) -> Option<(ThreadState, Figure)> {
+    let states = ThreadStates::of_row(row, 0.0)?;
+    let waits = states.iter().filter(|(state, _)| *state != ThreadState::Running);
+    let (state, seconds) = waits.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let share = Figure::share(seconds, states.thread_s.iter().sum())?;
+    if share.value >= NOTABLE_WAIT { Some((state, share)) } else { None }
+}
+
+/// The rows that are shown, and one for all the rest.
+#[derive(Debug)]
+pub struct Folded<'a> {
+    /// Each with its index among all the rows.
+    pub shown: Vec<(usize, &'a Row)>,
+    /// The sum of the others, with a name like "(75 more)".
+    pub rest: Option<Row>,
+}
+
+impl Folded<'_> {
+    /// Shows at most `most` rows, and none that ran and was held back for less than `least_s`.
+    /// The rows must come largest first.
+    pub fn new(rows: &[Row], most: usize, least_s: f64) -> Folded<'_> {
+        let mut shown = Vec::new();
+        let mut hidden = Vec::new();
+        for (index, row) in rows.iter().enumerate() {
+            // Time without a name is not hidden among the named rows, unless it is tiny.
+            let has_room = index < most || row.kind() == RowKind::Unattributed;
+            if has_room && row.cpu_s + row.held_back_s() >= least_s {
+                shown.push((index, row));
+            } else {
+                hidden.push((index, row));
+            }
+        }
+        // "(1 more)" would save no line.
+        if hidden.len() <= 1 {
+            shown.append(&mut hidden);
+            return Folded { shown, rest: None };
+        }
+        let or_more = if hidden.iter().any(|(_, row)| row.is_others()) { "+" } else { "" };
+        let mut rest = Row::new(RowKind::Others, &format!("({}{or_more} more)", hidden.len()));
+        for (_, row) in hidden {
+            rest.add_other(row);
+        }
+        Folded { shown, rest: Some(rest) }
+    }
+}
