@@ -233,12 +233,6 @@ impl Launched {
         self.child.get().is_ok_and(|child| child.died_of_ctrl_c())
     }
 
-    /// With [`relay_signals`](Launcher::relay_signals): whether Ctrl-C or a request to terminate
-    /// has come. The command may have handled it, and then have exited early with success.
-    pub fn was_asked_to_end(&self) -> bool {
-        self.child.get().is_ok_and(|child| child.was_asked_to_end())
-    }
-
     /// Once the command has exited: the most resident memory that it, or one descendant that it
     /// waited for, ever held. This catches peaks that fall between readings.
     pub fn peak_rss_bytes(&self) -> Option<u64> {

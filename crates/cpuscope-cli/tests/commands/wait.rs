@@ -226,7 +226,6 @@ mod unix {
         let idle = Load::start();
         let then = |words: &[&str]| outcome(wait(idle.pid(), "--below 5 --for 0 --").args(words));
         assert_eq!(then(&["echo", "$HOME; *"]).1, "$HOME; *\n");
-        assert_eq!(then(&["sh", "-c", "kill -TERM $$"]).0, 128 + libc::SIGTERM);
         assert_eq!(then(&["/"]).0, 126);
 
         let input = tempfile::NamedTempFile::new().unwrap();
@@ -247,7 +246,15 @@ mod unix {
         let mut acting = Background::start(command.arg("echo started >&2; exec sleep 50"));
         acting.says("started");
         acting.signal(libc::SIGTERM);
-        assert_eq!(acting.end().0, Some(128 + libc::SIGTERM));
+        assert_eq!(acting.end().0, None);
+    }
+
+    #[test]
+    fn the_command_takes_our_place() {
+        let idle = Load::start();
+        let mut wait = wait(idle.pid(), "--below 5 --for 0 -- sh -c");
+        let (status, parent, _) = outcome(wait.arg("echo $PPID"));
+        assert_eq!((status, parent), (0, format!("{}\n", std::process::id())));
     }
 }
 
@@ -283,17 +290,6 @@ fn a_failed_read_is_tried_again_but_not_for_ever() {
         std::fs::write(&file, then).unwrap();
         assert_eq!(wait.end().0, Some(status));
     }
-}
-
-/// Where perf is refused, this passes whatever `wait` asks for.
-#[test]
-#[cfg(target_os = "linux")]
-fn perf_is_not_attached_to_the_command() {
-    let idle = Load::start();
-    let mut wait = wait(idle.pid(), "--below 500 --for 0 -- sh -c");
-    let (status, descriptors, stderr) = outcome(wait.arg("ls -l /proc/$PPID/fd"));
-    assert_eq!(status, 0, "{stderr}");
-    assert!(descriptors.contains("->") && !descriptors.contains("perf_event"), "{descriptors}");
 }
 
 #[test]

@@ -124,12 +124,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut progress = Progress::new(args.warmup, args.repeat);
     for _ in 0..args.warmup {
         progress.next_warmup();
-        let run = run_once(&args, &mut Recording::default())?;
+        let run = run_once(&args, &mut Recording::default(), false)?;
         if run.exit_code != 0 {
             say(format_args!("a warm-up run failed with status {}", run.exit_code));
             child::exit_like(run.command, run.exit_code);
         }
-        if run.command.was_asked_to_end() {
+        if child::was_asked_to_end() {
             return Err(Failure::new(OURS_FAILED, "a warm-up run was interrupted").into());
         }
     }
@@ -140,11 +140,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let count = args.repeat.unwrap_or(1);
     let last = loop {
         progress.next_run(&summaries);
-        let run = run_once(&args, &mut recording)?;
+        let is_last = means.len() as u64 + 1 == count;
+        let run = run_once(&args, &mut recording, is_last)?;
         has_failed |= run.measurement.has_failed || run.summary.is_none();
         summaries.extend(run.summary.clone());
         means.push(run.mean);
-        if run.exit_code != 0 || has_failed || means.len() as u64 == count {
+        if run.exit_code != 0 || has_failed || is_last {
             break run;
         }
     };
@@ -195,21 +196,22 @@ fn open_outputs(args: &Args) -> Result<(Recording, Printer)> {
     Ok((recording, Printer::open(args.output.as_deref(), args.format, args.rows)?))
 }
 
-fn run_once(args: &Args, recording: &mut Recording) -> Result<Run> {
+fn run_once(args: &Args, recording: &mut Recording, is_last: bool) -> Result<Run> {
     let Detail { by, why, source, .. } = args.detail;
     let mut launcher = Launcher::new()
         .by(by.unwrap_or(By::Program))
         .why(why)
         .source(source)
         .commands(args.commands)
-        .wait_all(args.wait_all)
-        .relay_signals(true);
+        .wait_all(args.wait_all);
     for daemon in &args.also {
         launcher = launcher.also(daemon.target.clone());
     }
-    let mut command = child::command(&args.command)?;
-    let (counter, command) = crate::privilege::as_given(|| launcher.spawn(&mut command))
-        .map_err(|error| child::failure_to_launch(&error))?;
+    let (counter, command) = child::launch(launcher, &mut child::command(&args.command)?)?;
+    if is_last {
+        let prints_to_stdout = args.output.as_ref().is_some_and(|path| path.as_os_str() == "-");
+        child::release_descriptors(prints_to_stdout);
+    }
 
     // From here on, nothing that goes wrong may keep us from waiting for the command.
     let mut measurement = Measurement::new(args.interval);
@@ -218,7 +220,7 @@ fn run_once(args: &Args, recording: &mut Recording) -> Result<Run> {
     let exit_code = child::exit_code(status);
 
     // A run that a signal cut short would pass for a cheap one among the others.
-    if args.repeat.is_some() && command.was_asked_to_end() {
+    if args.repeat.is_some() && child::was_asked_to_end() {
         measurement.fail("it was interrupted".to_owned());
     }
 

@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code, reason = "signals, and opening a terminal")]
 
+mod descriptors;
+
 use crate::support::*;
 use libc::c_int;
 use std::fs::File;
@@ -53,6 +55,14 @@ impl Script {
         let mut line = String::new();
         self.output.read_line(&mut line).unwrap();
         line.trim().to_owned()
+    }
+
+    /// Waits until `run` has finished launching, and sleeps between readings.
+    fn settle(&self) {
+        until("run sleeps", || {
+            let place = std::fs::read_to_string(format!("/proc/{}/wchan", self.run.id())).unwrap();
+            place.contains("poll")
+        });
     }
 
     /// The signal that next stops `run`, or `None` if it exits instead.
@@ -250,8 +260,8 @@ fn a_request_to_end_stops_repeated_runs_even_if_the_command_handles_it() {
         let mut run = cpuscope("run --repeat 3 --format json --output");
         run.arg(output.path());
         let mut script = Script::start(run, "trap 'exit 0' TERM HUP", "read line");
-        // SAFETY: `kill` touches no memory.
-        unsafe { libc::kill(script.run.id() as libc::pid_t, number) };
+        script.settle();
+        signal(script.run.id(), number);
         assert_eq!(script.line(), "", "another run began");
         assert_eq!(script.run.wait().unwrap().code(), Some(125));
         let lines = json_lines(&std::fs::read_to_string(output).unwrap());

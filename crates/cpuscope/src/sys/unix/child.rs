@@ -212,10 +212,6 @@ impl Child for UnixChild {
         self.relay.as_ref().is_some_and(|relay| relay.was_interrupted(self.killed_by()))
     }
 
-    fn was_asked_to_end(&self) -> bool {
-        self.relay.as_ref().is_some_and(Relay::has_had_request_to_end)
-    }
-
     fn inherited_rss_bytes(&self) -> u64 {
         self.inherited_rss_bytes
     }

@@ -110,10 +110,6 @@ impl Relay {
         latest == libc::SIGTERM || killed_by == Some(latest) || came_late
     }
 
-    pub fn has_had_request_to_end(&self) -> bool {
-        matches!(LATEST.load(SeqCst), libc::SIGINT | libc::SIGQUIT | libc::SIGTERM | libc::SIGHUP)
-    }
-
     pub fn latest_was_ctrl_c(&self) -> bool {
         LATEST.load(SeqCst) == libc::SIGINT && LATEST_WAS_TYPED.load(SeqCst)
     }
