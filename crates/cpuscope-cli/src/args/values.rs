@@ -7,6 +7,9 @@ use jiff::SignedDuration;
 
 const DURATION_FORMS: &str = "write it like 250ms, 1.5s, 2m, 1h30m or 0.25";
 
+/// A recording states its interval, and `report` takes a far larger number for damage.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
 /// Any duration, including zero.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
@@ -28,6 +31,7 @@ pub fn interval(text: &str) -> Result<Duration, String> {
         short if short < Duration::from_millis(1) => {
             Err("that is too short to measure over; use 1ms or more".into())
         }
+        long if long > LONGEST_INTERVAL => Err("that is too long; use under 100 years".into()),
         long_enough => Ok(long_enough),
     }
 }

@@ -102,7 +102,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ));
     }
     let grouping = args.grouping()?;
-    let recorder = Recorder::open(&args.record)?;
+    let recorder = Recorder::open(&args.record, false)?;
     let is_live = args.output.format.is_none() && Screen::is_usable();
     // The live list has a key that shows the arguments, so it keeps them, in memory only.
     let builder = Target::every_process().counter().commands(args.commands || is_live);

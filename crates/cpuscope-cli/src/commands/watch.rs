@@ -64,7 +64,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let targets = args.targets.list()?;
-    let recorder = Recorder::open(&args.record)?;
+    let recorder = Recorder::open(&args.record, args.commands)?;
     let Args { reach, interval, mut detail, .. } = args;
     let mut view_targets = None;
     if args.output.format.is_none() && Screen::is_usable() {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::Sink;
-use crate::record::Line;
+use crate::record::{Line, MAX_LINE_BYTES};
 use crate::text::is_unprintable;
 
 /// Writes each line whole, in one write, and flushes it.
@@ -29,6 +29,11 @@ impl<W: Write> Sink for JsonSink<W> {
     fn line(&mut self, line: &Line) -> io::Result<()> {
         self.buffer.clear();
         line.serialize(&mut serde_json::Serializer::with_formatter(&mut self.buffer, AsciiOnly))?;
+        if self.buffer.len() > MAX_LINE_BYTES {
+            return Err(io::Error::other(
+                "a line would be over 1 MiB long; use fewer or shorter targets",
+            ));
+        }
         self.buffer.push(b'\n');
         self.out.write_all(&self.buffer)?;
         self.out.flush()

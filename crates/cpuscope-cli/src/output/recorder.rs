@@ -1,6 +1,6 @@
 //! The sink behind `--record FILE`.
 
-use std::fs::{File, TryLockError};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
 use std::path::Path;
 
@@ -27,19 +27,15 @@ pub struct Recorder {
 impl Recorder {
     /// Opens the file of `--record`, if there is one. Call it before measuring, so that a bad
     /// path costs nothing.
-    pub fn open(options: &RecordTo) -> anyhow::Result<Option<Recorder>> {
-        options.record.as_deref().map(|path| Recorder::create(path, options.force)).transpose()
+    pub fn open(options: &RecordTo, has_arguments: bool) -> anyhow::Result<Option<Recorder>> {
+        let create = |path| Recorder::create(path, options.force, has_arguments);
+        options.record.as_deref().map(create).transpose()
     }
 
-    fn create(path: &Path, force: bool) -> anyhow::Result<Recorder> {
+    fn create(path: &Path, force: bool, has_arguments: bool) -> anyhow::Result<Recorder> {
         let name = printable(&path.to_string_lossy()).into_owned();
         let cannot = || format!("cannot record to {name}");
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(path)
-            .with_context(cannot)?;
+        let file = open_for_writing(path, has_arguments).with_context(cannot)?;
         // Windows has no metadata for some devices, such as NUL.
         let length = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
         // Not on Windows, where a lock would also keep `report` from reading the file.
@@ -67,6 +63,31 @@ impl Recorder {
         }
         self.sink.line(line)
     }
+}
+
+/// Opens or creates a file, and leaves its contents. Arguments can hold secrets, so on Unix a file
+/// that `has_arguments` is made readable by its owner alone.
+pub fn open_for_writing(path: &Path, has_arguments: bool) -> io::Result<File> {
+    let mut options = File::options();
+    options.write(true).create(true).truncate(false);
+    if has_arguments { open_private(options, path) } else { options.open(path) }
+}
+
+#[cfg(unix)]
+fn open_private(mut options: OpenOptions, path: &Path) -> io::Result<File> {
+    use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+
+    let file = options.mode(0o600).open(path)?;
+    // A file that was already there has its old mode. A device, such as /dev/null, must keep it.
+    if file.metadata()?.is_file() {
+        file.set_permissions(std::fs::Permissions::from_mode(0o600))?;
+    }
+    Ok(file)
+}
+
+#[cfg(not(unix))]
+fn open_private(options: OpenOptions, path: &Path) -> io::Result<File> {
+    options.open(path)
 }
 
 impl Sink for Recorder {
@@ -108,10 +129,10 @@ mod tests {
         let path = dir.path().join("r.jsonl");
         let old = "old\n".repeat(1000);
         std::fs::write(&path, &old).unwrap();
-        let refusal = Recorder::create(&path, false).unwrap_err();
+        let refusal = Recorder::create(&path, false, false).unwrap_err();
         assert_eq!(status_of(&refusal), 2);
         assert!(refusal.to_string().contains("--force"));
-        let mut recorder = Recorder::create(&path, true).unwrap();
+        let mut recorder = Recorder::create(&path, true, false).unwrap();
         assert_eq!(std::fs::read_to_string(&path).unwrap(), old);
         recorder.line(&line()).unwrap();
         assert_eq!(serde_json::from_slice::<Line>(&std::fs::read(&path).unwrap()).unwrap(), line());
@@ -121,16 +142,18 @@ mod tests {
     #[test]
     fn two_recorders_cannot_share_a_file() {
         let dir = tempfile::tempdir().unwrap();
-        let _first = Recorder::create(&dir.path().join("r"), false).unwrap();
-        let refusal = Recorder::create(&dir.path().join("r"), true).unwrap_err();
+        let _first = Recorder::create(&dir.path().join("r"), false, false).unwrap();
+        let refusal = Recorder::create(&dir.path().join("r"), true, false).unwrap_err();
         assert!(refusal.to_string().contains("being recorded"));
     }
 
     #[cfg(target_os = "linux")]
     #[test]
     fn a_full_disk_names_the_file() {
-        let error =
-            Recorder::create(Path::new("/dev/full"), false).unwrap().line(&line()).unwrap_err();
+        let error = Recorder::create(Path::new("/dev/full"), false, false)
+            .unwrap()
+            .line(&line())
+            .unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::StorageFull);
         assert!(error.to_string().starts_with("cannot record to /dev/full: "));
     }

@@ -6,7 +6,8 @@ use cpuscope::{Blocked, By, ProgramRun, Remedy, Usage};
 use jiff::Timestamp;
 
 use super::{
-    Causes, Event, EventKind, Line, Process, Reading, Row, RowKind, tidy_rows, window_start,
+    Causes, Event, EventKind, Line, Process, Reading, Row, RowKind, bounded_name, tidy_rows,
+    window_start,
 };
 
 /// The reading that `usage` makes, with its events and processes, in the order in which they happened.
@@ -56,7 +57,7 @@ impl Reading {
             time: timestamp(usage.time()),
             target: label.to_owned(),
             pid: usage.pid(),
-            name: usage.name().map(String::from),
+            name: usage.name().map(bounded_name),
             processes: Some(usage.processes()),
             window_s: seconds(usage.elapsed()),
             cpu_s: seconds(usage.cpu_time()),
@@ -85,7 +86,7 @@ impl Reading {
             busiest_thread_s: blocked.and_then(|_| busiest_thread_s(usage)),
             exited_children_s: usage.exited_children_time().filter(|it| !it.is_zero()).map(seconds),
             left_out_s: usage.left_out_time().filter(|it| !it.is_zero()).map(seconds),
-            listed: false,
+            listed: None,
             by: rows,
         }
     }
@@ -97,7 +98,7 @@ impl Process {
             target: label.to_owned(),
             pid: run.pid(),
             parent_pid: Some(run.parent_pid()),
-            name: run.name().to_owned(),
+            name: bounded_name(run.name()),
             command: run.command().map(<[String]>::to_vec),
             command_cut: run.is_command_cut(),
             start: timestamp(run.start()),

@@ -11,6 +11,19 @@ use super::{Causes, Process, Row, Statistics};
 /// The format version that this build writes, and the newest that it reads.
 pub const VERSION: u32 = 1;
 
+/// No line is longer than this. A longer one is neither written nor read.
+pub const MAX_LINE_BYTES: usize = 1 << 20;
+/// JSON can take six bytes for each byte of a name, and a line has up to 200 names.
+const MAX_NAME_BYTES: usize = 512;
+
+/// A name that a process chose, cut so that any line that holds it can be read back.
+pub fn bounded_name(name: &str) -> String {
+    if name.len() <= MAX_NAME_BYTES {
+        return name.to_owned();
+    }
+    format!("{}..", &name[..name.floor_char_boundary(MAX_NAME_BYTES - 2)])
+}
+
 /// A new type of line needs a variant here, and an entry in [`Line::parser`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
@@ -54,6 +67,9 @@ pub struct Start {
     #[serde(serialize_with = "seconds")]
     pub interval_s: f64,
     pub targets: Vec<String>,
+    /// Whether `run` launched the target. The recording is then cut short unless a summary follows.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub launched: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -134,11 +150,22 @@ pub struct Reading {
     /// Time that is known to be missing from `cpu_s`, and that `--tree` or `--follow` would add.
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub left_out_s: Option<f64>,
-    /// Whether `top` wrote it, as one entry of a list of the machine's processes or programs.
-    #[serde(default, skip_serializing_if = "is_false")]
-    pub listed: bool,
+    /// Only from `top`: the list that the reading is an entry of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listed: Option<Listed>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<Vec<Row>>,
+}
+
+/// What the entries of a list of `top` stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Listed {
+    Process,
+    Program,
+    /// Trees hold one another, so they cannot be added up. Nor can a later release's entries.
+    #[serde(other)]
+    Tree,
 }
 
 impl Reading {
@@ -248,6 +275,7 @@ pub struct Summary {
     pub unreadable_s: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state_samples: Option<u64>,
+    /// The total of the busiest thread. Of several readings, it is known only from rows by thread.
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub busiest_thread_s: Option<f64>,
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]

@@ -13,7 +13,9 @@ mod time;
 
 pub use causes::Causes;
 pub use from_usage::lines_of;
-pub use lines::{Event, EventKind, Line, Reading, Start, Summary, VERSION};
+pub use lines::{
+    Event, EventKind, Line, Listed, MAX_LINE_BYTES, Reading, Start, Summary, VERSION, bounded_name,
+};
 pub use process::Process;
 pub use rounding::{round_seconds, round_thousandths};
 pub use rows::{MAX_ROWS, OTHERS, Row, RowKind, UNATTRIBUTED, tidy_rows};

@@ -166,8 +166,7 @@ pub static QUANTITIES: &[Quantity] = &[
         .totalled(SumOfKnown(|_| ()), |s, total| s.state_samples = Some(total as u64)),
     Quantity::new(Seconds)
         .in_reading("busiest_thread_s", |r| r.busiest_thread_s.into())
-        .in_summary("busiest_thread_s", |s| s.busiest_thread_s.into())
-        .totalled(SumOfKnown(|_| ()), |s, total| s.busiest_thread_s = Some(total)),
+        .in_summary("busiest_thread_s", |s| s.busiest_thread_s.into()),
     Quantity::new(Bytes)
         .in_reading("pss_bytes", |r| r.pss_bytes.into())
         .in_summary("peak_pss_bytes", |s| s.peak_pss_bytes.into())

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Causes;
-use super::lines::{is_false, is_true, yes};
+use super::lines::{bounded_name, is_false, is_true, yes};
 use super::rounding::{round_seconds, seconds};
 
 /// Rows of `by` past this many are merged into [`OTHERS`].
@@ -109,7 +109,7 @@ impl Row {
         }
         let is_ordinary = kind == RowKind::Named && RowKind::implied_by(Some(name)) == kind;
         let kind = if is_ordinary { None } else { Some(kind) };
-        Row { name: Some(name.to_owned()), kind, ..Row::default() }
+        Row { name: Some(bounded_name(name)), kind, ..Row::default() }
     }
 
     pub fn kind(&self) -> RowKind {

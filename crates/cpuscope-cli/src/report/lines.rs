@@ -4,7 +4,8 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub const MAX_LINE_BYTES: usize = 1 << 20;
+use crate::record::MAX_LINE_BYTES;
+
 const BUFFER_BYTES: usize = 1 << 16;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 

@@ -37,6 +37,7 @@ impl Session {
     ) -> Result<Session> {
         let targets = labels.iter().map(|_| TargetState::default()).collect();
         let start = Start {
+            launched: false,
             version: record::VERSION,
             time: Timestamp::now(),
             os: std::env::consts::OS.into(),

@@ -44,6 +44,7 @@ pub struct Summarizer {
     rows: RowTotals,
     memory: MemoryPeaks,
     commands: Commands,
+    latest_busiest_thread_s: Option<f64>,
 }
 
 impl Summarizer {
@@ -85,6 +86,7 @@ impl Summarizer {
                 self.incomplete_reason.clone_from(&reading.incomplete_reason);
             }
         }
+        self.latest_busiest_thread_s = reading.busiest_thread_s;
         self.rows.add(reading);
         self.memory.add(reading);
         self.commands.add_reading(reading);
@@ -130,6 +132,7 @@ impl Summarizer {
         if !self.has_mixed_intervals {
             summary.interval_s = self.first_interval_s;
         }
+        summary.busiest_thread_s = self.busiest_thread_s(&summary);
         let mean = 100.0 * summary.cpu_s / summary.duration_s;
         summary.mean_percent_of_core = mean;
         summary.peak_percent_of_core = peak.percent.max(mean);
@@ -140,6 +143,16 @@ impl Summarizer {
             summary.peak_time = Some(peak.time);
         }
         Some(summary)
+    }
+
+    /// The busiest thread of one reading need not be that of the next, so their times do not add up.
+    fn busiest_thread_s(&self, summary: &Summary) -> Option<f64> {
+        if self.readings == 1 {
+            return self.latest_busiest_thread_s;
+        }
+        summary.blocked_s?;
+        let busiest = summary.by.iter().flatten().find(|row| row.tid.is_some())?;
+        Some(busiest.cpu_s)
     }
 
     pub fn limits(&self) -> &Limits {

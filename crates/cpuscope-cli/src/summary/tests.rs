@@ -1,6 +1,7 @@
 use jiff::Timestamp;
 
 use super::*;
+use crate::record::{Causes, RowKind};
 use crate::record::{MAX_ROWS, Row};
 
 fn reading(second: i64, window_s: f64, percent: f64) -> Reading {
@@ -113,4 +114,22 @@ fn the_outline_is_bounded_and_keeps_a_spike() {
     (0..5000).for_each(|n| summarizer.add(&reading(n, 1.0, if n == 1234 { 99.0 } else { 1.0 })));
     assert_eq!(summarizer.outline().len(), 313);
     assert_eq!(summarizer.outline()[1234 / 16], Some(99.0));
+}
+
+#[test]
+fn the_busiest_thread_is_that_of_the_whole_and_not_a_sum_of_several() {
+    let busiest = |has_rows: bool| {
+        let mut summarizer = Summarizer::new(None);
+        for tid in [1, 2, 3, 1] {
+            let row = Row { cpu_s: 1.0, tid: Some(tid), ..Row::new(RowKind::Named, "worker") };
+            summarizer.add(&Reading {
+                busiest_thread_s: Some(1.0),
+                blocked_s: Some(Causes { lock: 2.0, ..Causes::default() }),
+                by: has_rows.then(|| vec![row]),
+                ..Reading::new(jiff::Timestamp::UNIX_EPOCH, "pool", 1.0, 1.0)
+            });
+        }
+        summarizer.summary().unwrap().busiest_thread_s
+    };
+    assert_eq!([busiest(true), busiest(false)], [Some(2.0), None]);
 }

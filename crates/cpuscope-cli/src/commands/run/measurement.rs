@@ -9,7 +9,7 @@ use crate::args::Detail;
 use crate::messages::{Once, say};
 use crate::output::Sink;
 use crate::output::recorder::Recorder;
-use crate::record::{Line, Summary};
+use crate::record::{Line, Start, Summary};
 use crate::sampling::{Next, Observation, OnFailure, Session};
 use crate::summary::Summarizer;
 
@@ -86,7 +86,7 @@ impl Measurement {
         command: &Launched,
         recording: &mut Recording,
     ) -> Result<()> {
-        recording.add(&Line::Start(session.start.clone()));
+        recording.add(&Line::Start(Start { launched: true, ..session.start.clone() }));
         let mut complaints = Once::default();
         let outcome = session.run(OnFailure::RetryWhileRunning(command), |round| {
             for (_, observation) in round.observations {
@@ -123,12 +123,6 @@ impl Measurement {
         let mut summary = self.summarizer.summary()?;
         summary.exit_code = Some(exit_code);
         summary.raise_memory_peaks(peak_rss_bytes.unwrap_or(0));
-        // A script would take this for the command's peak, which may be any amount higher.
-        if !summary.peak_rss_complete {
-            summary.peak_rss_bytes = None;
-            summary.peak_rss_processes = None;
-            summary.peak_rss_complete = true;
-        }
         if let Some(cause) = &self.stopped_by {
             summary.mark_stopped_early(cause);
         }

@@ -192,7 +192,7 @@ fn open_outputs(args: &Args) -> Result<(Recording, Printer)> {
     {
         return Err(Failure::usage("--output and --record name the same file").into());
     }
-    let recording = Recording::new(Recorder::open(&args.record)?);
+    let recording = Recording::new(Recorder::open(&args.record, args.commands)?);
     Ok((recording, Printer::open(args.output.as_deref(), args.format, args.rows)?))
 }
 
