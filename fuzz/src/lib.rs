@@ -13,7 +13,7 @@ mod library {
 use cpuscope_cli::args::values;
 use cpuscope_cli::report::{self, collect::Collector, reader::Reader};
 use library::decode::{
-    cgroup, cgroup_names, macos, perf_record, pid_file, proc_stat, program, wchan, windows,
+    cgroup, cgroup_names, macos, pid_file, proc_stat, program, wchan, windows,
     windows_snapshot,
 };
 use library::{error, error::Error, model, options::Source};
@@ -54,15 +54,6 @@ pub fn cgroup_files(bytes: &[u8]) {
     }
 }
 
-pub fn perf_records(bytes: &[u8]) {
-    let mut events = Vec::new();
-    perf_record::parse(bytes, &mut events);
-    assert!(events.len() <= bytes.len().div_ceil(8));
-    let mut stopwatch = model::stopwatch::Stopwatch::default();
-    for record in events {
-        let _ = stopwatch.take_in(record);
-    }
-}
 
 /// The Windows snapshot and command lines, and macOS's arguments.
 pub fn process_tables(bytes: &[u8]) {

@@ -84,7 +84,7 @@ impl CounterBuilder {
         self
     }
 
-    /// Forces a source. A tree with any source but `Auto` also does without perf events.
+    /// Forces a source.
     pub fn source(mut self, source: Source) -> Self {
         self.options.source = source;
         self

@@ -186,7 +186,7 @@ fn doctor_lists_the_working_sources_with_their_resolution() {
 #[test]
 fn doctor_says_what_is_refused_and_how_to_unlock_it() {
     let outcome = cpuscope_after("refuse perf refuse clocks", "doctor").finish().exits(0);
-    for (name, remedy) in [("perf", ""), ("tracing", "allow"), ("clock", "use procfs")] {
+    for (name, remedy) in [("perf", ""), ("clock", "use procfs")] {
         let line = diagnosis(&outcome, name);
         assert!(line.starts_with("no") && line.contains(remedy), "{line}");
     }

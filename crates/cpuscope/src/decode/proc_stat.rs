@@ -152,13 +152,6 @@ pub(crate) fn stolen_and_busy(bytes: &[u8]) -> Option<(u64, u64)> {
     Some((stolen, [user, nice, system, interrupts, soft].into_iter().fold(0, u64::saturating_add)))
 }
 
-/// The offset of a time namespace's monotonic clock in nanoseconds, from `timens_offsets`.
-pub(crate) fn monotonic_offset(offsets: &str) -> Option<i64> {
-    let mut numbers = offsets.lines().next()?.split_whitespace().skip(1).map(str::parse::<i64>);
-    let (seconds, nanoseconds) = (numbers.next()?.ok()?, numbers.next()?.ok()?);
-    seconds.checked_mul(1_000_000_000)?.checked_add(nanoseconds)
-}
-
 /// The process that a thread belongs to, from its `status` file.
 pub(crate) fn thread_group(status: &[u8]) -> Option<u32> {
     value(status, "Tgid:")?.try_into().ok()
@@ -262,7 +255,6 @@ mod tests {
         assert_eq!(schedstat(b"5000000 2000000 7\n"), Some((ms(5), ms(2))));
         assert_eq!(schedstat(b"0 0 0\n"), None);
         assert_eq!(stolen_and_busy(b"cpu  1 2 4 900 800 8 16 5 0 0\ncpu0 1"), Some((5, 31)));
-        assert_eq!(monotonic_offset("monotonic  -100  5\nboottime  0  0\n"), Some(-99_999_999_995));
         assert_eq!(thread_group(b"Name:\tTgid: 1\nTgid:\t77\nPid:\t78\n"), Some(77));
         assert_eq!(size(b"Rss:  9 kB\nPss:    3 kB\nPss_Anon: 2 kB\n", "Pss:"), Some(3072));
         assert_eq!(arguments(b"sh\0\0-c\0\0\0"), ["sh", "", "-c"]);

@@ -133,7 +133,7 @@ pub(crate) fn open(
         let (alone, warnings) =
             open(host, target, Options { descendants_beside: false, ..options })?;
         let of_tree = Options { tree: true, follow: options.follow, ..Options::default() };
-        let tree = group::open_untraced(host, target, of_tree).ok();
+        let tree = group::open(host, target, of_tree).ok();
         return Ok((Box::new(descendants::WithDescendants::new(alone, tree)), warnings));
     }
     match &target.0 {

@@ -4,7 +4,6 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Incomplete {
     Teardown,
-    Stolen,
     Matching,
     Tail,
     Unreaped,
@@ -16,7 +15,6 @@ pub(crate) enum Incomplete {
     Stray,
     BetweenTicks,
     Polling,
-    LostEvents,
     Hidden,
     Discarded,
 }
@@ -46,14 +44,12 @@ pub enum Remedy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Remedies {
     pub launch: bool,
-    pub perf: bool,
     pub cgroup: bool,
 }
 
 impl Incomplete {
-    const ALL: [Incomplete; 16] = [
+    const ALL: [Incomplete; 14] = [
         Incomplete::Teardown,
-        Incomplete::Stolen,
         Incomplete::Matching,
         Incomplete::Tail,
         Incomplete::Unreaped,
@@ -65,7 +61,6 @@ impl Incomplete {
         Incomplete::Stray,
         Incomplete::BetweenTicks,
         Incomplete::Polling,
-        Incomplete::LostEvents,
         Incomplete::Hidden,
         Incomplete::Discarded,
     ];
@@ -81,18 +76,12 @@ impl Incomplete {
     /// The cause, and those of the remedies for it that are `open`.
     pub fn explain(self, open: Remedies) -> String {
         let launch = (open.launch, "let cpuscope launch it");
-        let perf = (open.perf, "allow perf");
         let cgroup = (open.cgroup, "measure its cgroup");
         let sooner = (true, "use a shorter interval");
         let (cause, remedies): (&str, &[(bool, &str)]) = match self {
             Incomplete::Teardown => (
                 "processes exited, and macOS does not show the time that freeing their memory took",
                 &[(true, "start the command under measurement instead of attaching to it")],
-            ),
-            Incomplete::Stolen => (
-                "a hypervisor took the CPUs away while processes ran that only perf could time, \
-                 and perf cannot tell that from their own time",
-                &[cgroup],
             ),
             Incomplete::Exec => (
                 "a process called exec, at which macOS forgets the time of any children that it \
@@ -115,7 +104,7 @@ impl Incomplete {
             Incomplete::Unreaped => (
                 "children exited without being waited for, and the last of their time went with \
                  them",
-                &[launch, perf, cgroup],
+                &[launch, cgroup],
             ),
             Incomplete::LateMatches => (
                 "busy processes have come to match since the start, and are not measured",
@@ -133,19 +122,16 @@ impl Incomplete {
             Incomplete::DoubtfulOrphan => (
                 "a busy orphan was left out, since it may have come from a process that was \
                  started before the command",
-                &[(true, "start cpuscope as a new process instead of by exec"), perf],
+                &[(true, "start cpuscope as a new process instead of by exec")],
             ),
             Incomplete::Stray => (
                 "a busy process may have left the tree unseen, by a double fork",
-                &[launch, perf, (true, "keep it in the foreground")],
+                &[launch, (true, "keep it in the foreground")],
             ),
             Incomplete::Polling => (
                 "processes are found by polling here, so short-lived ones can be missed",
                 &[launch],
             ),
-            Incomplete::LostEvents => {
-                ("the tree forked or switched faster than perf could report", &[cgroup])
-            }
             Incomplete::Hidden => (
                 "a member of the tree is hidden from this user, and so are its children",
                 &[(true, "run as its user or as root")],
@@ -153,7 +139,7 @@ impl Incomplete {
             Incomplete::Discarded => (
                 "a parent ignores SIGCHLD or does not wait for its children, so the kernel discards \
                  the last of their time",
-                &[perf, cgroup],
+                &[cgroup],
             ),
         };
         let mut text = cause.to_owned();
@@ -191,8 +177,8 @@ mod tests {
 
     #[test]
     fn only_a_remedy_that_is_open_is_advised() {
-        let all = Remedies { launch: true, perf: true, cgroup: true };
-        for advice in ["cpuscope launch", "allow perf", "measure its cgroup"] {
+        let all = Remedies { launch: true, cgroup: true };
+        for advice in ["cpuscope launch", "measure its cgroup"] {
             let is_given =
                 |open| Incomplete::ALL.iter().any(|it| it.explain(open).contains(advice));
             assert!(is_given(all) && !is_given(Remedies::default()), "{advice}");

@@ -83,9 +83,8 @@ pub(crate) fn has_missed_ticks(precision: Precision, window: Window) -> bool {
 pub(crate) struct Reconciler {
     verdict: Verdict,
     cpus: u32,
-    /// Time that is in the kernel's accounts, and further time that only a tracer has seen so far.
+    /// The time that has been measured so far.
     certain: CpuTime,
-    traced_ahead: Duration,
     /// The total of a kernel's account that is only sampled.
     sampled: CpuTime,
     /// The most that exits have cost so far, which will be counted when the target ends.
@@ -96,7 +95,7 @@ pub(crate) struct Reconciler {
     tolerance: Allowance,
     /// A fork and the time that it took can show in neighbouring rounds.
     had_unseen_pids: u32,
-    had_untraced_discarder: bool,
+    had_discarder_run: bool,
 }
 
 impl Reconciler {
@@ -105,14 +104,13 @@ impl Reconciler {
             verdict: Verdict::default(),
             cpus,
             certain: CpuTime::ZERO,
-            traced_ahead: Duration::ZERO,
             sampled: CpuTime::ZERO,
             late_teardown: Duration::ZERO,
             unpublished: Duration::ZERO,
             smoother: Smoother::default(),
             tolerance: Allowance::new(TOLERATED),
             had_unseen_pids: 0,
-            had_untraced_discarder: false,
+            had_discarder_run: false,
         }
     }
 
@@ -141,26 +139,14 @@ impl Reconciler {
                 (larger, vec![Gap { reason: Incomplete::KernelTotalLost, most: Duration::MAX }])
             }
             None => {
-                let used = by_ledger + self.recover_traced_time(ledger);
-                let measured =
-                    (used.total() + ledger.traced_ahead).saturating_sub(self.traced_ahead);
-                self.smoother.take_in(ledger, measured, stretch);
-                self.traced_ahead = ledger.traced_ahead;
-                (used, self.find_gaps(ledger, evidence, stretch))
+                self.smoother.take_in(ledger, by_ledger.total(), stretch);
+                (by_ledger, self.find_gaps(ledger, evidence, stretch))
             }
         };
         self.certain += used;
         self.verdict.extra_uncertainty += evidence.counted_late;
         self.judge(&gaps, used.total());
         used.total()
-    }
-
-    /// The time that left the ledger's accounts, as far as the tracer measured it.
-    fn recover_traced_time(&mut self, ledger: &Settlement) -> CpuTime {
-        let traced: Duration = ledger.escaped.iter().map(|escaped| escaped.traced).sum();
-        self.verdict.extra_uncertainty += traced.mul_f64(ledger.stolen_share);
-        // The tracer does not tell user from system time.
-        CpuTime::split(traced, self.certain + ledger.own)
     }
 
     fn find_gaps(
@@ -190,21 +176,18 @@ impl Reconciler {
         // Could every live one be read?
         unless_shown(ledger.has_hidden_member || evidence.has_hidden_child, Incomplete::Hidden);
 
-        // Did the time of those that went arrive? First those that we never saw.
-        let discarded =
-            if ledger.has_lost_events { Incomplete::LostEvents } else { Incomplete::Discarded };
         let mut unseen_pids = 0;
-        if self.had_untraced_discarder {
+        if self.had_discarder_run {
             unseen_pids = evidence.unseen_pids;
-        } else if ledger.has_untraced_discarder {
+        } else if ledger.has_discarder_run {
             unseen_pids = evidence.unseen_pids.saturating_add(self.had_unseen_pids);
         }
         if unseen_pids > 0 {
             let most = stretch.saturating_mul(unseen_pids.min(self.cpus));
-            gaps.push(Gap { reason: discarded, most });
+            gaps.push(Gap { reason: Incomplete::Discarded, most });
         }
         self.had_unseen_pids = evidence.unseen_pids;
-        self.had_untraced_discarder = ledger.has_untraced_discarder;
+        self.had_discarder_run = ledger.has_discarder_run;
 
         for (most, reason) in [
             (evidence.left_out_children, Incomplete::Children),
@@ -217,20 +200,12 @@ impl Reconciler {
 
         for escaped in &ledger.escaped {
             let reason = match escaped.how {
-                Escape::Discarded => discarded,
+                Escape::Discarded => Incomplete::Discarded,
                 Escape::Erased => Incomplete::Exec,
-                _ if ledger.has_lost_events => Incomplete::LostEvents,
                 Escape::ReapedOutside => Incomplete::Tail,
                 Escape::Unpaid => Incomplete::Unreaped,
             };
-            gaps.push(Gap { reason, most: escaped.most_unknown });
-        }
-
-        // The stolen share is the whole machine's, and none of it may have been taken from these.
-        let traced: Duration = ledger.escaped.iter().map(|escaped| escaped.traced).sum();
-        let taken_off = traced.mul_f64(ledger.stolen_share / (1.0 - ledger.stolen_share));
-        if !taken_off.is_zero() {
-            gaps.push(Gap { reason: Incomplete::Stolen, most: taken_off });
+            gaps.push(Gap { reason, most: escaped.most });
         }
 
         if evidence.is_awaited {
@@ -260,8 +235,7 @@ impl Reconciler {
     /// Brings the published total up to date for a sample. `rounding_error` is how far the
     /// ledger's time since the last sample can be off.
     pub fn publish(&mut self, rounding_error: Duration, has_ended: bool) -> Verdict {
-        // What a tracer has measured is booked now, although a `cutime` has yet to show it.
-        let measured = self.certain.total() + self.traced_ahead;
+        let measured = self.certain.total();
         let held_back = if has_ended { Duration::ZERO } else { self.smoother.held_back() };
         let published = self.verdict.cpu;
         let new_time = measured.saturating_sub(held_back + published.total());

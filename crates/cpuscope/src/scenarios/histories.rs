@@ -17,7 +17,6 @@ const ROOT: u32 = 4;
 enum Action {
     Fork,
     Exec,
-    ExecSetId,
     Burn(u64, u64),
     Exit,
     ExitAndReap,
@@ -36,7 +35,7 @@ type Step = (Action, usize);
 /// The steps before a sample, and those in the middle of it.
 type Round = (Vec<Step>, Vec<Step>);
 
-/// In an `unruly` history, parents ignore SIGCHLD and the tracer loses sight of processes.
+/// In an `unruly` history, parents ignore SIGCHLD.
 fn history(unruly: bool) -> impl Strategy<Value = Vec<Round>> {
     let if_unruly = |action| Just(if unruly { action } else { Action::Nothing });
     let action = prop_oneof![
@@ -50,7 +49,6 @@ fn history(unruly: bool) -> impl Strategy<Value = Vec<Round>> {
         3 => Just(Action::Remove),
         1 => Just(Action::BecomeSubreaper),
         1 => if_unruly(Action::IgnoreSigchld),
-        1 => if_unruly(Action::ExecSetId),
         4 => Just(Action::Nothing),
     ];
     let steps = |most| prop::collection::vec((action.clone(), 0usize..1000), 0..most);
@@ -89,7 +87,6 @@ fn perform(world: &mut World, (action, choice): Step) {
         }
         Action::Fork if world.processes.len() < 14 => _ = world.fork(pid),
         Action::Exec => world.exec(pid, ["cc", "as", "ld"][choice % 3]),
-        Action::ExecSetId => world.exec_set_id(pid, "sudo"),
         Action::Burn(user, system) => world.burn(pid, cpu(user, system)),
         Action::ExitAndReap if !is_the_monitors => world.exit_and_reap(pid),
         Action::Exit | Action::ExitAndReap => world.exit(pid),
@@ -123,26 +120,22 @@ struct Setting {
     way: Way,
     os: Os,
     source: Source,
-    has_tracer: bool,
-    is_tracer_late: bool,
     tells_new_pids: bool,
 }
 
 fn setting(ways: &'static [Way]) -> impl Strategy<Value = Setting> {
-    let choices = (prop::sample::select(ways), any::<[bool; 3]>());
-    choices.prop_map(|(way, [has_tracer, is_tracer_late, tells_new_pids])| Setting {
+    let choices = (prop::sample::select(ways), any::<bool>());
+    choices.prop_map(|(way, tells_new_pids)| Setting {
         way,
         os: if way == Way::Job { Os::Windows } else { Os::Linux },
         source: Source::Auto,
-        has_tracer,
-        is_tracer_late,
         tells_new_pids,
     })
 }
 
-/// Neither macOS nor Windows has a tracer, or tells of new PIDs.
+/// Neither macOS nor Windows tells of new PIDs.
 fn setting_on(os: Os, ways: &'static [Way]) -> impl Strategy<Value = Setting> {
-    setting(ways).prop_map(move |it| Setting { os, has_tracer: false, tells_new_pids: false, ..it })
+    setting(ways).prop_map(move |it| Setting { os, tells_new_pids: false, ..it })
 }
 
 /// The same history with a sample after each process begins to ignore SIGCHLD. On macOS nothing
@@ -161,8 +154,6 @@ fn with_discarders_seen(rounds: Vec<Round>) -> Vec<Round> {
 fn start(machine: &Machine, setting: Setting, prepare: impl FnOnce(&mut World)) -> Counter {
     let mut world = machine.world();
     world.highest_pid = 18;
-    world.allows_tracing = setting.has_tracer;
-    world.trace.is_late = setting.is_tracer_late;
     world.tells_new_pids = setting.tells_new_pids;
     world.os = setting.os;
     world.monitor = world.spawn(INIT, "cpuscope", 0);
@@ -215,8 +206,8 @@ fn play(
     let reapers = || machine.world().processes.values().filter(|it| it.info.reap_mark > 0).count();
     for (before, during) in rounds.into_iter().flat_map(|round| [round, Round::default()]) {
         let reapers_before = reapers();
-        if setting.has_tracer || setting.tells_new_pids {
-            // Both know processes only by PID, and so rely on none being reused within a round.
+        if setting.tells_new_pids {
+            // The watch on births knows only PIDs, and so relies on none being reused within a round.
             let mut world = machine.world();
             world.highest_pid = 1000;
             world.reserved = world.processes.keys().copied().collect();
@@ -254,9 +245,6 @@ fn play(
         }
     }
 }
-
-/// A tracer's time for an exit that it only half sees can be too high by this little.
-const NEARLY: Duration = Duration::from_micros(1);
 
 proptest! {
     #![proptest_config(seeded(300))]
@@ -311,7 +299,7 @@ proptest! {
         setting in setting(&BY_LEDGER),
         tick in prop::sample::select(vec![0, 10]),
     ) {
-        play(rounds, setting, |world| world.tick = ms(tick), |it| it.counted <= it.truth + NEARLY);
+        play(rounds, setting, |world| world.tick = ms(tick), |it| it.counted <= it.truth);
     }
 
     #[test]
@@ -320,48 +308,18 @@ proptest! {
         setting in setting(&BY_LEDGER),
     ) {
         play(step_by_step(rounds), setting, |_| (), |it| {
-            it.is_flagged || !it.is_calm || it.counted.abs_diff(it.truth) <= NEARLY
+            it.is_flagged || !it.is_calm || it.counted == it.truth
         });
     }
 
-    /// The tracer's clock is 5% slow or fast, and each exit costs a little that it does not see.
-    #[test]
-    fn an_inexact_tracer_changes_no_total_that_the_kernel_has(
-        rounds in history(false),
-        setting in setting(&CONTAINED),
-        error in prop::sample::select(vec![-50, 50]),
-    ) {
-        let prepare = |world: &mut World| {
-            world.trace.error = error;
-            world.trace.exit_time = Duration::from_micros(200);
-        };
-        play(rounds, Setting { has_tracer: true, ..setting }, prepare, |it| {
-            !it.is_calm || (it.counted.abs_diff(it.truth) <= it.truth / 1000 + ms(1) && !it.is_flagged)
-        });
-    }
 
-    #[test]
-    fn a_launched_tree_with_a_tracer_loses_nothing_in_silence(
-        rounds in history(true),
-        setting in setting(&[Way::Launched]),
-    ) {
-        let is_set_id = |step: &Step| matches!(step.0, Action::ExecSetId);
-        let mut rounds = rounds;
-        for (before, during) in &mut rounds {
-            before.retain(|step| !is_set_id(step));
-            during.retain(|step| !is_set_id(step));
-        }
-        play(rounds, Setting { has_tracer: true, ..setting }, |_| (), |it| {
-            !it.is_calm || it.counted.abs_diff(it.truth) <= NEARLY || it.is_flagged
-        });
-    }
 
     #[test]
     fn on_macos_no_time_is_invented(
         rounds in history(true),
         setting in setting_on(Os::Mac, &[Way::Attached, Way::Launched]),
     ) {
-        play(with_discarders_seen(rounds), setting, |_| (), |it| it.counted <= it.truth + NEARLY);
+        play(with_discarders_seen(rounds), setting, |_| (), |it| it.counted <= it.truth);
     }
 
     /// All that a complete reading may lack is the end of one exit.
@@ -371,7 +329,7 @@ proptest! {
         setting in setting_on(Os::Mac, &[Way::Attached, Way::Launched]),
     ) {
         play(step_by_step(rounds), setting, |_| (), |it| {
-            it.is_flagged_lately || !it.is_calm || it.error <= TEARDOWN + NEARLY
+            it.is_flagged_lately || !it.is_calm || it.error <= TEARDOWN
         });
     }
 
@@ -382,7 +340,7 @@ proptest! {
         source in prop::sample::select(vec![Source::Auto, Source::Cycles]),
     ) {
         play(rounds, Setting { source, ..setting }, World::become_windows, |it| {
-            let is_invented = source == Source::Cycles && it.counted > it.truth + NEARLY;
+            let is_invented = source == Source::Cycles && it.counted > it.truth;
             !is_invented && (it.is_flagged_lately || !it.is_calm || it.error.is_zero())
         });
     }

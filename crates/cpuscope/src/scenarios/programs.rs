@@ -10,13 +10,12 @@ use std::time::Duration;
 /// The monitor is process 2, and the PIDs of what it launches follow.
 const MAKE: u32 = 3;
 
-pub(super) fn machine(has_tracer: bool) -> Machine {
+pub(super) fn machine() -> Machine {
     let machine = Machine::new();
     let mut world = machine.world();
     world.tick = ms(10);
     world.tells_new_pids = true;
     world.is_quick = true;
-    world.allows_tracing = has_tracer;
     world.monitor = world.spawn(INIT, "cpuscope", 0);
     drop(world);
     machine
@@ -64,24 +63,22 @@ fn is_count_complete(readings: &[Usage]) -> bool {
 
 #[test]
 fn polling_names_and_counts_every_child_that_outlives_a_tick_and_marks_its_estimates() {
-    for has_tracer in [false, true] {
-        let machine = machine(has_tracer);
-        let mut counter = launch(&machine, Launcher::new());
-        build(&machine, 50, Duration::from_micros(21_300));
-        let readings = readings(&mut counter);
-        let (cc, truth) = (program(&readings, Some("cc")), machine.world().truth);
-        assert_eq!(readings.iter().map(Usage::cpu_time).sum::<Duration>(), truth);
-        assert!(cc.time - cc.estimated > truth.mul_f64(0.88) && cc.time <= truth, "{cc:?}");
-        assert_eq!((cc.estimated.is_zero(), cc.started), (has_tracer, 50), "{cc:?}");
-        assert!(is_count_complete(&readings) && readings.iter().all(Usage::is_complete));
-        assert!(program(&readings, None).time < truth / 50, "{readings:?}");
-    }
+    let machine = machine();
+    let mut counter = launch(&machine, Launcher::new());
+    build(&machine, 50, Duration::from_micros(21_300));
+    let readings = readings(&mut counter);
+    let (cc, truth) = (program(&readings, Some("cc")), machine.world().truth);
+    assert_eq!(readings.iter().map(Usage::cpu_time).sum::<Duration>(), truth);
+    assert!(cc.time - cc.estimated > truth.mul_f64(0.88) && cc.time <= truth, "{cc:?}");
+    assert_eq!((cc.estimated.is_zero(), cc.started), (false, 50), "{cc:?}");
+    assert!(is_count_complete(&readings) && readings.iter().all(Usage::is_complete));
+    assert!(program(&readings, None).time < truth / 50, "{readings:?}");
 }
 
 #[test]
 fn a_serial_build_is_read_near_100_percent() {
     for life in [700, 6_100, 21_300].map(Duration::from_micros) {
-        let machine = machine(false);
+        let machine = machine();
         let mut counter = launch(&machine, Launcher::new());
         build(&machine, (ms(1500).as_micros() / life.as_micros()) as u32, life);
         let readings = readings(&mut counter);
@@ -95,7 +92,7 @@ fn a_serial_build_is_read_near_100_percent() {
 
 #[test]
 fn children_too_brief_to_poll_go_to_their_reaper_and_the_count_is_marked_low() {
-    let machine = machine(false);
+    let machine = machine();
     let mut counter = launch(&machine, Launcher::new());
     build(&machine, 400, Duration::from_micros(700));
     let readings = readings(&mut counter);
@@ -108,27 +105,24 @@ fn children_too_brief_to_poll_go_to_their_reaper_and_the_count_is_marked_low() {
 
 #[test]
 fn time_before_an_exec_belongs_to_the_program_before_it() {
-    for has_tracer in [false, true] {
-        let machine = machine(has_tracer);
-        let mut counter = launch(&machine, Launcher::new().commands(true));
-        machine.later(ms(1), |world| _ = world.spawn(MAKE, "wrapper", 1));
-        machine.later(ms(62), |world| {
-            world.exec(MAKE + 1, "sleep");
-            world.get(MAKE + 1).cores = 0;
-        });
-        machine.later(ms(300), |world| world.exit_and_reap(MAKE + 1));
-        machine.later(ms(301), |world| world.exit(MAKE));
-        let readings = readings(&mut counter);
-        assert!(program(&readings, Some("wrapper")).time >= ms(58), "{readings:?}");
-        assert!(program(&readings, Some("sleep")).time < ms(3), "{readings:?}");
+    let machine = machine();
+    let mut counter = launch(&machine, Launcher::new().commands(true));
+    machine.later(ms(1), |world| _ = world.spawn(MAKE, "wrapper", 1));
+    machine.later(ms(62), |world| {
+        world.exec(MAKE + 1, "sleep");
+        world.get(MAKE + 1).cores = 0;
+    });
+    machine.later(ms(300), |world| world.exit_and_reap(MAKE + 1));
+    machine.later(ms(301), |world| world.exit(MAKE));
+    let readings = readings(&mut counter);
+    assert!(program(&readings, Some("wrapper")).time >= ms(58), "{readings:?}");
+    assert!(program(&readings, Some("sleep")).time < ms(3), "{readings:?}");
 
-        let runs: Vec<&ProgramRun> = readings.iter().flat_map(Usage::ended_runs).collect();
-        let seen: Vec<_> =
-            runs.iter().map(|run| (run.name(), run.pid(), run.parent_pid())).collect();
-        assert_eq!(seen, [("wrapper", 4, MAKE), ("sleep", 4, MAKE), ("make", MAKE, 2)]);
-        assert_eq!(runs[0].command().unwrap(), ["wrapper", "file-4"]);
-        assert_eq!(runs[0].end(), Some(runs[1].start()));
-    }
+    let runs: Vec<&ProgramRun> = readings.iter().flat_map(Usage::ended_runs).collect();
+    let seen: Vec<_> = runs.iter().map(|run| (run.name(), run.pid(), run.parent_pid())).collect();
+    assert_eq!(seen, [("wrapper", 4, MAKE), ("sleep", 4, MAKE), ("make", MAKE, 2)]);
+    assert_eq!(runs[0].command().unwrap(), ["wrapper", "file-4"]);
+    assert_eq!(runs[0].end(), Some(runs[1].start()));
 }
 
 #[test]
@@ -138,7 +132,7 @@ fn unseen_children_go_to_the_program_that_reaped_them_and_not_to_the_one_after_a
         world.burn(child, cpu(milliseconds, 0));
         world.exit_and_reap(child);
     };
-    let machine = machine(false);
+    let machine = machine();
     let mut counter = launch(&machine, Launcher::new());
     machine.later(ms(1), |world| _ = world.spawn(MAKE, "wrapper", 0));
     machine.later(ms(62), move |world| {
@@ -156,7 +150,7 @@ fn unseen_children_go_to_the_program_that_reaped_them_and_not_to_the_one_after_a
 
 #[test]
 fn a_busy_process_that_exits_between_two_lists_is_given_an_estimate_of_its_last_stretch() {
-    let machine = machine(false);
+    let machine = machine();
     let shell = machine.world().spawn(INIT, "sh", 0);
     let sleeper = machine.world().spawn(shell, "sleep", 0);
     let mut counter = machine.build(Target::every_process().counter().by(By::Program)).unwrap();
@@ -176,7 +170,7 @@ fn a_busy_process_that_exits_between_two_lists_is_given_an_estimate_of_its_last_
 #[test]
 fn no_arguments_are_kept_unless_they_are_asked_for() {
     for commands in [false, true] {
-        let machine = machine(false);
+        let machine = machine();
         let mut counter = launch(&machine, Launcher::new().commands(commands));
         machine.later(ms(1), |world| _ = world.spawn(MAKE, "daemon", 1));
         machine.later(ms(50), |world| world.exit(MAKE));
@@ -188,21 +182,19 @@ fn no_arguments_are_kept_unless_they_are_asked_for() {
 
 #[test]
 fn a_fork_on_its_way_to_exec_is_not_a_run_of_its_parents_program() {
-    for has_tracer in [false, true] {
-        let machine = machine(has_tracer);
-        let mut counter = launch(&machine, Launcher::new());
-        machine.later(ms(1), |world| _ = world.fork(MAKE));
-        machine.later(ms(30), |world| world.exec(MAKE + 1, "cc"));
-        machine.later(ms(60), |world| world.exit_and_reap(MAKE + 1));
-        machine.later(ms(61), |world| world.exit(MAKE));
-        let readings = readings(&mut counter);
-        assert_eq!(["make", "cc"].map(|name| program(&readings, Some(name)).started), [1, 1]);
-    }
+    let machine = machine();
+    let mut counter = launch(&machine, Launcher::new());
+    machine.later(ms(1), |world| _ = world.fork(MAKE));
+    machine.later(ms(30), |world| world.exec(MAKE + 1, "cc"));
+    machine.later(ms(60), |world| world.exit_and_reap(MAKE + 1));
+    machine.later(ms(61), |world| world.exit(MAKE));
+    let readings = readings(&mut counter);
+    assert_eq!(["make", "cc"].map(|name| program(&readings, Some(name)).started), [1, 1]);
 }
 
 #[test]
 fn a_daemon_beside_the_command_counts_for_as_long_as_that_runs() {
-    let machine = machine(false);
+    let machine = machine();
     let daemon = machine.world().spawn(INIT, "sccache", 1);
     machine.world().burn(daemon, cpu(9000, 0));
     let mut counter =
@@ -216,10 +208,11 @@ fn a_daemon_beside_the_command_counts_for_as_long_as_that_runs() {
 }
 
 #[test]
-fn what_a_daemon_uses_while_the_launch_is_prepared_is_not_counted() {
-    let machine = machine(true);
-    machine.world().trace.start_time = ms(30);
+fn what_a_daemon_used_before_the_launch_is_not_counted() {
+    let machine = machine();
     let daemon = machine.world().spawn(INIT, "sccache", 1);
+    let _earlier = machine.build(Counter::builder(daemon).tree(true)).unwrap();
+    machine.world().pass(ms(30));
     let mut counter = launch(&machine, Launcher::new().also(Target::pid(daemon)));
     machine.world().get(daemon + 1).cores = 0;
     machine.later(ms(5), move |world| world.exit(daemon + 1));
@@ -234,8 +227,8 @@ fn the_orphan_of_an_earlier_child_of_ours_is_never_charged_to_the_command() {
         world.spawn(middle, "burner", 1);
         world.exit_and_reap(middle);
     };
-    for (has_tracer, is_command_busy) in [(false, false), (false, true), (true, true)] {
-        let machine = machine(has_tracer);
+    for is_command_busy in [false, true] {
+        let machine = machine();
         let job = machine.world().spawn(2, "job", 0);
         let mut counter = launch(&machine, Launcher::new());
         machine.world().get(job + 1).cores = is_command_busy.into();
@@ -243,59 +236,13 @@ fn the_orphan_of_an_earlier_child_of_ours_is_never_charged_to_the_command() {
         machine.later(ms(300), move |world| world.exit(job + 1));
         let readings = readings(&mut counter);
         assert_eq!(readings.iter().map(Usage::cpu_time).sum::<Duration>(), machine.world().truth);
-        let is_in_doubt = is_command_busy && !has_tracer;
-        assert_eq!(readings.iter().all(Usage::is_complete), !is_in_doubt, "{readings:?}");
-    }
-}
-
-#[test]
-fn a_tracer_that_costs_more_than_it_gives_is_rested_unless_it_is_the_only_witness() {
-    for discards in [false, true] {
-        let machine = machine(true);
-        let mut counter = launch(&machine, Launcher::new());
-        machine.world().get(MAKE).info.ignores_sigchld = discards;
-        for number in 0..3 {
-            machine.later(ms(10) * (number + 1), |world| {
-                let child = world.spawn(MAKE, "true", 0);
-                world.burn(child, cpu(1, 0));
-                world.exit_and_reap(child);
-                world.trace.overhead = ms(50);
-            });
-        }
-        let usage = counter.next_usage(ms(100)).unwrap();
-        assert_eq!(program(&[usage], Some("true")).started, if discards { 3 } else { 1 });
-    }
-}
-
-#[test]
-fn time_that_only_a_tracer_saw_is_flagged_if_much_was_taken_off_for_a_hypervisor() {
-    for (stolen_share, discards) in [(0.01, true), (0.25, true), (0.25, false)] {
-        let machine = machine(true);
-        machine.world().trace.stolen_share = Some(stolen_share);
-        let mut counter = launch(&machine, Launcher::new());
-        machine.world().get(MAKE).info.ignores_sigchld = discards;
-        for number in 0..40 {
-            machine.later(ms(10) * (number + 1), |world| {
-                let child = world.spawn(MAKE, "cc", 0);
-                world.burn(child, cpu(10, 0));
-                world.exit_and_reap(child);
-            });
-        }
-        machine.later(ms(450), |world| world.exit(MAKE));
-        let readings = readings(&mut counter);
-        let counted: Duration = readings.iter().map(Usage::cpu_time).sum();
-        let reason = readings.iter().find_map(Usage::incomplete_reason);
-        if discards && stolen_share > 0.02 {
-            assert!(reason.is_some_and(|it| it.contains("hypervisor")), "{readings:?}");
-        } else {
-            assert!(reason.is_none() && counted.abs_diff(ms(400)) <= ms(8), "{readings:?}");
-        }
+        assert_eq!(readings.iter().all(Usage::is_complete), !is_command_busy, "{readings:?}");
     }
 }
 
 #[test]
 fn a_quiet_attached_tree_is_soon_read_only_at_its_readings() {
-    let machine = machine(false);
+    let machine = machine();
     let root = machine.world().spawn(INIT, "server", 1);
     let mut counter = machine.build(Counter::builder(root).tree(true).by(By::Program)).unwrap();
     (0..3).for_each(|_| _ = counter.next_usage(ms(1000)).unwrap());
@@ -306,7 +253,7 @@ fn a_quiet_attached_tree_is_soon_read_only_at_its_readings() {
 
 #[test]
 fn in_a_large_tree_polls_pass_over_the_idle_members_and_still_name_the_children() {
-    let machine = machine(false);
+    let machine = machine();
     let root = machine.world().spawn(INIT, "server", 0);
     (0..200).for_each(|_| _ = machine.world().fork(root));
     let mut counter = machine.build(Counter::builder(root).tree(true).by(By::Program)).unwrap();
@@ -323,7 +270,7 @@ fn in_a_large_tree_polls_pass_over_the_idle_members_and_still_name_the_children(
 
 #[test]
 fn the_end_of_a_command_is_noticed_at_once_however_many_processes_it_leaves() {
-    let machine = machine(false);
+    let machine = machine();
     let mut counter = launch(&machine, Launcher::new());
     for _ in 0..100 {
         machine.world().spawn(MAKE, "worker", 0);

@@ -23,7 +23,7 @@ fn compilers(usage: &Usage) -> &Row {
 
 #[test]
 fn a_total_has_all_the_time_and_counts_each_process_once() {
-    let machine = machine(true);
+    let machine = machine();
     let mut counter = launch(&machine, Launcher::new().commands(true));
     // Each child spans two or three readings.
     build(&machine, 7, ms(170));
@@ -38,7 +38,7 @@ fn a_total_has_all_the_time_and_counts_each_process_once() {
 
 #[test]
 fn a_total_keeps_the_doubts_of_any_of_its_readings() {
-    let machine = machine(false);
+    let machine = machine();
     let mut counter = launch(&machine, Launcher::new());
     build(&machine, 2, ms(170));
     let mut parts = readings(&mut counter);
@@ -61,7 +61,7 @@ fn a_total_keeps_the_doubts_of_any_of_its_readings() {
 
 #[test]
 fn a_caller_that_sleeps_by_itself_sees_short_lived_children_too() {
-    let machine = machine(false);
+    let machine = machine();
     let mut counter = launch(&machine, Launcher::new());
     let mut parts: Vec<Usage> = Vec::new();
     for _ in 0..10 {
@@ -82,7 +82,7 @@ fn a_caller_that_sleeps_by_itself_sees_short_lived_children_too() {
 
 #[test]
 fn a_difference_of_samples_says_that_it_has_no_rows() {
-    let machine = machine(false);
+    let machine = machine();
     let mut counter = launch(&machine, Launcher::new());
     machine.world().spawn(3, "cc", 1);
     let before = counter.sample().unwrap();

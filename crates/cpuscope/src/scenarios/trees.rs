@@ -40,19 +40,12 @@ fn double_fork(world: &mut World, root: u32) -> u32 {
 }
 
 #[test]
-fn children_too_short_to_be_seen_are_counted_and_with_a_tracer_named() {
-    for tracing in [false, true] {
-        let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = tracing);
-        short_children(&mut machine.world(), root, 20);
-        let usage = machine.read_after(ms(300), &mut counter).unwrap();
-        assert_eq!((millis(&usage), usage.is_complete()), (100, true));
-        if tracing {
-            assert_eq!(row(&usage, Some("cc")), (100, Some(20)));
-        } else {
-            assert_eq!(row(&usage, Some("(children of make)")), (100, None));
-        }
-        assert_eq!(usage.perf_refusal().is_some(), !tracing);
-    }
+fn children_too_short_to_be_seen_are_counted_under_their_parent() {
+    let (machine, root, mut counter) = tree(|_, _| ());
+    short_children(&mut machine.world(), root, 20);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.is_complete()), (100, true));
+    assert_eq!(row(&usage, Some("(children of make)")), (100, None));
 }
 
 #[test]
@@ -84,12 +77,7 @@ fn an_orphan_stays_a_member_and_its_lost_last_stretch_is_flagged() {
 }
 
 #[test]
-fn a_double_fork_is_counted_if_a_tracer_or_its_session_shows_it_and_else_flagged() {
-    let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
-    double_fork(&mut machine.world(), root);
-    let usage = machine.read_after(ms(300), &mut counter).unwrap();
-    assert_eq!((millis(&usage), usage.incomplete), (300, None));
-
+fn a_double_fork_is_counted_if_its_session_shows_it_and_else_flagged() {
     let (machine, root, mut counter) = tree(|world, root| world.get(root).info.session = root);
     let middle = machine.world().fork(root);
     machine.world().spawn(middle, "daemon", 1);
@@ -137,72 +125,17 @@ fn a_new_sibling_of_the_root_is_neither_counted_nor_suspected() {
 }
 
 #[test]
-fn discarded_children_are_counted_with_a_tracer_and_flagged_without() {
-    for (tracing, openly) in [(true, true), (true, false), (false, true)] {
-        let (machine, root, mut counter) = tree(|world, root| {
-            world.allows_tracing = tracing;
-            (world.get(root).info.ignores_sigchld, world.get(root).no_child_wait) =
-                (openly, !openly);
-        });
-        short_children(&mut machine.world(), root, 20);
-        let usage = machine.read_after(ms(300), &mut counter).unwrap();
-        let expected = if tracing { (100, None) } else { (0, Some(Incomplete::Discarded)) };
-        assert_eq!((millis(&usage), usage.incomplete), expected);
-    }
-}
-
-#[test]
-fn lost_events_are_flagged_where_time_may_have_gone_with_them() {
-    let miss_after = |story: fn(&mut World, u32), is_heard: bool| {
-        let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
-        story(&mut machine.world(), root);
-        if is_heard {
-            machine.world().trace.report_loss();
-        } else {
-            machine.world().trace.overflow();
-        }
-        machine.read_after(ms(300), &mut counter).unwrap().incomplete
-    };
-    assert_eq!(miss_after(|world, root| short_children(world, root, 5), false), None);
-    assert_eq!(
-        miss_after(|world, root| _ = double_fork(world, root), false),
-        Some(Incomplete::Stray)
-    );
-    let discarded = |world: &mut World, root| {
-        world.get(root).info.ignores_sigchld = true;
-        short_children(world, root, 5);
-    };
-    assert_eq!(miss_after(discarded, false), Some(Incomplete::LostEvents));
-    let brief_orphan = |world: &mut World, root| {
-        let daemon = double_fork(world, root);
-        world.exit_and_reap(daemon);
-    };
-    assert_eq!(miss_after(brief_orphan, true), None, "all of it was reported before the loss");
-}
-
-#[test]
-fn a_tracer_that_cannot_keep_up_rests_for_ten_seconds_and_no_time_is_lost() {
-    let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
-    let mut is_named = |is_lossy: bool| {
-        let child = machine.world().spawn(root, "cc", 0);
-        machine.world().burn(child, cpu(100, 0));
-        machine.world().exit_and_reap(child);
-        if is_lossy {
-            machine.world().trace.report_loss();
-        }
-        let usage = machine.read_after(ms(1000), &mut counter).unwrap();
-        assert_eq!((millis(&usage), usage.is_complete()), (100, true));
-        usage.rows().iter().any(|row| row.name() == Some("cc"))
-    };
-    (0..7).for_each(|_| _ = is_named(true));
-    assert!(is_named(false));
-    (0..8).for_each(|_| _ = is_named(true));
-    assert_eq!((0..20).position(|_| is_named(false)), Some(10));
+fn discarded_children_are_flagged() {
+    let (machine, root, mut counter) =
+        tree(|world, root| world.get(root).info.ignores_sigchld = true);
+    short_children(&mut machine.world(), root, 20);
+    let usage = machine.read_after(ms(300), &mut counter).unwrap();
+    assert_eq!((millis(&usage), usage.incomplete), (0, Some(Incomplete::Discarded)));
 }
 
 #[test]
 fn a_member_that_becomes_hidden_is_flagged() {
-    let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
+    let (machine, root, mut counter) = tree(|_, _| ());
     let child = machine.world().spawn(root, "sudo", 1);
     assert_eq!(machine.read_after(ms(300), &mut counter).unwrap().incomplete, None);
     machine.world().get(child).hidden = true;
@@ -275,23 +208,6 @@ fn the_rest_of_the_roots_pipeline_and_its_children_are_not_counted() {
 }
 
 #[test]
-fn a_traced_child_that_nobody_in_the_tree_waits_for_is_counted() {
-    let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
-    let mut world = machine.world();
-    let careless = world.fork(root);
-    let child = world.fork(careless);
-    world.burn(careless, cpu(10, 0));
-    world.burn(child, cpu(200, 0));
-    world.exit(child);
-    world.exit_and_reap(careless);
-    world.credit(child);
-    world.finish_reaps(INIT);
-    drop(world);
-    let usage = machine.read_after(ms(300), &mut counter).unwrap();
-    assert!((200..=210).contains(&millis(&usage)), "{usage:?}");
-}
-
-#[test]
 fn a_zombie_that_another_counter_has_seen_counts_once_while_it_is_being_reaped() {
     let (machine, root, mut counter) = tree(|_, _| ());
     let child = machine.world().spawn(root, "cc", 0);
@@ -305,8 +221,7 @@ fn a_zombie_that_another_counter_has_seen_counts_once_while_it_is_being_reaped()
 
 #[test]
 fn a_zombie_whose_discarded_parent_leaves_it_to_a_subreaper_counts_once() {
-    let (machine, root, mut counter) =
-        tree(|world, root| (world.allows_tracing, world.get(root).subreaper) = (true, true));
+    let (machine, root, mut counter) = tree(|world, root| world.get(root).subreaper = true);
     let server = machine.world().spawn(root, "server", 0);
     machine.world().get(server).info.ignores_sigchld = true;
     machine.read_after(ms(300), &mut counter).unwrap();
@@ -320,18 +235,7 @@ fn a_zombie_whose_discarded_parent_leaves_it_to_a_subreaper_counts_once() {
     world.finish_reaps(root);
     drop(world);
     let usage = machine.read_after(ms(300), &mut counter).unwrap();
-    assert_eq!((millis(&usage), row(&usage, Some("cc")).0), (250, 250));
-}
-
-#[test]
-fn a_tracer_that_is_detached_by_a_set_id_exec_no_longer_vouches_for_the_tree() {
-    let (machine, root, mut counter) = tree(|world, _| world.allows_tracing = true);
-    let child = machine.world().fork(root);
-    machine.world().exec_set_id(child, "screen");
-    double_fork(&mut machine.world(), child);
-    machine.world().exit_and_reap(child);
-    let usage = machine.read_after(ms(300), &mut counter).unwrap();
-    assert_eq!(usage.incomplete, Some(Incomplete::Stray));
+    assert_eq!(millis(&usage), 250);
 }
 
 #[test]

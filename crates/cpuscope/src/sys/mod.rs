@@ -27,7 +27,6 @@ use crate::model::ledger::ChildTimes;
 use crate::model::process::{Inspect, ProcessId};
 use crate::model::schedule::Tick;
 use crate::model::threads::ThreadTimes;
-use crate::model::trace::TraceEvent;
 use crate::model::why::Limit;
 use crate::{Check, Source};
 use std::path::{Path, PathBuf};
@@ -193,11 +192,6 @@ pub(crate) trait System: Send + Sync {
     /// The time for which the CPUs have been busy with anything at all, summed over them.
     fn busy_time(&self) -> Option<Duration> {
         None
-    }
-
-    /// A source of fork, exec and exit events. The error says how to get one, if there is a way.
-    fn tracer(&self) -> Result<Box<dyn Tracer>> {
-        Err(Error::unsupported("this OS has no process events"))
     }
 
     /// Starts `command`. Nothing may fail once it runs. With `relay_signals`, this process
@@ -419,39 +413,6 @@ pub(crate) trait KernelGroup: Send + Sync {
     }
 
     fn members(&mut self) -> Result<Vec<u32>>;
-}
-
-/// Reports the births, names and times of the descendants of the processes it is attached to.
-pub(crate) trait Tracer: Send + Sync {
-    /// Follows the children that any thread of `pid` starts from now on.
-    fn attach(&mut self, pid: u32) -> Result<()>;
-
-    /// Follows the children that the calling thread starts from now on.
-    fn attach_to_caller(&mut self) -> Result<()>;
-
-    /// Attaching costs descriptors and locked memory, so a big tree gets it only where it counts.
-    fn most_attached_at_once(&self) -> usize;
-
-    /// What has happened since the last call, in order. A birth may show in the process table a
-    /// moment before it is here, but an exit is here before the process can be reaped.
-    fn drain(&mut self) -> Vec<TraceEvent>;
-
-    /// The CPU time of a live process up to the latest drain, if all of it has been timed.
-    fn time_so_far(&self, pid: u32) -> Option<Duration>;
-
-    /// About how much CPU time being traced has cost the processes since the last call.
-    fn take_overhead(&mut self) -> Duration;
-
-    /// Whether the latest drain found so much that the next had better come soon.
-    fn is_filling(&self) -> bool {
-        false
-    }
-
-    /// The part of the machine's recent busy time for which a hypervisor had the
-    /// CPUs, from 0 to 1. A tracer's clocks run on through it.
-    fn stolen_share(&mut self) -> f64 {
-        0.0
-    }
 }
 
 pub(crate) struct Launch {

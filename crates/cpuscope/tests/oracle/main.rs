@@ -5,7 +5,7 @@
 //! | --- | --- | --- |
 //! | `CPUSCOPE_ORACLE_TREES` | how many seeds to run in each mode. With 1, the readings are shown | 28 |
 //! | `CPUSCOPE_ORACLE_SEED` | the first seed | 0 |
-//! | `CPUSCOPE_ORACLE_MODES` | parts of the names of modes, such as `launched,polled-user` | all |
+//! | `CPUSCOPE_ORACLE_MODES` | parts of the names of modes, such as `launched,attached-user` | all |
 //! | `CPUSCOPE_ORACLE_JOBS` | how many trees run at once | 4 |
 //! | `CPUSCOPE_ORACLE_STEPS` | workload steps to run instead of a seed's, to cut a failing tree down | |
 

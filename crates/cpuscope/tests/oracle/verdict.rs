@@ -18,11 +18,8 @@ enum When {
 }
 
 /// The losses that leave no trace, and so may be missing from a total that says it is complete.
-fn traceless_losses(tree: &Tree, mode: Mode) -> &'static [(Hazard, When)] {
-    // perf stops following a process that runs such a program.
-    let is_perf_silenced =
-        tree.shapes.contains("set-id exec") || tree.shapes.contains("execute-only exec");
-    if mode.launched || (mode.perf && !is_perf_silenced) {
+fn traceless_losses(mode: Mode) -> &'static [(Hazard, When)] {
+    if mode.launched {
         return &[];
     }
     &[
@@ -35,7 +32,7 @@ fn traceless_losses(tree: &Tree, mode: Mode) -> &'static [(Hazard, When)] {
 /// The CPU time of `tree` that is in such losses.
 pub fn excused(tree: &Tree, mode: Mode, outcome: &Outcome) -> Duration {
     let longest_window = outcome.readings.iter().map(|reading| reading.elapsed).max().unwrap();
-    let losses = traceless_losses(tree, mode);
+    let losses = traceless_losses(mode);
     tree.steps.time_at_risk(|risk| {
         let can_be_unseen = risk.visible_for <= longest_window;
         losses.contains(&(risk.hazard, When::Always))
@@ -54,7 +51,7 @@ pub enum Fault {
 
 pub fn faults(tree: &Tree, mode: Mode, outcome: &Outcome) -> Vec<Fault> {
     let mut faults = Vec::new();
-    if outcome.is_over(mode) {
+    if outcome.is_over() {
         faults.push(Fault::OverTheTruth);
     }
 
@@ -67,7 +64,7 @@ pub fn faults(tree: &Tree, mode: Mode, outcome: &Outcome) -> Vec<Fault> {
         } else if missing > uncertainty + TRUTH_SLACK + EXIT_TAIL * (tree.steps.processes + 1) {
             faults.push(Fault::UncertaintyTooSmall);
         }
-    } else if tree.is_ordinary && !outcome.is_flagged_for_stolen_time() {
+    } else if tree.is_ordinary {
         faults.push(Fault::OrdinaryButFlagged);
     }
 

@@ -2,9 +2,7 @@
 
 use crate::support::*;
 use crate::trial::{Mode, Outcome, Stage};
-use cpuscope::Target;
 use std::time::Duration;
-use workload::{Cgroup, Load};
 
 const INTERVAL: Duration = ms(100);
 
@@ -14,25 +12,25 @@ fn modes_where(is_wanted: fn(&Mode) -> bool) -> Vec<Mode> {
 
 #[track_caller]
 fn check_counted(mode: Mode, outcome: &Outcome) {
-    let is_under = outcome.is_under(Duration::ZERO) && !outcome.is_flagged_for_stolen_time();
-    let is_true = !outcome.is_over(mode) && !is_under;
+    let is_under = outcome.is_under(Duration::ZERO);
+    let is_true = !outcome.is_over() && !is_under;
     assert!(is_true, "{mode}: read {:?} of {outcome:#?}", outcome.total());
 }
 
 #[track_caller]
 fn check_counted_or_flagged(mode: Mode, outcome: &Outcome) {
-    if outcome.is_complete() || outcome.is_over(mode) {
+    if outcome.is_complete() || outcome.is_over() {
         check_counted(mode, outcome);
     }
 }
 
 #[test]
 #[ignore = "needs root"]
-fn perf_counts_the_children_of_brief_parents_that_ignore_sigchld() {
+fn the_children_of_brief_parents_that_ignore_sigchld_are_counted_or_flagged() {
     let stage = Stage::new();
     let steps = "repeat 20 [ child [ ignore-sigchld child [ burn 10 ] wait ] wait ]";
-    for mode in modes_where(|mode| mode.perf) {
-        check_counted(mode, &stage.run(mode, INTERVAL, steps));
+    for mode in Mode::all() {
+        check_counted_or_flagged(mode, &stage.run(mode, INTERVAL, steps));
     }
 }
 
@@ -46,28 +44,28 @@ fn an_orphan_from_below_a_discarding_parent_is_counted_once() {
         format!("subreaper orphan [ no-child-wait repeat 3 [ child [ {job} ] wait ] ] wait-all");
     for mode in modes_where(|mode| mode.launched) {
         let outcome = stage.run(mode, INTERVAL, &steps);
-        assert!(!outcome.is_over(mode), "{mode}: read {:?} of {outcome:#?}", outcome.total());
+        assert!(!outcome.is_over(), "{mode}: read {:?} of {outcome:#?}", outcome.total());
     }
 }
 
 /// The kernel gives the thread that calls `exec` the id of the main thread.
 #[test]
 #[ignore = "needs root"]
-fn perf_counts_a_discarded_child_that_calls_exec_from_a_second_thread() {
+fn a_discarded_child_that_calls_exec_from_a_second_thread_is_counted_or_flagged() {
     let stage = Stage::new();
     let child = "thread second [ reexec plain [ burn 30 ] ] join";
     let steps = format!("ignore-sigchld repeat 8 [ child [ {child} ] wait ]");
-    for mode in modes_where(|mode| mode.perf) {
-        check_counted(mode, &stage.run(mode, INTERVAL, &steps));
+    for mode in Mode::all() {
+        check_counted_or_flagged(mode, &stage.run(mode, INTERVAL, &steps));
     }
 }
 
-/// At such an `exec` the kernel takes perf's events away, so perf never hears of the daemon.
+/// After such an `exec`, `/proc` hides much of a process even from its own user.
 #[test]
 #[ignore = "needs root"]
 fn a_daemon_of_a_set_id_or_execute_only_program_is_counted_or_flagged() {
     let stage = Stage::new();
-    for mode in modes_where(|mode| mode.perf && !mode.launched) {
+    for mode in modes_where(|mode| !mode.launched) {
         for program in ["set-id", "execute-only"] {
             let steps =
                 format!("child [ reexec {program} [ daemon [ burn 200 ] sleep 400 ] ] wait");
@@ -121,53 +119,4 @@ fn the_orphan_of_an_earlier_child_is_not_charged_to_a_launched_command() {
         // A flag would not do: an incomplete total is a lower bound.
         check_counted(mode, &outcome);
     }
-}
-
-/// perf stamps its records with the host's clock, whatever the time namespace of their reader.
-#[test]
-#[ignore = "needs root"]
-fn a_time_namespace_costs_neither_names_nor_memory() {
-    let stage = Stage::new();
-    let mode = Mode { launched: true, perf: true, root: true };
-    for offset in [-10, 1000] {
-        let load = stage.executable();
-        let enter = format!("exec unshare --time --fork --monotonic={offset} {}", load.display());
-        let run = |steps| stage.run_after(&format!("{enter} --workload"), mode, ms(50), steps);
-
-        let churn = run("repeat 50 [ child [ burn 4 ] wait ]");
-        check_counted(mode, &churn);
-        let unattributed: Duration = churn.readings.iter().map(|it| it.unattributed).sum();
-        assert!(unattributed < churn.truth / 4 + churn.stolen, "{offset} s: {churn:#?}");
-
-        // This makes 40,000 records of context switches, which would take over a megabyte to keep.
-        let switches = run("repeat 20000 [ sleep 0.001 ]");
-        let memory: Vec<u64> = switches.readings.iter().map(|it| it.measurer_kilobytes).collect();
-        let growth = memory.iter().max().unwrap() - memory[0];
-        assert!(growth < 700, "{offset} s: kilobytes held: {memory:?}");
-    }
-}
-
-#[test]
-#[ignore = "needs root"]
-fn a_reading_across_a_reset_of_the_counter_of_a_cgroup_is_flagged() {
-    let cgroup = Cgroup::create();
-    let usage_file = cgroup.path().join("cpuacct.usage");
-    if !usage_file.exists() {
-        eprintln!("not tested: only a version 1 cgroup can have its counter reset");
-        return;
-    }
-    let mut load = Load::start();
-    cgroup.add(load.pid());
-    load.run("burn 200");
-    let mut bracket = Bracket::process(&mut load, Target::cgroup(cgroup.path()).counter());
-
-    load.run("burn 60");
-    std::fs::write(usage_file, "0").unwrap();
-    load.run("burn 40");
-    let (usage, truth) = bracket.read(&mut load);
-    let least = if usage.is_complete() { truth.least } else { Duration::ZERO };
-    Truth { least, ..truth }.check(&usage);
-
-    // Counting goes on from the new value, without waiting for it to pass the old one.
-    assert!(bracket.check(&mut load, "burn 60").is_complete());
 }

@@ -1,5 +1,4 @@
-//! Trees whose members come and go between readings. `Auto` uses perf where that is allowed, and
-//! the other sources never do.
+//! Trees whose members come and go between readings.
 
 use crate::support::*;
 use cpuscope::{By, Counter, Source, Usage};
@@ -13,8 +12,7 @@ fn tree(load: &mut Load, source: Source) -> Bracket {
 
 /// A total either holds all of `truth`, or says that it may not. It never holds more.
 #[track_caller]
-fn counted_or_flagged(usage: &Usage, truth: Truth, stolen: Stolen, cause: &str) {
-    let truth = stolen.allow(truth);
+fn counted_or_flagged(usage: &Usage, truth: Truth, cause: &str) {
     let flagged = usage.incomplete_reason().is_some_and(|reason| reason.contains(cause));
     let least = if flagged { Duration::ZERO } else { truth.least };
     Truth { least, ..truth }.check_tree(usage);
@@ -136,13 +134,12 @@ fn a_daemon_is_counted_or_the_total_says_that_it_may_not_be() {
     for source in sources() {
         let mut load = Load::start();
         let mut bracket = tree(&mut load, source);
-        let stolen = Stolen::from_now();
         // The daemon takes the steps until its input closes.
         load.run("daemon [ obey ] sleep 60000");
         let daemon = load.run("burn 150");
         let usage = read(&mut bracket.counter);
         let truth = Truth { least: daemon.cpu, most: load.report().cpu + ms(40) };
-        counted_or_flagged(&usage, truth, stolen, "double fork");
+        counted_or_flagged(&usage, truth, "double fork");
     }
 }
 
@@ -152,11 +149,10 @@ fn the_children_of_a_parent_that_ignores_sigchld_are_counted_or_flagged() {
         let mut load = Load::start();
         load.run("ignore-sigchld");
         let mut bracket = tree(&mut load, source);
-        let stolen = Stolen::from_now();
         load.run("repeat 10 [ child [ burn 15 report ] wait ]");
         let (usage, truth) = bracket.read(&mut load);
         let truth = (0..10).fold(truth, |truth, _| truth.and(load.next_report()));
-        counted_or_flagged(&usage, truth, stolen, "SIGCHLD");
+        counted_or_flagged(&usage, truth, "SIGCHLD");
     }
 }
 
@@ -166,13 +162,12 @@ fn a_child_that_vanishes_under_sa_nocldwait_is_counted_or_flagged() {
         let mut load = Load::start();
         load.run("no-child-wait");
         let mut bracket = tree(&mut load, source);
-        let stolen = Stolen::from_now();
         load.run("child [ obey ] wait");
         load.run("burn 50");
         read(&mut bracket.counter);
         load.run("burn 150 exit 0");
         let usage = read(&mut bracket.counter);
-        counted_or_flagged(&usage, Truth { least: ms(150), most: ms(180) }, stolen, "");
+        counted_or_flagged(&usage, Truth { least: ms(150), most: ms(180) }, "");
     }
 }
 

@@ -118,17 +118,9 @@ impl CheckUsage for Truth {
         if usage.incomplete_reason().is_some_and(|reason| reason.contains("freeing their memory")) {
             self.least /= 2;
         }
-        if is_flagged_for_stolen_time(usage) {
-            self.least = Duration::ZERO;
-        }
         self.check_time(usage.cpu_time(), tolerance, usage);
         self.check_time(usage.cpu_time(), usage.uncertainty(), ("its own uncertainty", usage));
     }
-}
-
-/// Nobody can keep a hypervisor from taking the CPUs, which makes perf's times unsure.
-pub fn is_flagged_for_stolen_time(usage: &Usage) -> bool {
-    usage.incomplete_reason().is_some_and(|reason| reason.contains("hypervisor"))
 }
 
 /// A counter of a load, whose readings come with the truth: the load reports just before and just

@@ -31,23 +31,15 @@ pub const TRUTH_SLACK: Duration = Duration::from_millis(3);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mode {
     pub launched: bool,
-    pub perf: bool,
     pub root: bool,
 }
 
 impl Mode {
-    /// Every mode that this kernel allows. Some refuse perf to ordinary users.
     pub fn all() -> Vec<Mode> {
-        let paranoia = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap();
-        let users_have_perf = paranoia.trim().parse::<i32>().unwrap() <= 2;
         let mut modes = Vec::new();
         for launched in [true, false] {
-            for perf in [true, false] {
-                modes.push(Mode { launched, perf, root: true });
-                if users_have_perf || !perf {
-                    modes.push(Mode { launched, perf, root: false });
-                }
-            }
+            modes.push(Mode { launched, root: true });
+            modes.push(Mode { launched, root: false });
         }
         modes
     }
@@ -60,9 +52,8 @@ impl Mode {
 impl fmt::Display for Mode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let start = if self.launched { "launched" } else { "attached" };
-        let perf = if self.perf { "perf" } else { "polled" };
         let user = if self.root { "root" } else { "user" };
-        f.pad(&format!("{start}-{perf}-{user}"))
+        f.pad(&format!("{start}-{user}"))
     }
 }
 
@@ -72,11 +63,7 @@ pub struct Reading {
     pub elapsed: Duration,
     pub cpu_time: Duration,
     pub uncertainty: Duration,
-    /// The part of `cpu_time` that is under no program's name.
-    pub unattributed: Duration,
     pub processes: u32,
-    /// The anonymous memory that the measuring process held.
-    pub measurer_kilobytes: u64,
     pub incomplete_reason: Option<String>,
 }
 
@@ -88,9 +75,7 @@ impl Reading {
             elapsed: Duration::from_nanos(number()?),
             cpu_time: Duration::from_nanos(number()?),
             uncertainty: Duration::from_nanos(number()?),
-            unattributed: Duration::from_nanos(number()?),
             processes: number()? as u32,
-            measurer_kilobytes: number()?,
             incomplete_reason: fields.next().map(str::to_owned),
         })
     }
@@ -119,15 +104,8 @@ impl Outcome {
         self.reasons().is_empty()
     }
 
-    pub fn is_flagged_for_stolen_time(&self) -> bool {
-        self.reasons().iter().any(|reason| reason.contains("hypervisor"))
-    }
-
-    /// Whether the total exceeds the truth. With `perf`, it may hold the time for which a
-    /// hypervisor took the CPU away, which the cgroup leaves out.
-    pub fn is_over(&self, mode: Mode) -> bool {
-        let stolen = if mode.perf { self.stolen } else { Duration::ZERO };
-        self.total() > self.truth + TRUTH_SLACK + stolen
+    pub fn is_over(&self) -> bool {
+        self.total() > self.truth + TRUTH_SLACK
     }
 
     /// Whether more than 2% + 30 ms is missing from the total, beside the time that is `excused`.
@@ -177,8 +155,7 @@ impl Stage {
         let cgroup = Cgroup::create();
         let stolen = Stolen::from_now();
         let program = Program::at(&self.executable());
-        let refusal = if mode.perf { "" } else { "refuse perf" };
-        let setup = format!("{refusal} {} {prelude}", mode.user_steps());
+        let setup = format!("{} {prelude}", mode.user_steps());
         let mut measurer = program.wrap(&setup, self.executable());
         measurer.args(["--exact", &self.test_name, "--include-ignored", "--nocapture", "--quiet"]);
 
@@ -213,7 +190,7 @@ impl Stage {
             drop(measurer);
         }
         let greeting = messages.next();
-        assert_eq!(greeting, Some(format!("ready perf={}", mode.perf)), "{mode}");
+        assert_eq!(greeting, Some("ready".to_owned()), "{mode}");
 
         load.send(&format!("{steps} exit 0"));
         let reader = std::thread::spawn(move || messages.collect::<Vec<String>>());
@@ -225,13 +202,6 @@ impl Stage {
         truth += cgroup.cpu_time();
         Outcome { readings, truth, stolen: stolen.so_far() }
     }
-}
-
-/// How many perf events this process holds.
-pub fn perf_events() -> usize {
-    let descriptors = fs::read_dir("/proc/self/fd").unwrap();
-    let files = descriptors.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
-    files.filter(|file| file.as_os_str() == "anon_inode:[perf_event]").count()
 }
 
 /// The measuring process. It prints to stderr, since stdin and stdout are a launched root's.
@@ -247,7 +217,7 @@ fn measure(order: &str) {
             (counter, Some(launched))
         }
     };
-    print_line(format!("ready perf={}", perf_events() > 0));
+    print_line("ready".to_owned());
     loop {
         let usage = match counter.next_usage(interval) {
             Ok(usage) => usage,
@@ -255,23 +225,15 @@ fn measure(order: &str) {
             Err(error) => panic!("{error:?}"),
         };
         let mut line = "reading".to_owned();
-        let unnamed = usage.rows().iter().filter(|row| row.name().is_none());
-        let unattributed = unnamed.map(|row| row.cpu_time()).sum();
-        for time in [usage.elapsed(), usage.cpu_time(), usage.uncertainty(), unattributed] {
+        for time in [usage.elapsed(), usage.cpu_time(), usage.uncertainty()] {
             line += &format!("\t{}", time.as_nanos());
         }
-        line += &format!("\t{}\t{}", usage.processes(), anonymous_kilobytes());
+        line += &format!("\t{}", usage.processes());
         if !usage.is_complete() {
             line += &format!("\t{}", usage.incomplete_reason().expect("a reason"));
         }
         print_line(line);
     }
-}
-
-fn anonymous_kilobytes() -> String {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find(|line| line.starts_with("RssAnon:")).unwrap();
-    line.split_whitespace().nth(1).unwrap().to_owned()
 }
 
 /// Prints with one write, so that no other process's message lands in the middle.

@@ -41,9 +41,7 @@ impl Group {
         });
         let (pid, name) = self.label.clone();
         let listing = listing.unwrap_or_default();
-        let perf_refusal = self.tracing.refusal().cloned();
-        let mut detail =
-            Detail { pid, name, memory, listing, ended_runs, perf_refusal, busiest_pid, ..detail };
+        let mut detail = Detail { pid, name, memory, listing, ended_runs, busiest_pid, ..detail };
         self.scope.add_detail(&mut detail);
         detail
     }

@@ -6,10 +6,9 @@ mod exit_watch;
 mod open;
 mod round;
 mod scope;
-mod tracing;
 
 pub(crate) use open::LaunchPlan;
-pub(super) use open::{open, open_untraced};
+pub(super) use open::open;
 pub(crate) use scope::{Identity, Listed, Share};
 
 use super::detail::DetailReader;
@@ -29,7 +28,6 @@ use open::Members;
 use scope::{Polling, Scope};
 use std::sync::Arc;
 use std::time::Duration;
-use tracing::Tracing;
 
 /// Polls are a scheduler tick apart, but no closer and no further apart than this.
 const SHORTEST_POLL: Duration = Duration::from_millis(3);
@@ -58,7 +56,6 @@ pub(super) struct Group {
     seen: Option<Progress>,
 
     ledger: Ledger,
-    tracing: Tracing,
     /// What has been seen since the ledger was last settled.
     evidence: Evidence,
     reconciler: Reconciler,
@@ -105,7 +102,6 @@ impl Group {
             cache,
             seen: None,
             ledger: Ledger::new(rules, now),
-            tracing: Tracing::Off,
             evidence: Evidence::default(),
             reconciler: Reconciler::new(rules.cpus),
             totals: Totals { source, precision, state: State::Absent, ..Totals::default() },
@@ -192,7 +188,6 @@ impl Group {
         self.totals.cycle_time = verdict.cycle_time;
         self.totals.extra_uncertainty = verdict.extra_uncertainty;
         self.totals.incomplete = verdict.incomplete;
-        self.totals.remedies.perf = self.tracing.refusal().is_some();
     }
 
     fn now(&self) -> Now {
@@ -256,12 +251,9 @@ impl Meter for Group {
             }
             Polling::Always => self.polls.period(Some(POLL_WHILE_ASLEEP)),
         };
-        let mut periods = [for_members, None, None];
+        let mut periods = [for_members, None];
         if self.watched.needs_polling() {
             periods[1] = Some(self.system.exit_poll());
-        }
-        if self.totals.state == State::Running {
-            periods[2] = self.tracing.drain_every();
         }
         periods.into_iter().flatten().min()
     }

@@ -2,7 +2,6 @@
 
 use super::Group;
 use super::scope::{Cgroup, Every, Launched, Matches, News, Round, Scope, Selector, Tree};
-use super::tracing::Tracing;
 use crate::error::{Error, ErrorKind, Result};
 use crate::meter::process_cache::Depth;
 use crate::meter::{Host, Meter, State, Totals};
@@ -25,20 +24,8 @@ pub(in crate::meter) fn open(
     let is_tree = options.tree && !target.0.is_cgroup() && !matches!(target.0, Kind::Every);
     if is_tree {
         group.totals.remedies.launch = host.system.contains_launched_commands();
-        if group.may_trace(options) {
-            group.tracing = Tracing::for_members(host.system, &mut group.ledger);
-        }
     }
     Ok(Box::new(group))
-}
-
-/// Like `open`, but it attaches nothing to the processes.
-pub(in crate::meter) fn open_untraced(
-    host: &Host,
-    target: &Target,
-    options: Options,
-) -> Result<Box<dyn Meter>> {
-    Ok(Box::new(find(host, target, options)?))
 }
 
 /// The group of the processes that are the target now, with its baseline.
@@ -127,10 +114,6 @@ impl Group {
         self.detail.forget_limit();
     }
 
-    fn may_trace(&self, options: Options) -> bool {
-        self.ledger.rounding().is_some() && options.source == Source::Auto
-    }
-
     fn no_match(&self, target: &Target) -> Error {
         let not_found =
             |what| Error::new(ErrorKind::NotFound, format!("no process {what} {target}"));
@@ -185,9 +168,6 @@ impl LaunchPlan {
         group.survey_inherited_limits();
         let shared = group.cache.clone();
         shared.lock().refresh(Depth::Changes, None)?;
-        if group.may_trace(options) {
-            group.tracing = Tracing::for_launch(host.system);
-        }
 
         // The steps above can take tens of milliseconds, so the guests are read anew after them.
         let mut guests_read_at = None;
@@ -201,7 +181,6 @@ impl LaunchPlan {
         }
         group.seen = Some(shared.lock().progress());
         group.visit_members(true);
-        group.tracing.attach_to_new_members(&mut group.ledger);
         group.totals.remedies.cgroup = host.system.has_cgroups();
         Ok(LaunchPlan { group, guests, guests_read_at })
     }

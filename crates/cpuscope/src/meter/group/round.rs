@@ -18,8 +18,7 @@ impl Group {
         let now = self.system.now();
         self.ledger.begin_round(now);
 
-        // 1. Find the new members: those that a tracer saw born, and those in the process table.
-        self.tracing.drain(&mut self.ledger, self.runs.as_mut(), cache);
+        // 1. Find the new members.
         let mut news = News::default();
         let mut round = Round {
             cache,
@@ -35,9 +34,6 @@ impl Group {
         if let Some(seen) = self.seen.replace(progress) {
             round.evidence.unseen_pids += progress.unseen_pids_since(seen);
         }
-        if round.news.has_new_roots {
-            self.tracing.attach_to_new_members(round.ledger);
-        }
 
         // 2. Read the members until it is clear what became of each one that has gone.
         round.ledger.find_gone(round.cache);
@@ -46,13 +42,11 @@ impl Group {
             if scan < MOST_SCANS {
                 self.scope.collect(&mut round)?;
             }
-            self.tracing.drain(round.ledger, self.runs.as_mut(), round.cache);
             round.ledger.decide_fates();
             if !round.ledger.needs_scan() {
                 break;
             }
         }
-        self.tracing.calibrate(round.ledger);
 
         // 3. Hold new processes and read their names and arguments, while they are still running.
         for at in round.ledger.take_changed() {
@@ -76,13 +70,6 @@ impl Group {
             if let Some(runs) = &mut self.runs {
                 runs.settle(&settlement, &evidence, round.ledger);
             }
-            self.tracing.end_round(
-                self.system,
-                &settlement,
-                used,
-                round.ledger,
-                self.runs.as_mut(),
-            );
         }
         self.take_in_news(news);
         Ok(used)

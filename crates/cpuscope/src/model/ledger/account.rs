@@ -9,43 +9,21 @@ use std::time::Duration;
 pub(super) struct Bill {
     /// Time that is in the total already, and must not be counted again.
     pub counted: CpuTime,
-    /// Further time that a tracer saw. It is not in the total yet.
-    pub traced: Duration,
     /// Further time that the process is estimated to have used after it was last seen.
     pub estimated: Duration,
-    /// How many processes it is for. A tracer misses the end of each one's exit.
-    pub exits: u32,
-    /// Nobody saw the end of the process, so there is more time than `counted` and `traced`.
+    /// Nobody saw the end of the process, so there is more time than `counted`.
     pub is_open_ended: bool,
     /// The kernel may credit more than the process and its children used.
     pub is_inflated: bool,
 }
 
-impl Bill {
-    /// The part of it that somebody measured.
-    pub fn measured(&self) -> Duration {
-        self.counted.total() + self.traced
-    }
-}
-
 impl AddAssign for Bill {
     fn add_assign(&mut self, other: Bill) {
         self.counted += other.counted;
-        self.traced += other.traced;
         self.estimated += other.estimated;
-        self.exits = self.exits.saturating_add(other.exits);
         self.is_open_ended |= other.is_open_ended;
         self.is_inflated |= other.is_inflated;
     }
-}
-
-/// Measured time that a reaper was never credited with.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Shortfall {
-    pub counted: Duration,
-    pub traced: Duration,
-    pub exits: u32,
-    pub is_open_ended: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,8 +34,6 @@ pub(super) struct Account {
     reserved: CpuTime,
     /// Bills that its `cutime` does not show yet, since that is rounded down.
     pub owed: Bill,
-    /// Credit that has paid for traced time in this round, which makes that time count.
-    confirmed: CpuTime,
     /// In this round it has paid an inflated bill, so the rest of its credit cannot be believed.
     is_inflated: bool,
     /// In this round an `exec` has erased its `cutime`, and with it what would have paid its bills.
@@ -70,20 +46,12 @@ pub(super) struct Account {
 }
 
 impl Account {
-    /// Pays as much of the measured part of `bill` as the credit covers, and returns the rest.
+    /// Pays as much of the counted part of `bill` as the credit covers, and returns the rest.
     pub fn pay(&mut self, mut bill: Bill) -> Bill {
-        let (credit, billed) = (self.credit, bill.measured());
+        let credit = self.credit;
         self.is_inflated |= bill.is_inflated;
         self.credit = credit.less(bill.counted);
         bill.counted = bill.counted.less(credit);
-
-        let confirmed = self.take_credit(bill.traced);
-        self.confirmed += confirmed;
-        bill.traced -= confirmed.total();
-        if !billed.is_zero() {
-            let unpaid = bill.measured().div_duration_f64(billed);
-            bill.exits = (f64::from(bill.exits) * unpaid).ceil() as u32;
-        }
         bill
     }
 
@@ -114,31 +82,26 @@ impl Account {
         let rest = self.credit.total();
         let unexplained = rest.saturating_sub(self.owed.estimated);
         self.owed.estimated = self.owed.estimated.saturating_sub(rest);
-        if self.owed.measured().is_zero() {
+        if self.owed.counted.total().is_zero() {
             self.owed.is_open_ended = false;
         }
-        let new_time = self.credit + std::mem::take(&mut self.confirmed);
+        let new_time = self.credit;
         self.credit = std::mem::take(&mut self.reserved);
         (new_time, unexplained)
     }
 
-    /// Writes off what it owes beyond `rounding`, since that much can never be credited.
-    pub fn write_off_beyond(&mut self, rounding: Duration) -> Shortfall {
-        let counted = self.owed.counted.total().saturating_sub(rounding);
-        let traced = self.owed.measured().saturating_sub(rounding) - counted;
-        self.owed.counted = self.owed.counted.less(CpuTime::split(counted, self.owed.counted));
-        self.owed.traced -= traced;
+    /// Writes off what it owes beyond `rounding`, since that much can never be credited. Returns
+    /// how much that was.
+    pub fn write_off_beyond(&mut self, rounding: Duration) -> Duration {
+        let shortfall = self.owed.counted.total().saturating_sub(rounding);
+        self.owed.counted = self.owed.counted.less(CpuTime::split(shortfall, self.owed.counted));
         self.owed.estimated = self.owed.estimated.min(self.hidden(rounding));
-        let mut exits = 0;
-        if !(counted + traced).is_zero() {
-            exits = std::mem::take(&mut self.owed.exits);
-        }
-        Shortfall { counted, traced, exits, is_open_ended: self.owed.is_open_ended }
+        shortfall
     }
 
     /// The most time that rounding can hide and that nobody has measured.
     pub fn hidden(&self, rounding: Duration) -> Duration {
-        rounding.saturating_sub(self.owed.measured())
+        rounding.saturating_sub(self.owed.counted.total())
     }
 
     fn take_credit(&mut self, most: Duration) -> CpuTime {

@@ -78,25 +78,6 @@ pub(super) struct Scans {
     pub gone: u64,
 }
 
-/// What a tracer knows of a member.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Traced {
-    /// The tracer was attached to it, or to an ancestor before it was born.
-    pub is_attached: bool,
-    /// The tracer has reported its birth.
-    pub is_born: bool,
-    /// The tracer will report its next children.
-    pub has_children: bool,
-    /// How far the tracer's time was ahead of the member's clock, in nanoseconds, when both were
-    /// last read.
-    pub lead_ns: i64,
-    /// What the clock showed then, in nanoseconds.
-    pub compared_at_ns: u64,
-    pub has_exited: bool,
-    /// The tracer's time at its exit.
-    pub final_time: Option<Duration>,
-}
-
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Member {
     pub(super) key: MemberKey,
@@ -106,7 +87,7 @@ pub(crate) struct Member {
     /// It belongs to a tree that is measured beside a launched command.
     pub(super) is_guest: bool,
     pub(super) from_birth: bool,
-    /// False while only its PID is known, from a launch or a tracer.
+    /// False while only its PID is known, from a launch.
     pub(super) is_identified: bool,
     pub(super) status: Status,
     /// The position of its parent in the ledger, or of its nearest ancestor if the parent is gone.
@@ -120,7 +101,6 @@ pub(crate) struct Member {
     pub(super) last_moved: Option<Duration>,
     /// The CPUs that it kept busy between the two latest looks.
     pub(super) cores: f32,
-    pub(super) traced: Traced,
     /// A child of it vanished without being reaped, which is all that shows of `SA_NOCLDWAIT`.
     pub(super) was_seen_discarding: bool,
     /// Most processes never reap, so this is made when it is first needed.
@@ -203,16 +183,6 @@ impl Member {
 
     pub fn discards_children(&self) -> bool {
         self.info.ignores_sigchld || self.was_seen_discarding
-    }
-
-    /// Whether a tracer will report each child that it starts.
-    pub fn has_traced_children(&self) -> bool {
-        self.traced.has_children
-    }
-
-    /// Whether attaching the tracer to it would have it reported twice.
-    pub fn is_attached_to_tracer(&self) -> bool {
-        self.traced.is_attached
     }
 
     /// What its clock showed when the ledger was last settled, or when it was admitted since.

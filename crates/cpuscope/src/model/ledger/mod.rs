@@ -15,7 +15,6 @@ mod account;
 mod member;
 mod scan;
 mod settle;
-mod traced;
 
 pub(crate) use member::{Member, MemberKey, Role, Since, Spent};
 pub(crate) use scan::Reach;
@@ -76,16 +75,13 @@ pub(crate) struct Ledger {
     previous_round: Duration,
     settled_at: Duration,
     scan: u64,
-    /// The latest scan that found a reap, and the latest before the tracer's previous drain.
+    /// The latest scan that found a reap.
     reap_scan: u64,
-    drain_scan: u64,
     admitted: u64,
     has_unlinked_members: bool,
     has_churned: bool,
     /// The members that left when the ledger was last settled.
     departed: Vec<ProcessId>,
-    /// The part of the tracer's times for which a hypervisor may have had the CPU, from 0 to 1.
-    stolen_share: f64,
     /// Facts about the round so far.
     settlement: Settlement,
     /// How much rounding could hide, at the latest sample, in members that have gone since.
@@ -104,12 +100,10 @@ impl Ledger {
             settled_at: now,
             scan: 1,
             reap_scan: 0,
-            drain_scan: 0,
             admitted: 0,
             has_unlinked_members: false,
             has_churned: false,
             departed: Vec::new(),
-            stolen_share: 0.0,
             settlement: Settlement::default(),
             hidden_in_the_departed: Duration::ZERO,
         }
@@ -198,8 +192,6 @@ impl Ledger {
         self.members[at].parent = self.find_parent(at);
         if let Some(parent) = self.members[at].parent {
             self.members[at].is_guest = self.members[parent].is_guest;
-            self.members[at].traced.is_attached =
-                self.members[at].from_birth && self.members[parent].traced.is_attached;
         }
         self.changed.push(at);
         self.has_unlinked_members = true;

@@ -211,7 +211,7 @@ impl Ledger {
         member.account().was_erased = true;
         let stretch = self.now.saturating_sub(member.last_alive) + self.rules.clock_lag;
         let most_unknown = stretch.saturating_mul(self.rules.cpus);
-        let erased = Escaped { how: Escape::Erased, traced: Duration::ZERO, most_unknown };
+        let erased = Escaped { how: Escape::Erased, most: most_unknown };
         self.settlement.escaped.push(erased);
     }
 
@@ -378,7 +378,7 @@ impl Ledger {
 
     /// A brief child that shares its parent's memory may be reaped without leaving a sign.
     pub(super) fn is_sure_to_mark_its_reaper(&self, member: &Member) -> bool {
-        let time = member.counted().total().max(member.traced.final_time.unwrap_or_default());
+        let time = member.counted().total();
         member.info.marks_its_reaper || time > self.rounding().unwrap_or_default()
     }
 }

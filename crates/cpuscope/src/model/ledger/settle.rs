@@ -6,7 +6,7 @@ use super::member::{Fate, Member, MemberKey, Status};
 use crate::model::cpu_time::CpuTime;
 use std::time::Duration;
 
-/// What an exit costs after the tracer has stopped timing it, and how fast memory is freed in it.
+/// What the exit of a small process costs, and how fast an exit frees memory.
 const EXIT_TIME: Duration = Duration::from_micros(400);
 const BYTES_FREED_PER_NANOSECOND: u64 = 8;
 
@@ -32,25 +32,17 @@ pub(crate) struct Settlement {
     pub inherited: CpuTime,
     /// The part of `inherited` that no child that we saw explains, by the member that reaped it.
     pub unseen_children: Vec<(MemberKey, Duration)>,
-    /// Time that a tracer saw, and that a `cutime` is expected to show soon.
-    pub traced_ahead: Duration,
     /// The most that rounding can hide, unmeasured, in the members that have reaped lately.
     pub hidden_by_rounding: Duration,
     pub escaped: Vec<Escaped>,
     /// The most that exits can have cost, where no `cutime` shows that.
     pub most_teardown: Duration,
-    /// The part that was taken off the tracer's times, since a hypervisor may have had the CPU.
-    pub stolen_share: f64,
     /// A member has run, or may have where the clocks cannot tell.
     pub has_member_run: bool,
     pub has_exits: bool,
     pub has_reaps: bool,
-    /// The tracer dropped events.
-    pub has_lost_events: bool,
-    /// A member has run whose children no tracer reports.
-    pub has_untraced_parent: bool,
-    /// The kernel discards the children of such a member.
-    pub has_untraced_discarder: bool,
+    /// A member has run whose children the kernel discards.
+    pub has_discarder_run: bool,
     pub has_hidden_member: bool,
 }
 
@@ -58,10 +50,8 @@ pub(crate) struct Settlement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Escaped {
     pub how: Escape,
-    /// The part that a tracer measured.
-    pub traced: Duration,
-    /// The most that there can be besides.
-    pub most_unknown: Duration,
+    /// The most that it can be.
+    pub most: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +71,6 @@ pub(crate) enum Escape {
 pub(crate) enum Tail {
     /// We read its final time, from its zombie.
     None,
-    Traced(Duration),
     Estimated(Duration),
 }
 
@@ -91,12 +80,6 @@ impl Ledger {
         let own = member.info.own.total;
         if member.info.exited {
             return Tail::None;
-        }
-        if let Some(traced) = member.traced.final_time {
-            let compared_at = Duration::from_nanos(member.traced.compared_at_ns);
-            let since = member.clock_at(traced).saturating_sub(compared_at);
-            let at_exit = compared_at + since.mul_f64(1.0 - self.stolen_share);
-            return Tail::Traced(at_exit.saturating_sub(own));
         }
         // It ended at an unknown moment since the last look. But a process that is caught at a
         // random moment has, on average, as much of its life ahead as behind.
@@ -114,7 +97,6 @@ impl Ledger {
     /// all members.
     pub fn settle(&mut self) -> Settlement {
         let mut settlement = std::mem::take(&mut self.settlement);
-        settlement.stolen_share = self.stolen_share;
         self.departed.clear();
         let is_pending = self.find_pending();
         let leaves = |ledger: &Ledger, at: usize| ledger.members[at].is_gone() && !is_pending[at];
@@ -168,7 +150,7 @@ impl Ledger {
                 Status::Gone(Fate::Undecided) => true,
                 Status::Gone(Fate::Unclear) => self.ancestors(at).any(is_unread),
                 Status::Gone(_) => false,
-                _ => member.needs_lookup && (!member.is_alive() || member.traced.has_exited),
+                _ => member.needs_lookup && !member.is_alive(),
             };
             if must_wait {
                 is_pending[at] = true;
@@ -184,11 +166,9 @@ impl Ledger {
     fn bill_of(&self, member: &Member) -> Bill {
         let mut bill = member.account.as_ref().map(|account| account.owed).unwrap_or_default();
         bill.counted = member.counted();
-        bill.exits = bill.exits.saturating_add(1);
         bill.is_inflated |= self.may_inflate_its_reaper(member);
         match self.tail(member) {
             Tail::None => {}
-            Tail::Traced(time) => bill.traced += time,
             Tail::Estimated(time) => {
                 bill.estimated += time;
                 bill.is_open_ended = true;
@@ -207,12 +187,12 @@ impl Ledger {
         let bill = self.bill_of(member);
         let mut escape = |how| {
             let most_unknown = self.most_unknown(member);
-            settlement.escaped.push(Escaped { how, traced: bill.traced, most_unknown });
+            settlement.escaped.push(Escaped { how, most: most_unknown });
         };
         match (member.status, member.parent) {
             (Status::Gone(Fate::Closed { .. }), _) => {
                 // Its last stretch is in its final total, which its own account was credited with.
-                if let Tail::Estimated(time) | Tail::Traced(time) = self.tail(member) {
+                if let Tail::Estimated(time) = self.tail(member) {
                     self.members[at].account().owed.estimated += time;
                 }
             }
@@ -229,7 +209,6 @@ impl Ledger {
     fn most_unknown(&self, member: &Member) -> Duration {
         let mut most = match self.tail(member) {
             Tail::None => Duration::ZERO,
-            Tail::Traced(_) => most_teardown(member.info.rss_bytes),
             Tail::Estimated(_) => {
                 let stretch = member.unseen_stretch() + self.rules.clock_lag;
                 let has_had_children = member.account.is_some();
@@ -238,11 +217,7 @@ impl Ledger {
             }
         };
         if let (Some(account), Some(rounding)) = (&member.account, self.rounding()) {
-            let mut hidden = account.hidden(rounding);
-            if member.traced.has_children {
-                hidden = hidden.min(EXIT_TIME * account.owed.exits);
-            }
-            most += hidden;
+            most += account.hidden(rounding);
         }
         most
     }
@@ -271,9 +246,9 @@ impl Ledger {
         let mut debtor = None;
         let mut most_paid = Duration::ZERO;
         for &reaper in &reapers {
-            let billed = bill.measured();
+            let billed = bill.counted.total();
             bill = self.members[reaper].account().pay(bill);
-            let paid = billed.saturating_sub(bill.measured());
+            let paid = billed.saturating_sub(bill.counted.total());
             let stays = !self.members[reaper].is_gone() || self.members[reaper].is_closed();
             // If nothing tells, a debt is safest above the ancestor whose account will be lost.
             let is_safer = lost_ancestor.is_some() && most_paid.is_zero();
@@ -286,12 +261,12 @@ impl Ledger {
             Some(reaper) => {
                 self.members[reaper].account().owed += bill;
                 if let Some(how) = lost_ancestor {
-                    settlement.escaped.push(Escaped { how, traced: Duration::ZERO, most_unknown });
+                    settlement.escaped.push(Escaped { how, most: most_unknown });
                 }
             }
             None => {
                 let how = lost_ancestor.unwrap_or(Escape::Unpaid);
-                settlement.escaped.push(Escaped { how, traced: bill.traced, most_unknown });
+                settlement.escaped.push(Escaped { how, most: most_unknown });
             }
         }
     }
@@ -299,7 +274,7 @@ impl Ledger {
     fn reserve_credit_for(&mut self, at: usize) {
         let bill = self.bill_of(&self.members[at]);
         let mut wanted =
-            if bill.is_inflated { Duration::MAX } else { bill.measured() + bill.estimated };
+            if bill.is_inflated { Duration::MAX } else { bill.counted.total() + bill.estimated };
         let ancestors: Vec<usize> = self.ancestors(at).collect();
         for ancestor in ancestors {
             if let Some(account) = &mut self.members[ancestor].account {
@@ -318,11 +293,7 @@ impl Ledger {
         let has_run = member.last_moved.is_some_and(|at| at > self.settled_at || at == self.now);
         settlement.has_member_run |= has_run;
         if self.rules.child_times.is_some() {
-            let is_traced = member.traced.has_children && !settlement.has_lost_events;
-            if has_run && !is_traced {
-                settlement.has_untraced_parent = true;
-                settlement.has_untraced_discarder |= member.discards_children();
-            }
+            settlement.has_discarder_run |= has_run && member.discards_children();
             settlement.has_hidden_member |= member.is_hidden();
         }
     }
@@ -335,7 +306,7 @@ impl Ledger {
         let most_unknown = account.drop_inflated_credit();
         if !most_unknown.is_zero() {
             let how = Escape::Discarded;
-            settlement.escaped.push(Escaped { how, traced: Duration::ZERO, most_unknown });
+            settlement.escaped.push(Escaped { how, most: most_unknown });
         }
         let (inherited, unexplained) = account.take_new_time();
         member.unreported.inherited += inherited;
@@ -358,15 +329,10 @@ impl Ledger {
             Status::Gone(_) | Status::Hidden => return,
         };
         let shortfall = account.write_off_beyond(rounding);
-        if !was_erased && (!shortfall.counted.is_zero() || !shortfall.traced.is_zero()) {
-            let is_unbounded = shortfall.is_open_ended && shortfall.counted > CLOSING_ERROR;
-            let most_unknown =
-                if is_unbounded { Duration::MAX } else { EXIT_TIME * shortfall.exits };
-            let traced = shortfall.traced;
-            settlement.escaped.push(Escaped { how: Escape::Unpaid, traced, most_unknown });
+        if !was_erased && shortfall > CLOSING_ERROR && account.owed.is_open_ended {
+            settlement.escaped.push(Escaped { how: Escape::Unpaid, most: Duration::MAX });
         }
         if !leaves {
-            settlement.traced_ahead += account.owed.traced;
             if self.now.saturating_sub(account.last_reap) < REAPING_FOR {
                 settlement.hidden_by_rounding += account.hidden(rounding);
             }

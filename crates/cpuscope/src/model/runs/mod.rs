@@ -1,7 +1,6 @@
 //! Which program each member of a ledger is running, and so whose name its time goes under.
 //!
-//! A tracer tells the moment of each `exec`. Without one, an `exec` is noticed at the next poll,
-//! and the time since the poll before it has to be divided.
+//! An `exec` is noticed at the next poll, so the time since the poll before it has to be divided.
 
 mod process;
 mod record;
@@ -13,7 +12,6 @@ use super::ledger::{Ledger, Member, MemberKey, Settlement, Tail};
 use super::process::Inspect;
 use super::reconcile::Evidence;
 use super::rows::{Gain, GainKind};
-use super::trace::{Change, TraceEvent};
 use process::{Output, Process, Run};
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
@@ -53,33 +51,6 @@ impl Runs {
         }
     }
 
-    /// Takes in an event that the ledger has just taken in.
-    pub fn take_in(&mut self, event: &TraceEvent, ledger: &Ledger) {
-        let Some(member) = ledger.get(event.pid) else { return };
-        match &event.change {
-            Change::Born { parent } => {
-                let parent = ledger.get(*parent).map(Member::key);
-                self.process_of(member, parent, event.at).is_traced = true;
-            }
-            Change::Named { comm, is_exec, time: Some(time) } => {
-                let Some(process) = self.processes.get_mut(&member.key()) else { return };
-                process.book_up_to(member.clock_at(*time), GainKind::Measured);
-                process.change_program(comm, *is_exec, event.at, &mut self.output);
-            }
-            Change::Exited { .. } => {
-                if let Some(process) = self.processes.get_mut(&member.key()) {
-                    process.exited_at = Some(event.at);
-                }
-            }
-            Change::Named { time: None, .. } | Change::Detached => {
-                if let Some(process) = self.processes.get_mut(&member.key()) {
-                    process.is_traced = false;
-                }
-            }
-            Change::Lost => {}
-        }
-    }
-
     /// Takes in a command that we have just launched.
     pub fn launch(&mut self, ledger: &Ledger, pid: u32, mut arguments: Vec<String>, now: Duration) {
         if !self.keeps_commands {
@@ -87,13 +58,6 @@ impl Runs {
         }
         if let Some(member) = ledger.get(pid) {
             self.processes.insert(member.key(), Process::launched(member, arguments, now));
-        }
-    }
-
-    /// Makes polling tell the programs of all members from now on.
-    pub fn stop_tracing(&mut self) {
-        for process in self.processes.values_mut() {
-            process.is_traced = false;
         }
     }
 
@@ -159,11 +123,9 @@ impl Runs {
     pub fn settle(&mut self, settlement: &Settlement, evidence: &Evidence, ledger: &Ledger) {
         // A child that nobody saw can be reaped in the round after the one that its PID was in.
         let has_unseen_pids = evidence.unseen_pids > 0;
-        let has_lost_children = settlement.has_reaps || settlement.has_untraced_discarder;
+        let has_lost_children = settlement.has_reaps || settlement.has_discarder_run;
         self.output.may_miss_runs |= evidence.is_only_polled
-            || (settlement.has_untraced_parent
-                && has_lost_children
-                && (has_unseen_pids || self.had_unseen_pids));
+            || (has_lost_children && (has_unseen_pids || self.had_unseen_pids));
         self.had_unseen_pids = has_unseen_pids;
         for &(reaper, time) in &settlement.unseen_children {
             if let Some(reaper) = self.processes.get(&reaper) {

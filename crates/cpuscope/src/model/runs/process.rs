@@ -70,9 +70,6 @@ impl Run {
 
 #[derive(Debug, Default)]
 pub(super) struct Process {
-    /// A tracer reports its changes of program.
-    pub is_traced: bool,
-    pub exited_at: Option<Duration>,
     pub has_ended: bool,
     run: Run,
     /// The `comm` and the image that go with the run. The image is zero until it has been seen.
@@ -169,9 +166,9 @@ impl Process {
         let info = member.info();
         let is_new_image = info.image != 0 && self.image != 0 && info.image != self.image;
         let has_left_fork = self.forker.is_some() && !info.is_fork;
-        if self.is_launching && !self.is_traced {
+        if self.is_launching {
             self.change_program(&info.comm, true, now, output);
-        } else if !self.is_traced && (info.comm != self.comm || is_new_image || has_left_fork) {
+        } else if info.comm != self.comm || is_new_image || has_left_fork {
             let is_rename = info.is_fork || (info.image != 0 && info.image == self.image);
             let used = info.own.total.saturating_sub(self.booked);
             let between_polls = self.polled_at + now.saturating_sub(self.polled_at) / 2;
@@ -291,7 +288,6 @@ impl Process {
         self.has_ended = true;
         match tail {
             Tail::None => {}
-            Tail::Traced(time) => self.book(time, GainKind::Measured),
             // It may have gone on to any program, so nothing is estimated for it.
             Tail::Estimated(_) if self.forker.is_some() => {
                 output.may_miss_runs = true;
@@ -299,7 +295,7 @@ impl Process {
             }
             Tail::Estimated(time) => self.book(time, GainKind::Tail),
         }
-        self.end_run(self.exited_at.unwrap_or(at), output);
+        self.end_run(at, output);
         output.may_miss_runs |= self.counted_as.is_empty();
     }
 

@@ -3,14 +3,13 @@
 mod launch;
 mod table;
 mod ticks;
-mod tracer;
 mod world;
 
 pub(crate) use world::{INIT, Os, Stage, TEARDOWN, World};
 
 use super::{
     Description, ExitHandle, ExitWatch, KernelGroup, Launch, Life, Limits, Process, System, Table,
-    Tracer, Waiter, Wake,
+    Waiter, Wake,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
@@ -123,13 +122,6 @@ impl System for Fake {
 
     fn contains_launched_commands(&self) -> bool {
         true
-    }
-
-    fn tracer(&self) -> Result<Box<dyn Tracer>> {
-        if !self.world().allows_tracing {
-            return Err(Error::new(ErrorKind::PermissionDenied, "tracing is refused"));
-        }
-        Ok(Box::new(tracer::FakeTracer::new(self.clone())))
     }
 
     fn launch(&self, command: &mut Command, _: bool) -> Result<Launch> {

@@ -2,11 +2,9 @@
 
 use super::PRECISION;
 use super::ticks::{Charged, Ticks};
-use super::tracer::Trace;
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::formula::Precision;
 use crate::model::process::{ClockProbe, Lookup, ProcessId, ProcessInfo};
-use crate::model::stopwatch::RecordKind;
 use crate::model::why::Limit;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -56,8 +54,6 @@ pub(crate) struct Proc {
     pub watched: bool,
     /// It is in the model's one cgroup, or job.
     pub in_group: bool,
-    /// The tracer reports it and its later children.
-    pub traced: bool,
     /// What `wait4` adds to its own time.
     pub waited: CpuTime,
     pub charged: Charged,
@@ -83,9 +79,7 @@ pub(crate) struct World {
     pub os: Os,
     /// Without them, times are measured exactly.
     pub ticks: Option<Ticks>,
-    pub allows_tracing: bool,
     pub out_of_descriptors: bool,
-    pub trace: Trace,
     /// Like Linux, it tells which PIDs it has given out.
     pub tells_new_pids: bool,
     /// The total of the cgroup or job, if there is one.
@@ -149,15 +143,12 @@ impl World {
             None => cpu,
         };
         process.info.own = Times::exact(process.info.own.weights + cpu);
-        let Proc { watched, in_group, traced, .. } = *process;
+        let Proc { watched, in_group, .. } = *process;
         if watched {
             self.truth += cpu.total();
         }
         if in_group && let Some(total) = &mut self.group_time {
             *total += charged;
-        }
-        if traced && !cpu.is_zero() {
-            self.trace.run(pid, cpu.total());
         }
     }
 
@@ -195,17 +186,12 @@ impl World {
             marks_its_reaper: true,
             ..ProcessInfo::default()
         };
-        let Proc { watched, in_group, traced, .. } = from;
-        self.processes.insert(pid, Proc { info, watched, in_group, traced, ..Proc::default() });
+        let Proc { watched, in_group, .. } = from;
+        self.processes.insert(pid, Proc { info, watched, in_group, ..Proc::default() });
         if parent != 0 {
             self.stir(parent);
         }
-        if traced {
-            self.trace.fork(pid, parent);
-        }
-        if !(traced && self.trace.is_late) {
-            self.stir(pid);
-        }
+        self.stir(pid);
         pid
     }
 
@@ -217,19 +203,6 @@ impl World {
     }
 
     pub fn exec(&mut self, pid: u32, name: &str) {
-        self.begin_exec(pid, name);
-        self.record(pid, RecordKind::Mmap);
-    }
-
-    /// The kernel detaches a tracer from a process that execs a set-id program.
-    pub fn exec_set_id(&mut self, pid: u32, name: &str) {
-        self.begin_exec(pid, name);
-        let parent = self.get(pid).info.parent;
-        self.record(pid, RecordKind::Exit { parent });
-        self.get(pid).traced = false;
-    }
-
-    fn begin_exec(&mut self, pid: u32, name: &str) {
         self.stir(pid);
         let image = self.jitter;
         if self.os == Os::Mac {
@@ -243,13 +216,6 @@ impl World {
         info.comm = name.into();
         info.image = image;
         info.is_fork = false;
-        self.record(pid, RecordKind::Comm { comm: name.into(), is_exec: true });
-    }
-
-    fn record(&mut self, pid: u32, kind: RecordKind) {
-        if self.get(pid).traced {
-            self.trace.record(pid, kind);
-        }
     }
 
     pub fn exit(&mut self, pid: u32) {
@@ -266,14 +232,10 @@ impl World {
         for child in self.processes.values_mut().filter(|child| child.info.parent == pid) {
             child.info.parent = adopter;
         }
-        self.record(pid, RecordKind::Exit { parent });
         let process = self.get(pid);
         process.stage = Stage::Zombie;
         process.info.exited = true;
         process.cores = 0;
-        process.traced = false;
-        let unseen = CpuTime { system: self.trace.exit_time, ..CpuTime::ZERO };
-        self.burn(pid, unseen);
         if self.os == Os::Mac {
             self.get(pid).waited.system += TEARDOWN;
             if self.get(pid).watched {

@@ -1,13 +1,12 @@
 //! The sources and features that are tried out on Linux.
 
 use super::limits::CpuLimits;
-use super::perf::PerfTracer;
 use super::table::ProcTable;
 use super::{cgroup, clock, proc, threads};
 use crate::Source;
 use crate::check::Check;
 use crate::model::process::{Inspect, Lookup};
-use crate::sys::{Limits, Tracer};
+use crate::sys::Limits;
 use std::time::Duration;
 
 pub(super) fn all() -> Vec<Check> {
@@ -43,16 +42,6 @@ pub(super) fn all() -> Vec<Check> {
             "children that live through a scheduler tick are named, with no privilege; briefer \
              ones are counted under their parent",
         ),
-        match PerfTracer::default().attach_to_caller() {
-            Ok(()) => Check::working(
-                "tracing",
-                "perf adds exact counts, the briefest children, and those that the kernel discards",
-            ),
-            Err(error) => Check::missing(
-                "tracing",
-                format!("counts of brief children may be low, and are marked so: {error}"),
-            ),
-        },
         waiting(),
         causes(),
         quotas(),

@@ -54,7 +54,7 @@ fn count_cpus() -> u32 {
     online_cpus().map_or_else(fallback, |cpus| cpus.len() as u32).max(1)
 }
 
-pub(super) fn online_cpus() -> Option<Vec<u32>> {
+fn online_cpus() -> Option<Vec<u32>> {
     let list = fs::read_to_string("/sys/devices/system/cpu/online").ok()?;
     let range = |part: &str| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));

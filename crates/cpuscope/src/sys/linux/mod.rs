@@ -17,7 +17,7 @@ mod waiter;
 use super::unix::child;
 use super::{
     CgroupFinder, ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, Resident, System,
-    Table, Tracer, Waiter,
+    Table, Waiter,
 };
 use crate::decode::proc_stat;
 use crate::error::{Error, Result};
@@ -145,10 +145,6 @@ impl System for Linux {
         let cgroup = cgroup::Cgroup::open(path)?;
         let limits = limits::CpuLimits::of_cgroup(cgroup.quota_directory());
         Ok((Box::new(cgroup), Box::new(limits)))
-    }
-
-    fn tracer(&self) -> Result<Box<dyn Tracer>> {
-        Ok(Box::new(perf::PerfTracer::default()))
     }
 
     fn has_cgroups(&self) -> bool {

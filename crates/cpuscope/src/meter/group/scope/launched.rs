@@ -79,8 +79,7 @@ impl Launched {
         Ok(())
     }
 
-    /// Sets aside the orphans that appeared while a stranger was running. A tracer reports those
-    /// that are the command's, and they are then admitted after all.
+    /// Sets aside the orphans that appeared while a stranger was running.
     fn judge_new_orphans(&mut self, round: &mut Round) {
         if self.new_orphans.is_empty() {
             return;
@@ -88,7 +87,7 @@ impl Launched {
         let may_have_forked = |member: &Member| {
             let is_idle =
                 round.cache.probe_clock(member.pid()) == ClockProbe::Time(member.info().own.total);
-            !member.is_guest() && !member.has_traced_children() && (self.had_member_run || !is_idle)
+            !member.is_guest() && (self.had_member_run || !is_idle)
         };
         let is_in_doubt = round.ledger.members().iter().any(may_have_forked);
         let origin = if is_in_doubt { Origin::Doubtful } else { Origin::Stranger };

@@ -53,9 +53,9 @@ impl Strays {
         // Only a process of the tree that ends can orphan another.
         let has_ended = settlement.has_exits
             || settlement.has_reaps
-            || settlement.has_untraced_discarder
+            || settlement.has_discarder_run
             || (round.evidence.unseen_pids > 0 && !settlement.own.is_zero());
-        let could_orphan = has_ended && settlement.has_untraced_parent;
+        let could_orphan = has_ended && settlement.has_member_run;
         let mut candidates =
             std::mem::replace(&mut self.newborn_before, std::mem::take(&mut self.newborn));
         if !could_orphan {
@@ -99,7 +99,6 @@ impl Strays {
     fn has_busy_suspect(&mut self, round: &mut Round) -> bool {
         let mut is_any_busy = false;
         self.suspects.retain_mut(|(id, seen)| {
-            // A tracer may have shown that it is ours after all.
             if round.ledger.get(id.pid).is_some() {
                 return false;
             }

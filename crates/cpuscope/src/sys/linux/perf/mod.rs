@@ -1,11 +1,8 @@
 //! Opening perf events.
 
-mod ring;
 mod task_clock;
-mod tracer;
 
 pub(super) use task_clock::TaskClock;
-pub(super) use tracer::PerfTracer;
 
 use crate::error::{Error, ErrorKind};
 use perf_event_open_sys::bindings::{self as perf, perf_event_attr};
@@ -26,15 +23,14 @@ fn software_event(config: u32) -> perf_event_attr {
     attr
 }
 
-/// `tid` 0 is the calling thread, and `cpu` `None` is any.
-fn open_event(mut attr: perf_event_attr, tid: u32, cpu: Option<u32>) -> io::Result<OwnedFd> {
-    let cpu = cpu.map_or(-1, |cpu| cpu as i32);
+/// Opens an event that follows the thread `tid` on every CPU.
+fn open_event(mut attr: perf_event_attr, tid: u32) -> io::Result<OwnedFd> {
     // SAFETY: `attr` is initialised and says its own size. A descriptor returned is ours alone.
     unsafe {
         match perf_event_open_sys::perf_event_open(
             &mut attr,
             tid as i32,
-            cpu,
+            -1,
             -1,
             perf::PERF_FLAG_FD_CLOEXEC.into(),
         ) {
@@ -49,19 +45,16 @@ pub(super) fn refusal(pid: u32, cause: io::Error) -> Error {
     let paranoia = || {
         fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").ok()?.trim().parse::<i32>().ok()
     };
-    // The directory of a process that is not dumpable belongs to root, and perf refuses that too.
-    let is_another_users = || {
-        let owner = rustix::fs::stat(format!("/proc/{pid}")).map(|directory| directory.st_uid);
-        pid != std::process::id() && owner != Ok(rustix::process::geteuid().as_raw())
-    };
     let (kind, message) = match cause.raw_os_error() {
         Some(libc::ESRCH) => return Error::exited(pid),
         Some(libc::EACCES) if paranoia().is_some_and(|level| level > 2) => {
             (ErrorKind::PermissionDenied, "perf is refused; run as root, or allow it with `sysctl kernel.perf_event_paranoid=2`".into())
         }
-        Some(libc::EACCES) if is_another_users() => {
-            (ErrorKind::PermissionDenied, format!("perf is refused for process {pid}; run as its user or as root"))
-        }
+        // The kernel gives EACCES for a process that we may not trace, and seccomp gives EPERM.
+        Some(libc::EACCES) if pid != std::process::id() => (
+            ErrorKind::PermissionDenied,
+            format!("perf is refused for process {pid}; use source clock, or allow perf by running as root"),
+        ),
         Some(libc::EACCES | libc::EPERM) => (
             ErrorKind::PermissionDenied,
             "perf is refused by a sandbox; allow perf_event_open, in a container with `--cap-add PERFMON`".into(),

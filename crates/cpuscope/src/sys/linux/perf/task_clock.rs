@@ -31,7 +31,7 @@ impl TaskClock {
             .map_err(|cause| Error::os(format_args!("list the threads of process {pid}"), cause))?;
         let mut events = Vec::new();
         for tid in tids {
-            match open_event(attr, tid, None) {
+            match open_event(attr, tid) {
                 Ok(event) => events.push(event),
                 Err(cause) if cause.raw_os_error() == Some(libc::ESRCH) => {}
                 Err(cause) => return Err(refusal(pid, cause)),
