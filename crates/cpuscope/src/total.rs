@@ -63,6 +63,8 @@ fn join(mut earlier: Detail, later: Detail) -> Detail {
         memory: later.memory,
         listing: later.listing,
         identity: later.identity,
+        parent_pid: None,
+        lifetime_cpu: None,
         rows: Vec::new(),
     }
 }

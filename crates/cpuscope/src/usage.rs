@@ -328,6 +328,17 @@ impl Usage {
         self.detail.identity.arguments.as_ref().map(Arguments::words)
     }
 
+    /// For one of [`each_process`](Usage::each_process): the process whose tree it is counted in.
+    pub fn parent_pid(&self) -> Option<u32> {
+        self.detail.parent_pid
+    }
+
+    /// For one of [`each_process`](Usage::each_process): its CPU time since it started. For one of
+    /// [`each_tree`](Usage::each_tree), that of its descendants and reaped children is added.
+    pub fn lifetime_cpu_time(&self) -> Option<Duration> {
+        self.detail.lifetime_cpu
+    }
+
     /// Whether the target ended within this window.
     pub fn is_final(&self) -> bool {
         self.is_final
@@ -512,6 +523,7 @@ impl Usage {
     fn part(&self, listed: &Listed, share: Share) -> Usage {
         let Share {
             cpu,
+            lifetime_cpu,
             cycle_ns,
             extra_uncertainty,
             incomplete,
@@ -524,6 +536,8 @@ impl Usage {
         let memory = Memory { rss_bytes, ..Memory::default() };
         let identity = listed.identity.clone();
         let detail = Detail { pid, name, memory, identity, exited_children, ..Detail::default() };
+        let detail =
+            Detail { parent_pid: listed.parent_pid, lifetime_cpu: Some(lifetime_cpu), ..detail };
         let step = self.precision.step / self.processes.max(1) * processes;
         let precision = Precision { step, ..self.precision };
         let part = Usage {

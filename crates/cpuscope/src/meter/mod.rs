@@ -112,6 +112,8 @@ pub(crate) struct Detail {
     pub rows: Vec<Row>,
     pub listing: Vec<Listed>,
     pub identity: Identity,
+    pub parent_pid: Option<u32>,
+    pub lifetime_cpu: Option<Duration>,
     pub busiest_pid: Option<u32>,
     /// Times that are not in the total. `Usage` says what each one is.
     pub exited_children: Option<Duration>,

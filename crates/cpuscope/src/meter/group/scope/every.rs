@@ -17,6 +17,8 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Share {
     pub cpu: CpuTime,
+    /// Its CPU time since it started.
+    pub lifetime_cpu: Duration,
     /// The same time by the count of cycles, in nanoseconds, where `cpu` is only sampled.
     pub cycle_ns: u64,
     /// The time of its children that have ended, if that is not in `cpu`.
@@ -31,6 +33,7 @@ pub(crate) struct Share {
 impl Share {
     fn add_descendants(&mut self, below: Share) {
         self.cpu += below.cpu;
+        self.lifetime_cpu += below.lifetime_cpu;
         self.cycle_ns = self.cycle_ns.saturating_add(below.cycle_ns);
         self.extra_uncertainty += below.extra_uncertainty;
         self.incomplete = self.incomplete.max(below.incomplete);
@@ -50,6 +53,7 @@ pub(crate) struct Identity {
 #[derive(Clone, Debug)]
 pub(crate) struct Listed {
     pub pid: u32,
+    pub parent_pid: Option<u32>,
     pub name: Arc<str>,
     pub identity: Identity,
     /// It was not in the listing before, though its PID may have been.
@@ -142,7 +146,8 @@ impl Scope for Every {
                 _ => self.identify(member.pid(), table),
             };
             identities.insert(member.key(), identity.clone());
-            all.push(Listed { pid: member.pid(), name, identity, is_new, alone, tree });
+            let pid = member.pid();
+            all.push(Listed { pid, parent_pid: None, name, identity, is_new, alone, tree });
         }
         self.identities = identities;
 
@@ -151,6 +156,7 @@ impl Scope for Every {
             let Some(parent) = member.parent_position().filter(|&parent| parent < at) else {
                 continue;
             };
+            all[at].parent_pid = Some(all[parent].pid);
             let (alone, tree) = (all[at].alone, all[at].tree);
             all[parent].tree.add_descendants(tree);
             // A zombie is not listed, so its time goes under the parent that is about to reap it.
@@ -170,6 +176,7 @@ fn shares_of(member: &Member, rounding: Option<Duration>) -> (Share, Share) {
     let spent = member.unreported();
     let alone = Share {
         cpu: spent.own,
+        lifetime_cpu: member.info().own.total,
         cycle_ns: spent.cycle_ns,
         exited_children: rounding.map(|_| spent.inherited.total()),
         rss_bytes: member.info().rss_bytes,
@@ -178,6 +185,7 @@ fn shares_of(member: &Member, rounding: Option<Duration>) -> (Share, Share) {
         ..Share::default()
     };
     let mut tree = Share { cpu: spent.own + spent.inherited, exited_children: None, ..alone };
+    tree.lifetime_cpu += member.info().reaped.total();
     match rounding {
         None => tree.incomplete = Some(Incomplete::Polling),
         // A process that has not run has had no children to reap or to discard.
