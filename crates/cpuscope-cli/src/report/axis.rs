@@ -1,5 +1,7 @@
 //! Round numbers for the axes of a still picture.
 
+use super::chart::Clock;
+
 /// An axis from zero to `top`, with labelled ticks.
 #[derive(Debug, PartialEq)]
 pub struct Axis {
@@ -24,20 +26,33 @@ impl Axis {
     }
 
     pub fn time(span_s: f64) -> Axis {
-        const CLOCK_STEPS: [u32; 15] =
-            [5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
-        let least = span_s / 10.0;
-        let step = if least <= 2.0 {
-            round_step(least)
-        } else {
-            let whole_days = round_step(least / 86400.0).ceil() * 86400.0;
-            CLOCK_STEPS.into_iter().map(f64::from).find(|&step| step >= least).unwrap_or(whole_days)
-        };
+        let step = time_step(span_s);
         let label = |at_s: f64| {
-            if span_s < 120.0 { format!("{} s", plain(at_s)) } else { clock(at_s as u64) }
+            if span_s < 120.0 { format!("{} s", plain(at_s)) } else { elapsed(at_s as u64) }
         };
         let ticks = (0..=(span_s / step + 1e-9) as u32).map(|n| f64::from(n) * step);
         Axis { top: span_s, ticks: ticks.map(|at_s| (at_s, label(at_s))).collect() }
+    }
+
+    /// Its ticks are at round times of day in UTC, and midnight is named by its date.
+    pub fn time_of_day(span_s: f64, clock: Clock) -> Axis {
+        let step = time_step(span_s).max(1.0);
+        let mut ticks = Vec::new();
+        let first_s = (-clock.unix_s()).rem_euclid(step);
+        for at_s in (0..).map(|n| first_s + f64::from(n) * step).take_while(|&at_s| at_s <= span_s)
+        {
+            // Half a second more keeps a rounding error from naming the second before.
+            let time = clock.time_at(at_s + 0.5);
+            let format = if time.as_second() % 86400 == 0 {
+                "%F"
+            } else if step >= 60.0 {
+                "%R"
+            } else {
+                "%T"
+            };
+            ticks.push((at_s, time.strftime(format).to_string()));
+        }
+        Axis { top: span_s, ticks }
     }
 
     /// Ends a little above `highest`, so that a reading of 201% does not double the axis.
@@ -50,6 +65,18 @@ impl Axis {
             ticks: ticks.map(|at| (at * factor, format!("{}{unit}", plain(at)))).collect(),
         }
     }
+}
+
+/// The seconds between the ticks of a time axis, of which there are at most ten.
+fn time_step(span_s: f64) -> f64 {
+    const CLOCK_STEPS: [u32; 15] =
+        [5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
+    let least = span_s / 10.0;
+    if least <= 2.0 {
+        return round_step(least);
+    }
+    let whole_days = round_step(least / 86400.0).ceil() * 86400.0;
+    CLOCK_STEPS.into_iter().map(f64::from).find(|&step| step >= least).unwrap_or(whole_days)
 }
 
 /// The first of 1, 2, 5, 10, 20 and so on, or their tenths, that reaches `least`.
@@ -68,7 +95,7 @@ fn plain(value: f64) -> f64 {
 }
 
 /// `0`, `2m 30s`, `1h`, `2d 12h`.
-fn clock(seconds: u64) -> String {
+fn elapsed(seconds: u64) -> String {
     let parts = [
         (seconds / 86400, 'd'),
         (seconds / 3600 % 24, 'h'),

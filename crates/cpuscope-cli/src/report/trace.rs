@@ -15,6 +15,15 @@ use super::timeline::{Process, Timeline};
 use super::track::Track;
 use crate::text::printable;
 
+/// The thread that holds a track's events and unmeasured stretches. It cannot be 0, which Perfetto
+/// replaces by the `pid`, and so by the number of another row.
+const EVENTS_TID: usize = 1;
+
+/// The thread for a row of the timeline, which counts from 0.
+fn tid_of(row: usize) -> usize {
+    EVENTS_TID + 1 + row
+}
+
 #[derive(Serialize)]
 struct Event<'a, Arguments> {
     #[serde(rename = "ph")]
@@ -62,9 +71,12 @@ pub fn render(tracks: &[Track], chart: &Chart) -> Result<Vec<u8>> {
         trace.pid += 1;
         let name = format!("{}: {}", series.label, series.detail);
         trace.add(Phase::Metadata, "process_name", 0, 0.0, json!({"name": name}))?;
+        if !series.marks.is_empty() || !series.holes().is_empty() {
+            trace.name_thread(EVENTS_TID, "events")?;
+        }
         trace.curves(chart, series)?;
         for &(at_s, name) in &series.marks {
-            trace.add(Phase::Instant, name, 0, at_s, json!({}))?;
+            trace.add(Phase::Instant, name, EVENTS_TID, at_s, json!({}))?;
         }
         trace.processes(&tracks[series.track].timeline)?;
     }
@@ -102,6 +114,11 @@ impl Trace {
         Ok(serde_json::to_writer(&mut self.json, event)?)
     }
 
+    fn name_thread(&mut self, tid: usize, name: &str) -> Result<()> {
+        self.add(Phase::Metadata, "thread_name", tid, 0.0, json!({"name": name}))?;
+        self.add(Phase::Metadata, "thread_sort_index", tid, 0.0, json!({"sort_index": tid}))
+    }
+
     fn curves(&mut self, chart: &Chart, series: &Series) -> Result<()> {
         self.counter(chart.y_label, series, &[("mean", &series.mean)])?;
         if series.readings.iter().any(|&readings| readings > 1) {
@@ -122,7 +139,15 @@ impl Trace {
             let ts = microseconds(from_s);
             let dur = Some(microseconds(to_s).saturating_sub(ts));
             let (phase, name) = (Phase::Complete, "not measured");
-            self.write(&Event { phase, name, pid: self.pid, tid: 0, ts, dur, args: json!({}) })?;
+            self.write(&Event {
+                phase,
+                name,
+                pid: self.pid,
+                tid: EVENTS_TID,
+                ts,
+                dur,
+                args: json!({}),
+            })?;
         }
         Ok(())
     }
@@ -144,10 +169,8 @@ impl Trace {
     fn processes(&mut self, timeline: &Timeline) -> Result<()> {
         let places = arrange(&timeline.processes);
         let rows = places.iter().map(|place| place.row + 1).max().unwrap_or(0);
-        for tid in 1..=rows {
-            let name = json!({"name": format!("row {tid}")});
-            self.add(Phase::Metadata, "thread_name", tid, 0.0, name)?;
-            self.add(Phase::Metadata, "thread_sort_index", tid, 0.0, json!({"sort_index": tid}))?;
+        for row in 0..rows {
+            self.name_thread(tid_of(row), &format!("row {}", row + 1))?;
         }
         let mut in_order: Vec<_> = timeline.processes.iter().zip(places).collect();
         in_order.sort_by(|a, b| a.0.start_s.total_cmp(&b.0.start_s));
@@ -159,7 +182,7 @@ impl Trace {
                 phase: Phase::Complete,
                 name: &printable(&process.name),
                 pid: self.pid,
-                tid: place.row + 1,
+                tid: tid_of(place.row),
                 ts,
                 dur: Some(end.saturating_sub(ts).max(0)),
                 args: Details::of(process),

@@ -1,46 +1,127 @@
-//! Which figure of memory a picture draws.
+//! The memory that a picture draws: which figure, its value in each step, and its peak.
 
-use crate::report::timeline::Step;
+use serde::Serialize;
+
+use super::clock::Clock;
+use crate::facts::{Figure, Mark, Memory, MemoryKind};
+use crate::report::timeline::{Held, Step};
 use crate::report::track::Track;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Memory {
-    /// The RSS of one process.
-    Resident,
-    /// The RSS of several, in which a shared page counts once for each.
-    Summed,
-    Proportional,
+/// A reading saw the peak if it came this close to it.
+const NEAR_THE_PEAK: f64 = 0.95;
+
+/// PSS is chosen if every track of several processes has it, so that like is drawn with like.
+pub fn kind_of(tracks: &[&Track]) -> MemoryKind {
+    let mut kind = MemoryKind::Rss;
+    for track in tracks {
+        let all = || track.timeline.steps.iter().map(|step| &step.memory);
+        if all().any(|held| held.is_rss_summed && held.pss_bytes.is_some()) {
+            kind = MemoryKind::Pss;
+        } else if all().any(|held| held.is_rss_summed) {
+            return MemoryKind::SummedRss;
+        }
+    }
+    kind
 }
 
-impl Memory {
-    /// PSS is chosen if every track of several processes has it, so that like is drawn with like.
-    pub fn of(tracks: &[&Track]) -> Memory {
-        let mut memory = Memory::Resident;
-        for track in tracks {
-            let steps = &track.timeline.steps;
-            if steps.iter().any(|step| step.is_rss_summed && step.pss_bytes.is_some()) {
-                memory = Memory::Proportional;
-            } else if steps.iter().any(|step| step.is_rss_summed) {
-                return Memory::Summed;
+pub fn axis_label(kind: MemoryKind) -> &'static str {
+    match kind {
+        MemoryKind::Rss => "Memory",
+        MemoryKind::SummedRss => "Summed RSS",
+        MemoryKind::Pss => "Memory (PSS)",
+    }
+}
+
+/// These become the columns of a series, and are described there.
+#[derive(Debug, Default)]
+pub struct MemoryColumns {
+    pub kib: Vec<Option<u64>>,
+    pub estimated: Vec<bool>,
+    pub holders: Vec<Vec<(usize, u64)>>,
+    pub holder_names: Vec<String>,
+}
+
+impl MemoryColumns {
+    /// PSS is costly to read, so a recording may lack it in some steps. Those are estimated from
+    /// their summed RSS, by its ratio to PSS where both were last known.
+    pub fn new(track: &Track, steps: &[Step], kind: MemoryKind) -> MemoryColumns {
+        // An estimate must not contradict the stated peak.
+        let most_bytes = match Memory::of_summary(&track.summary) {
+            Some(peak) if peak.figure.mark() == Mark::Exact => peak.figure.value as u64,
+            _ => u64::MAX,
+        };
+        let mut pss_share = steps.iter().find_map(|step| pss_share_of(&step.memory)).unwrap_or(1.0);
+        let mut columns = MemoryColumns::default();
+        for held in steps.iter().map(|step| &step.memory) {
+            pss_share = pss_share_of(held).unwrap_or(pss_share);
+            // A process that is alone shares no page with another of the target's.
+            let needs_pss = kind == MemoryKind::Pss && held.is_rss_summed;
+            let estimate = |rss_bytes: u64| most_bytes.min((rss_bytes as f64 * pss_share) as u64);
+            let bytes = if needs_pss {
+                held.pss_bytes.or(held.rss_bytes.map(estimate))
+            } else {
+                held.rss_bytes
+            };
+            columns.kib.push(bytes.map(kib));
+            columns.holders.push(Vec::new());
+            columns.estimated.push(needs_pss && held.pss_bytes.is_none());
+        }
+        columns
+    }
+}
+
+fn pss_share_of(held: &Held) -> Option<f64> {
+    let rss_bytes = held.rss_bytes.filter(|&bytes| bytes > 0 && held.is_rss_summed)?;
+    Some((held.pss_bytes? as f64 / rss_bytes as f64).min(1.0))
+}
+
+fn kib(bytes: u64) -> u64 {
+    bytes.div_ceil(1024)
+}
+
+/// The peak that the summary states.
+#[derive(Debug, Serialize)]
+pub struct MemoryPeak {
+    pub kib: u64,
+    /// `None` if it came and went between two readings.
+    pub at_s: Option<f64>,
+    pub label: String,
+}
+
+impl MemoryPeak {
+    /// Times are told by `clock` if there is one, and otherwise from the start.
+    pub fn new(
+        track: &Track,
+        steps: &[Step],
+        columns: &MemoryColumns,
+        clock: Option<Clock>,
+    ) -> Option<MemoryPeak> {
+        let peak = Memory::of_summary(&track.summary)?.figure;
+        let peak_bytes = peak.value as u64;
+        let time = |at_s: f64| match clock {
+            Some(clock) => clock.time_at(at_s).strftime("%T").to_string(),
+            None => Figure::seconds(at_s).to_string(),
+        };
+        let mut fullest: Option<&Step> = None;
+        let mut highest_kib = NEAR_THE_PEAK * kib(peak_bytes) as f64;
+        for (n, step) in steps.iter().enumerate() {
+            let kib = columns.kib[n].unwrap_or(0) as f64;
+            if kib > highest_kib && !columns.estimated[n] {
+                (fullest, highest_kib) = (Some(step), kib);
             }
         }
-        memory
-    }
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Memory::Resident => "Memory",
-            Memory::Summed => "Summed RSS",
-            Memory::Proportional => "Memory (PSS)",
-        }
-    }
-
-    pub fn kib_in(self, step: &Step) -> Option<u64> {
-        let bytes = match self {
-            Memory::Proportional if step.is_rss_summed => step.pss_bytes,
-            // A process that is alone shares no page with another of the target's.
-            _ => step.rss_bytes,
+        // The kernel's high-water mark tells only that the peak has passed.
+        let first_after = steps.iter().find(|it| it.memory.high_water_bytes >= Some(peak_bytes));
+        let when = match (fullest, first_after) {
+            (Some(step), _) if step.readings == 1 => format!(" at {}", time(step.end_s)),
+            (Some(step), _) => format!(" near {}", time(step.end_s)),
+            (None, Some(step)) => format!(", between readings, by {}", time(step.end_s)),
+            (None, None) => ", between readings".to_owned(),
         };
-        bytes.map(|bytes| bytes.div_ceil(1024))
+        Some(MemoryPeak {
+            kib: kib(peak_bytes),
+            at_s: fullest.map(|step| step.end_s),
+            label: format!("peak {}{when}", peak.in_words()),
+        })
     }
 }

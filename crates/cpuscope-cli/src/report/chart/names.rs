@@ -1,9 +1,22 @@
 //! Shortening names so that they can still be told apart.
 
+use crate::record::Row;
 use crate::text::{printable, truncate, width};
 
 /// How many characters to keep before the place where a name differs from the one most like it.
 const CONTEXT: usize = 4;
+
+/// Each row's printable name in at most `columns`, then its thread or process id if it has one.
+pub fn row_labels(rows: &[Row], columns: usize) -> Vec<String> {
+    let names: Vec<&str> = rows.iter().map(Row::label).collect();
+    let mut labels = shorten_apart(&names, columns);
+    for (label, row) in labels.iter_mut().zip(rows) {
+        if let Some(id) = row.id() {
+            *label += &format!(" [{id}]");
+        }
+    }
+    labels
+}
 
 /// Printable names of at most `columns`. Where cutting off their ends would make different names
 /// look alike, their middles are cut, up to the part that differs.

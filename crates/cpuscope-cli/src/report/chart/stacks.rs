@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::{colors, row_labels, short_percent};
-use crate::output::summary_text::row_kind;
+use super::colors;
+use super::layer::{Layer, Members, short_percent};
+use super::names::row_labels;
+use crate::facts::{Breakdown, Figure, Mark, row_time};
 use crate::record::{OTHERS, Row, UNATTRIBUTED};
-use crate::report::marks;
 use crate::report::timeline::{RowId, Step, Timeline, Use};
 use crate::report::track::Track;
-use crate::text;
 
 const LABEL_COLUMNS: usize = 28;
 /// A step names the largest row inside "(others)". It names more, up to this many, if they reach
@@ -25,36 +25,12 @@ pub struct Stack {
     pub layers: Vec<Layer>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Layer {
-    pub label: String,
-    pub detail: String,
-    pub color: &'static str,
-    /// Its mean in each step.
-    pub values: Vec<f64>,
-    /// Its highest reading in each step, which lets the page keep a spike when another layer is
-    /// hidden. It is empty if every step is one reading. For "(others)" it is a lower bound.
-    pub peaks: Vec<f64>,
-    /// Only for "(others)".
-    pub members: Option<Members>,
-    /// Whether part of its time is an estimate.
-    pub is_estimated: bool,
-}
-
-/// The largest of the rows that have no layer of their own.
-#[derive(Debug, Default, Serialize)]
-pub struct Members {
-    pub names: Vec<String>,
-    /// For each step: places in `names`, each with its highest reading.
-    pub steps: Vec<Vec<(usize, f64)>>,
-}
-
 /// The most telling comes first. `steps` are the track's, perhaps merged further.
-pub fn stacks(track: &Track, steps: &[Step]) -> Vec<Stack> {
+pub fn of(track: &Track, steps: &[Step]) -> Vec<Stack> {
     let summary = &track.summary;
     let mut stacks = Vec::new();
     if let Some(rows) = summary.by.as_deref().filter(|rows| !rows.is_empty()) {
-        stacks.push(by_row(rows, &track.timeline, steps));
+        stacks.push(by_row(track, rows, steps));
     }
     let palette_is_taken = !stacks.is_empty() || !track.timeline.processes.is_empty();
     let [first, second] = if palette_is_taken {
@@ -62,8 +38,7 @@ pub fn stacks(track: &Track, steps: &[Step]) -> Vec<Stack> {
     } else {
         [colors::PALETTE[0], colors::PALETTE[1]]
     };
-    let bound = summary.bound();
-    let total = |cpu_s: f64| format!("{}{}", bound.words(), bound.seconds(cpu_s));
+    let total = |cpu_s: f64| Figure::seconds(cpu_s).at_least_unless(summary.complete);
     if let Some((user_s, system_s)) = summary.user_s.zip(summary.system_s) {
         let user = Layer::new("user", total(user_s), first, steps, |step| step.user);
         let system = Layer::new("system", total(system_s), second, steps, |step| step.system);
@@ -76,18 +51,18 @@ pub fn stacks(track: &Track, steps: &[Step]) -> Vec<Stack> {
     stacks
 }
 
-fn by_row(rows: &[Row], timeline: &Timeline, steps: &[Step]) -> Stack {
+fn by_row(track: &Track, rows: &[Row], steps: &[Step]) -> Stack {
     let mut layers = Vec::new();
     let mut layered = Vec::new();
     let mut rest = Row::default();
     let mut unattributed_s = 0.0;
     let labels = row_labels(rows, LABEL_COLUMNS);
-    for ((row, label), color) in rows.iter().zip(labels).zip(colors::of_rows(rows)) {
+    for ((row, label), color) in rows.iter().zip(labels).zip(colors::of_rows(track)) {
         if row.name.is_none() {
             unattributed_s += row.cpu_s;
         } else if let Some(color) = color {
             let id = RowId::of(row);
-            layers.push(Layer::of_row(&label, row, color, steps, |step| step.row(id)));
+            layers.push(Layer::new(&label, row_time(row), color, steps, |step| step.row(id)));
             layered.push(id);
         } else {
             rest.add_other(row);
@@ -95,21 +70,21 @@ fn by_row(rows: &[Row], timeline: &Timeline, steps: &[Step]) -> Stack {
     }
     if rest.cpu_s > 0.0 {
         let left = |step: &Step| others(step, &layered);
-        let mut layer = Layer::of_row(OTHERS, &rest, colors::OTHERS, steps, left);
-        layer.members = Some(Members::new(timeline, steps, &layered));
+        let mut layer = Layer::new(OTHERS, row_time(&rest), colors::OTHERS, steps, left);
+        layer.members = Some(Members::new(&track.timeline, steps, &layered));
         layers.push(layer);
     }
     if unattributed_s > 0.0 {
         let nameless = |step: &Step| step.unattributed;
         layers.push(Layer::new(
             UNATTRIBUTED,
-            text::seconds(unattributed_s),
+            Figure::seconds(unattributed_s),
             colors::UNATTRIBUTED,
             steps,
             nameless,
         ));
     }
-    Stack { name: row_kind(rows), layers }
+    Stack { name: Breakdown::of(rows).name(), layers }
 }
 
 /// What is left of a step without the `layered` rows and the unattributed time.
@@ -129,21 +104,9 @@ fn others(step: &Step, layered: &[RowId]) -> Use {
 }
 
 impl Layer {
-    fn of_row(
-        label: &str,
-        row: &Row,
-        color: &'static str,
-        steps: &[Step],
-        use_in: impl Fn(&Step) -> Use,
-    ) -> Layer {
-        let mut layer = Layer::new(label, text::row_seconds(row), color, steps, use_in);
-        layer.is_estimated = marks::is_estimated(row.cpu_s, row.estimated_s);
-        layer
-    }
-
     fn new(
         label: &str,
-        detail: String,
+        total: Figure,
         color: &'static str,
         steps: &[Step],
         use_in: impl Fn(&Step) -> Use,
@@ -155,12 +118,12 @@ impl Layer {
         }
         Layer {
             label: label.to_owned(),
-            detail,
+            detail: total.to_string(),
             color,
             values: steps.iter().map(mean).collect(),
             peaks,
             members: None,
-            is_estimated: false,
+            is_estimated: total.mark() == Mark::Estimate,
         }
     }
 }

@@ -6,9 +6,10 @@ mod tables;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::chart::{Chart, escape};
+use super::chart::Chart;
 use super::track::Track;
 use crate::args::Rows;
+use crate::doc::html::escape;
 use processes::ProcessTable;
 
 const UPLOT_LICENSE: &str = include_str!("../vendor/uplot/LICENSE");
@@ -17,17 +18,18 @@ const UPLOT_JS: &str = include_str!("../vendor/uplot/uPlot.iife.min.js");
 const CSS: &str = include_str!("report.css");
 const CHART_HTML: &str = include_str!("chart.html");
 /// These share one scope. Each uses only those before it, and says its job in its first line.
-const SCRIPTS: [&str; 15] = [
+const SCRIPTS: [&str; 16] = [
     include_str!("script/format.js"),
     include_str!("script/steps.js"),
     include_str!("script/page.js"),
     include_str!("script/view.js"),
     include_str!("script/tip.js"),
     include_str!("script/pointer.js"),
+    include_str!("script/spikes.js"),
     include_str!("script/panel.js"),
-    include_str!("script/readings.js"),
     include_str!("script/legend.js"),
     include_str!("script/states.js"),
+    include_str!("script/readings.js"),
     include_str!("script/curves.js"),
     include_str!("script/process-table.js"),
     include_str!("script/process-canvas.js"),
@@ -49,7 +51,7 @@ pub fn render(tracks: &[Track], chart: &Chart, rows: Rows) -> Result<String> {
     for series in &chart.series {
         let track = &tracks[series.track];
         if !track.timeline.processes.is_empty() {
-            processes.push(ProcessTable::new(track, &series.label, chart.series.len() == 1));
+            processes.push(ProcessTable::new(track, series, chart.series.len() == 1));
         }
     }
     // Without `<`, nothing in the data can end its script element or start a comment.

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::output::summary_text::row_kind;
-use crate::report::chart::colors;
+use crate::facts::Breakdown;
+use crate::report::chart::{Series, colors};
 use crate::report::timeline::Process;
 use crate::report::timeline::lanes::{arrange, microseconds};
 use crate::report::track::Track;
@@ -15,6 +15,8 @@ use crate::text::printable;
 /// microseconds. Text is given by its place in `words`, since commands have most of theirs in common.
 #[derive(Debug, Default, Serialize)]
 pub struct ProcessTable {
+    /// The place of its track in the list of tracks.
+    track: usize,
     label: String,
     words: Vec<String>,
     colors: Vec<&'static str>,
@@ -41,7 +43,7 @@ pub struct ProcessTable {
 
 impl ProcessTable {
     /// `alone` is false if the graph compares several tracks, which its colours then stand for.
-    pub fn new(track: &Track, label: &str, alone: bool) -> ProcessTable {
+    pub fn new(track: &Track, series: &Series, alone: bool) -> ProcessTable {
         let processes = &track.timeline.processes;
         let places = arrange(processes);
         let mut order: Vec<usize> = (0..processes.len()).collect();
@@ -78,7 +80,8 @@ impl ProcessTable {
             table.estimated.push(microseconds(process.estimated_s));
         }
         table.row_starts.push(processes.len());
-        table.label = label.to_owned();
+        table.track = series.track;
+        table.label = series.label.clone();
         table.words = words.printable;
         table.colors = colored.iter().map(|program| program.color).collect();
         table.colors.push(colors::OTHERS);
@@ -131,8 +134,8 @@ fn colored_programs(track: &Track) -> Vec<ColoredProgram<'_>> {
         {
             colored.push(ColoredProgram { name, pid: None, color });
         }
-    } else if matches!(row_kind(rows), "process" | "program") {
-        for (row, color) in rows.iter().zip(colors::of_rows(rows)) {
+    } else if matches!(Breakdown::of(rows), Breakdown::Process | Breakdown::Program) {
+        for (row, color) in rows.iter().zip(colors::of_rows(track)) {
             if let (Some(name), Some(color)) = (&row.name, color) {
                 colored.push(ColoredProgram { name, pid: row.pid, color });
             }

@@ -1,10 +1,11 @@
 //! The summaries and comparisons below the graph. They need no script.
 
 use crate::args::Rows;
+use crate::doc::html::escape;
 use crate::output::summary_tables::{self, main_wait};
 use crate::output::summary_text::{facts, row_kind};
 use crate::record::Row;
-use crate::report::chart::{Chart, Series, colors, escape, row_labels};
+use crate::report::chart::{Chart, Series, colors, names::row_labels};
 use crate::report::compare::{Comparison, Difference, Direction, comparisons};
 use crate::report::table::Table;
 use crate::report::track::Track;
@@ -64,7 +65,8 @@ fn summary(track: &Track, series: &Series, alone: bool, limit: Rows) -> String {
         swatch(Some(series.color)) + &escape(&series.label)
     };
     let rows = track.summary.by.as_deref().filter(|rows| !rows.is_empty());
-    let rows = rows.map(|rows| who(rows, track.summary.cpu_s, alone, limit)).unwrap_or_default();
+    let rows =
+        rows.map(|rows| who(track, rows, track.summary.cpu_s, alone, limit)).unwrap_or_default();
     format!(
         "<section class=\"summary\">\n<div><h2>{heading}</h2>\n<table class=\"facts\">\n{facts}</table></div>\n\
          {rows}</section>\n"
@@ -105,7 +107,7 @@ fn plain_table(table: &Table) -> String {
 }
 
 /// The table of who used the time. Rows past the limit are folded away.
-fn who(rows: &[Row], total_s: f64, alone: bool, limit: Rows) -> String {
+fn who(track: &Track, rows: &[Row], total_s: f64, alone: bool, limit: Rows) -> String {
     let kind = row_kind(rows);
     let mut rows = rows.to_vec();
     if !alone && rows.len() > MAX_ROWS_OF_SEVERAL {
@@ -120,7 +122,7 @@ fn who(rows: &[Row], total_s: f64, alone: bool, limit: Rows) -> String {
     // With --why, what a row waits for takes the place of its bar.
     let has_waits = rows.iter().any(|row| row.blocked_s.is_some());
     let mut lines = Vec::new();
-    for ((row, label), color) in rows.iter().zip(row_labels(&rows, 60)).zip(colors::of_rows(&rows))
+    for ((row, label), color) in rows.iter().zip(row_labels(&rows, 60)).zip(colors::of_rows(track))
     {
         let share = if total_s > 0.0 { 100.0 * row.cpu_s / total_s } else { 100.0 };
         let mut count = String::new();

@@ -1,8 +1,9 @@
 //! The keys above the plots.
 
+use super::canvas::{FONT_SIZE, HOLE, INK, LIMIT, LINE, MARGIN, MUTED, PEAK, Svg, WIDTH};
 use super::words::text_width;
-use super::{FONT_SIZE, HOLE, INK, LIMIT, LINE, MARGIN, MUTED, PEAK, Svg, WIDTH, has_hidden_peaks};
-use crate::report::chart::{Chart, Layer, escape};
+use crate::doc::html::escape;
+use crate::report::chart::{Chart, Layer, Series};
 
 pub struct Entry<'a> {
     symbol: Symbol,
@@ -42,7 +43,7 @@ pub fn of_cpu(chart: &Chart) -> Vec<Entry<'_>> {
         };
         entries.extend(of_layers(&stack.layers));
     }
-    if chart.series.iter().any(has_hidden_peaks) {
+    if chart.series.iter().any(Series::has_hidden_peaks) {
         let symbol =
             if alone { solid(PEAK) } else { Symbol::Square { color: MUTED, opacity: 0.2 } };
         entries.push(Entry { symbol, label: "highest reading", detail: "" });

@@ -1,5 +1,6 @@
 //! A chart as a still picture, with no scripts, styles or links.
 
+mod canvas;
 mod legend;
 mod stairs;
 mod words;
@@ -7,31 +8,31 @@ mod words;
 use std::ops::Range;
 
 use super::axis::Axis;
-use super::chart::{Chart, Layer, Series, escape};
+use super::chart::{Chart, Layer, MemoryPeak, Series};
+use crate::doc::html::escape;
+use canvas::{
+    FONT_SIZE, GRID, HOLE, INK, LEFT, LIMIT, LINE, MARGIN, MUTED, PEAK, Panel, RIGHT, Svg, WIDTH,
+};
 use words::{fit, text_width, wrap};
 
 /// Steps across the plot: about two pixels each.
 pub const STEPS_ACROSS: usize = 420;
 
-const WIDTH: f64 = 960.0;
-const MARGIN: f64 = 24.0;
-const LEFT: f64 = 96.0;
-const RIGHT: f64 = WIDTH - 32.0;
 const CPU_HEIGHT: f64 = 270.0;
 const STATES_HEIGHT: f64 = 120.0;
-const MEMORY_HEIGHT: f64 = 96.0;
-const LINE: f64 = 21.0;
-const FONT_SIZE: f64 = 12.0;
-
-const INK: &str = "#1f2630";
-const MUTED: &str = "#5f6b7a";
-const GRID: &str = "#e4e8ed";
-const HOLE: &str = "#f0f2f5";
-const PEAK: &str = "#b4d0ea";
-const LIMIT: &str = "#c2362f";
+const MEMORY_HEIGHT: f64 = 110.0;
+/// The memory axis goes this far above the peak, to leave room for its label.
+const PEAK_HEADROOM: f64 = 1.2;
 
 pub fn render(chart: &Chart) -> String {
-    let mut svg = Svg { body: String::new(), time: Axis::time(chart.span_s) };
+    let (time, time_label) = match chart.axis_clock {
+        Some(clock) => {
+            let label = clock.time_at(0.0).strftime("Time in UTC, from %F %T").to_string();
+            (Axis::time_of_day(chart.span_s, clock), label)
+        }
+        None => (Axis::time(chart.span_s), "Time since the start".to_owned()),
+    };
+    let mut svg = Svg { body: String::new(), time };
     svg.text(MARGIN, 38.0, INK, r#"font-size="19""#, &fit(&chart.title, 19.0));
     svg.text(MARGIN, 61.0, MUTED, r#"font-size="13""#, &fit(&chart.subtitle, 13.0));
 
@@ -59,14 +60,18 @@ pub fn render(chart: &Chart) -> String {
     if let Some(&highest) =
         chart.series.iter().flat_map(|series| series.memory_kib.iter().flatten()).max()
     {
-        let memory =
-            Panel { top: bottom + 22.0, height: MEMORY_HEIGHT, axis: Axis::memory(highest as f64) };
+        let peak_kib = chart.memory_peak.as_ref().map_or(0.0, |peak| peak.kib as f64);
+        let axis = Axis::memory((PEAK_HEADROOM * peak_kib).max(highest as f64));
+        let memory = Panel { top: bottom + 22.0, height: MEMORY_HEIGHT, axis };
         svg.frame(chart, &memory, chart.memory_label);
         svg.memory(chart, &memory);
+        if let Some(peak) = &chart.memory_peak {
+            svg.memory_peak(peak, &memory);
+        }
         bottom = memory.bottom();
     }
     svg.marks(chart, cpu.top, bottom);
-    svg.time_axis(bottom);
+    svg.time_axis(bottom, &time_label);
 
     let mut y = bottom + 42.0;
     for line in chart.notes.iter().flat_map(|note| wrap(note)) {
@@ -84,48 +89,7 @@ pub fn render(chart: &Chart) -> String {
     )
 }
 
-struct Panel {
-    top: f64,
-    height: f64,
-    axis: Axis,
-}
-
-impl Panel {
-    fn bottom(&self) -> f64 {
-        self.top + self.height
-    }
-
-    fn y(&self, value: f64) -> f64 {
-        self.bottom() - self.height * (value / self.axis.top).min(1.0)
-    }
-}
-
-struct Svg {
-    body: String,
-    time: Axis,
-}
-
 impl Svg {
-    fn x(&self, at_s: f64) -> f64 {
-        LEFT + (RIGHT - LEFT) * at_s / self.time.top
-    }
-
-    fn text(&mut self, x: f64, y: f64, color: &str, attributes: &str, text: &str) {
-        let text = escape(text);
-        self.body += &format!(
-            "<text x=\"{x:.1}\" y=\"{y:.1}\" fill=\"{color}\" {attributes}>{text}</text>\n"
-        );
-    }
-
-    fn fill(&mut self, path: &str, color: &str, opacity: f64) {
-        self.body += &format!("<path d=\"{path}\" fill=\"{color}\" fill-opacity=\"{opacity}\"/>\n");
-    }
-
-    fn stroke(&mut self, path: &str, color: &str, attributes: &str) {
-        self.body +=
-            &format!("<path d=\"{path}\" fill=\"none\" stroke=\"{color}\" {attributes}/>\n");
-    }
-
     /// Unmeasured stretches, the grid and the vertical axis.
     fn frame(&mut self, chart: &Chart, panel: &Panel, label: &str) {
         if let [series] = &chart.series[..] {
@@ -159,7 +123,7 @@ impl Svg {
     }
 
     fn cpu(&mut self, chart: &Chart, panel: &Panel) {
-        for series in chart.series.iter().filter(|series| has_hidden_peaks(series)) {
+        for series in chart.series.iter().filter(|series| series.has_hidden_peaks()) {
             let peak = |step: usize| Some(series.peak[step]);
             if series.stacks.is_empty() {
                 self.fill(
@@ -210,6 +174,19 @@ impl Svg {
         }
     }
 
+    fn memory_peak(&mut self, peak: &MemoryPeak, panel: &Panel) {
+        let y = panel.y(peak.kib as f64).round() + 0.5;
+        self.stroke(&format!("M{LEFT} {y}H{RIGHT}"), INK, r#"stroke-dasharray="1 3""#);
+        let x = self.x(peak.at_s.unwrap_or(0.0));
+        if peak.at_s.is_some() {
+            let dot = r#"stroke-width="6" stroke-linecap="round""#;
+            self.stroke(&format!("M{x:.1} {y}h0.1"), INK, dot);
+        }
+        let width = text_width(&peak.label, 11.0);
+        let left = (x - width / 2.0).min(RIGHT - width).max(LEFT + 4.0);
+        self.text(left, y - 6.0, INK, r#"font-size="11""#, &peak.label);
+    }
+
     fn marks(&mut self, chart: &Chart, top: f64, bottom: f64) {
         let mut marks: Vec<(f64, &str, &str)> = Vec::new();
         for series in &chart.series {
@@ -233,24 +210,12 @@ impl Svg {
         }
     }
 
-    fn time_axis(&mut self, bottom: f64) {
+    fn time_axis(&mut self, bottom: f64, title: &str) {
         for (at_s, label) in self.time.ticks.clone() {
             let x = self.x(at_s);
             self.stroke(&format!("M{x:.1} {bottom}v5"), MUTED, "");
             self.text(x, bottom + 19.0, MUTED, r#"text-anchor="middle" font-size="11""#, &label);
         }
-        self.text(
-            LEFT.midpoint(RIGHT),
-            bottom + 40.0,
-            INK,
-            r#"text-anchor="middle""#,
-            "Time since the start",
-        );
+        self.text(LEFT.midpoint(RIGHT), bottom + 40.0, INK, r#"text-anchor="middle""#, title);
     }
-}
-
-/// Whether merging has put some reading visibly above its step.
-fn has_hidden_peaks(series: &Series) -> bool {
-    let visible = series.peak.iter().copied().fold(0.0, f64::max) / 50.0;
-    series.peak.iter().zip(&series.mean).any(|(peak, mean)| peak - mean > visible)
 }

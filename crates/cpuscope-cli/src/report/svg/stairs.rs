@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{LEFT, Panel, RIGHT, Svg};
+use super::canvas::{LEFT, Panel, RIGHT, Svg};
 use crate::report::chart::Series;
 
 /// A stretch of readings is drawn at least this wide, however short it is.

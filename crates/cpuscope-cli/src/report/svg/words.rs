@@ -1,6 +1,6 @@
 //! Fitting text to the picture.
 
-use super::{FONT_SIZE, MARGIN, WIDTH};
+use super::canvas::{FONT_SIZE, MARGIN, WIDTH};
 use crate::text::{truncate, width};
 
 /// The width of the text. It is a guess on the wide side, since the viewer picks the font.

@@ -8,7 +8,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
-use crate::report::timeline::Process;
+use super::process::Process;
 
 /// Recorded times are off by up to a poll. This is how long after its parent's end a child may seem
 /// to start, in microseconds. Any later, and the parent's PID has been reused.

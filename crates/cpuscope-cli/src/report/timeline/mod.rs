@@ -3,20 +3,20 @@
 //! At first each reading is a step. When there are too many, neighbours are merged, and a step then
 //! holds both the mean and the highest of its readings, so that no spike is lost.
 
+mod held;
 pub mod lanes;
 mod marks;
 mod process;
-mod states;
 mod step;
 
 use std::collections::{HashMap, HashSet};
 
+pub use held::Held;
 pub use marks::Marks;
 pub use process::Process;
-pub use states::{STATES, States};
 pub use step::{RowId, Step, Use, widen};
 
-use crate::output::summary_text::row_name;
+use crate::facts::row_name;
 use crate::record::{EventKind, Reading, Row};
 
 const LABEL_COLUMNS: usize = 60;

@@ -2,7 +2,8 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::States;
+use super::held::Held;
+use crate::facts::ThreadStates;
 use crate::record::{Reading, Row};
 
 /// A step keeps at least this many of its largest rows.
@@ -15,7 +16,7 @@ pub struct RowId(u64);
 impl RowId {
     pub fn of(row: &Row) -> RowId {
         let mut hasher = DefaultHasher::new();
-        (&row.name, row.pid, row.tid).hash(&mut hasher);
+        (row.kind(), &row.name, row.pid, row.tid).hash(&mut hasher);
         RowId(hasher.finish())
     }
 }
@@ -50,11 +51,9 @@ pub struct Step {
     pub unattributed: Use,
     pub rows: Vec<(RowId, Use)>,
     pub limit: Option<f64>,
-    pub rss_bytes: Option<u64>,
-    /// Whether a reading was of several processes, whose shared pages its RSS counts repeatedly.
-    pub is_rss_summed: bool,
-    pub pss_bytes: Option<u64>,
-    pub states: States,
+    pub memory: Held,
+    /// `None` without `--why`.
+    pub states: Option<ThreadStates>,
 }
 
 impl Step {
@@ -84,10 +83,8 @@ impl Step {
             unattributed: Use::default(),
             rows: Vec::new(),
             limit: reading.limit_cores.map(|limit| limit * scale),
-            rss_bytes: reading.rss_bytes,
-            is_rss_summed: reading.processes > Some(1),
-            pss_bytes: reading.pss_bytes,
-            states: States::of(reading),
+            memory: Held::of(reading),
+            states: ThreadStates::of_reading(reading),
         };
         let Some(rows) = &reading.by else {
             step.unattributed = step.cpu;
@@ -126,10 +123,11 @@ impl Step {
         self.system.absorb(next.system);
         self.unattributed.absorb(next.unattributed);
         self.limit = next.limit.or(self.limit);
-        self.rss_bytes = self.rss_bytes.max(next.rss_bytes);
-        self.is_rss_summed |= next.is_rss_summed;
-        self.pss_bytes = self.pss_bytes.max(next.pss_bytes);
-        self.states.absorb(&next.states);
+        self.memory.absorb(&next.memory);
+        match (&mut self.states, &next.states) {
+            (Some(states), Some(next)) => states.add(next),
+            (states, next) => *states = states.or(*next),
+        }
         for &(id, used) in &next.rows {
             self.add_row(id, used);
         }

@@ -9,6 +9,7 @@ use super::*;
 fn the_keyboard_alone_reads_every_value_and_never_loses_the_focus() {
     let folder = Folder::with(&[("r", &build_with_a_gap())]);
     let browser = &mut open(&folder, "r");
+    assert!(browser.text("#graph-keys").contains("step through the readings"), "they are told");
     browser.tab_to("graph");
     browser.press("ArrowRight ArrowRight");
     assert!(browser.text("#tip").starts_with("1 s to 2 s"));
@@ -17,7 +18,10 @@ fn the_keyboard_alone_reads_every_value_and_never_loses_the_focus() {
         "1 s to 2 s 2026-01-01 00:00:01 UTC. CPU 200.0%. as 50.0%. cc 150.0%. memory 50 MiB"
     );
     let accessible = browser.call("Accessibility.getFullAXTree", json!({})).to_string();
-    assert!(accessible.contains("CPU 200.0%. as 50.0%") && accessible.contains("arrows step"));
+    assert!(
+        accessible.contains("CPU 200.0%. as 50.0%")
+            && accessible.contains("step through the readings")
+    );
 
     // Zoomed in, the view follows the keys, even across the gap.
     browser.press("+ + + +");

@@ -120,54 +120,6 @@ fn many_restarts_are_marked_evenly() {
     assert!(*fewest >= 12 && most - fewest <= 2, "{counts:?}");
 }
 
-/// Enough readings to be merged in the file and again on the page. Eight programs are always busy,
-/// and `spiking` uses 3 s in the reading that ends at 10,005 s.
-fn long_with_a_spike(spiking: &str) -> Folder {
-    let line = |n: u32| {
-        let mut rows = ["a", "b", "c", "d", "e", "f", "g", "h"].map(|name| (name, 0.05)).to_vec();
-        if n == 10_005 {
-            rows.retain(|row| row.0 != spiking);
-            rows.push((spiking, 3.0));
-        }
-        reading_by(n, &rows)
-    };
-    Folder::with(&[("r", &recording((1..=20_000).map(line)))])
-}
-
-/// The tooltip at the highest reading.
-fn hover_the_spike(browser: &mut Browser) -> String {
-    let across = browser.eval(
-        "(step => (step.start + step.end) / 2 / chart.span_s)(view.steps[0].find(step => step.peak > 100))",
-    );
-    hover(browser, across.as_f64().unwrap())
-}
-
-#[test]
-#[ignore = "needs Chromium"]
-fn a_spike_stays_until_its_own_program_is_hidden() {
-    let folder = long_with_a_spike("a");
-    let browser = &mut open(&folder, "r");
-    let highest = "Math.round(Math.max(...panels[0].plot.data[1]))";
-    assert_eq!(browser.eval(highest), 335);
-    browser.click("#legend button:nth-child(2)", 1);
-    assert_eq!(browser.eval(highest), 330);
-    assert!(browser.text("#legend").contains("highest reading"));
-    assert!(hover_the_spike(browser).contains("highest reading at least 330.0%"));
-    browser.click("#legend button", 1);
-    assert_eq!(browser.eval(highest), 30);
-}
-
-#[test]
-#[ignore = "needs Chromium"]
-fn a_spike_by_a_program_with_no_layer_is_named() {
-    let folder = long_with_a_spike("rare");
-    let browser = &mut open(&folder, "r");
-    assert!(!browser.text("#legend").contains("rare"));
-    let tip = hover_the_spike(browser);
-    assert!(tip.contains("rare, in one reading 300.0%"), "{tip}");
-    assert!(!hover(browser, 0.25).contains("rare"));
-}
-
 #[test]
 #[ignore = "needs Chromium"]
 fn what_is_incomplete_says_at_least() {
@@ -232,9 +184,9 @@ fn times_names_and_colours_cannot_be_mistaken_for_others() {
         ("x86_64-conda-linux-gnu-toolchain-gcc", 0.5),
         ("x86_64-conda-linux-gnu-toolchain-ld", 0.25),
     ];
-    let folder = Folder::with(&[("r", &recording([reading_by(17 * 3600 + 32, &rows)]))]);
+    let folder = Folder::with(&[("r", &recording([reading_by(1, &rows)]))]);
     let browser = &mut open(&folder, "r");
-    assert!(hover(browser, 0.998).starts_with("17h 00m 31s to 17h 00m 32s"));
+    assert_eq!(browser.eval("formatTime(17 * 3600 + 32, 1, 1e5)"), "17h 00m 32s");
     let legend = browser.text("#legend");
     assert!(legend.contains("ain-gcc") && legend.contains("ain-ld"), "{legend}");
 
@@ -246,4 +198,19 @@ fn times_names_and_colours_cannot_be_mistaken_for_others() {
     colors.sort();
     colors.dedup();
     assert_eq!(colors.len(), 4, "{colors:?}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_tiny_estimate_has_one_mark_and_a_tiny_program_has_no_key() {
+    let line = |n: u32, as_s: f64| {
+        let by = json!([{"name": "cc", "cpu_s": 0.5}, {"name": "as", "cpu_s": as_s, "estimated_s": as_s},
+                        {"name": "rm", "cpu_s": 0.001}]);
+        with(reading(n, 50.1 + 100.0 * as_s), json!({"by": by}))
+    };
+    let folder = Folder::with(&[("r", &recording([line(1, 0.0001), line(2, 0.1)]))]);
+    let browser = &mut open(&folder, "r");
+    assert!(hover(browser, 0.25).contains("as <0.1%"));
+    assert!(hover(browser, 0.75).contains("rm 0.1% as ~10.0%"));
+    assert_eq!(browser.text("#legend"), "cc1.00 s as~100 ms (others)2.00 ms");
 }

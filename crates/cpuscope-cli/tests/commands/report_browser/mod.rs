@@ -2,7 +2,9 @@
 
 mod devices;
 mod graph;
+mod memory;
 mod processes;
+mod spikes;
 mod states;
 mod trace;
 

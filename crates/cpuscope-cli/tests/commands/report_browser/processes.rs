@@ -155,6 +155,37 @@ fn a_search_finds_one_process_in_100_000() {
     assert_eq!(browser.complaints(), NONE);
 }
 
+/// Whether the chosen process's bar is in the window, with nothing over it.
+fn is_chosen_in_sight(browser: &mut Browser) -> bool {
+    let top = browser.eval(
+        "(({table, chosen}) => document.elementFromPoint(
+            byId('bars').getBoundingClientRect().left + xOf((table.start[chosen] + table.end[chosen]) / 2),
+            byId('all-rows').getBoundingClientRect().top + (table.rowOf(chosen) + 0.5) * ROW_HEIGHT,
+        )?.id)(processBand)",
+    );
+    top == "bars"
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn enter_in_the_search_scrolls_the_window_to_the_process() {
+    let browser = &mut Browser::start();
+    for (width, height, is_phone) in [(1200, 620, false), (375, 667, true)] {
+        browser.resize(width, height, is_phone);
+        let _folder = open_with(browser, vec![build(400, 40)]);
+        for file in ["file399.c", "file0.c", "file215.c"] {
+            browser.eval("byId('search').scrollIntoView(false)");
+            search(browser, file);
+            browser.press("Enter");
+            assert!(browser.text("#chosen").contains(file));
+            assert!(is_chosen_in_sight(browser), "{file} at {width} px");
+            let below = "byId('chosen').getBoundingClientRect().bottom - innerHeight";
+            assert!(browser.eval(below).as_f64().unwrap() < 1.0, "{file} at {width} px");
+        }
+    }
+    assert_eq!(browser.complaints(), NONE);
+}
+
 #[test]
 #[ignore = "needs Chromium"]
 fn details_say_what_is_not_known_and_hostile_text_stays_text() {

@@ -40,3 +40,19 @@ fn speedscope_shows_each_process_on_its_row_for_as_long_as_it_lived() {
         type_key(&mut browser, "n");
     }
 }
+
+/// Perfetto replaces a `tid` of 0 by the `pid`.
+#[test]
+fn events_and_gaps_have_a_row_of_their_own() {
+    let make = process(7, 1, [0.0, 100.0], "make").line();
+    let folder = Folder::with(&[("r", &format!("{}{make}\n", build_with_a_gap()))]);
+    folder.report("r -o trace.json").ok();
+    let trace: Value = serde_json::from_str(&folder.read("trace.json")).unwrap();
+    let tid_of = |name: &str| {
+        let mut events = trace["traceEvents"].as_array().unwrap().iter();
+        events.find(|event| event["name"] == name).unwrap()["tid"].as_u64().unwrap()
+    };
+    for name in ["gap", "not measured"] {
+        assert!(![0, tid_of("make")].contains(&tid_of(name)), "{name}");
+    }
+}

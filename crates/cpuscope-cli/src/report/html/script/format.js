@@ -28,6 +28,21 @@ function formatTime(seconds, precision, span) {
   return texts.join(" ");
 }
 
+/**
+ * A time of day in UTC, with the seconds and decimals that `precision` needs.
+ * @param {number} unixSeconds
+ * @param {number} precision
+ */
+function formatClock(unixSeconds, precision) {
+  const time = new Date(Math.round(unixSeconds * 1000)).toISOString().split("T")[1];
+  if (precision >= 60) return time.slice(0, "00:00".length);
+  if (precision >= 0.4) return time.slice(0, "00:00:00".length);
+  return time.slice(0, precision >= 0.1 ? "00:00:00.0".length : "00:00:00.000".length);
+}
+
+/** @param {number} unixSeconds */
+const formatDate = unixSeconds => new Date(Math.round(unixSeconds * 1000)).toISOString().split("T")[0];
+
 /** A length of time: "850 µs", "12.3 ms", "1.25 s", "2m 05s". @param {number} seconds */
 function formatDuration(seconds) {
   if (seconds === 0) return "0 s";
@@ -37,10 +52,11 @@ function formatDuration(seconds) {
   return formatTime(seconds, 1, Infinity);
 }
 
-/** A lower bound is marked and rounded down. @param {number} value @param {boolean} exact */
-function formatPercent(value, exact) {
-  if (!exact) return `at least ${(Math.floor(value * 10 + 1e-9) / 10).toFixed(1)}%`;
-  return value > 0 && value < 0.05 ? "<0.1%" : `${value.toFixed(1)}%`;
+/** A lower bound is rounded down. @param {number} value @param {boolean} isComplete @param {boolean} isEstimate */
+function formatPercent(value, isComplete, isEstimate = false) {
+  if (!isComplete) return `at least ${(Math.floor(value * 10 + 1e-9) / 10).toFixed(1)}%`;
+  if (value > 0 && value < 0.05) return "<0.1%";
+  return `${isEstimate ? "~" : ""}${value.toFixed(1)}%`;
 }
 
 /** @param {number} kib */

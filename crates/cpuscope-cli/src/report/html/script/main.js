@@ -5,7 +5,8 @@ const PAPER_WIDTH = 660;
 
 const panels = makePanels();
 view.bands = [tipBand(), new Legend(), new StateLegend(), ...panels];
-if (chart.processes.length > 0) view.bands.push(new ProcessBand());
+const processBand = chart.processes.length > 0 ? new ProcessBand() : null;
+if (processBand) view.bands.push(processBand);
 followKeys(byId("graph"));
 
 byId("earlier").onclick = () => pan(-0.5);
@@ -18,6 +19,20 @@ byId("reset").onclick = () => {
   view.to = chart.span_s;
   rebuild();
 };
+
+// Rows of the tables lead to their place in the graph. See `link` in html/tables.rs.
+for (const link of document.querySelectorAll("button[data-start]")) {
+  const { track, pid, start, end } = link.dataset;
+  link.onclick = () => {
+    if (pid !== undefined) {
+      processBand?.jumpToCommand(Number(track), Number(pid), Number(start));
+      return;
+    }
+    zoomTo(Number(start), Number(end), 0.1);
+    byId("chart").scrollIntoView();
+    byId("graph").focus({ preventScroll: true });
+  };
+}
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 let dark = prefersDark.matches;

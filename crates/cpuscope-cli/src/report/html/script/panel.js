@@ -11,6 +11,25 @@ const TIME_STEPS = [
   ...[1, 2, 3, 6, 12].map(hours => hours * 3600), ...[1, 2, 5, 10, 30, 100, 1e3, 1e4, 1e6].map(days => days * 86400),
 ];
 const AXIS_LABEL_WIDTH = 18;
+/** The memory axis goes this far above the peak, to leave room for its label. */
+const PEAK_HEADROOM = 1.35;
+
+/** Ticks fall on round times: of the clock if the axis shows it, and otherwise since the start. */
+function timeTicks(_plot, _axis, from, to, step) {
+  const origin = chart.is_on_clock ? chart.origin_s % 86400 : 0;
+  const ticks = [];
+  for (let n = Math.ceil((origin + from) / step - 1e-6); n <= (origin + to) / step + 1e-6; n++) {
+    ticks.push(clamp(n * step - origin, from, to));
+  }
+  return ticks;
+}
+
+/** On the clock, midnight is named by its date. @param {number} at @param {number} step */
+function tickText(at, step) {
+  const text = timeText(at, step);
+  const isMidnight = chart.is_on_clock && Math.round((chart.origin_s + at) * 1000) % 86400e3 === 0;
+  return isMidnight ? formatDate(chart.origin_s + at) : text;
+}
 
 /** @implements {Band} */
 class Panel {
@@ -22,19 +41,19 @@ class Panel {
   /**
    * The top panel names the events, and the bottom one labels the time axis.
    * @param {{id: string, height: number, yAxis: object, makeCurves: () => Curve[], isTop: boolean, isBottom: boolean,
-   *          describe: (at: number, event: PointerEvent) => void}} options
+   *          describe: (at: number, event: PointerEvent) => void, memoryPeak?: object}} options
    */
   constructor(options) {
     this.options = options;
   }
 
   build() {
-    const { id, height, yAxis, makeCurves, isTop, isBottom, describe } = this.options;
+    const { id, height, yAxis, makeCurves, isTop, isBottom, describe, memoryPeak } = this.options;
     this.plot?.destroy();
     this.curves = makeCurves();
     const grid = { stroke: themeColor("grid"), width: 1 };
     const axis = { stroke: themeColor("muted"), font: FONT, labelFont: FONT, gap: 8, ticks: { show: false }, grid };
-    const timeLabels = (_plot, ticks, _axis, _space, step) => ticks.map(at => (isBottom ? timeText(at, step) : ""));
+    const timeLabels = (_plot, ticks, _axis, _space, step) => ticks.map(at => (isBottom ? tickText(at, step) : ""));
     // Labels such as "17h 00m 32.5s" need more room than "20 s".
     const timeSpace = () => Math.max(84, 7.5 * timeText(view.to, viewLength() / 10).length);
     const fills = [];
@@ -50,15 +69,15 @@ class Panel {
       cursor: { show: false },
       scales: {
         x: { time: false, range: () => [view.from, view.to] },
-        y: { range: (_plot, _low, high) => [0, Math.max(high ?? 0, 1) * 1.06] },
+        y: { range: (_plot, _low, high) => [0, Math.max((high ?? 0) * 1.06, (memoryPeak?.kib ?? 0) * PEAK_HEADROOM, 1.06)] },
       },
       axes: [
-        { ...axis, incrs: TIME_STEPS, space: timeSpace, values: timeLabels, size: isBottom ? 28 : 10 },
+        { ...axis, incrs: TIME_STEPS, space: timeSpace, splits: timeTicks, values: timeLabels, size: isBottom ? 28 : 10 },
         { ...axis, size: LEFT_MARGIN - AXIS_LABEL_WIDTH, labelSize: AXIS_LABEL_WIDTH, ...yAxis },
       ],
       series: [{}, ...this.curves.map(curve => ({ points: { show: false }, ...curve.style }))],
       bands: fills,
-      hooks: { drawClear: [shadeHoles], draw: [plot => drawMarks(plot, isTop)] },
+      hooks: { drawClear: [shadeHoles], draw: [plot => drawMarks(plot, isTop), plot => drawMemoryPeak(plot, memoryPeak)] },
     }, [[], ...this.curves.map(() => [])], byId(id));
     followPointer(this.plot.over, { hover: describe, tap: describe });
   }
@@ -103,15 +122,49 @@ function drawMarks(plot, labelled) {
   ctx.save();
   Object.assign(ctx, { font: `${11 * px}px system-ui, sans-serif`, textAlign: "center", textBaseline: "bottom", lineWidth: px });
   ctx.setLineDash(crowded ? [] : [2 * px, 3 * px]);
-  for (const { at, name, series } of marks) {
-    const x = Math.round(plot.valToPos(at, "x", true)) + 0.5;
+  const xAt = at => Math.round(plot.valToPos(at, "x", true)) + 0.5;
+  const label = (name, x) => {
     const half = ctx.measureText(name).width / 2 + 3 * px;
+    const middle = Math.min(x, ctx.canvas.width - half);
+    if (labels.some(other => Math.abs(other.middle - middle) <= other.half + half)) return;
+    ctx.fillText(name, middle, bbox.top - 7 * px);
+    labels.push({ middle, half });
+  };
+  for (const { at, name, series } of marks) {
     ctx.strokeStyle = ctx.fillStyle = alone ? muted : series.color;
-    ctx.stroke(new Path2D(`M${x} ${bbox.top - 4 * px}V${bottom}`));
-    if (labelled && labels.every(other => Math.abs(other.x - x) > other.half + half)) {
-      ctx.fillText(name, x, bbox.top - 6 * px);
-      labels.push({ x, half });
-    }
+    ctx.stroke(new Path2D(`M${xAt(at)} ${bbox.top - 4 * px}V${bottom}`));
+    if (labelled) label(name, xAt(at));
+  }
+  ctx.fillStyle = muted;
+  for (const spike of labelled ? narrowSpikesInView() : []) {
+    const x = xAt(middleOf(spike));
+    ctx.fill(new Path2D(`M${x} ${bbox.top}l${-4 * px} ${-6 * px}h${8 * px}z`));
+    label(spike.who[0]?.[0] ?? "spike", x);
+  }
+  ctx.restore();
+}
+
+/**
+ * A line at the peak that the summary states, which may lie between readings.
+ * @param {uPlot} plot @param {?{kib: number, at_s: ?number, label: string}} peak
+ */
+function drawMemoryPeak(plot, peak) {
+  if (!peak) return;
+  const { ctx, bbox } = plot;
+  const px = uPlot.pxRatio;
+  const y = Math.round(plot.valToPos(peak.kib, "y", true)) + 0.5;
+  const x = plot.valToPos(peak.at_s ?? view.from, "x", true);
+  ctx.save();
+  Object.assign(ctx, { font: `${11 * px}px system-ui, sans-serif`, textAlign: "left", textBaseline: "bottom", lineWidth: px });
+  ctx.strokeStyle = ctx.fillStyle = themeColor("ink");
+  ctx.setLineDash([px, 3 * px]);
+  ctx.stroke(new Path2D(`M${bbox.left} ${y}h${bbox.width}`));
+  const width = ctx.measureText(peak.label).width;
+  ctx.fillText(peak.label, clamp(x - width / 2, bbox.left + 4 * px, bbox.left + bbox.width - width), y - 4 * px);
+  if (peak.at_s !== null && peak.at_s >= view.from && peak.at_s <= view.to) {
+    ctx.beginPath();
+    ctx.arc(x, y, 3 * px, 0, 2 * Math.PI);
+    ctx.fill();
   }
   ctx.restore();
 }

@@ -2,7 +2,7 @@
 
 const ROW_HEIGHT = matchMedia("(pointer: coarse)").matches ? 26 : 18;
 /** In pixels. More rows than fit are scrolled on the screen, and squeezed on paper. */
-const MOST_SCREEN_HEIGHT = 432;
+const MOST_SCREEN_HEIGHT = clamp(Math.round(innerHeight / 2), 144, 432);
 const MOST_PAPER_HEIGHT = 320;
 /** How many pixels the pointer may miss a bar by. */
 const REACH = { mouse: 3, pen: 6, touch: 14 };
@@ -50,12 +50,16 @@ class ProcessBand {
     const select = byId("process-track");
     select.hidden = alone;
     select.append(...chart.processes.map(columns => element("option", {}, columns.label)));
-    select.onchange = () => {
-      this.table = new ProcessTable(chart.processes[select.selectedIndex]);
-      this.search();
-      this.build();
-      this.choose(null);
-    };
+    select.onchange = () => this.showTrack(select.selectedIndex);
+  }
+
+  /** @param {number} place In `chart.processes`. */
+  showTrack(place) {
+    byId("process-track").selectedIndex = place;
+    this.table = new ProcessTable(chart.processes[place]);
+    this.search();
+    this.build();
+    this.choose(null);
   }
 
   build() {
@@ -106,13 +110,35 @@ class ProcessBand {
     lanes.scrollTop = clamp(lanes.scrollTop, y + rowHeight - this.height, y);
     if (table.end[i] <= view.from || table.start[i] >= view.to) reveal((table.start[i] + table.end[i]) / 2);
     this.choose(i);
+    // The details are below the rows. If the window cannot hold both, the process's row wins.
+    byId("chosen").scrollIntoView({ block: "nearest" });
+    scrollBy(0, Math.min(0, byId("all-rows").getBoundingClientRect().top + y));
+  }
+
+  /** Goes to a process that may be anywhere, and zooms in if it is too brief to see. @param {number} i */
+  jumpTo(i) {
+    const { start, end } = this.table;
+    const width = xOf(end[i]) - xOf(start[i]);
+    if (width < LEAST_LABEL_WIDTH || width > plotWidth()) this.zoomTo(i, width < LEAST_LABEL_WIDTH ? 0.15 : 0.8);
+    byId("lanes").scrollTop = this.table.rowOf(i) * this.rowHeight - this.height / 2;
+    byId("processes").scrollIntoView({ block: "nearest" });
+    this.goTo(i);
+  }
+
+  /** Goes to the process that a table's row stands for. @param {number} track @param {number} pid @param {number} start */
+  jumpToCommand(track, pid, start) {
+    const place = chart.processes.findIndex(columns => columns.track === track);
+    if (place < 0) return;
+    if (this.table.columns.track !== track) this.showTrack(place);
+    const i = this.table.find(pid, start);
+    if (i === null) return;
+    this.jumpTo(i);
+    byId("lanes").focus({ preventScroll: true });
   }
 
   /** Makes a process take up a share of the plot's width. @param {number} i @param {number} share */
   zoomTo(i, share) {
-    const start = Math.max(0, this.table.start[i]);
-    const margin = (this.table.end[i] - start) * (1 / share - 1) / 2;
-    show(start - margin, this.table.end[i] + margin);
+    zoomTo(Math.max(0, this.table.start[i]), this.table.end[i], share);
   }
 
   firstInView() {
@@ -175,8 +201,7 @@ class ProcessBand {
     const i = this.found[this.nextFound];
     this.tellFound(`. This is number ${formatCount(this.nextFound + 1)} by CPU time`);
     this.nextFound = (this.nextFound + 1) % this.found.length;
-    if (xOf(this.table.end[i]) - xOf(this.table.start[i]) < LEAST_LABEL_WIDTH) this.zoomTo(i, 0.15);
-    this.goTo(i);
+    this.jumpTo(i);
   }
 }
 

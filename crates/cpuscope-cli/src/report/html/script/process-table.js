@@ -50,6 +50,16 @@ class ProcessTable {
     return this.distance(before, at) < this.distance(after, at) ? before : after;
   }
 
+  /** The process with this PID that started nearest to a moment. @param {number} pid @param {number} at @returns {?number} */
+  find(pid, at) {
+    let best = null;
+    for (let i = 0; i < this.count; i++) {
+      if (this.columns.pid[i] !== pid) continue;
+      if (best === null || Math.abs(this.start[i] - at) < Math.abs(this.start[best] - at)) best = i;
+    }
+    return best;
+  }
+
   /** Seconds from a process's life to a moment. @param {number} i @param {number} at */
   distance(i, at) {
     return Math.max(0, this.start[i] - at, at - this.end[i]);

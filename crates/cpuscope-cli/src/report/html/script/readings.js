@@ -7,57 +7,79 @@ function stepAt(index, at) {
   return steps.findLast(step => step.drawnStart <= at && at <= step.drawnEnd);
 }
 
-/** The lines of the tooltip. @param {number} at */
-function describeMoment(at) {
+/**
+ * The lines of the tooltip: the time, and then what `describe` says of each series.
+ * @param {number} at
+ * @param {(step: Step, series: object) => HTMLElement[]} describe
+ */
+function describeMoment(at, describe) {
   const step = alone ? stepAt(0, at) : undefined;
   const precision = step ? (step.end - step.start) / 2 : viewLength() / 500;
   const when = step ? `${timeText(step.start, precision)} to ${timeText(step.end, precision)}` : timeText(at, precision);
-  const lines = [detail("muted", [when], wallClock(step ? step.start : at))];
+  const lines = [detail("muted", [when], dateText(step ? step.start : at))];
   for (const { series, index } of shownSeries()) {
-    const label = alone ? ["CPU"] : [swatch(series.color), series.label];
     const step = stepAt(index, at);
-    if (step) lines.push(...describeStep(step, label));
-    else lines.push(detail("strong", label, "not measured"));
+    if (step) lines.push(...describe(step, series));
+    else lines.push(detail("strong", labelOf(series, "CPU"), "not measured"));
   }
   return lines;
 }
 
-/** Empty unless all series share a clock. @param {number} at */
-function wallClock(at) {
-  const origin = chart.series[0].origin_ms;
-  if (origin === null || chart.series.some(series => series.origin_ms !== origin)) return "";
-  const iso = new Date(origin + at * 1000).toISOString();
-  const [date, time] = iso.split("T");
-  return `${date} ${time.slice(0, 8)} UTC`;
+/** All that is known of a moment. @param {number} at */
+function describeAll(at) {
+  const describe = (step, series) => [...describeCpu(step, series), ...describeStates(step), ...describeMemory(step, series, "muted")];
+  return [...describeSpikes(at), ...describeMoment(at, describe)];
 }
 
-/** It gives what the bar shows, so hidden layers are left out. @param {Step} step @param {(Node|string)[]} label */
-function describeStep(step, label) {
+/** The date, and the time of day unless the axis gives it. @param {number} at */
+function dateText(at) {
+  if (chart.origin_s === null) return "";
+  const time = chart.is_on_clock ? "" : ` ${formatClock(chart.origin_s + at, 1)}`;
+  return `${formatDate(chart.origin_s + at)}${time} UTC`;
+}
+
+/** Several series go by their names, and a lone one by what is told of it. @param {object} series @param {string} quantity */
+const labelOf = (series, quantity) => (alone ? [quantity] : [swatch(series.color), series.label]);
+
+/** It gives what the bar shows, so hidden layers are left out. @param {Step} step @param {object} series */
+function describeCpu(step, series) {
   const someHidden = layers().some(layer => view.hidden.has(layer));
   const mean = shownMean(step, layers(), view.hidden);
   const peak = shownPeak(step, layers(), view.hidden);
-  const lines = [detail("strong", someHidden ? ["CPU shown"] : label, formatPercent(mean, step.complete))];
-  if (layers().length > 1) lines.push(...describeLayers(step));
+  const lines = [detail("strong", labelOf(series, someHidden ? "CPU shown" : "CPU"), formatPercent(mean, step.complete))];
+  if (layers().length > 1) lines.push(...describeLayers(step, peak));
   if (peak - mean >= 0.1) lines.push(detail("muted", ["highest reading"], formatPercent(peak, step.complete && !someHidden)));
   if (someHidden) lines.push(detail("muted", ["with what is hidden"], formatPercent(step.mean, step.complete)));
-  lines.push(...describeStates(step));
-  const memoryLabel = chart.memory_label[0].toLowerCase() + chart.memory_label.slice(1);
-  if (step.memoryKib !== null) lines.push(detail("muted", [memoryLabel], formatMemory(step.memoryKib)));
   return lines;
 }
 
-/** From the top layer down, as they are drawn. @param {Step} step */
-function describeLayers(step) {
+/** From the top layer down, as they are drawn. @param {Step} step @param {number} peak The highest reading. */
+function describeLayers(step, peak) {
   const lines = [];
+  const member = (name, percent) => {
+    const label = step.readings > 1 ? `${name}, in one reading` : name;
+    return detail("member", [label], formatPercent(percent, step.complete));
+  };
   for (let n = layers().length - 1; n >= 0; n--) {
     const layer = layers()[n];
-    if (view.hidden.has(layer) || step.layers[n] === 0) continue;
-    const share = formatPercent(step.layers[n], step.complete);
-    lines.push(detail("", [swatch(layer.color), layer.label], layer.is_estimated ? share.replace(/\d/, "~$&") : share));
-    for (const [name, peak] of largestMembers(step, layer)) {
-      const label = step.readings > 1 ? `${name}, in one reading` : name;
-      lines.push(detail("member", [label], formatPercent(peak, step.complete)));
-    }
+    if (view.hidden.has(layer) || step.layerPeaks[n] === 0) continue;
+    lines.push(detail("", [swatch(layer.color), layer.label], formatPercent(step.layers[n], step.complete, layer.is_estimated)));
+    // A mean over many readings dilutes a burst, so a burst that made half of the peak is told too.
+    const burst = step.layerPeaks[n] - step.layers[n];
+    if (layer.members) lines.push(...largestMembers(step, layer).map(([name, percent]) => member(name, percent)));
+    else if (burst > peak / 2) lines.push(member(layer.label, step.layerPeaks[n]));
+  }
+  return lines;
+}
+
+/** The memory, and who held the most of it. @param {Step} step @param {object} series @param {string} className */
+function describeMemory(step, series, className) {
+  if (step.memoryKib === null) return [];
+  const quantity = chart.memory_label[0].toLowerCase() + chart.memory_label.slice(1);
+  const label = className === "strong" ? labelOf(series, chart.memory_label) : [quantity];
+  const lines = [detail(className, label, (series.memory_estimated[step.fullest] ? "~" : "") + formatMemory(step.memoryKib))];
+  for (const [place, kib] of series.holders[step.fullest]) {
+    lines.push(detail("member", [series.holder_names[place]], formatMemory(kib)));
   }
   return lines;
 }
@@ -76,7 +98,7 @@ function followKeys(graph) {
       for (const i of [before, after]) {
         if (i >= 0) times.push((series.start[i] + series.end[i]) / 2);
       }
-      for (const step of view.steps[index]) times.push((step.start + step.end) / 2);
+      for (const step of view.steps[index]) times.push(middleOf(step));
     }
     return times.sort((a, b) => a - b);
   }
@@ -96,11 +118,13 @@ function followKeys(graph) {
       case "PageUp": return previous(10);
       case "Home": return inView.at(0);
       case "End": return inView.at(-1);
+      case "s": case "S": return nextSpike(current);
       default: return undefined;
     }
   }
 
-  onKey(graph, key => {
+  /** Returns whether the key has a meaning here. @param {string} key */
+  function press(key) {
     if (current < view.from || current > view.to) current = null;
     if (!zoomByKey(key, current ?? undefined)) {
       const at = destination(key);
@@ -109,11 +133,15 @@ function followKeys(graph) {
     }
     if (current !== null) {
       reveal(current);
-      showTip(describeMoment(current), current, Math.max(0, graph.getBoundingClientRect().top) + 16);
+      showTip(describeAll(current), current, Math.max(0, graph.getBoundingClientRect().top) + 16);
       speakTip();
     }
     return true;
-  });
+  }
+
+  onKey(graph, press);
   graph.addEventListener("blur", hideTip);
+  byId("next-spike").hidden = shownSpikes().length === 0;
+  byId("next-spike").onclick = () => press("s");
 }
 

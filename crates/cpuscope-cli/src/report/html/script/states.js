@@ -3,38 +3,25 @@
 /** From the bottom up. A height is a mean number of threads. @type {Layer[]} */
 const states = alone ? chart.series[0].states : [];
 
-/** From back to front, as in `stackedCurves`. @returns {Curve[]} */
-function stateCurves() {
-  const curves = [];
-  const below = [];
-  states.forEach((state, n) => {
-    if (view.hidden.has(state)) return;
-    below.push(n);
-    const parts = [...below];
-    const value = step => parts.reduce((sum, part) => sum + step.states[part], 0);
-    curves.unshift({ index: 0, value, style: { fill: state.color, width: 0 } });
-  });
-  return curves;
-}
-
 /** The tooltip's lines, from the top layer down. @param {Step} step */
 function describeStates(step) {
+  const count = threads => (step.statesComplete ? threads.toFixed(2) : `at least ${(Math.floor(threads * 100 + 1e-9) / 100).toFixed(2)}`);
   const lines = [];
   states.forEach((state, n) => {
     if (view.hidden.has(state) || step.states[n] < 0.01) return;
-    const threads = step.statesComplete ? step.states[n].toFixed(2) : `at least ${(Math.floor(step.states[n] * 100 + 1e-9) / 100).toFixed(2)}`;
-    lines.unshift(detail("", [swatch(state.color), state.label], threads));
+    lines.unshift(detail("", [swatch(state.color), state.label], count(step.states[n])));
   });
+  if (alone && step.idle >= 0.01) lines.push(detail("member", ["idle, not drawn"], count(step.idle)));
   if (lines.length > 0) lines.unshift(detail("strong", ["Threads, on average"], ""));
   return lines;
 }
 
-/** Its key. Switching off the states of an idle pool shows the few threads that matter. @implements {Band} */
+/** Its key. Switching off a common state magnifies the others. @implements {Band} */
 class StateLegend {
   buttons = states.map(layerButton);
 
   constructor() {
-    byId("state-legend").append(element("span", {}, "Threads:"), ...this.buttons);
+    byId("state-legend").append(...this.buttons);
     byId("state-legend").hidden = states.length === 0;
   }
 

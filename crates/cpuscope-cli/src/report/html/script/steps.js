@@ -2,14 +2,15 @@
 
 /**
  * A stretch of one series, as drawn. It merges the series' own steps from `first` to `last`.
- * `layers` and `layerPeaks` hold the mean and the highest reading of each layer.
+ * `layers` and `layerPeaks` hold the mean and the highest reading of each layer. `memoryKib` is that
+ * of `fullest`, the series' step with the most memory.
  * @typedef {{first: number, last: number, start: number, end: number, drawnStart: number, drawnEnd: number,
  *            measured: number, readings: number, complete: boolean, mean: number, peak: number,
- *            limit: ?number, memoryKib: ?number, layers: number[], layerPeaks: number[],
- *            states: number[], statesComplete: boolean}} Step
+ *            limit: ?number, memoryKib: ?number, fullest: number, layers: number[], layerPeaks: number[],
+ *            states: number[], idle: number, statesComplete: boolean}} Step
  */
 
-/** As `Layer` in chart/stacks.rs. @typedef {{label: string, detail: string, color: string, values: number[],
+/** As `Layer` in chart/layer.rs. @typedef {{label: string, detail: string, color: string, values: number[],
  *            peaks: number[], is_estimated: boolean, members: ?{names: string[], steps: [number, number][][]}}} Layer */
 
 const clamp = (/** @type {number} */ value, /** @type {number} */ low, /** @type {number} */ high) =>
@@ -32,8 +33,8 @@ function stepsInView(series, layers, from, to, width) {
     if (steps.length === 0 || middle - steps.at(-1).start >= width) {
       steps.push({
         first: i, start: series.start[i], measured: 0, readings: 0, complete: true, mean: 0, peak: 0,
-        limit: null, memoryKib: null, layers: layers.map(() => 0), layerPeaks: layers.map(() => 0),
-        states: series.states.map(() => 0), statesComplete: true,
+        limit: null, memoryKib: null, fullest: i, layers: layers.map(() => 0), layerPeaks: layers.map(() => 0),
+        states: series.states.map(() => 0), idle: 0, statesComplete: true,
       });
     }
     absorb(steps.at(-1), series, layers, i);
@@ -57,10 +58,14 @@ function absorb(step, series, layers, i) {
     step.layerPeaks[n] = Math.max(step.layerPeaks[n], layer.values[i], layer.peaks[i] ?? 0);
   });
   step.limit = series.limit[i] ?? step.limit;
-  if (series.memory_kib[i] !== null) step.memoryKib = Math.max(step.memoryKib ?? 0, series.memory_kib[i]);
+  if ((series.memory_kib[i] ?? -1) > (step.memoryKib ?? -1)) {
+    step.memoryKib = series.memory_kib[i];
+    step.fullest = i;
+  }
   series.states.forEach((state, n) => {
     step.states[n] += (state.values[i] - step.states[n]) * weight;
   });
+  step.idle += (series.idle[i] - step.idle) * weight;
   step.statesComplete &&= series.states_complete[i];
 }
 

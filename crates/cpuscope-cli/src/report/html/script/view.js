@@ -56,9 +56,10 @@ function show(from, to) {
   for (const band of view.bands) band.draw();
 
   const whole = length >= chart.span_s * 0.9999;
-  const range = whole
+  let range = whole
     ? "Drag across the graph to zoom in"
     : `Showing ${timeText(view.from, length / 100)} to ${timeText(view.to, length / 100)}`;
+  if (chart.is_on_clock) range += whole ? ". Times are in UTC" : " UTC";
   // A screen reader would read it out again even if it were the same.
   if (byId("range").textContent !== range) byId("range").textContent = range;
   setUsable("reset", !whole || view.hidden.size > 0);
@@ -87,6 +88,12 @@ function zoom(factor, around = (view.from + view.to) / 2) {
 /** Pans to a moment, unless it is in view. @param {number} at */
 function reveal(at) {
   if (at < view.from || at > view.to) show(at - viewLength() / 2, at + viewLength() / 2);
+}
+
+/** Makes a stretch of time take up a share of the plot's width. @param {number} from @param {number} to @param {number} share */
+function zoomTo(from, to, share) {
+  const margin = (to - from) * (1 / share - 1) / 2;
+  show(from - margin, to + margin);
 }
 
 /** The keys that zoom in every band. Returns whether `key` is one. @param {string} key @param {number} [around] */
