@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::args::{Detail, Output, Reach, RecordTo, Rows, Targets, values};
+use crate::args::{Detail, Output, Reach, RecordTo, Rows, Targets, Verbose, values};
 use crate::failure::status_for;
 use crate::messages::{Once, say};
 use crate::output::recorder::Recorder;
@@ -56,8 +56,13 @@ pub struct Args {
 
     #[command(flatten)]
     pub output: Output,
+
+    /// How many rows of the breakdown to show, or `all` [default: 10, or what suits the screen]
+    #[arg(long, value_name = "N", value_parser = values::count_or_all, allow_hyphen_values = true, help_heading = "Output")]
+    pub rows: Option<usize>,
+
     #[command(flatten)]
-    pub rows: Rows,
+    pub verbose: Verbose,
     #[command(flatten)]
     pub record: RecordTo,
 }
@@ -66,6 +71,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let targets = args.targets.list()?;
     let recorder = Recorder::open(&args.record, args.commands)?;
     let Args { reach, interval, mut detail, .. } = args;
+    let rows = args.rows.map_or_else(Rows::default, |most| Rows { most });
     let mut view_targets = None;
     if args.output.format.is_none() && Screen::is_usable() {
         view_targets = Some(ViewTargets::pin(&targets, reach.follow, detail.source, interval));
@@ -84,11 +90,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     // The view would cover the messages above, so it repeats the first.
     let warning = opened.problems().next();
-    let layout = Layout {
-        time: true,
-        ..Layout::new(&opened.targets, opened.names(), reach, detail, args.rows)
-    };
-    let mut watch = Watch::new(&opened, interval, recorder, args.rows);
+    let layout =
+        Layout { time: true, ..Layout::new(&opened.targets, opened.names(), reach, detail, rows) };
+    let mut watch = Watch::new(&opened, interval, recorder, rows);
 
     let mut session = opened.start(interval)?;
     session.stop_on_signals()?;
@@ -99,6 +103,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     {
         let mode = Mode { tree: reach.tree, by: detail.by.unwrap_or_default(), why: detail.why };
         let settings = Settings {
+            most_rows: args.rows,
+            is_verbose: args.verbose.is_on,
             is_recording: args.record.record.is_some(),
             warning,
             ..Settings::new(mode, args.output.scale)

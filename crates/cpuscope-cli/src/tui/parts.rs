@@ -7,6 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
 use super::theme::{BOLD, QUIET, Theme, USER};
+use crate::facts::Figure;
 use crate::text::{self, pad_left, pad_right};
 
 const GAP: &str = "  ";
@@ -92,9 +93,9 @@ pub fn wrap(sentence: &str, width: u16) -> Vec<String> {
     lines
 }
 
-/// A percentage that may be unknown, or only a lower bound.
-pub fn percent(value: Option<f64>, complete: bool) -> String {
-    value.map_or_else(|| "-".into(), |value| text::percent_or_more(value, complete))
+/// A figure as text, or a dash if it is not known.
+pub fn cell(figure: Option<Figure>) -> String {
+    figure.map_or_else(|| "-".into(), |figure| figure.to_string())
 }
 
 /// The keys on the bottom row: those of `always`, and as many others as fit.
@@ -144,7 +145,7 @@ impl Column {
     /// not jump about as the figures change.
     pub fn width(&self) -> usize {
         let widest = self.cells.iter().map(|cell| text::width(cell)).max().unwrap_or(0);
-        let usual = if self.heading == "MEMORY" { "1023 MiB".len() } else { "100.0%".len() };
+        let usual = if self.heading == "MEMORY" { "1023 MiB".len() } else { "~99.9%".len() };
         widest.max(self.heading.len()).max(usual) + GAP.len()
     }
 }

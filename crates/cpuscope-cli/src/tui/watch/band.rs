@@ -6,104 +6,112 @@
 use cpuscope::Cause;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::style::Color;
 use ratatui::text::{Line, Span};
 
 use super::graph::Columns;
 use super::model::Series;
 use super::settings::Settings;
-use super::states::{STATES, ThreadState, Threads};
-use crate::text::{self, Bound, Why, pad_left};
+use crate::facts::{ThreadState, ThreadStates};
+use crate::text::{self, pad_left};
 use crate::tui::parts::{fit, put};
-use crate::tui::theme::QUIET;
-use crate::tui::theme::Theme;
+use crate::tui::theme::{CAUTION, QUIET, Theme, USER};
 
 /// Fewer threads than this in a state is ordinary scheduling.
-const NOTABLE_THREADS: f32 = 0.02;
+const NOTABLE_THREADS: f64 = 0.02;
 
-/// Draws the figures of `why` on the first row, and a lane for a state on each of the others.
+/// No state is grey, since some palettes use that colour as their background.
+fn colour(state: ThreadState) -> Color {
+    match state {
+        ThreadState::Running => USER,
+        ThreadState::Waiting => CAUTION,
+        ThreadState::Throttled | ThreadState::Blocked(Cause::Stopped) => Color::Red,
+        ThreadState::Blocked(Cause::Disk) => Color::LightBlue,
+        ThreadState::Blocked(Cause::Lock) => Color::Magenta,
+        ThreadState::Blocked(_) => Color::Green,
+        ThreadState::Idle => Color::Reset,
+    }
+}
+
+/// The mean number of threads in one state, for each column of the graph. A column with next to
+/// none is left blank, so that the others stand out.
+struct Lane {
+    state: ThreadState,
+    threads: Vec<Option<f64>>,
+}
+
+impl Lane {
+    /// How much the lane tells about what held the target back.
+    fn weight(&self) -> f64 {
+        let area: f64 = self.threads.iter().flatten().sum();
+        match self.state {
+            ThreadState::Idle => 0.0,
+            state if state.holds_back() => area,
+            _ => area / 10.0,
+        }
+    }
+}
+
+/// Draws the figures of `states` on the first row, and a lane for a state on each of the others.
 /// The lanes are in step with the `columns` of the graph.
 pub fn draw(
     series: &Series,
-    why: Option<Why>,
+    states: Option<ThreadStates>,
     columns: Columns,
     settings: &Settings,
     mut area: Rect,
     buffer: &mut Buffer,
 ) {
     let theme = settings.theme;
-    put(figures(why, theme, area.width), &mut area, buffer);
+    put(figures(states, theme, area.width), &mut area, buffer);
     let slots = columns.zoom.columns(series.history.range().end - settings.back, columns.width);
-    let curve: Vec<Option<Threads>> = slots.map(|slots| series.history.threads(slots)).collect();
-    let places = lanes(&curve, area.height.into());
+    let curve: Vec<_> = slots.map(|slots| series.history.states(slots)).collect();
+    let lanes = lanes(&curve, area.height.into());
     // The lanes share a scale, so that they can be compared. A large idle pool would flatten them.
-    let mut top = 1.0_f32;
-    for &place in places.iter().filter(|&&place| STATES[place].0 != ThreadState::Idle) {
-        top = curve.iter().flatten().map(|threads| threads.0[place]).fold(top, f32::max);
+    let mut top = 1.0;
+    for lane in lanes.iter().filter(|lane| lane.state != ThreadState::Idle) {
+        top = lane.threads.iter().flatten().copied().fold(top, f64::max);
     }
-    for place in places {
-        let (_, _, label, colour) = STATES[place];
-        let heights: Vec<Option<f64>> = curve.iter().map(|it| height(*it, place)).collect();
-        let label = pad_left(&format!("{label}{}", theme.pick('│', '|')), columns.margin.into());
-        let lane = text::sparkline(&heights, heights.len(), top.into(), theme.unicode);
-        let spans = vec![Span::styled(label, QUIET), Span::styled(lane, theme.ink(colour))];
-        put(Line::from(spans), &mut area, buffer);
+    for Lane { state, threads } in lanes {
+        let label = format!("{}{}", state.short_label(), theme.pick('│', '|'));
+        let label = Span::styled(pad_left(&label, columns.margin.into()), QUIET);
+        let lane = text::sparkline(&threads, threads.len(), top, theme.unicode);
+        let lane = Span::styled(lane, theme.ink(colour(state)));
+        put(Line::from(vec![label, lane]), &mut area, buffer);
     }
 }
 
-/// A column with next to nothing in this state is left blank, so that the others stand out.
-fn height(threads: Option<Threads>, place: usize) -> Option<f64> {
-    let count = threads?.0[place];
-    if count < NOTABLE_THREADS { None } else { Some(count.into()) }
-}
-
-/// The places in [`STATES`] of the `most` states that are largest in `curve`. They keep the order
-/// of that table, so that lanes do not change places. Running has the graph, and needs no lane.
-fn lanes(curve: &[Option<Threads>], most: usize) -> Vec<usize> {
-    let area = |place: usize| curve.iter().filter_map(|it| height(*it, place)).sum::<f64>();
-    let has_lane = |place: &usize| STATES[*place].0 != ThreadState::Running && area(*place) > 0.0;
-    let mut places: Vec<usize> = (0..STATES.len()).filter(has_lane).collect();
-    let rank = |place: usize| match STATES[place].0 {
-        // Idle threads hold nothing back, so they only get a lane that is left over.
-        ThreadState::Idle => 0.0,
-        // A thread chooses these sleeps, so they tell less than those that are forced on it.
-        ThreadState::Blocked(Cause::Input | Cause::Child | Cause::Timer | Cause::Other) => {
-            area(place) / 10.0
-        }
-        _ => area(place),
-    };
-    places.sort_by(|&a, &b| rank(b).total_cmp(&rank(a)));
-    places.truncate(most);
-    places.sort_unstable();
-    places
-}
-
-/// `threads  running 0.30  disk ~0.55  idle 12.00`, the largest first after running.
-fn figures(why: Option<Why>, theme: Theme, width: u16) -> Line<'static> {
-    let mut items = vec![Line::styled("threads", QUIET)];
-    let Some((why, threads)) = why.and_then(|why| Some((why, Threads::of(&why)?))) else {
-        return fit(items, width);
-    };
-    let is_shown = |place: &usize| {
-        STATES[*place].0 == ThreadState::Running || threads.0[*place] >= NOTABLE_THREADS
-    };
-    let mut places: Vec<usize> = (0..STATES.len()).filter(is_shown).collect();
-    let rank = |place: usize| match STATES[place].0 {
-        ThreadState::Running => f32::INFINITY,
-        ThreadState::Idle => 0.0,
-        _ => threads.0[place],
-    };
-    places.sort_by(|&a, &b| rank(b).total_cmp(&rank(a)));
-    for place in places {
-        let (state, name, _, colour) = STATES[place];
-        let count = f64::from(threads.0[place]);
-        let figure = match state {
-            ThreadState::Running => text::cores(count),
-            _ if !why.complete => format!(">{}", Bound::Lower.cores(count)),
-            ThreadState::Blocked(_) => format!("~{}", text::cores(count)),
-            _ => text::cores(count),
+/// The `most` lanes that tell most, in a fixed order so that they do not change places.
+fn lanes(curve: &[Option<ThreadStates>], most: usize) -> Vec<Lane> {
+    let mut lanes = Vec::new();
+    // The graph already shows the running threads.
+    for state in ThreadState::ALL.into_iter().filter(|&state| state != ThreadState::Running) {
+        let threads_in = |states: &Option<ThreadStates>| {
+            Some(states.as_ref()?.threads(state).value).filter(|&count| count >= NOTABLE_THREADS)
         };
-        let name = Span::styled(name, theme.ink(colour));
-        items.push(Line::from(vec![name, Span::raw(format!(" {figure}"))]));
+        let threads: Vec<Option<f64>> = curve.iter().map(threads_in).collect();
+        if threads.iter().any(Option::is_some) {
+            lanes.push(Lane { state, threads });
+        }
+    }
+    lanes.sort_by(|a, b| b.weight().total_cmp(&a.weight()));
+    lanes.truncate(most);
+    lanes.sort_by_key(|lane| ThreadState::ALL.iter().position(|&state| state == lane.state));
+    lanes
+}
+
+/// `threads  running 0.30  disk wait 0.55  idle 12.0`. What holds threads back comes first.
+fn figures(states: Option<ThreadStates>, theme: Theme, width: u16) -> Line<'static> {
+    let Some(states) = states else { return fit([Line::styled("threads", QUIET)], width) };
+    // Either all the figures are lower bounds or none is, so the heading says it once.
+    let heading = if states.complete { "threads" } else { "threads, at least" };
+    let mut items = vec![Line::styled(heading, QUIET)];
+    for state in ThreadState::ALL {
+        let threads = states.threads(state);
+        if state == ThreadState::Running || threads.value >= NOTABLE_THREADS {
+            let label = Span::styled(state.label(), theme.ink(colour(state)));
+            items.push(Line::from(vec![label, Span::raw(format!(" {}", threads.unmarked()))]));
+        }
     }
     fit(items, width)
 }

@@ -2,93 +2,50 @@
 
 use super::model::Series;
 use super::page::Page;
-use crate::record::Summary;
-use crate::text::{self, Memory, MemoryKind};
-use crate::tui::parts;
+use crate::facts::{Figure, Mark, Memory, MemoryKind, Rates, rate_of_reading};
 
-/// An uncertainty of fewer points of a core than this misleads nobody, however small the figure.
-const NOTABLE_POINTS: f64 = 5.0;
+/// The figures of one target, on the scale that is shown. One that is not known is `None`.
+pub struct Figures {
+    pub now: Option<Figure>,
+    pub mean: Option<Figure>,
+    pub p95: Option<Figure>,
+    pub peak: Option<Figure>,
+    pub memory: Option<Memory>,
+    pub peak_memory: Option<Memory>,
+}
 
-impl Page<'_> {
-    /// The labels and values of now, mean, p95, peak and memory. Only a target that `is_alone`
-    /// has labels of its own, and so can show the peak of its memory once it has gone.
-    pub fn figures(&self, series: &Series, is_alone: bool) -> [(&'static str, String); 5] {
+impl Figures {
+    pub fn of(series: &Series, page: &Page) -> Figures {
+        let on_scale = |figure: Option<Figure>, limit_cores| {
+            page.on_scale(figure?, page.graph.capacity(limit_cores))
+        };
         let summary = series.summarizer.summary();
-        let summary = summary.as_ref();
+        let rates = summary.as_ref().map(|summary| Rates::of(summary, page.graph.cpus));
         let limits = series.summarizer.limits();
-        let overall = |pick: fn(&Summary) -> f64, limit_cores: Option<f64>| {
-            let percent = summary.and_then(|summary| self.on_scale(pick(summary), limit_cores));
-            parts::percent(percent, summary.is_none_or(|summary| summary.complete))
-        };
-        let peak = summary.and_then(|summary| self.peak(summary, limits.constant_cores()));
-        // The readings that set the 95th percentile are as uncertain as the one that set the peak.
-        let p95 = match summary {
-            Some(summary) if is_peak_uncertain(summary) => "-".into(),
-            _ => overall(|summary| summary.p95_percent_of_core, limits.constant_cores()),
-        };
-        let (memory_label, memory) = match (series.now(), summary.and_then(Memory::of_summary)) {
-            (None, Some(peak)) if is_alone => ("peak memory", Some(peak)),
-            (now, _) => ("memory", now.and_then(Memory::of_reading)),
-        };
-        [
-            ("now", self.now(series).unwrap_or_else(|| "-".into())),
-            ("mean", overall(|summary| summary.mean_percent_of_core, limits.mean_cores())),
-            ("p95", p95),
-            ("peak", peak.unwrap_or_else(|| "-".into())),
-            (memory_label, memory.map_or_else(|| "-".into(), memory_with_kind)),
-        ]
-    }
-
-    fn on_scale(&self, percent_of_core: f64, limit_cores: Option<f64>) -> Option<f64> {
-        self.settings.scale.convert(percent_of_core, self.graph.capacity(limit_cores))
-    }
-
-    /// A reading that is mostly uncertainty gives way to the mean of the last second.
-    fn now(&self, series: &Series) -> Option<String> {
-        let now = series.now()?;
-        let points = now.percent_of_core_for(now.uncertainty_s.unwrap_or(0.0));
-        let recent = series.recent_percent_of_core();
-        // A window of a tick or two may read 0 of a busy target, so the mean is judged as well.
-        let is_idle = now.cpu_s == 0.0 && recent == 0.0;
-        if is_idle || !is_mostly_uncertainty(now.percent_of_core, points) {
-            return Some(text::percent_or_more(self.settings.scale.percent(now)?, now.complete));
+        Figures {
+            now: on_scale(rate_now(series), series.now().and_then(|now| now.limit_cores)),
+            mean: on_scale(rates.map(|rates| rates.mean), limits.mean_cores()),
+            p95: on_scale(rates.and_then(|rates| rates.p95), limits.constant_cores()),
+            peak: on_scale(rates.and_then(|rates| rates.peak), limits.constant_cores()),
+            memory: series.now().and_then(Memory::of_reading),
+            peak_memory: summary.as_ref().and_then(Memory::of_summary),
         }
-        let percent = self.on_scale(recent, now.limit_cores)?;
-        let sign = if now.complete { "~" } else { "" };
-        Some(format!("{sign}{}", text::percent_or_more(percent, now.complete)))
-    }
-
-    /// A peak that is mostly uncertainty gives way to what it must have been at the least.
-    fn peak(&self, summary: &Summary, limit_cores: Option<f64>) -> Option<String> {
-        let peak = summary.peak_percent_of_core;
-        let figure = text::percent_or_more(self.on_scale(peak, limit_cores)?, summary.complete);
-        let Some(points) = summary.peak_uncertainty_percent_of_core else { return Some(figure) };
-        if is_peak_uncertain(summary) {
-            let least = (peak - points).max(summary.mean_percent_of_core);
-            return Some(text::percent_or_more(self.on_scale(least, limit_cores)?, false));
-        }
-        let sign = self.settings.theme.pick("±", "+/-");
-        Some(format!(
-            "{figure} {sign}{}",
-            text::uncertainty(self.on_scale(points, limit_cores)?, 1)
-        ))
     }
 }
 
-fn is_peak_uncertain(summary: &Summary) -> bool {
-    let points = summary.peak_uncertainty_percent_of_core.unwrap_or(0.0);
-    summary.peak_percent_of_core > 0.0
-        && is_mostly_uncertainty(summary.peak_percent_of_core, points)
-}
-
-fn is_mostly_uncertainty(percent_of_core: f64, uncertainty_points: f64) -> bool {
-    uncertainty_points >= NOTABLE_POINTS && uncertainty_points > percent_of_core / 2.0
+/// The latest reading, or the mean of the last second if that reading is too short to be exact.
+fn rate_now(series: &Series) -> Option<Figure> {
+    let reading = series.now()?;
+    let (latest, recent) = (rate_of_reading(reading), series.recent_rate());
+    // A window of a tick or two can read 0 of a busy target, so its doubt is held against the mean.
+    let latest_mark = Figure::percent(recent.value).give_or_take(latest.doubt()).mark();
+    Some(if latest_mark == Mark::Exact { latest } else { recent.at_least_unless(reading.complete) })
 }
 
 /// `80.0 MiB` for one process, and `210 MiB PSS` or `2.84 GiB summed RSS` for several.
-fn memory_with_kind(memory: Memory) -> String {
+pub fn memory_text(memory: Memory) -> String {
     match memory.kind {
-        MemoryKind::Rss => memory.figure(),
-        kind => format!("{} {}", memory.figure(), kind.label()),
+        MemoryKind::Rss => memory.figure.to_string(),
+        kind => format!("{} {}", memory.figure, kind.label()),
     }
 }

@@ -11,6 +11,7 @@ use super::axes::{self, Heights, Zoom};
 use super::history::Slot;
 use super::model::{Series, WatchModel};
 use super::settings::Settings;
+use crate::facts::is_limit_far;
 use crate::record::EventKind;
 use crate::text::pad_left;
 use crate::tui::parts::take_bottom;
@@ -87,8 +88,8 @@ pub fn draw(
     let curves: Vec<Vec<Slot>> = model.series.iter().map(columns).collect();
     let percents = curves.iter().flatten().filter_map(|slot| slot.point?.percent(settings.scale));
     let highest = percents.fold(0.0, f64::max);
-    // A limit far above the curve would flatten it.
-    let highest = highest.max(limit.filter(|&limit| limit <= 3.0 * highest).unwrap_or(0.0));
+    let near_limit = limit.filter(|&limit| !is_limit_far(limit, highest));
+    let highest = highest.max(near_limit.unwrap_or(0.0));
     let heights = Heights::covering(highest, plot.height);
 
     let mut graph = Graph { settings, theme: settings.theme, plot, heights, buffer };

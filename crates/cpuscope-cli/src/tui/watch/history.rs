@@ -3,10 +3,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::states::Threads;
+use crate::facts::ThreadStates;
 use crate::record::{EventKind, Reading};
 use crate::scale::Scale;
-use crate::text::Why;
 
 /// The intervals that are kept: over two hours at the default.
 pub const KEPT: usize = 16_384;
@@ -17,7 +16,7 @@ pub struct Point {
     percents: [Option<f32>; 3],
     /// The part of the time that was spent in the kernel.
     pub system_share: f32,
-    threads: Option<Threads>,
+    states: Option<ThreadStates>,
 }
 
 impl Point {
@@ -28,7 +27,7 @@ impl Point {
             _ => 0.0,
         };
         let percents = [Scale::Core, Scale::Machine, Scale::Limit].map(percent);
-        Point { percents, system_share, threads: Threads::of(&Why::of_reading(reading)) }
+        Point { percents, system_share, states: ThreadStates::of_reading(reading) }
     }
 
     pub fn percent(&self, scale: Scale) -> Option<f64> {
@@ -95,11 +94,13 @@ impl History {
         })
     }
 
-    /// The mean of the states of the threads, over those of the slots that have them.
-    pub fn threads(&self, slots: Range<i64>) -> Option<Threads> {
-        Threads::mean(
-            self.slots.range(self.positions(slots)).filter_map(|slot| slot.point?.threads),
-        )
+    /// The states of the threads, summed over those of the slots that have them.
+    pub fn states(&self, slots: Range<i64>) -> Option<ThreadStates> {
+        let mut each =
+            self.slots.range(self.positions(slots)).filter_map(|slot| slot.point?.states);
+        let mut sum = each.next()?;
+        each.for_each(|states| sum.add(&states));
+        Some(sum)
     }
 
     fn positions(&self, slots: Range<i64>) -> Range<usize> {

@@ -5,12 +5,13 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::model::Presence;
+use super::figures::{Figures, memory_text};
+use super::model::{Presence, Series};
 use super::page::Page;
 use super::settings::Settings;
 use super::{band, graph, tables};
-use crate::text;
-use crate::tui::parts::{fit, flow, put, spread, take_bottom, take_top};
+use crate::facts::Figure;
+use crate::tui::parts::{cell, fit, flow, put, spread, take_bottom, take_top};
 use crate::tui::theme::{BOLD, CAUTION, QUIET};
 
 /// With fewer rows than this, the graph gets all that the figures leave.
@@ -26,13 +27,9 @@ impl Page<'_> {
         put(self.title(width), &mut area, buffer);
         match &self.graph.series[..] {
             [only] => {
-                let figures = self.figures(only, true).map(|(name, value)| {
-                    Line::from(vec![
-                        Span::styled(format!("{name} "), QUIET),
-                        Span::styled(value, BOLD),
-                    ])
-                });
-                flow(figures, width).into_iter().for_each(|line| put(line, &mut area, buffer));
+                for line in flow(self.headline(only), width) {
+                    put(line, &mut area, buffer);
+                }
             }
             several => {
                 let rows = (several.len() as u16 + 1).min((height / 3).max(3));
@@ -63,8 +60,35 @@ impl Page<'_> {
             && !band.is_empty()
         {
             let series = &self.with_states().series[0];
-            band::draw(series, self.why(0), columns, self.settings, band, buffer);
+            band::draw(series, self.states(), columns, self.settings, band, buffer);
         }
+    }
+
+    /// The labelled figures of the only target. Those that are not known are left out.
+    fn headline(&self, series: &Series) -> Vec<Line<'static>> {
+        let figures = Figures::of(series, self);
+        let text = |figure: Option<Figure>| figure.map(|figure| figure.to_string());
+        let has_ended = self.settings.is_final || series.now().is_none();
+        let memory = if has_ended {
+            ("peak memory", figures.peak_memory)
+        } else {
+            ("memory", figures.memory)
+        };
+        let items = [
+            ("now", Some(cell(figures.now)).filter(|_| !self.settings.is_final)),
+            ("mean", Some(cell(figures.mean))),
+            ("p95", text(figures.p95).filter(|_| self.settings.is_verbose)),
+            ("peak", text(figures.peak)),
+            (memory.0, memory.1.map(memory_text)),
+        ];
+        let mut lines = Vec::new();
+        for (label, value) in items {
+            if let Some(value) = value {
+                let label = Span::styled(format!("{label} "), QUIET);
+                lines.push(Line::from(vec![label, Span::styled(value, BOLD)]));
+            }
+        }
+        lines
     }
 
     /// The rows for the states of the threads: one of figures, and the lanes. Several targets
@@ -107,7 +131,8 @@ impl Page<'_> {
         ];
         let flags = flags.into_iter().filter(|(is_set, _)| *is_set);
         let flags = flags.map(|(_, flag)| Line::styled(flag, caution));
-        let clock = Line::styled(format!("elapsed {}", text::seconds(self.graph.elapsed_s)), QUIET);
+        let clock =
+            Line::styled(format!("elapsed {}", Figure::seconds(self.graph.elapsed_s)), QUIET);
         let status = fit(flags.chain([clock]), width / 2);
 
         let tree = match (settings.mode.tree, width) {
@@ -121,7 +146,7 @@ impl Page<'_> {
             several => (format!("{} targets", several.len()), None),
         };
         let processes = processes.filter(|&count| count > 1);
-        let processes = processes.map(|count| format!("{} processes", text::count(count.into())));
+        let processes = processes.map(|count| format!("{} processes", Figure::count(count.into())));
         let about =
             [tree.to_owned(), processes.unwrap_or_default()].map(|it| Line::styled(it, QUIET));
         spread([Line::styled(name, BOLD)].into_iter().chain(about), status, width)
@@ -131,7 +156,7 @@ impl Page<'_> {
         let Settings { theme, scale, .. } = *self.settings;
         let entry = |swatch: Span<'static>, name: &str, percent: Option<f64>| {
             let words = match percent {
-                Some(percent) if width >= 72 => format!(" {name} {}", text::percent(percent)),
+                Some(percent) if width >= 72 => format!(" {name} {}", Figure::percent(percent)),
                 _ => format!(" {name}"),
             };
             Line::from(vec![swatch, Span::raw(words)])
@@ -144,7 +169,8 @@ impl Page<'_> {
                     self.graph.capacity_now(only),
                 )
             };
-            let (user, system) = only.now().map_or((None, None), |now| (now.user_s, now.system_s));
+            let now = only.now().filter(|_| self.settings.is_verbose);
+            let (user, system) = now.map_or((None, None), |now| (now.user_s, now.system_s));
             entries.push(entry(graph::user_swatch(theme), "user", part(user)));
             entries.push(entry(graph::system_swatch(theme), "system", part(system)));
         }

@@ -23,28 +23,28 @@ use crate::tui::worker::Feed;
 
 const KEYS: [Key; 5] =
     [("space", "pause"), ("+ -", "zoom"), ("s", "scale"), ("t", "tree"), ("b", "breakdown")];
-const HELP: [Key; 7] = [
+const HELP: [Key; 8] = [
     ("space", "pause: the picture stands still, measuring goes on"),
     ("+ -", "zoom: in and out"),
     ("left right", "scroll: back and forward in time"),
     ("s", "scale: percent of a core, the machine or the limit"),
     ("t", "tree: with or without descendants"),
     ("b", "breakdown: by thread, pool, process, program or none"),
+    ("v", "verbose: p95, user and system time, and tiny rows"),
     ("q", "quit"),
 ];
-const NOTES: [&str; 8] = [
+const NOTES: [&str; 7] = [
     "A column shows the highest of its readings. A blank one was not measured.",
     "On the time axis, x is an exit, r a restart and z the machine asleep.",
     "Under the graph is the mean number of threads in each state.",
-    "Mean, p95 and peak cover the whole measurement.",
-    "After the peak comes how far off that reading may be.",
-    "> marks a lower bound, and ~ an estimate.",
+    "Mean and peak cover the whole measurement. A doubtful peak is left out.",
+    "> marks a lower bound, and ~ a figure that can be off by over 5%.",
     "(children of NAME) is the time of children that were too brief to be seen.",
     "Keys never change what is recorded, or the summary at the end.",
 ];
 
 /// With more threads than this, their rows would not fit, and a pool could hide among the rest.
-const MANY_THREADS: f32 = 16.5;
+const MANY_THREADS: f64 = 16.5;
 
 pub struct LiveView {
     targets: ViewTargets,
@@ -164,7 +164,7 @@ impl LiveView {
             return;
         }
         let has_many =
-            |series: &Series| series.threads().is_some_and(|it| it.total() > MANY_THREADS);
+            |series: &Series| series.threads().is_some_and(|threads| threads > MANY_THREADS);
         if self.with_models(|graph, table| graph.series.iter().chain(&table.series).any(has_many)) {
             self.by_threads = By::Pool;
             self.change_mode(false, None);
@@ -253,6 +253,7 @@ impl View for LiveView {
                     Scale::Limit => Scale::Core,
                 }
             }
+            KeyCode::Char('v') => self.settings.is_verbose = !self.settings.is_verbose,
             KeyCode::Char('t') | KeyCode::Tab => self.change_mode(!tree, self.detail.by),
             KeyCode::Char('b') => {
                 let next = match by {

@@ -11,7 +11,6 @@ mod model;
 mod page;
 mod remarks;
 mod settings;
-mod states;
 mod tables;
 mod targets;
 #[cfg(test)]

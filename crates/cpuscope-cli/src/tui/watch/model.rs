@@ -4,12 +4,11 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use super::history::History;
-use super::states::Threads;
+use crate::facts::{Figure, ThreadStates};
 use crate::record::{EventKind, Line, Reading, Start};
 use crate::sampling::{Observation, Round};
 use crate::scale::Capacity;
 use crate::summary::Summarizer;
-use crate::text::Why;
 use crate::tui::worker;
 
 /// Over this long, the uncertainty of a reading is a small part of a core.
@@ -48,15 +47,19 @@ impl Series {
         if self.presence == Presence::Running { self.latest.as_ref() } else { None }
     }
 
-    /// The states of its threads in the latest reading.
-    pub fn threads(&self) -> Option<Threads> {
-        Threads::of(&Why::of_reading(self.now()?))
+    /// The mean number of its threads in the latest reading.
+    pub fn threads(&self) -> Option<f64> {
+        let states = ThreadStates::of_reading(self.now()?)?;
+        Some(states.thread_s.iter().sum::<f64>() / states.window_s)
     }
 
-    /// The mean over the last second, or over the latest reading if that is longer.
-    pub fn recent_percent_of_core(&self) -> f64 {
+    /// Percent of core over the last second, or over the latest reading if that is longer.
+    pub fn recent_rate(&self) -> Figure {
         let window_s: f64 = self.recent.iter().map(|(window_s, _)| window_s).sum();
-        100.0 * self.recent.iter().map(|(_, cpu_s)| cpu_s).sum::<f64>() / window_s
+        let cpu_s: f64 = self.recent.iter().map(|(_, cpu_s)| cpu_s).sum();
+        // The error of a sample between two readings cancels, so their doubts do not add up.
+        let doubt_s = self.latest.as_ref().and_then(|latest| latest.uncertainty_s).unwrap_or(0.0);
+        Figure::percent(100.0 * cpu_s).give_or_take(100.0 * doubt_s).divided_by(window_s)
     }
 
     fn add_recent(&mut self, reading: &Reading) {
@@ -78,7 +81,7 @@ impl Series {
             self.recent.clear();
         }
         self.add_recent(&reading);
-        self.has_states |= Threads::of(&Why::of_reading(&reading)).is_some();
+        self.has_states |= ThreadStates::of_reading(&reading).is_some();
         if self.is_one_process && reading.name.is_some() {
             self.name.clone_from(&reading.name);
         }
@@ -96,7 +99,7 @@ pub struct WatchModel {
     pub series: Vec<Series>,
     pub interval_s: f64,
     pub elapsed_s: f64,
-    cpus: Option<u32>,
+    pub cpus: Option<u32>,
     pub(super) began: Instant,
 }
 

@@ -2,6 +2,8 @@
 
 use super::model::{Series, WatchModel};
 use super::settings::Settings;
+use crate::facts::{Figure, ThreadStates};
+use crate::scale::Capacity;
 use crate::text::{self, Why};
 
 pub struct Page<'a> {
@@ -24,6 +26,20 @@ impl Page<'_> {
                 format!("{}{pid}", text::truncate(&name, columns - pid.len()))
             }
             _ => text::truncate(&name, columns).into_owned(),
+        }
+    }
+
+    /// Converts a percentage of a core. `None` if the scale is not known.
+    pub fn on_scale(&self, percent: Figure, capacity: Capacity) -> Option<Figure> {
+        Some(percent.divided_by(self.settings.scale.cores(capacity)?))
+    }
+
+    /// The states of the first target's threads: at present, or on the whole once it has ended.
+    pub fn states(&self) -> Option<ThreadStates> {
+        let series = &self.with_states().series[0];
+        match series.now() {
+            Some(now) if !self.settings.is_final => ThreadStates::of_reading(now),
+            _ => ThreadStates::of_summary(&series.summarizer.summary()?),
         }
     }
 

@@ -39,6 +39,7 @@ pub struct Settings {
     pub back: i64,
     /// How many rows of the breakdown were asked for. Otherwise the screen's height decides.
     pub most_rows: Option<usize>,
+    pub is_verbose: bool,
     pub is_recording: bool,
     pub is_paused: bool,
     /// Whether this is the final picture, which stays in the scrollback.
@@ -58,6 +59,7 @@ impl Settings {
             zoom: Zoom::default(),
             back: 0,
             most_rows: None,
+            is_verbose: false,
             is_recording: false,
             is_paused: false,
             is_final: false,

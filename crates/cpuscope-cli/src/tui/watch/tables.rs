@@ -7,16 +7,20 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
+use super::figures::{Figures, memory_text};
 use super::graph::series_swatch;
 use super::model::{Presence, Series};
 use super::page::Page;
+use crate::facts::{Figure, row_time};
 use crate::record::Row;
 use crate::text::{self, pad_right};
-use crate::tui::parts::{self, Column, figures, put};
+use crate::tui::parts::{self, Column, cell, figures, put};
 use crate::tui::theme::{BOLD, QUIET, USER};
 
 const NARROWEST_NAME: usize = 12;
 const WIDEST_NAME: usize = 32;
+/// A row is tiny if it has less than this part of its target's time, both now and on the whole.
+const TINY_SHARE: f64 = 0.005;
 
 /// How many of `rows` to show under a heading, leaving a line to tell of the rest.
 fn shown(rows: usize, area: Rect) -> usize {
@@ -38,16 +42,23 @@ fn tell_of_rest(rest: usize, or_more: bool, area: &mut Rect, buffer: &mut Buffer
 pub fn targets(page: &Page, mut area: Rect, buffer: &mut Buffer) {
     let all = &page.graph.series;
     let series = &all[..shown(all.len(), area)];
-    let mut cells: Vec<_> = series.iter().map(|series| page.figures(series, false)).collect();
-    for (cells, series) in cells.iter_mut().zip(series) {
+    let each: Vec<Figures> = series.iter().map(|series| Figures::of(series, page)).collect();
+    let column =
+        |heading, text: fn(&Figures) -> String| Column::new(heading, each.iter().map(text));
+    let mut columns = vec![
+        column("NOW", |figures| cell(figures.now)),
+        column("MEAN", |figures| cell(figures.mean)),
+        column("PEAK", |figures| cell(figures.peak)),
+        column("MEMORY", |figures| figures.memory.map_or_else(|| "-".into(), memory_text)),
+    ];
+    if page.settings.is_verbose {
+        columns.insert(2, column("P95", |figures| cell(figures.p95)));
+    }
+    for (now, series) in columns[0].cells.iter_mut().zip(series) {
         if series.presence == Presence::Exited {
-            cells[0].1 = "exited".into();
+            *now = "exited".into();
         }
     }
-    let columns: Vec<Column> = (0..)
-        .zip(["NOW", "MEAN", "P95", "PEAK", "MEMORY"])
-        .map(|(at, heading)| Column::new(heading, cells.iter().map(|cells| cells[at].1.clone())))
-        .collect();
     let width = usize::from(area.width).saturating_sub(2);
     let (headings, lines) = figures(&columns, series.len(), width.saturating_sub(NARROWEST_NAME));
     let room = (width - headings.len()).min(WIDEST_NAME);
@@ -71,21 +82,20 @@ struct User {
     row: Row,
     /// Its part of its target's CPU time, from 0 to 1.
     share: f64,
-    /// These two are percentages on the scale shown.
-    now: Option<f64>,
-    mean: f64,
-    /// What goes before `now`, which may be an estimate.
-    now_sign: &'static str,
+    /// Its use in the latest reading, on the scale shown.
+    now: Option<Figure>,
+    /// Its use now plus its mean use, so that neither a newcomer nor the main user is crowded out.
+    rank: f64,
+    is_tiny: bool,
 }
 
-/// Ranked by use now plus mean use, so that neither a newcomer nor the main user is crowded out.
+/// The users of every target, with the highest rank first and the tiny ones last.
 fn users(page: &Page) -> Vec<User> {
     let mut users = Vec::new();
     for (target, series) in page.table.series.iter().enumerate() {
         users.extend(users_of(page, target, series));
     }
-    let key = |user: &User| user.now.unwrap_or(0.0) + user.mean;
-    users.sort_by(|a, b| key(b).total_cmp(&key(a)));
+    users.sort_by(|a, b| a.is_tiny.cmp(&b.is_tiny).then(b.rank.total_cmp(&a.rank)));
     users
 }
 
@@ -94,22 +104,26 @@ fn users_of(page: &Page, target: usize, series: &Series) -> Vec<User> {
     let totals = summary.by.unwrap_or_default();
     let reading = if page.settings.is_final { None } else { series.now() };
     let latest = reading.and_then(|reading| reading.by.as_deref()).unwrap_or_default();
-    let on_scale = |percent| page.settings.scale.convert(percent, page.table.capacity_now(series));
+    let folds = !page.settings.is_verbose && page.settings.most_rows.is_none();
     let mut users = Vec::new();
     for (row, latest) in totals.iter().zip(latest_of_each(&totals, latest)) {
         let share = if summary.cpu_s > 0.0 { row.cpu_s / summary.cpu_s } else { 0.0 };
-        let now = match (reading, &latest) {
-            (Some(reading), Some(latest)) => on_scale(reading.percent_of_core_for(latest.cpu_s)),
-            _ => None,
-        };
-        users.push(User {
+        let mut user = User {
             target,
             row: row.clone(),
             share,
-            now,
-            mean: on_scale(share * summary.mean_percent_of_core).unwrap_or(0.0),
-            now_sign: if now.is_some() { latest.as_ref().map_or("", text::row_sign) } else { "" },
-        });
+            now: None,
+            rank: share * summary.mean_percent_of_core,
+            is_tiny: folds && row.cpu_s + row.held_back_s() < TINY_SHARE * summary.cpu_s,
+        };
+        if let (Some(reading), Some(latest)) = (reading, latest) {
+            let percent = Figure::percent(reading.percent_of_core_for(latest.cpu_s))
+                .give_or_take(reading.percent_of_core_for(latest.estimated_s));
+            user.now = page.on_scale(percent, page.table.capacity_now(series));
+            user.rank += percent.value;
+            user.is_tiny &= latest.cpu_s <= TINY_SHARE * reading.cpu_s;
+        }
+        users.push(user);
     }
     users
 }
@@ -118,7 +132,7 @@ fn users_of(page: &Page, target: usize, series: &Series) -> Vec<User> {
 fn latest_of_each(totals: &[Row], latest: &[Row]) -> Vec<Option<Row>> {
     let identity = |row: &Row| (row.name.clone(), row.pid, row.tid);
     let mut unlisted: HashMap<_, &Row> = latest.iter().map(|row| (identity(row), row)).collect();
-    // A row that the reading lacks had no time, unless it may be in the reading's "(others)".
+    // A row that the reading lacks used no time in it, unless the reading merged some rows.
     let if_lacking = if latest.iter().any(Row::is_others) { None } else { Some(Row::default()) };
     let mut found = Vec::new();
     for total in totals {
@@ -142,20 +156,19 @@ pub fn breakdown_length(page: &Page) -> usize {
 }
 
 fn breakdown_columns(page: &Page, users: &[User]) -> Vec<Column> {
-    let column = |heading, cell: fn(&User) -> String| Column::new(heading, users.iter().map(cell));
+    let column = |heading, text: fn(&User) -> String| Column::new(heading, users.iter().map(text));
     let mut columns = Vec::new();
     if !page.settings.is_final {
-        columns.push(column("NOW", |user| {
-            format!("{}{}", user.now_sign, parts::percent(user.now, true))
+        columns.push(column("NOW", |user| cell(user.now)));
+    }
+    columns.push(column("CPU TIME", |user| row_time(&user.row).to_string()));
+    if matches!(page.settings.mode.by, By::Program | By::Pool) {
+        columns.push(column("SEEN", |user| match user.row.count {
+            Some(count) => Figure::count(count.into()).to_string(),
+            None => String::new(),
         }));
     }
-    columns.push(column("CPU TIME", |user| text::row_seconds(&user.row)));
-    if matches!(page.settings.mode.by, By::Program | By::Pool) {
-        columns.push(column("COUNT", |user| text::row_count(&user.row).unwrap_or_default()));
-    }
-    columns.push(column("SHARE", |user| {
-        format!("{}{}", text::row_sign(&user.row), text::percent(100.0 * user.share))
-    }));
+    columns.push(column("SHARE", |user| cell(Figure::share(user.share, 1.0))));
     columns
 }
 
@@ -163,7 +176,7 @@ pub fn breakdown(page: &Page, mut area: Rect, buffer: &mut Buffer) {
     let (theme, by, targets) =
         (page.settings.theme, page.settings.mode.by, page.table.series.len());
     let all = users(page);
-    let most_rows = page.settings.most_rows.unwrap_or(usize::MAX);
+    let most_rows = page.settings.most_rows.unwrap_or(all.partition_point(|user| !user.is_tiny));
     let users = &all[..shown(all.len(), area).min(most_rows)];
     let columns = breakdown_columns(page, users);
     let indent = if targets > 1 { 2 } else { 0 };
@@ -174,7 +187,7 @@ pub fn breakdown(page: &Page, mut area: Rect, buffer: &mut Buffer) {
 
     let mut kind = by.name().to_uppercase();
     // A breakdown that a key started covers less time than the graph does.
-    let late = format!("{kind}, last {}", text::seconds(page.table.elapsed_s));
+    let late = format!("{kind}, last {}", Figure::seconds(page.table.elapsed_s));
     if page.graph.elapsed_s - page.table.elapsed_s > 2.0 * page.table.interval_s
         && late.len() <= room
     {

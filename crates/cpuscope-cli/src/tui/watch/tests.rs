@@ -7,7 +7,7 @@ use super::history::KEPT;
 use super::model::WatchModel;
 use super::page::Page;
 use super::settings::{Mode, Settings};
-use crate::record::{Causes, Event, EventKind, Line, Reading, Row, Start};
+use crate::record::{Causes, Event, EventKind, Line, Reading, Row, RowKind, Start};
 use crate::sampling::{FailedRead, Observation, Round};
 use crate::scale::Scale;
 use crate::tui::theme::Theme;
@@ -180,34 +180,46 @@ fn figures_follow_the_scale() {
             .unwrap()
             .to_owned()
     };
-    assert_eq!(
-        figures(&model, Scale::Core),
-        "now 100.0%  mean 150.0%  p95 200.0%  peak 200.0%  memory 3.00 MiB"
-    );
-    assert!(figures(&model, Scale::Machine).starts_with("now 25.0%  mean 37.5%  p95 50.0%"));
-    assert!(figures(&model, Scale::Limit).starts_with("now 50.0%  mean 75.0%  p95 100.0%"));
+    assert_eq!(figures(&model, Scale::Core), "now 100%  mean 150%  peak 200%  memory 3.00 MiB");
+    assert!(figures(&model, Scale::Machine).starts_with("now 25.0%  mean 37.5%  peak 50.0%"));
+    assert!(figures(&model, Scale::Limit).starts_with("now 50.0%  mean 75.0%  peak 100%"));
 
     let tighter = Reading { limit_cores: Some(1.0), percent_of_limit: Some(100.0), ..reading(1.0) };
     tell(&mut model, 3.0, 0, Line::Reading(tighter));
-    assert!(figures(&model, Scale::Limit).starts_with("now 100.0%  mean 80.0%  p95 -"));
+    assert!(figures(&model, Scale::Limit).starts_with("now 100%  mean 80.0%  memory"));
 }
 
 #[test]
-fn a_peak_has_its_uncertainty_on_every_scale() {
-    let mut model = model(&["job"]);
+fn a_peak_is_marked_on_every_scale_and_is_never_above_the_cpus() {
+    let mut model = model_of([1.0]);
     let beyond_the_machine = Reading { uncertainty_s: Some(0.28), ..reading(4.2) };
-    tell(&mut model, 1.0, 0, Line::Reading(beyond_the_machine));
-    assert!(page(&model, &settings(RICH), 80, 24).contains("peak 420.0% ±28.0  memory"));
+    tell(&mut model, 2.0, 0, Line::Reading(beyond_the_machine));
+    assert!(page(&model, &settings(RICH), 80, 24).contains("peak ~400%  memory"));
     let of_machine = Settings { scale: Scale::Machine, ..settings(PLAIN) };
-    assert!(page(&model, &of_machine, 40, 9).contains("peak 105.0% +/-7.0  memory"));
+    assert!(page(&model, &of_machine, 80, 24).contains("peak ~100%  memory"));
+}
+
+#[test]
+fn p95_the_split_and_tiny_rows_wait_behind_verbose() {
+    let mut model = model_of([2.0]);
+    let row = |name, cpu_s| Row { cpu_s, ..Row::new(RowKind::Named, name) };
+    for at in 2..40 {
+        let by = Some(vec![row("large", 0.999), row("tiny", 0.001)]);
+        tell(&mut model, f64::from(at), 0, Line::Reading(Reading { by, ..reading(1.0) }));
+    }
+    for is_verbose in [false, true] {
+        let shown = page(&model, &Settings { is_verbose, ..settings(PLAIN) }, 80, 30);
+        for detail in ["p95 100%", "user 75.0%", "tiny"] {
+            assert_eq!(shown.contains(detail), is_verbose, "{shown}");
+        }
+        assert_eq!(shown.contains("and 1 more"), !is_verbose, "{shown}");
+    }
 }
 
 #[test]
 fn unknown_is_not_zero_and_a_lower_bound_says_so() {
     let mut model = model(&["job"]);
-    assert!(
-        page(&model, &settings(RICH), 80, 24).contains("now -  mean -  p95 -  peak -  memory -")
-    );
+    assert!(page(&model, &settings(RICH), 80, 24).contains("now -  mean -\n"));
     let reason = Some("children were lost".into());
     let partial = Reading { complete: false, incomplete_reason: reason, ..reading(0.5) };
     tell(&mut model, 1.0, 0, Line::Reading(partial));
@@ -233,7 +245,7 @@ fn a_figure_that_is_mostly_uncertainty_is_not_a_headline() {
         tell(&mut model, f64::from(at), 0, Line::Reading(reading));
     }
     let shown = page(&model, &settings(RICH), 80, 24);
-    assert!(shown.contains("now ~25.") && shown.contains("p95 -  peak >25.0%"), "{shown}");
+    assert!(shown.contains("now 25.") && !shown.contains("peak"), "{shown}");
 }
 
 #[test]
@@ -250,21 +262,21 @@ fn the_memory_of_several_processes_says_what_it_is() {
 }
 
 #[test]
-fn estimates_and_counts_that_may_be_low_are_marked() {
+fn only_an_estimate_of_over_five_percent_is_marked() {
     let row =
         |name: &str, cpu_s, count| Row { name: Some(name.into()), cpu_s, count, ..Row::default() };
     let by = Some(vec![
         Row { estimated_s: 0.1, count_complete: false, ..row("gzip", 0.5, Some(49)) },
         row("(children of make)", 0.3, None),
-        Row { count_complete: false, ..row("make", 0.2, Some(1)) },
+        Row { estimated_s: 0.005, ..row("make", 0.2, Some(1)) },
     ]);
     let mut model = model(&["job"]);
     tell(&mut model, 1.0, 0, Line::Reading(Reading { by, ..reading(1.0) }));
     let shown = squeezed(&page(&model, &settings(PLAIN), 80, 24));
     for row in [
-        "gzip ~50.0% ~500 ms >49 ~50.0%",
-        "(children of make) 30.0% 300 ms 30.0%",
-        "make 20.0% 200 ms >1 20.0%",
+        "gzip ~50% ~500 ms 49 50%",
+        "(children of make) 30.0% 300 ms 30%",
+        "make 20.0% 200 ms 1 20%",
     ] {
         assert!(shown.contains(row), "{shown}");
     }
@@ -297,7 +309,7 @@ fn the_states_of_threads_are_drawn_in_step_with_the_graph_and_an_idle_pool_hides
     }
     let shown = page(&model, &settings(PLAIN), 60, 24);
     let lane = |label: &str, end: &str| format!("{label:>5}|{end:>54}\n");
-    assert!(shown.contains("threads  running 0.50  disk ~0.50  idle 200.00\n"), "{shown}");
+    assert!(shown.contains("threads  running 0.50  disk wait 0.50  idle 200\n"), "{shown}");
     assert!(shown.contains(&(lane("disk", "#  =") + &lane("idle", "####"))), "{shown}");
 }
 
@@ -328,7 +340,7 @@ fn busy_model(targets: &[&str]) -> WatchModel {
 fn who_and_why_are_shown_as_plain_text() {
     let shown = page(&busy_model(&["a\x1b[2Jé"]), &settings(PLAIN), 120, 30);
     let squeezed = squeezed(&shown);
-    assert!(squeezed.contains("cc1 112.5% 33.8 s 1 90.0%"), "{shown}");
+    assert!(squeezed.contains("cc1 113% 33.8 s 1 90%"), "{shown}");
     assert!(squeezed.contains(r"\x1b]0;x\x07\n\u{65e5}\u{672c} 12.5%"), "{shown}");
     assert!(shown.starts_with(r"a\x1b[2J\u{e9}") && shown.is_ascii());
     assert!(shown.contains("threads were waiting for a CPU"));
@@ -360,7 +372,7 @@ fn any_size_can_be_drawn_and_no_figure_is_cut() {
                 ..settings(if width % 3 == 0 { PLAIN } else { RICH })
             };
             let shown = page(&model, &settings, width, height);
-            for (start, whole) in [(" 125", " 125.0%"), (" 112", " 112.5%")] {
+            for (start, whole) in [(" 125", " 125%"), (" 113", " 113%")] {
                 assert_eq!(shown.matches(start).count(), shown.matches(whole).count(), "{shown}");
             }
         }
