@@ -7,10 +7,12 @@ use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cpuscope::{By, Source, Target};
 
-use crate::args::{Output, RecordTo, values};
+use crate::args::{Format, Output, RecordTo, Verbose, values};
+use crate::facts::machine::{Grouping, Order};
 use crate::failure::Failure;
 use crate::messages::say;
-use crate::output::listing::{Grouping, Listing, MACHINE, MachineRecording};
+use crate::output::listing::style::ListStyle;
+use crate::output::listing::{MACHINE, MachineRecording, ReadingLists, TextLists};
 use crate::output::recorder::Recorder;
 use crate::output::summary_line;
 use crate::record::Summary;
@@ -20,12 +22,13 @@ use crate::tui::top::{TopModel, TopOptions, TopView};
 use crate::tui::{Events, Screen, worker};
 
 const EXAMPLES: &str = "\
---record keeps the machine as one target, by program, in under 100 MB a day at the default interval.
-Without a terminal it prints no lists, unless --format asks for them.
+--record keeps the machine as one target, in under 100 MB a day at the default interval. --commands adds
+a line for each process that ran. Without a terminal it prints no lists, unless --format asks for them.
 
 Examples:
   cpuscope top                                         type to filter; Enter opens a graph
   cpuscope top --by program                            each program, with its processes summed
+  cpuscope top --tree --sort memory                    which service holds the memory
   cpuscope top --count 1 --rows 10 --commands | cat    the busiest, once, with their arguments
   cpuscope top --count 1 --format json                 a reading of each process
   cpuscope top --record night.jsonl --duration 12h     to ask `cpuscope report` who made a spike";
@@ -34,7 +37,8 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("scale", |scale| scale.hide_possible_values(true).help("What is 100%: core or machine")))]
-#[command(mut_arg("record", |record| record.help("Write the machine's use by program to FILE, for `cpuscope report`")))]
+#[command(mut_arg("verbose", |verbose| verbose.help("Show every row, both scales, and the CPU time so far")))]
+#[command(mut_arg("record", |record| record.help("Write the machine's use to FILE, for `cpuscope report`")))]
 pub struct Args {
     /// The time between lists
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = values::interval, allow_hyphen_values = true)]
@@ -48,15 +52,19 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = values::interval, allow_hyphen_values = true)]
     pub duration: Option<Duration>,
 
-    /// Show each process with its descendants
+    /// Show each process with its descendants, indented below it
     #[arg(long)]
     pub tree: bool,
 
-    /// What a row stands for
-    #[arg(long, value_name = "WHAT", default_value = "process", value_parser = by_parser())]
-    pub by: By,
+    /// What a row stands for [default: process; in a recording, program]
+    #[arg(long, value_name = "WHAT", value_parser = by_parser())]
+    pub by: Option<By>,
 
-    /// Show the arguments of each process, which may hold secrets
+    /// What to order the rows by [default: cpu]
+    #[arg(long, value_name = "KEY", value_enum)]
+    pub sort: Option<Order>,
+
+    /// Show and record the arguments of each process, which may hold secrets
     #[arg(long)]
     pub commands: bool,
 
@@ -67,9 +75,12 @@ pub struct Args {
     #[command(flatten)]
     pub output: Output,
 
-    /// How many rows to show in text, or `all`
-    #[arg(long, value_name = "N", default_value = "all", value_parser = values::count_or_all, allow_hyphen_values = true, help_heading = "Output")]
-    pub rows: usize,
+    /// How many rows a list has, or `all` [default: up to 20 in text, and otherwise all]
+    #[arg(long, value_name = "N", value_parser = values::count_or_all, allow_hyphen_values = true, help_heading = "Output")]
+    pub rows: Option<usize>,
+
+    #[command(flatten)]
+    pub verbose: Verbose,
 
     #[command(flatten)]
     pub record: RecordTo,
@@ -79,49 +90,97 @@ fn by_parser() -> impl TypedValueParser<Value = By> {
     PossibleValuesParser::new([By::Process, By::Program].map(By::name)).try_map(|name| name.parse())
 }
 
+/// Where the lists go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Lists {
+    Live,
+    Printed(Format),
+    /// A recording is left running, and lists would fill a log fifty times as fast as it grows.
+    None,
+}
+
 impl Args {
-    fn grouping(&self) -> Result<Grouping, Failure> {
-        match (self.by, self.tree) {
-            (By::Program, true) => Err(Failure::usage(
-                "trees overlap, so they cannot be summed by program; drop --tree or --by program",
-            )),
-            (By::Program, false) if self.commands => Err(Failure::usage(
-                "a program has no one list of arguments; drop --commands or --by program",
-            )),
-            (By::Program, false) => Ok(Grouping::Program),
-            (_, true) => Ok(Grouping::Tree),
-            (_, false) => Ok(Grouping::Process),
+    fn lists(&self, has_screen: bool) -> Lists {
+        match self.output.format {
+            Some(format) => Lists::Printed(format),
+            None if has_screen => Lists::Live,
+            None if self.record.record.is_some() => Lists::None,
+            None => Lists::Printed(Format::Text),
+        }
+    }
+
+    /// Why these options cannot all be obeyed, if they cannot.
+    fn conflict(&self, lists: Lists) -> Option<&'static str> {
+        let is_by_program = self.by == Some(By::Program);
+        let is_for_programs = matches!(lists, Lists::Printed(format) if format != Format::Text);
+        let has_every_scale = matches!(lists, Lists::Printed(Format::Csv | Format::Json));
+        let has_scale = self.output.scale != Scale::Core;
+        let only_shows_commands = self.commands && self.record.record.is_none();
+        let shapes_lists = self.tree
+            || self.sort.is_some()
+            || self.rows.is_some()
+            || self.verbose.is_on
+            || has_scale;
+        Some(if self.output.scale == Scale::Limit {
+            "top does not read the limit of each process; use --scale core or machine, or `cpuscope watch PID`"
+        } else if is_by_program && self.tree {
+            "trees overlap, so they cannot be summed by program; drop --tree or --by program"
+        } else if is_by_program && only_shows_commands {
+            "a program has no one list of arguments; drop --commands or --by program"
+        } else if is_for_programs && only_shows_commands {
+            "this format has no place for arguments; drop --commands, or use text or --record"
+        } else if is_for_programs && self.verbose.is_on {
+            "--verbose adds only to text; drop it or --format"
+        } else if has_every_scale && has_scale {
+            "JSON and CSV have every scale; drop --scale"
+        } else if lists == Lists::None && shapes_lists {
+            "--tree, --sort, --rows, --scale and --verbose shape the lists, and --record prints none without a terminal; drop them, or add --format text"
+        } else {
+            return None;
+        })
+    }
+
+    fn style(&self) -> ListStyle {
+        let grouping = match (self.by, self.tree) {
+            (Some(By::Program), _) => Grouping::Program,
+            (_, true) => Grouping::Tree,
+            (_, false) => Grouping::Process,
+        };
+        ListStyle {
+            grouping,
+            order: self.sort.unwrap_or_default(),
+            scale: self.output.scale,
+            is_verbose: self.verbose.is_on,
+            most_rows: self.rows,
         }
     }
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    if args.output.scale == Scale::Limit {
-        bail!(Failure::usage(
-            "top does not read the limit of each process; use --scale core or machine, or `cpuscope watch PID`"
-        ));
+    let lists = args.lists(Screen::is_usable());
+    if let Some(conflict) = args.conflict(lists) {
+        bail!(Failure::usage(conflict));
     }
-    let grouping = args.grouping()?;
-    let recorder = Recorder::open(&args.record, false)?;
-    let is_live = args.output.format.is_none() && Screen::is_usable();
+    let recorder = Recorder::open(&args.record, args.commands)?;
     // The live list has a key that shows the arguments, so it keeps them, in memory only.
-    let builder = Target::every_process().counter().commands(args.commands || is_live);
-    let by = if recorder.is_some() { By::Program } else { By::None };
-    let counter = builder.by(by).source(args.source).build()?;
-    let mut session =
-        Session::new(vec![MACHINE.into()], vec![counter], args.interval, cpuscope::By::None)?;
+    let builder = Target::every_process().counter().commands(args.commands || lists == Lists::Live);
+    let counter = builder.source(args.source).build()?;
+    let mut session = Session::new(vec![MACHINE.into()], vec![counter], args.interval, By::None)?;
     session.stop_on_signals()?;
     session.stop_after(args.duration);
     session.stop_after_readings(args.count);
-    let recording = match recorder {
-        Some(recorder) => Some(MachineRecording::start(recorder, &session.start)?),
-        None => None,
-    };
+    let mut recording = None;
+    if let Some(recorder) = recorder {
+        let by = if args.by == Some(By::Process) { Grouping::Process } else { Grouping::Program };
+        recording = Some(MachineRecording::start(recorder, &session.start, by, args.commands)?);
+    }
 
-    let summary = if is_live && let Some(screen) = Screen::open() {
-        draw(&args, grouping, session, recording, screen)?
+    let summary = if lists == Lists::Live
+        && let Some(screen) = Screen::open()
+    {
+        draw(&args, session, recording, screen)?
     } else {
-        print(&args, grouping, session, recording)?
+        print(&args, session, recording)?
     };
     if let Some(summary) = summary {
         say(summary_line::render(&summary, None));
@@ -131,19 +190,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn print(
     args: &Args,
-    grouping: Grouping,
     mut session: Session,
     recording: Option<MachineRecording>,
 ) -> Result<Option<Summary>> {
-    // A recording is left running, and its lists would fill a log fifty times as fast as it grows.
-    let prints_lists = recording.is_none() || args.output.format.is_some();
-    let mut listing = Listing::new(args.output, grouping, args.rows);
+    let prints_lists = args.lists(false) != Lists::None;
+    let mut readings = ReadingLists::new(args.output.format.unwrap_or_default(), args.style());
+    let mut text = TextLists::new(args.style());
     sample(&mut session, recording, |round| {
         for failed in round.failed_reads().filter(|failed| failed.is_first) {
             say(format_args!("{}; trying again", failed.error));
         }
         if prints_lists && let Some(everyone) = round.usages.first() {
-            listing.print(everyone, &mut std::io::stdout())?;
+            match &mut readings {
+                Some(readings) => readings.print(everyone)?,
+                None => text.print(everyone)?,
+            }
         }
         Ok(())
     })
@@ -152,16 +213,13 @@ fn print(
 /// Samples on another thread, while this one shows the list.
 fn draw(
     args: &Args,
-    grouping: Grouping,
     session: Session,
     recording: Option<MachineRecording>,
     screen: Screen,
 ) -> Result<Option<Summary>> {
     let options = TopOptions {
-        grouping,
-        scale: args.output.scale,
+        style: args.style(),
         shows_commands: args.commands,
-        most_rows: args.rows,
         is_recording: recording.is_some(),
         source: args.source,
         interval: args.interval,
@@ -201,7 +259,7 @@ fn sample(
     // Whatever ended the session, the recording gets its summary.
     let failure = session.unresolved_failure(0);
     let summary = match recording {
-        Some(recording) => recording.finish(failure)?,
+        Some(recording) => recording.finish(session.open_processes(0), failure)?,
         None => None,
     };
     sampled?;

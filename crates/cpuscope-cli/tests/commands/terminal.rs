@@ -34,6 +34,7 @@ fn every_key_does_what_the_screen_says() {
         ("s", "% of the limit"),
         ("-", "-15s"),
         ("+", "-2s"),
+        ("v", "%  █ system"),
         ("b", "POOL"),
         ("b", "PROCESS"),
         ("b", "PROGRAM"),
@@ -59,8 +60,34 @@ fn many_threads_start_as_pools_with_their_states_under_the_graph() {
     }
     let pane = Pane::start(100, 30, &watch(&load, ""));
     let screen = pane.until(|screen| screen.contains("io-*") && screen.contains("timer│"));
-    assert!(screen.contains("POOL") && screen.contains("threads  running"), "{screen}");
+    assert!(screen.contains("POOL") && screen.contains("  running "), "{screen}");
     assert!(Pane::start(100, 30, &watch(&load, "--by thread")).shows("io-").contains("THREAD"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_breakdown_has_the_rows_that_were_asked_for() {
+    let mut load = Load::start();
+    for number in 0..14 {
+        load.run(&format!("thread io-{number} [ repeat 1200 [ burn 0.1 sleep 50 ] ]"));
+    }
+    for (rows, shown) in [("2", 2), ("all", 14)] {
+        let pane = Pane::start(100, 40, &watch(&load, &format!("--by thread --rows {rows}")));
+        pane.until(|screen| {
+            screen.matches("\nio-").count() == shown && screen.contains(" more\n") == (shown < 14)
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_starts_in_the_order_given_and_a_key_changes_it() {
+    let pane = Pane::start(100, 24, "$cpuscope top --interval 200ms --sort memory");
+    pane.until(|screen| screen.contains("sorted by memory") && screen.contains("MiB"));
+    pane.press(&[">"]);
+    pane.until(|screen| screen.contains("sorted by time") && screen.contains("CPU TIME"));
+    pane.press(&["F6"]);
+    pane.until(|screen| !screen.contains("sorted by"));
 }
 
 #[test]
@@ -81,9 +108,9 @@ fn toggling_the_tree_changes_neither_recording_nor_summary() {
     let mut load = Load::start();
     load.run("child [ spin 60000 ]");
     let pane = Pane::start(100, 24, &watch(&load, "--record recording"));
-    pane.shows("now 0.0%");
+    pane.shows("now 0%");
     pane.press(&["t"]);
-    pane.until(|screen| screen.contains("2 processes") && !screen.contains("now 0.0%"));
+    pane.until(|screen| screen.contains("2 processes") && !screen.contains("now 0%"));
     pane.recording(pane.recording(1).len() + 3);
     pane.press(&["q"]);
     pane.ends(0);
@@ -112,7 +139,7 @@ fn it_fits_40_by_10_and_follows_a_resize() {
     let load = Load::spinning(1);
     let pane = Pane::start(40, 10, &watch(&load, ""));
     let screen = pane.until(|screen| has_a_reading(screen) && screen.contains('█'));
-    assert!(["p95", "peak", "memory", "0%└"].iter().all(|it| screen.contains(it)), "{screen}");
+    assert!(["now", "memory", "0%└"].iter().all(|it| screen.contains(it)), "{screen}");
     for (columns, rows) in [("3", "2"), ("120", "40")] {
         pane.tmux(&["resize-window", "-x", columns, "-y", rows]);
     }
@@ -230,7 +257,7 @@ fn the_last_picture_stays_and_no_key_is_needed() {
         assert!(screen.contains("0%└") && screen.contains("of CPU in") && !screen.contains("quit"));
     }
     let screen = Pane::start(80, 24, "$cpuscope top --count 2 --interval 100ms").ends(0);
-    assert!(screen.contains("MACHINE") && !screen.contains("quit"));
+    assert!(screen.contains("CORE") && !screen.contains("quit"));
 
     let pane = Pane::start(80, 24, &watch(&load, ""));
     pane.until(has_a_reading);
@@ -312,11 +339,11 @@ fn top_filters_totals_trees_and_opens_a_graph() {
         line.split_whitespace().map(String::from).collect()
     };
     pane.until(|screen| {
-        screen.contains(" 2 of ") && cells(screen).get(3).is_some_and(|it| it == "0.0%")
+        screen.contains(" 2 of ") && cells(screen).get(3).is_some_and(|it| it == "0%")
     });
     pane.press(&["Tab"]);
     pane.until(
-        |screen| matches!(&cells(screen)[..], [_, _, _, core, _, n, ..] if core != "0.0%" && n == "2"),
+        |screen| matches!(&cells(screen)[..], [_, _, _, core, _, _, n, ..] if core != "0%" && n == "2"),
     );
     pane.press(&["Escape"]);
     pane.shows("to filter");

@@ -18,7 +18,7 @@ fn printed(options: &str) -> String {
 }
 
 fn percent_in(cell: &str) -> f64 {
-    if cell == "<0.1%" { 0.01 } else { cell.trim_matches(['%', '~', '>']).parse().unwrap() }
+    if cell == "<0.1%" { 0.01 } else { cell.trim_matches(['%', '~', '>']).parse().expect(cell) }
 }
 
 fn percent_of_core(row: &str) -> f64 {
@@ -79,7 +79,7 @@ fn every_format_is_busiest_first() {
     let mut csv = csv::Reader::from_reader(csv.as_bytes());
     let column = csv.headers().unwrap().iter().position(|it| it == "percent_of_core").unwrap();
     let csv = csv.records().map(|record| record.unwrap()[column].parse().unwrap()).collect();
-    let text = printed("--count 1").lines().skip(2).map(percent_of_core).collect();
+    let text = printed("--count 1 --rows all").lines().skip(2).map(percent_of_core).collect();
     for percents in [raw, csv, text] as [Vec<f64>; 3] {
         assert!(percents.len() >= 3 && percents.is_sorted_by(|a, b| a >= b), "{percents:?}");
     }
@@ -87,11 +87,13 @@ fn every_format_is_busiest_first() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn an_idle_process_is_in_every_list_with_its_name_as_text() {
+fn an_idle_process_is_in_every_verbose_list_with_its_name_as_text() {
     let directory = tempfile::tempdir().unwrap();
-    let load =
+    let mut load =
         Load::spawn(workload::Program::named(directory.path(), "a\x1b[2J\nb").command("obey"));
-    let text = printed("--count 3");
+    load.report();
+    assert!(!printed("--count 1").contains(&format!("\n{:>7} ", load.pid())), "it is folded");
+    let text = printed("--count 3 -v");
     let rows = text.lines().filter(|row| row.starts_with(&format!("{:>7} ", load.pid())));
     assert_eq!(rows.filter(|row| row.ends_with(r"  a\x1b[2J\nb")).count(), 3, "{text}");
 }
@@ -104,6 +106,12 @@ fn what_cannot_be_listed_is_refused() {
         ("--by program --commands", "arguments"),
         ("--by thread", "process, program"),
         ("--rows 0", "all"),
+        ("--sort name", "cpu, memory, time"),
+        ("--format json --commands", "arguments"),
+        ("--format raw -v", "text"),
+        ("--format csv --scale machine", "every scale"),
+        ("--record /dev/null --tree", "prints none"),
+        ("--record /dev/null --sort memory", "prints none"),
     ] {
         top(options).finish().refuses(2, &[cause]);
     }
@@ -148,18 +156,72 @@ fn children_that_came_and_went_are_listed_under_their_parent() {
     });
 }
 
+/// A percentage, and how far its rounding can have moved it.
+fn rounded(cell: &str) -> (f64, f64) {
+    let step = match (cell.contains('.'), cell.ends_with("0%") && cell != "0%") {
+        (true, _) => 0.1,
+        (false, true) => 10.0,
+        (false, false) => 1.0,
+    };
+    (percent_in(cell), if cell.starts_with('>') { step } else { step / 2.0 })
+}
+
 #[test]
 fn the_rows_add_up_to_the_line_of_the_machine() {
     let _busy = Load::spinning(1);
-    for options in ["", "--by program", "--rows 1"] {
+    for options in ["", "--by program", "--rows 1", "--sort memory"] {
         let text =
             cpuscope(&format!("top --count 1 --interval 500ms {options}")).finish().exits(0).stdout;
-        let total = percent_in(text.split_whitespace().nth(3).unwrap());
-        let sum: f64 = text.lines().skip(2).map(percent_of_core).sum();
-        // Other tests' children are reaped meanwhile, and their time comes in steps of 10 ms.
-        assert!(total > 0.0 && (sum - total).abs() < 10.0 + 0.1 * total, "{text}");
-        assert_eq!(text.lines().count() == 4, options == "--rows 1", "{text}");
+        let (total, mut slack) = rounded(text.split(' ').next().unwrap());
+        let mut sum = 0.0;
+        for row in text.lines().skip(2) {
+            let (percent, rounding) = rounded(row.split_whitespace().nth(1).unwrap());
+            sum += percent;
+            slack += rounding;
+        }
+        assert!(total > 0.0 && (sum - total).abs() <= slack, "{text}");
+        assert!(options != "--rows 1" || text.lines().count() == 4, "{text}");
     }
+}
+
+#[test]
+fn every_format_obeys_the_order_and_the_number_of_rows() {
+    let by_memory = json_lines(&printed("--count 1 --format json --sort memory"));
+    let bytes: Vec<_> =
+        by_memory.iter().map(|line| line["rss_bytes"].as_u64().unwrap_or(0)).collect();
+    assert!(bytes[0] > 0 && bytes.is_sorted_by(|a, b| a >= b), "{bytes:?}");
+    assert!(by_memory.iter().all(|line| line["listed"] == "process"));
+    for (format, lines) in [("raw", 2), ("json", 2), ("csv", 3)] {
+        assert_eq!(
+            printed(&format!("--count 1 --rows 2 --format {format}")).lines().count(),
+            lines
+        );
+    }
+}
+
+#[test]
+fn the_time_so_far_counts_from_the_start_of_a_process() {
+    let mut loads = [Load::start(), Load::start()];
+    let used = [loads[0].run("burn 150").cpu, loads[1].run("burn 400").cpu];
+    let text = printed("--count 1 --sort time --rows all");
+    let find = |load: &Load| text.find(&format!("\n{:>7} ", load.pid())).expect(&text);
+    assert!(find(&loads[1]) < find(&loads[0]), "{text}");
+    let cells: Vec<&str> = text[find(&loads[1])..].split_whitespace().take(4).collect();
+    let shown_ms: f64 = cells[2].parse().unwrap();
+    let error_ms = (shown_ms - 1e3 * used[1].as_secs_f64()).abs();
+    assert!(cells[3] == "ms" && error_ms < 35.0, "{cells:?} against {used:?}");
+}
+
+#[test]
+fn a_child_is_indented_below_its_parent() {
+    let app = App::new();
+    let mut load = app.start();
+    load.run("child [ report sleep 60000 ]");
+    load.next_report();
+    let text = printed("--count 1 --tree --rows all");
+    let mut rows = text.lines().skip_while(|row| !row.starts_with(&format!("{:>7} ", load.pid())));
+    let mut column_of_name = || rows.next().and_then(|row| row.find(&app.name)).expect(&text);
+    assert_eq!(column_of_name() + 2, column_of_name(), "{text}");
 }
 
 #[test]
@@ -199,7 +261,7 @@ fn a_program_sums_its_processes() {
 fn a_row_has_its_user_and_has_its_arguments_only_on_request() {
     let load = Load::spawn(workload::Program::new().command("obey name hunter2\x1b"));
     let row = |options: &str| {
-        let text = printed(&format!("--count 1 {options}"));
+        let text = printed(&format!("--count 1 --rows all {options}"));
         text.lines().find(|row| row.starts_with(&format!("{:>7} ", load.pid()))).unwrap().to_owned()
     };
     let user = Command::new("id").arg("-un").finish().stdout;
@@ -215,7 +277,7 @@ fn a_recording_is_of_the_machine_by_program_and_has_no_arguments() {
     load.send("spin 60000");
     let path = app.folder.path().join("machine.jsonl");
     let record = |options: &str| top(&format!("{options} --record")).arg(&path).finish();
-    let outcome = record("--duration 500ms --commands").exits(0).says(&["machine: "]);
+    let outcome = record("--duration 500ms").exits(0).says(&["machine: "]);
     assert_eq!(outcome.stdout, "");
     let text = std::fs::read_to_string(&path).unwrap();
     assert!(!text.contains("hunter2"));
@@ -236,5 +298,28 @@ fn a_recording_is_of_the_machine_by_program_and_has_no_arguments() {
     assert!(cpuscope("report").arg(&path).finish().ok().contains(&app.name));
 
     record("--count 1").refuses(2, &["--force"]);
-    assert!(record("--count 1 --force --format text").exits(0).stdout.contains("MACHINE"));
+    assert!(record("--count 1 --force --format text").exits(0).stdout.contains("of the machine"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_recording_has_processes_and_arguments_on_request_and_is_then_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let app = App::new();
+    let mut load = Load::spawn(app.program.command("obey name hunter2"));
+    load.report();
+    load.send("spin 60000");
+    let path = app.folder.path().join("machine.jsonl");
+    top("--count 5 --commands --by process --record").arg(&path).finish().exits(0);
+    assert_eq!(std::fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0);
+    let lines = json_lines(&std::fs::read_to_string(&path).unwrap());
+    let is_ours = |it: &&Value| it["pid"] == load.pid();
+    let process = lines.iter().find(is_ours).unwrap();
+    assert!(process["type"] == "process" && process["command"].to_string().contains("hunter2"));
+    let row = lines.last().unwrap()["by"].as_array().unwrap().iter().find(is_ours).unwrap();
+    let used = cpuscope::Counter::new(load.pid()).unwrap().sample().unwrap().cpu_time();
+    let times = [0.01, row["cpu_s"].as_f64().unwrap(), process["own_s"].as_f64().unwrap() + 1e-6];
+    assert!(times.is_sorted() && times[2] < used.as_secs_f64() + 0.02, "{row} {process}");
+    assert!(cpuscope("report --rows all").arg(&path).finish().ok().contains("hunter2"));
 }

@@ -1,90 +1,96 @@
-//! A list of `top` for programs to read: a reading of each process, tree or program.
+//! The lists of `top` for programs to read: a reading of each process, tree or program.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::io;
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::rc::Rc;
 
 use cpuscope::Usage;
+use jiff::Timestamp;
 
-use super::Grouping;
+use super::style::{ListStyle, sort};
+use crate::args::Format;
+use crate::facts::machine::{Entry, Grouping, Machine};
 use crate::output::Sink;
-use crate::record::{Line, Reading};
+use crate::output::csv::CsvSink;
+use crate::output::json::JsonSink;
+use crate::output::raw::RawSink;
+use crate::record::{Line, Listed, Reading};
 
-/// Gives `sink` the readings, busiest first.
-pub fn write(everyone: &Usage, grouping: Grouping, sink: &mut dyn Sink) -> io::Result<()> {
-    match grouping {
-        Grouping::Process => write_processes(|| everyone.each_process(), sink),
-        Grouping::Tree => write_processes(|| everyone.each_tree(), sink),
-        Grouping::Program => {
-            for reading in of_programs(everyone) {
-                sink.line(&Line::Reading(reading))?;
-            }
-            Ok(())
+/// Collects what a sink writes. A sink flushes each line, and a list is to go out in one write.
+#[derive(Clone, Debug, Default)]
+struct SharedBuffer(Rc<RefCell<Vec<u8>>>);
+
+impl Write for SharedBuffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.borrow_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub struct ReadingLists {
+    style: ListStyle,
+    sink: Box<dyn Sink>,
+    buffer: SharedBuffer,
+}
+
+impl ReadingLists {
+    /// `None` if `format` is text.
+    pub fn new(format: Format, style: ListStyle) -> Option<ReadingLists> {
+        let buffer = SharedBuffer::default();
+        let sink: Box<dyn Sink> = match format {
+            Format::Text => return None,
+            Format::Raw => Box::new(RawSink::new(buffer.clone(), style.scale)),
+            Format::Csv => Box::new(CsvSink::new(buffer.clone())),
+            Format::Json => Box::new(JsonSink::new(buffer.clone())),
+        };
+        Some(ReadingLists { style, sink, buffer })
+    }
+
+    /// Prints the list of `everyone`, a reading of every process.
+    pub fn print(&mut self, everyone: &Usage) -> io::Result<()> {
+        let mut entries = Machine::of(everyone, self.style.grouping).entries;
+        sort(&mut entries, self.style.order);
+        entries.truncate(self.style.most_rows.unwrap_or(usize::MAX));
+        let time = Timestamp::try_from(everyone.time()).map_err(io::Error::other)?;
+        let cpus = f64::from(cpuscope::cpu_count());
+        let listed = Some(match self.style.grouping {
+            Grouping::Process => Listed::Process,
+            Grouping::Tree => Listed::Tree,
+            Grouping::Program => Listed::Program,
+        });
+        self.buffer.0.borrow_mut().clear();
+        for entry in entries {
+            let source = everyone.source().name().into();
+            self.sink.line(&Line::Reading(Reading {
+                source,
+                listed,
+                ..reading_of(entry, time, cpus)
+            }))?;
         }
+        io::stdout().write_all(&self.buffer.0.borrow())
     }
 }
 
-/// Writes the busy processes in order, and then the idle ones as they come. Nearly all are idle,
-/// so going through `all` twice is cheaper than collecting and sorting it.
-fn write_processes<I: Iterator<Item = Usage>>(
-    all: impl Fn() -> I,
-    sink: &mut dyn Sink,
-) -> io::Result<()> {
-    let is_idle = |usage: &Usage| usage.cpu_time().is_zero();
-    let mut busy: Vec<Usage> = all().filter(|usage| !is_idle(usage)).collect();
-    busy.sort_unstable_by_key(|usage| (Reverse(usage.cpu_time()), usage.pid()));
-    for usage in busy.into_iter().chain(all().filter(is_idle)) {
-        let label = usage.pid().unwrap_or_default().to_string();
-        sink.line(&Line::Reading(reading_of(&label, &usage)))?;
-    }
-    Ok(())
-}
-
-/// Nearly every process has had no children, and its line is spared the key.
-fn reading_of(label: &str, usage: &Usage) -> Reading {
-    let exited = usage.exited_children_time().filter(|time| !time.is_zero());
+/// Its target is the PID of a process or tree, and the name of a program.
+fn reading_of(entry: Entry, time: Timestamp, cpus: f64) -> Reading {
+    let target = entry.pid.map_or_else(|| entry.name.clone(), |pid| pid.to_string());
+    let reading = Reading::new(time, target, entry.window_s, entry.cpu_s);
     Reading {
-        exited_children_s: exited.map(|time| time.as_secs_f64()),
-        ..Reading::from_usage(label, usage, cpuscope::By::None)
-    }
-}
-
-/// Each has the name of its program as its target.
-fn of_programs(everyone: &Usage) -> Vec<Reading> {
-    let mut programs: BTreeMap<String, Reading> = BTreeMap::new();
-    for process in everyone.each_process() {
-        let name = process.name().unwrap_or_default();
-        let reading = reading_of(name, &process);
-        if let Some(program) = programs.get_mut(name) {
-            add(program, reading);
-        } else {
-            programs.insert(name.to_owned(), reading);
-        }
-    }
-    let mut readings: Vec<Reading> = programs.into_values().collect();
-    readings.sort_by(|a, b| b.cpu_s.total_cmp(&a.cpu_s));
-    readings
-}
-
-/// Adds the reading of another process, over the same window.
-fn add(program: &mut Reading, process: Reading) {
-    fn sum<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
-        Some(a? + b?)
-    }
-    program.pid = None;
-    program.processes = sum(program.processes, process.processes);
-    program.cpu_s += process.cpu_s;
-    program.user_s = sum(program.user_s, process.user_s);
-    program.system_s = sum(program.system_s, process.system_s);
-    program.percent_of_core += process.percent_of_core;
-    program.percent_of_machine = sum(program.percent_of_machine, process.percent_of_machine);
-    program.uncertainty_s = sum(program.uncertainty_s, process.uncertainty_s);
-    program.rss_bytes = sum(program.rss_bytes, process.rss_bytes);
-    if let Some(exited_s) = process.exited_children_s {
-        *program.exited_children_s.get_or_insert_default() += exited_s;
-    }
-    if !process.complete {
-        program.complete = false;
-        program.incomplete_reason = process.incomplete_reason;
+        pid: entry.pid,
+        name: Some(entry.name),
+        processes: Some(entry.processes),
+        user_s: Some(entry.cpu_s - entry.system_s),
+        system_s: Some(entry.system_s),
+        percent_of_machine: Some(reading.percent_of_core / cpus),
+        uncertainty_s: Some(entry.uncertainty_s),
+        rss_bytes: entry.rss_bytes,
+        peak_rss_complete: false,
+        complete: entry.incomplete_reason.is_none(),
+        incomplete_reason: entry.incomplete_reason,
+        exited_children_s: Some(entry.exited_children_s).filter(|&seconds| seconds > 0.0),
+        ..reading
     }
 }

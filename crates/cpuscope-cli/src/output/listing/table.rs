@@ -1,109 +1,190 @@
-//! A list of `top` as plain text.
+//! The lists of `top` as plain text.
 
 use std::io::{self, Write};
 
 use cpuscope::Usage;
 use jiff::Timestamp;
 
-use super::entries::{self, Entry, Grouping, Total};
+use super::style::{Field, ListStyle, headline, indent, sort};
+use crate::facts::Figure;
+use crate::facts::machine::{Entry, Grouping, Machine, Order, outline};
 use crate::messages::Once;
-use crate::text::{self, printable};
+use crate::record::RowKind;
+use crate::text::printable;
 
-const USER_COLUMNS: usize = 10;
+const PID_WIDTH: usize = 7;
+const FIGURE_WIDTH: usize = 8;
+const USER_WIDTH: usize = 10;
 
-pub struct Table {
-    grouping: Grouping,
-    /// The rest are summed in one more row.
-    most_rows: usize,
+/// Unless `--rows` or `-v` asks for more, a list has at most this many rows. One that is sorted by
+/// CPU use also has none below this percentage of a core.
+const BRIEF_ROWS: usize = 20;
+const TINY_PERCENT: f64 = 0.1;
+
+pub struct TextLists {
+    style: ListStyle,
+    columns: Vec<Field>,
     is_first: bool,
     caveats: Once,
 }
 
-impl Table {
-    pub fn new(grouping: Grouping, most_rows: usize) -> Table {
-        Table { grouping, most_rows, is_first: true, caveats: Once::default() }
+impl TextLists {
+    pub fn new(style: ListStyle) -> TextLists {
+        TextLists { style, columns: style.columns(), is_first: true, caveats: Once::default() }
     }
 
-    pub fn write(&mut self, everyone: &Usage, out: &mut Vec<u8>) -> io::Result<()> {
-        let entries = match self.grouping {
-            Grouping::Process => entries::of_processes(everyone),
-            Grouping::Tree => entries::of_trees(everyone),
-            Grouping::Program => entries::of_programs(&entries::of_processes(everyone)),
+    /// Prints the list of `everyone`, a reading of every process, in one write.
+    pub fn print(&mut self, everyone: &Usage) -> io::Result<()> {
+        let machine = if self.folds_tiny_rows() {
+            Machine::without_idle(everyone, self.style.grouping)
+        } else {
+            Machine::of(everyone, self.style.grouping)
         };
-        let mut order: Vec<&Entry> = entries.iter().collect();
-        order.sort_by(|a, b| b.percent_of_core.total_cmp(&a.percent_of_core));
-        let (shown, rest) = order.split_at(self.most_rows.min(order.len()));
-
-        let cpus = f64::from(cpuscope::cpu_count());
-        self.write_header(everyone, cpus, out)?;
-        for entry in shown {
-            self.write_row(entry, cpus, out)?;
+        if let Some(reason) = &machine.total.incomplete_reason {
+            self.caveats.say(format!("the machine may have used more than is shown: {reason}"));
         }
-        if !rest.is_empty() {
-            self.write_rest(rest, cpus, out)?;
-        }
-        Ok(())
-    }
-
-    fn write_header(&mut self, everyone: &Usage, cpus: f64, out: &mut Vec<u8>) -> io::Result<()> {
-        if !self.is_first {
+        let mut out = Vec::new();
+        if !std::mem::take(&mut self.is_first) {
             writeln!(out)?;
         }
-        self.is_first = false;
-        let total = Total::of(everyone);
-        if let Some(reason) = &total.incomplete_reason {
-            self.caveats.say(format!("\">\" marks a total that may miss something: {reason}"));
-        }
+        let cpus = f64::from(cpuscope::cpu_count());
         // The time is in UTC, which spares the time and memory of opening the zone database.
         let time = Timestamp::try_from(everyone.time()).map_err(io::Error::other)?;
-        writeln!(out, "{time:.3}  {}", total.phrases(cpus).join("  "))?;
-        let memory =
-            if self.grouping.sums_processes() { "SUMMED RSS  PROCESSES" } else { "    MEMORY" };
-        writeln!(out, "    PID     CORE  MACHINE {memory}  {:USER_COLUMNS$}  NAME", "USER")
+        writeln!(out, "{}, at {time:.3}", headline(&machine.total, cpus).join(", "))?;
+        self.write_table(machine, cpus, &mut out)?;
+        io::stdout().write_all(&out)
     }
 
-    fn write_row(&self, entry: &Entry, cpus: f64, out: &mut Vec<u8>) -> io::Result<()> {
-        // A PID heads one row only, so that a script can look a process up by it.
-        match entry.pid {
-            Some(pid) if !entry.is_of_children => write!(out, "{pid:>7}")?,
-            _ => out.extend(b"      -"),
+    fn is_brief(&self) -> bool {
+        self.style.most_rows.is_none() && !self.style.is_verbose
+    }
+
+    fn folds_tiny_rows(&self) -> bool {
+        self.is_brief() && self.style.order == Order::Cpu
+    }
+
+    fn write_table(&self, machine: Machine, cpus: f64, out: &mut Vec<u8>) -> io::Result<()> {
+        let (idle_entries, window_s) = (machine.idle_entries, machine.total.window_s);
+        let mut rows = machine.into_rows();
+        sort(&mut rows, self.style.order);
+        let mut most = if self.is_brief() { BRIEF_ROWS } else { usize::MAX };
+        if self.folds_tiny_rows() {
+            most = most.min(rows.partition_point(|row| row.rate().value >= TINY_PERCENT));
         }
-        if entry.percent_of_core == 0.0 && entry.complete {
-            // Nearly every row is idle, and formatting floats would be much of a list's cost.
-            out.extend(b"     0.0%     0.0%");
+        let (shown, rest) = rows.split_at(self.style.most_rows.unwrap_or(most).min(rows.len()));
+
+        let headings = self.columns.iter().map(|column| column.heading().to_owned());
+        self.write_line("PID", headings, "USER", "NAME", out)?;
+        if self.style.grouping == Grouping::Tree {
+            for (index, depth) in outline(&shown.iter().collect::<Vec<_>>()) {
+                self.write_row(&shown[index], depth, cpus, out)?;
+            }
         } else {
-            write!(out, " {:>8} {:>8}", entry.percent_of(1.0), entry.percent_of(cpus))?;
+            for row in shown {
+                self.write_row(row, 0, cpus, out)?;
+            }
         }
-        write!(out, " {:>10}", entry.memory())?;
-        match (self.grouping.sums_processes(), entry.processes) {
-            (false, _) => {}
-            (true, 0) => write!(out, " {:>10}", "-")?,
-            (true, processes) => write!(out, " {processes:>10}")?,
+
+        let more = rest.len() + idle_entries;
+        if more == 0 {
+            return Ok(());
         }
-        write!(out, "  {:USER_COLUMNS$}  ", printable(entry.user.as_deref().unwrap_or("-")))?;
-        let name = printable(&entry.name);
-        match (entry.is_of_children, entry.pid, &entry.command) {
-            (true, Some(pid), _) => writeln!(out, "(children of {name} [{pid}])"),
-            (true, None, _) => writeln!(out, "{}", printable(&entry.label())),
-            (false, _, Some(command)) => writeln!(out, "{name}  {}", printable(command)),
-            (false, _, None) => writeln!(out, "{name}"),
+        let name = format!("({} more)", Figure::count(more as u64));
+        // Trees overlap, so their sum would mean nothing.
+        if self.style.grouping == Grouping::Tree {
+            return self.write_line("-", self.columns.iter().map(|_| "-".into()), "-", &name, out);
         }
+        let mut sum = Entry { kind: RowKind::Others, name, window_s, ..Entry::default() };
+        rest.iter().for_each(|row| sum.add(row));
+        self.write_row(&Entry { user: None, ..sum }, 0, cpus, out)
     }
 
-    fn write_rest(&self, rest: &[&Entry], cpus: f64, out: &mut Vec<u8>) -> io::Result<()> {
-        let name = format!("({} more)", text::count(rest.len() as u64));
-        // Trees overlap, so their sum would mean nothing.
-        if self.grouping == Grouping::Tree {
-            return writeln!(out, "{name}");
+    fn write_row(&self, row: &Entry, depth: usize, cpus: f64, out: &mut Vec<u8>) -> io::Result<()> {
+        // A PID heads one row only, so that a script can look a process up by it.
+        let (pid, mut name) = match (row.kind, row.pid) {
+            (RowKind::Children, Some(pid)) => (None, format!("(children of {} [{pid}])", row.name)),
+            (_, pid) => (pid, indent(depth) + &row.label()),
+        };
+        if let Some(command) = &row.command {
+            name = format!("{name}  {command}");
         }
-        let sum = Entry {
-            name,
-            percent_of_core: rest.iter().map(|entry| entry.percent_of_core).sum(),
-            complete: rest.iter().all(|entry| entry.complete),
-            is_estimate: rest.iter().any(|entry| entry.is_estimate),
-            processes: rest.iter().map(|entry| entry.processes).sum(),
+        let pid = pid.map_or_else(|| "-".to_owned(), |pid| pid.to_string());
+        let cells = self.columns.iter().map(|column| column.cell(row, cpus));
+        self.write_line(&pid, cells, row.user.as_deref().unwrap_or("-"), &name, out)
+    }
+
+    fn write_line(
+        &self,
+        pid: &str,
+        cells: impl Iterator<Item = String>,
+        user: &str,
+        name: &str,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        write!(out, "{pid:>PID_WIDTH$}")?;
+        for (column, cell) in self.columns.iter().zip(cells) {
+            let width = column.heading().len().max(FIGURE_WIDTH);
+            write!(out, "  {cell:>width$}")?;
+        }
+        writeln!(out, "  {:USER_WIDTH$}  {}", printable(user), printable(name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scale::Scale;
+
+    const PLAIN: ListStyle = ListStyle {
+        grouping: Grouping::Process,
+        order: Order::Cpu,
+        scale: Scale::Core,
+        is_verbose: false,
+        most_rows: None,
+    };
+
+    /// The lines of the table, with the blanks between columns squeezed.
+    fn table(style: ListStyle) -> Vec<String> {
+        let entry = |pid, parent_pid, name: &str, cpu_s, mebibytes: u64, lifetime_s| Entry {
+            pid: Some(pid),
+            parent_pid,
+            name: name.into(),
+            processes: 1,
+            window_s: 1.0,
+            cpu_s,
+            rss_bytes: Some(mebibytes << 20),
+            lifetime_cpu_s: Some(lifetime_s),
             ..Entry::default()
         };
-        self.write_row(&sum, cpus, out)
+        let machine = Machine::example(vec![
+            entry(1, None, "init", 0.0005, 1, 30.0),
+            entry(2, Some(1), "db", 0.0004, 500, 2.0),
+            entry(3, None, "cc", 0.9, 20, 1.0),
+        ]);
+        let mut out = Vec::new();
+        TextLists::new(style).write_table(machine, 4.0, &mut out).unwrap();
+        let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+        String::from_utf8(out).unwrap().lines().map(squeeze).collect()
+    }
+
+    #[test]
+    fn tiny_rows_are_summed_unless_they_are_asked_for() {
+        assert_eq!(
+            table(PLAIN),
+            ["PID CORE MEMORY USER NAME", "3 90.0% 20.0 MiB - cc", "- 0.1% - - (2 more)"]
+        );
+        assert_eq!(table(ListStyle { most_rows: Some(2), ..PLAIN })[2], "1 0.1% 1.00 MiB - init");
+        let verbose = table(ListStyle { is_verbose: true, ..PLAIN });
+        assert_eq!((verbose.len(), &*verbose[1]), (4, "3 90.0% 22.5% 1.00 s 20.0 MiB - cc"));
+    }
+
+    #[test]
+    fn the_order_and_the_scale_choose_the_first_row_and_the_columns() {
+        assert_eq!(table(ListStyle { order: Order::Memory, ..PLAIN })[1], "2 <0.1% 500 MiB - db");
+        let by_time = table(ListStyle { order: Order::Time, scale: Scale::Machine, ..PLAIN });
+        assert_eq!(
+            by_time[..2],
+            ["PID MACHINE CPU TIME MEMORY USER NAME", "1 <0.1% 30.0 s 1.00 MiB - init"]
+        );
     }
 }

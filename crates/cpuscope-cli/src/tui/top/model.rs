@@ -4,8 +4,8 @@ use std::collections::{HashMap, VecDeque};
 
 use cpuscope::Error;
 
-use crate::output::listing::Grouping;
-use crate::output::listing::entries::{self, Entry, Total};
+use crate::facts::machine::{Entry, Grouping, Machine};
+use crate::record::RowKind;
 use crate::sampling::Round;
 use crate::tui::worker;
 
@@ -22,7 +22,7 @@ pub enum Subject {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
     pub subject: Subject,
-    pub is_of_children: bool,
+    pub kind: RowKind,
 }
 
 impl Key {
@@ -31,7 +31,7 @@ impl Key {
             Some(pid) => Subject::Process(pid),
             None => Subject::Program(entry.name.clone()),
         };
-        Key { subject, is_of_children: entry.is_of_children }
+        Key { subject, kind: entry.kind }
     }
 }
 
@@ -55,7 +55,7 @@ impl Row {
         if self.past.len() == KEPT {
             self.past.pop_front();
         }
-        self.past.push_back(self.entry.percent_of_core as f32);
+        self.past.push_back(self.entry.rate().value as f32);
     }
 }
 
@@ -69,8 +69,9 @@ impl Rows {
         self.0.reserve(entries.len());
         for entry in entries {
             let key = Key::of(&entry);
+            let is_another_process = entry.pid.is_some() && entry.started > 0;
             let mut row = match before.remove(&key) {
-                Some(earlier) if !entry.is_new => Row { entry, ..earlier },
+                Some(earlier) if !is_another_process => Row { entry, ..earlier },
                 _ => {
                     let identity = Identity { key: key.clone(), first_round: round };
                     Row { identity, entry, past: VecDeque::new() }
@@ -80,8 +81,8 @@ impl Rows {
             self.0.insert(key, row);
         }
         // Children come in bursts, so their row stays for as long as its sparkline shows one.
-        for (key, mut row) in before.into_iter().filter(|(key, _)| key.is_of_children) {
-            row.entry.percent_of_core = 0.0;
+        for (key, mut row) in before.into_iter().filter(|(key, _)| key.kind == RowKind::Children) {
+            row.entry.cpu_s = 0.0;
             row.remember();
             if self.parent_of(&row.identity).is_some() && row.past.iter().any(|&it| it > 0.0) {
                 self.0.insert(key, row);
@@ -91,8 +92,8 @@ impl Rows {
 
     /// The process or program that a row is about, or whose children it is about.
     fn parent_of(&self, identity: &Identity) -> Option<&Row> {
-        let key = Key { subject: identity.key.subject.clone(), is_of_children: false };
-        // One that came later than the row only has the same PID.
+        let key = Key { subject: identity.key.subject.clone(), kind: RowKind::Named };
+        // A process that started after the row did has only reused the PID.
         self.0.get(&key).filter(|parent| parent.identity.first_round <= identity.first_round)
     }
 }
@@ -103,7 +104,7 @@ pub struct TopModel {
     trees: Rows,
     programs: Rows,
     /// `None` until the first reading.
-    pub total: Option<Total>,
+    pub total: Option<Entry>,
     pub rounds: u64,
     /// Why the list is out of date, if it is.
     pub failure: Option<Error>,
@@ -124,12 +125,14 @@ impl TopModel {
         self.processes.parent_of(identity).is_some()
     }
 
-    pub(super) fn renew(&mut self, processes: Vec<Entry>, trees: Vec<Entry>, total: Total) {
+    /// Takes the next list, which `list` gives in each grouping.
+    pub(super) fn renew(&mut self, list: impl Fn(Grouping) -> Machine) {
         self.rounds += 1;
-        self.programs.renew(entries::of_programs(&processes), self.rounds);
-        self.processes.renew(processes, self.rounds);
-        self.trees.renew(trees, self.rounds);
-        self.total = Some(total);
+        let processes = list(Grouping::Process);
+        self.total = Some(processes.total.clone());
+        self.processes.renew(processes.into_rows(), self.rounds);
+        self.trees.renew(list(Grouping::Tree).into_rows(), self.rounds);
+        self.programs.renew(list(Grouping::Program).into_rows(), self.rounds);
     }
 }
 
@@ -137,8 +140,7 @@ impl worker::Model for TopModel {
     fn add_round(&mut self, round: Round) {
         self.failure = round.failed_reads().next().map(|failed| failed.error.clone());
         if let Some(everyone) = round.usages.first() {
-            let processes = entries::of_processes(everyone);
-            self.renew(processes, entries::of_trees(everyone), Total::of(everyone));
+            self.renew(|grouping| Machine::of(everyone, grouping));
         }
     }
 }

@@ -81,10 +81,11 @@ fn a_part_takes_nothing_from_the_summary_of_the_whole_but_its_doubt() {
 
 /// Two lists of `top`, in which the process with PID n uses n milliseconds.
 fn lists(pids: u32, processes: u32) -> Folder {
+    let listed = if processes > 1 { "tree" } else { "process" };
     let mut text = String::new();
     for second in 1..=2 {
         for pid in 1..=pids {
-            let own = json!({"target": pid.to_string(), "pid": pid, "processes": processes});
+            let own = json!({"target": pid.to_string(), "pid": pid, "processes": processes, "listed": listed});
             text += &format!("{}\n", with(reading(second, f64::from(pid) / 10.0), own));
         }
     }
