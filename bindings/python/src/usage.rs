@@ -68,10 +68,20 @@ pub struct Usage {
     rss_bytes: Option<u64>,
     /// The memory of several processes, with each shared page divided among its users.
     pss_bytes: Option<u64>,
+    /// Whether `pss_bytes` is worked out from resident sizes, as the kernel's costs too much.
+    is_pss_estimate: bool,
     /// The most resident memory that any one process is known to have held since the start.
     peak_rss_bytes: Option<u64>,
     /// False if `peak_rss_bytes` is only a lower bound.
     is_peak_rss_complete: bool,
+    /// The most that the processes are known to have held together since the start.
+    joint_peak_bytes: Option<u64>,
+    /// False if `joint_peak_bytes` is only a lower bound.
+    is_joint_peak_complete: bool,
+    /// For a cgroup: the memory that the kernel charges it for, with its page cache.
+    cgroup_memory_bytes: Option<u64>,
+    /// The lowest limit on `cgroup_memory_bytes`.
+    memory_limit_bytes: Option<u64>,
 
     /// The CPUs that the target may use: the smallest of its affinity and its quotas.
     limit_cores: Option<f64>,
@@ -152,6 +162,11 @@ impl Usage {
             pss_bytes: usage.pss_bytes(),
             peak_rss_bytes: usage.peak_rss_bytes(),
             is_peak_rss_complete: usage.is_peak_rss_complete(),
+            is_pss_estimate: usage.is_pss_estimate(),
+            joint_peak_bytes: usage.joint_peak_bytes(),
+            is_joint_peak_complete: usage.is_joint_peak_complete(),
+            cgroup_memory_bytes: usage.cgroup_memory_bytes(),
+            memory_limit_bytes: usage.memory_limit_bytes(),
             limit_cores: usage.limit_cores(),
             quota_cores: usage.quota_cores(),
             waiting_time: usage.waiting_time().map(seconds),
@@ -219,6 +234,12 @@ pub struct Row {
     is_count_complete: bool,
     /// For a program or a pool: how many of `count` no earlier reading has counted.
     started: Option<u32>,
+    /// What a process or a program held at the end of the window. Shared pages count once.
+    memory_bytes: Option<u64>,
+    /// The high-water mark of the resident memory of its largest process.
+    peak_rss_bytes: Option<u64>,
+    /// False if `peak_rss_bytes` is only a lower bound.
+    is_peak_rss_complete: bool,
     /// With `why`: its share of `Usage.waiting_time`.
     waiting_time: Option<f64>,
     /// With `why`: its share of `Usage.throttled_time`.
@@ -240,6 +261,9 @@ impl Row {
             count: row.count(),
             is_count_complete: row.is_count_complete(),
             started: row.started(),
+            memory_bytes: row.memory_bytes(),
+            peak_rss_bytes: row.peak_rss_bytes(),
+            is_peak_rss_complete: row.is_peak_rss_complete(),
             waiting_time: row.waiting_time().map(seconds),
             throttled_time: row.throttled_time().map(seconds),
             blocked: row.blocked().map(Blocked::new),

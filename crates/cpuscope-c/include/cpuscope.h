@@ -276,6 +276,26 @@ typedef struct cpuscope_usage {
      * How many threads `blocked_time_ns` is summed over. 0 without `CPUSCOPE_WHY`.
      */
     uint32_t sampled_threads;
+    /**
+     * 1 if `pss_bytes` is worked out from resident sizes, because the kernel's costs too much.
+     */
+    uint32_t is_pss_estimate;
+    /**
+     * 0 if `joint_peak_bytes` is only a lower bound.
+     */
+    uint32_t is_joint_peak_complete;
+    /**
+     * The most that the processes are known to have held together since the counter began.
+     */
+    int64_t joint_peak_bytes;
+    /**
+     * For a cgroup: the memory that the kernel charges it for, with its page cache.
+     */
+    int64_t cgroup_memory_bytes;
+    /**
+     * The lowest limit on `cgroup_memory_bytes`.
+     */
+    int64_t memory_limit_bytes;
 } cpuscope_usage;
 
 /**
@@ -322,6 +342,14 @@ typedef struct cpuscope_row {
      * See `waiting_time_ns`.
      */
     int64_t blocked_time_ns[CPUSCOPE_CAUSES];
+    /**
+     * What a process or a program held at the end of the window, or `CPUSCOPE_UNKNOWN`.
+     */
+    int64_t memory_bytes;
+    /**
+     * The most that its largest process was seen to hold, or `CPUSCOPE_UNKNOWN`.
+     */
+    int64_t peak_rss_bytes;
 } cpuscope_row;
 
 /**

@@ -98,6 +98,16 @@ pub struct Usage {
     pub state_samples: u32,
     /// How many threads `blocked_time_ns` is summed over. 0 without `CPUSCOPE_WHY`.
     pub sampled_threads: u32,
+    /// 1 if `pss_bytes` is worked out from resident sizes, because the kernel's costs too much.
+    pub is_pss_estimate: u32,
+    /// 0 if `joint_peak_bytes` is only a lower bound.
+    pub is_joint_peak_complete: u32,
+    /// The most that the processes are known to have held together since the counter began.
+    pub joint_peak_bytes: i64,
+    /// For a cgroup: the memory that the kernel charges it for, with its page cache.
+    pub cgroup_memory_bytes: i64,
+    /// The lowest limit on `cgroup_memory_bytes`.
+    pub memory_limit_bytes: i64,
 }
 
 /// The share of a reading that one thread, pool, process or program used.
@@ -124,6 +134,10 @@ pub struct Row {
     pub throttled_time_ns: i64,
     /// See `waiting_time_ns`.
     pub blocked_time_ns: [i64; CPUSCOPE_CAUSES],
+    /// What a process or a program held at the end of the window, or `CPUSCOPE_UNKNOWN`.
+    pub memory_bytes: i64,
+    /// The most that its largest process was seen to hold, or `CPUSCOPE_UNKNOWN`.
+    pub peak_rss_bytes: i64,
 }
 
 /// The cumulative CPU time of a target at one instant.
@@ -219,6 +233,11 @@ impl From<&cpuscope::Usage> for Usage {
             idle_time_ns: by_cause(usage.blocked(), Blocked::idle_time),
             state_samples: usage.blocked().map_or(0, Blocked::state_samples),
             sampled_threads: usage.blocked().map_or(0, Blocked::threads),
+            is_pss_estimate: usage.is_pss_estimate().into(),
+            is_joint_peak_complete: usage.is_joint_peak_complete().into(),
+            joint_peak_bytes: or_unknown(usage.joint_peak_bytes()),
+            cgroup_memory_bytes: or_unknown(usage.cgroup_memory_bytes()),
+            memory_limit_bytes: or_unknown(usage.memory_limit_bytes()),
         }
     }
 }
@@ -236,6 +255,8 @@ impl From<&cpuscope::Row> for Row {
             waiting_time_ns: nanos_or_unknown(row.waiting_time()),
             throttled_time_ns: nanos_or_unknown(row.throttled_time()),
             blocked_time_ns: by_cause(row.blocked(), Blocked::time),
+            memory_bytes: or_unknown(row.memory_bytes()),
+            peak_rss_bytes: or_unknown(row.peak_rss_bytes()),
         }
     }
 }

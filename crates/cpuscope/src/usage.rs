@@ -387,7 +387,7 @@ impl Usage {
     /// is what they hold between them, and it can be a small part of the summed RSS.
     ///
     /// `None` while there is only one process, on any OS but Linux, and if one of them is another
-    /// user's. It is costly to read, so it is also `None` while memory moves too fast to follow.
+    /// user's. Where the kernel's figure costs too much, it is an [estimate](Usage::is_pss_estimate).
     ///
     /// ```
     /// let mut counter = cpuscope::Counter::builder(std::process::id()).tree(true).build()?;
@@ -397,6 +397,25 @@ impl Usage {
     /// ```
     pub fn pss_bytes(&self) -> Option<u64> {
         self.detail.memory.pss_bytes
+    }
+
+    /// Whether [`pss_bytes`](Usage::pss_bytes) is worked out from resident sizes. The kernel stalls a
+    /// process while it finds its PSS, so it is asked only now and then, and never for a process of
+    /// over 128 MiB.
+    pub fn is_pss_estimate(&self) -> bool {
+        self.detail.memory.is_pss_estimate
+    }
+
+    /// For a cgroup, unit or container: the memory that the kernel charges it for. That includes
+    /// its page cache, `tmpfs` files and kernel memory.
+    pub fn cgroup_memory_bytes(&self) -> Option<u64> {
+        Some(self.detail.memory.cgroup?.bytes)
+    }
+
+    /// The lowest limit on [`cgroup_memory_bytes`](Usage::cgroup_memory_bytes), of the cgroup or one
+    /// above it. `memory.high` counts as a limit too.
+    pub fn memory_limit_bytes(&self) -> Option<u64> {
+        self.detail.memory.cgroup?.limit_bytes
     }
 
     /// The most resident memory that any one of the target's processes is known to have held since
@@ -409,6 +428,19 @@ impl Usage {
     /// has ended and its peak could not be read.
     pub fn is_peak_rss_complete(&self) -> bool {
         self.detail.memory.is_peak_rss_complete
+    }
+
+    /// The most that the target's processes are known to have held together since the counter was
+    /// built: the highest PSS of any reading, or summed RSS where there is no PSS, and at least
+    /// [`peak_rss_bytes`](Usage::peak_rss_bytes).
+    pub fn joint_peak_bytes(&self) -> Option<u64> {
+        Some(self.peak_rss_bytes()?.max(self.detail.memory.joint_peak_bytes))
+    }
+
+    /// False if the processes may have held over 5% more than
+    /// [`joint_peak_bytes`](Usage::joint_peak_bytes) at some moment between two readings.
+    pub fn is_joint_peak_complete(&self) -> bool {
+        self.is_peak_rss_complete() && !self.detail.memory.may_lack_joint_peak
     }
 
     /// The CPUs that the target may use: the smallest of its affinity and every quota above it.
@@ -469,6 +501,7 @@ impl Usage {
     /// With [`by`](crate::CounterBuilder::by): who used the time, largest first. The rows add
     /// up to [`cpu_time`](Usage::cpu_time). With [`why`](crate::CounterBuilder::why), one that used
     /// none has a row too if it has run lately, waited for a CPU or a disk, or was stopped.
+    /// So has a process or program that holds at least 10 MiB and 5% of the memory.
     pub fn rows(&self) -> &[Row] {
         &self.detail.rows
     }

@@ -255,6 +255,26 @@ class Usage:
         """False if `peak_rss_bytes` is only a lower bound."""
 
     @property
+    def is_pss_estimate(self) -> bool:
+        """Whether `pss_bytes` is worked out from resident sizes, as the kernel's costs too much."""
+
+    @property
+    def joint_peak_bytes(self) -> int | None:
+        """The most that the processes are known to have held together since the start."""
+
+    @property
+    def is_joint_peak_complete(self) -> bool:
+        """False if `joint_peak_bytes` is only a lower bound."""
+
+    @property
+    def cgroup_memory_bytes(self) -> int | None:
+        """For a cgroup: the memory that the kernel charges it for, with its page cache."""
+
+    @property
+    def memory_limit_bytes(self) -> int | None:
+        """The lowest limit on `cgroup_memory_bytes`."""
+
+    @property
     def limit_cores(self) -> float | None:
         """The CPUs that the target may use: the smallest of its affinity and its quotas."""
 
@@ -369,6 +389,18 @@ class Row:
     @property
     def is_count_complete(self) -> bool:
         """False if `count` and `started` may be too low."""
+
+    @property
+    def memory_bytes(self) -> int | None:
+        """What a process or a program held at the end of the window. Shared pages count once."""
+
+    @property
+    def peak_rss_bytes(self) -> int | None:
+        """The high-water mark of the resident memory of its largest process."""
+
+    @property
+    def is_peak_rss_complete(self) -> bool:
+        """False if `peak_rss_bytes` is only a lower bound."""
 
     @property
     def started(self) -> int | None:

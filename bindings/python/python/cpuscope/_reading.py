@@ -33,7 +33,7 @@ def as_dict(usage: Usage) -> dict[str, Any]:
         "source": usage.source,
         "complete": usage.is_complete,
     }
-    rows = [row for row in usage.rows if _has_time(row)]
+    rows = [row for row in usage.rows if _has_time(row) or row.memory_bytes]
     # Rows of which no process was seen have no count.
     has_unseen_time = any(row.count is None for row in rows)
     if_known: dict[str, Any] = {
@@ -41,6 +41,12 @@ def as_dict(usage: Usage) -> dict[str, Any]:
         "pss_bytes": usage.pss_bytes,
         "peak_rss_bytes": usage.peak_rss_bytes,
         "peak_rss_complete": _if_false(usage.is_peak_rss_complete),
+        "pss_estimated": usage.is_pss_estimate or None,
+        "joint_peak_complete": _if_false(
+            usage.is_joint_peak_complete or not usage.is_peak_rss_complete
+        ),
+        "cgroup_memory_bytes": usage.cgroup_memory_bytes,
+        "memory_limit_bytes": usage.memory_limit_bytes,
         "incomplete_reason": usage.incomplete_reason,
         "waiting_s": usage.waiting_time,
         "waiting_complete": _if_false(usage.is_waiting_complete),
@@ -78,6 +84,9 @@ def _row_as_dict(row: Row, by: str) -> dict[str, Any]:
         "pid": row.pid,
         "tid": row.tid,
         "pool": True if by == "pool" and row.name is not None else None,
+        "memory_bytes": row.memory_bytes,
+        "peak_rss_bytes": row.peak_rss_bytes,
+        "peak_rss_complete": _if_false(row.is_peak_rss_complete),
         "waiting_s": row.waiting_time,
         "throttled_s": row.throttled_time,
         "blocked_s": None if row.blocked is None else row.blocked.time,

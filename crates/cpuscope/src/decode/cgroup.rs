@@ -3,14 +3,16 @@
 use crate::model::cpu_time::{CpuTime, Times};
 use std::time::Duration;
 
-/// A cgroup hierarchy that has to do with CPU time.
+/// A cgroup hierarchy that has to do with CPU time or memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Hierarchy {
     /// Version 1, with quotas.
     Cpu,
     /// Version 1, with usage.
     Cpuacct,
-    /// Version 2, with both.
+    /// Version 1, with the account of memory.
+    Memory,
+    /// Version 2, with all of those.
     Unified,
 }
 
@@ -19,6 +21,7 @@ impl Hierarchy {
         match self {
             Hierarchy::Cpu => controllers.split(',').any(|name| name == "cpu"),
             Hierarchy::Cpuacct => controllers.split(',').any(|name| name == "cpuacct"),
+            Hierarchy::Memory => controllers.split(',').any(|name| name == "memory"),
             Hierarchy::Unified => controllers.is_empty(),
         }
     }
@@ -60,7 +63,8 @@ pub(crate) fn mounts(mountinfo: &str) -> Vec<Mount> {
             _ => continue,
         };
         let [_, _, _, root, point, ..] = place.split(' ').collect::<Vec<_>>()[..] else { continue };
-        for hierarchy in [Hierarchy::Cpu, Hierarchy::Cpuacct, Hierarchy::Unified] {
+        for hierarchy in [Hierarchy::Cpu, Hierarchy::Cpuacct, Hierarchy::Memory, Hierarchy::Unified]
+        {
             if hierarchy.is_among(controllers) {
                 found.push(Mount { hierarchy, root: unescape(root), point: unescape(point) });
             }

@@ -6,6 +6,8 @@ pub(crate) mod cgroup;
 pub(crate) mod cgroup_names;
 #[cfg_attr(not(target_os = "macos"), allow(dead_code))]
 pub(crate) mod macos;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) mod memory;
 pub(crate) mod pid_file;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod proc_stat;

@@ -112,15 +112,17 @@ impl Meter for Single {
         if self.detail.wants_names()
             && let Some(name) = name.clone()
         {
+            self.detail.name_process(pid, name.clone());
             self.detail.book(Gain::measured(pid, name, cpu, !self.is_booked));
             self.is_booked |= !cpu.is_zero();
         }
         let memory = Memory {
             rss_bytes: self.description.rss_bytes,
-            pss_bytes: None,
             peak_rss_bytes: self.peak.bytes(),
             is_peak_rss_complete: is_alive && self.peak.is_complete(),
+            ..Memory::default()
         };
+        self.detail.note_memory_of_one(pid, &memory);
         let detail = self.detail.finish(cpu, elapsed, || if is_alive { vec![pid] } else { vec![] });
         let reaped_before = std::mem::replace(&mut self.reaped, self.process.reaped_time());
         let mut detail = Detail { pid: Some(pid), name, memory, ..detail };

@@ -7,6 +7,7 @@ pub(crate) mod cpu_time;
 pub(crate) mod formula;
 pub(crate) mod incomplete;
 pub(crate) mod ledger;
+pub(crate) mod memory;
 pub(crate) mod polling;
 pub(crate) mod pool;
 pub(crate) mod process;

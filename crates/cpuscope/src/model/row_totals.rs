@@ -52,6 +52,9 @@ fn add_later(total: &mut Row, later: &Row) {
     // The two may count the same processes, so only the larger count is certain.
     total.count = total.count.max(later.count);
     total.started = total.started.saturating_add(later.started);
+    total.memory_bytes = later.memory_bytes;
+    total.peak_rss_bytes = total.peak_rss_bytes.max(later.peak_rss_bytes);
+    total.is_peak_rss_complete &= later.is_peak_rss_complete;
     if let Some(held_back) = &later.held_back {
         total.held_back.get_or_insert_default().add_later(held_back);
     }

@@ -2,6 +2,7 @@
 
 use super::blocked::{Blocked, Cause};
 use super::cpu_time::share;
+use super::memory::RowMemory;
 use super::threads::ThreadSeconds;
 use super::why::HeldBack;
 use std::cmp::Reverse;
@@ -14,6 +15,11 @@ pub(super) const MOST_USERS: usize = 100_000;
 
 /// An estimate is scaled up by at most this factor. The rest goes unattributed.
 const MOST_GROWTH: u32 = 2;
+
+/// A process or program that sleeps has a row only if it holds at least this much memory, and one
+/// part in this many of what all the rows hold.
+const LEAST_HELD_BYTES: u64 = 10 << 20;
+const LEAST_HELD_PART: u64 = 20;
 
 /// One thread, pool, process or program in the breakdown of a reading.
 ///
@@ -36,6 +42,9 @@ pub struct Row {
     pub(super) count: u32,
     pub(super) started: u32,
     pub(super) held_back: Option<Box<HeldBack>>,
+    pub(super) memory_bytes: Option<u64>,
+    pub(super) peak_rss_bytes: Option<u64>,
+    pub(super) is_peak_rss_complete: bool,
 }
 
 /// What a [`Row`] stands for. A process chooses its own name, so the name cannot tell.
@@ -107,6 +116,23 @@ impl Row {
         self.count().filter(|_| self.pid().is_none()).and(Some(self.started))
     }
 
+    /// What a process held at the end of the window, which is its RSS. For a program it is an
+    /// estimate for all its live processes, in which the pages that they share count once.
+    pub fn memory_bytes(&self) -> Option<u64> {
+        self.memory_bytes
+    }
+
+    /// The high-water mark of a process's resident memory. For a program, that of its largest process.
+    pub fn peak_rss_bytes(&self) -> Option<u64> {
+        self.peak_rss_bytes
+    }
+
+    /// False if [`peak_rss_bytes`](Row::peak_rss_bytes) is only a lower bound, as when one of the
+    /// row's processes ended after the last look at it.
+    pub fn is_peak_rss_complete(&self) -> bool {
+        self.is_peak_rss_complete
+    }
+
     /// Its share of [`Usage::waiting_time`](crate::Usage::waiting_time). Like the three below, it
     /// is `None` if none of the row's threads was seen alive.
     pub fn waiting_time(&self) -> Option<Duration> {
@@ -150,12 +176,15 @@ impl Row {
             count: 0,
             started: 0,
             held_back: None,
+            memory_bytes: None,
+            peak_rss_bytes: None,
+            is_peak_rss_complete: true,
         }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Key {
+pub(crate) struct Key {
     name: Arc<str>,
     pid: Option<u32>,
     tid: Option<u64>,
@@ -213,6 +242,7 @@ struct RowTotal {
     queued: HashMap<u32, Duration>,
     ran_lately: bool,
     held_back: Option<Box<HeldBack>>,
+    memory: Option<RowMemory>,
 }
 
 impl RowTotal {
@@ -223,6 +253,17 @@ impl RowTotal {
         let time = self.time + self.tails + self.children;
         time.is_zero() && !self.ran_lately && self.queued.is_empty() && stuck.is_zero()
     }
+
+    fn memory_bytes(&self) -> u64 {
+        self.memory.as_ref().map_or(0, |memory| memory.bytes)
+    }
+
+    /// Whether the peak of every process that used its time is known.
+    fn knows_every_peak(&self) -> bool {
+        let Some(memory) = &self.memory else { return self.users.is_empty() };
+        let live_users = memory.pids.iter().filter(|&&pid| self.users.contains(&pid.into()));
+        memory.is_peak_complete && live_users.count() == self.users.len()
+    }
 }
 
 /// Collects rows between two readings.
@@ -232,17 +273,21 @@ pub(crate) struct RowBook {
     users: usize,
     unattributed: Duration,
     counts_may_be_low: bool,
-    /// The latest name of each process, which decides the row that its threads' states go to.
+    /// The rows are of processes or programs, which have memory of their own.
+    is_of_processes: bool,
+    /// The latest name of each process, which decides the row that its memory and states go to.
     names: HashMap<u32, Arc<str>>,
 }
 
 impl RowBook {
     pub fn add_program(&mut self, gain: Gain) {
+        self.is_of_processes = true;
         let key = Key::new(&gain.name, None, None);
         self.add_time(key, gain.pid.into(), &gain);
     }
 
     pub fn add_process(&mut self, gain: Gain) {
+        self.is_of_processes = true;
         let key = Key::new(&gain.name, Some(gain.pid), None);
         self.add_time(key, gain.pid.into(), &gain);
     }
@@ -269,12 +314,20 @@ impl RowBook {
         }
     }
 
-    /// Adds to the row of the process if it `has_own_row`, and otherwise to that of its program.
+    /// The row of the process if it `has_own_row`, and otherwise that of its program.
+    pub fn key_of_process(&self, pid: u32, has_own_row: bool) -> Option<Key> {
+        Some(Key::new(self.names.get(&pid)?, has_own_row.then_some(pid), None))
+    }
+
     pub fn add_states_of_process(&mut self, pid: u32, has_own_row: bool, states: &ThreadSeconds) {
-        if let Some(name) = self.names.get(&pid) {
-            let key = Key::new(name, has_own_row.then_some(pid), None);
+        if let Some(key) = self.key_of_process(pid, has_own_row) {
             self.add_states(key, pid, states);
         }
+    }
+
+    pub fn add_memory(&mut self, key: Key, memory: RowMemory) {
+        self.is_of_processes = true;
+        self.totals.entry(key).or_default().memory = Some(memory);
     }
 
     fn add_time(&mut self, key: Key, user: u64, gain: &Gain) {
@@ -369,8 +422,10 @@ impl RowBook {
     /// Empties the book into rows that add up to `cpu`, largest first.
     pub fn take(&mut self, cpu: Duration) -> Vec<Row> {
         let fit = self.fit(cpu);
-        let RowBook { mut totals, counts_may_be_low, .. } = std::mem::take(self);
-        totals.retain(|_, total| !total.is_idle());
+        let RowBook { mut totals, counts_may_be_low, is_of_processes, .. } = std::mem::take(self);
+        let all_held: u64 = totals.values().map(RowTotal::memory_bytes).sum();
+        let least_held = LEAST_HELD_BYTES.max(all_held / LEAST_HELD_PART);
+        totals.retain(|_, total| !total.is_idle() || total.memory_bytes() >= least_held);
         let mut rows = Vec::with_capacity(totals.len() + 1);
         for (key, total) in totals {
             let tails = fit.tails.apply(total.tails);
@@ -383,6 +438,9 @@ impl RowBook {
                 // A row with no CPU time stands for at least one process or thread.
                 count: total.users.len().max(1) as u32,
                 started: total.started,
+                memory_bytes: total.memory.as_ref().map(|memory| memory.bytes),
+                peak_rss_bytes: total.memory.as_ref().map(|memory| memory.peak_bytes),
+                is_peak_rss_complete: !is_of_processes || total.knows_every_peak(),
                 held_back: total.held_back,
                 key: Some(key),
             });
@@ -394,7 +452,10 @@ impl RowBook {
             Some(largest) if is_rounding => largest.cpu_time += rest,
             _ => rows.push(Row::unattributed(rest)),
         }
-        rows.retain(|row| !row.cpu_time.is_zero() || row.started > 0 || row.held_back.is_some());
+        rows.retain(|row| {
+            let has_time = !row.cpu_time.is_zero() || row.held_back.is_some();
+            has_time || row.started > 0 || row.memory_bytes.is_some()
+        });
         rows.sort_by(|a, b| (Reverse(a.cpu_time), &a.key).cmp(&(Reverse(b.cpu_time), &b.key)));
         rows
     }

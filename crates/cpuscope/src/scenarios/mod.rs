@@ -2,9 +2,11 @@
 
 mod histories;
 mod macos;
+mod memory;
 mod one_process;
 mod programs;
 mod sets;
+mod threads;
 mod totals;
 mod trees;
 mod windows;

@@ -24,6 +24,7 @@ use crate::model::blocked::ThreadState;
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::formula::Precision;
 use crate::model::ledger::ChildTimes;
+use crate::model::memory::{MemoryAccount, Resident, Rollup};
 use crate::model::process::{Inspect, ProcessId};
 use crate::model::schedule::Tick;
 use crate::model::threads::ThreadTimes;
@@ -144,12 +145,24 @@ pub(crate) trait System: Send + Sync {
         self.now()
     }
 
+    /// The size and high-water mark of a process. It takes no lock of the process's.
     fn resident(&self, _pid: u32) -> Option<Resident> {
         None
     }
 
-    /// A process's memory, with each shared page divided among its users. Zero if it has gone.
-    fn pss_bytes(&self, _pid: u32) -> Option<u64> {
+    /// Walks all the pages of a process, which stalls it meanwhile. Zeros if it has gone.
+    fn rollup(&self, _pid: u32) -> Option<Rollup> {
+        None
+    }
+
+    /// From a sample of pages: the part of a process's anonymous memory that others have too, from
+    /// 0 to 1.
+    fn shared_part(&self, _pid: u32) -> Option<f64> {
+        None
+    }
+
+    /// The page faults of the children that a process has reaped. A zombie still shows them.
+    fn reaped_faults(&self, _pid: u32) -> Option<u64> {
         None
     }
 
@@ -211,13 +224,6 @@ impl Check {
             Err(error) => Check::missing(source.name(), error.to_string()),
         }
     }
-}
-
-/// The resident memory of a process, now and at its highest since its last `exec`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Resident {
-    pub bytes: u64,
-    pub peak_bytes: u64,
 }
 
 /// A descriptor or handle that becomes ready when a process exits. Its owner must outlive the
@@ -384,6 +390,11 @@ pub(crate) trait Limits: Send + Sync {
     /// Whether `pid` may be under a quota that the last call of `throttled` found at work.
     fn was_throttled(&self, _pid: u32) -> bool {
         true
+    }
+
+    /// The account of a target that is itself a cgroup.
+    fn memory_account(&self) -> Option<MemoryAccount> {
+        None
     }
 }
 

@@ -33,9 +33,36 @@ fn pages_that_forked_children_share_count_once_in_pss_and_for_each_in_rss() {
 
     // The old figure must not outlive the memory that it stood for.
     load.run("hold 40");
-    let pss = read(&mut counter).pss_bytes();
-    assert!(pss.is_none_or(|pss| pss > truth + 35 * MIB), "{pss:?}");
+    let pss = read(&mut counter).pss_bytes().unwrap();
+    assert!(pss.abs_diff(truth + 40 * MIB) < 5 * MIB, "{pss} after {truth}");
     load.run("kill wait");
+}
+
+#[test]
+fn the_pss_of_large_processes_is_estimated_to_within_a_tenth() {
+    let _turn = turn();
+    let mut load = Load::start();
+    // The parent grows after the forks, so their sizes alone do not tell how much they share.
+    load.run("hold 200 repeat 3 [ child [ hold 100 report sleep 20000 ] ] hold 100");
+    let mut pids: Vec<u32> = (0..3).map(|_| load.next_report().pid).collect();
+    pids.push(load.pid());
+    pids.iter().for_each(|&pid| until_asleep(pid));
+    let usage = read(&mut eager(Counter::builder(load.pid()).tree(true)));
+    let truth: u64 = pids.iter().map(|&pid| kernel_figure(pid, "smaps_rollup", "Pss:")).sum();
+    assert!(usage.is_pss_estimate());
+    assert!(usage.pss_bytes().unwrap().abs_diff(truth) < truth / 10, "{truth}: {usage:#?}");
+    load.run("kill wait");
+}
+
+#[test]
+fn rss_is_the_figure_that_ps_shows() {
+    let _turn = turn();
+    let load = Load::start();
+    until_asleep(load.pid());
+    for tree in [false, true] {
+        let usage = read(&mut eager(Counter::builder(load.pid()).tree(tree)));
+        assert_eq!(usage.rss_bytes(), Some(kernel_figure(load.pid(), "status", "VmRSS:")));
+    }
 }
 
 #[test]
@@ -98,6 +125,7 @@ fn the_peak_of_a_launched_command_is_true_or_marked() {
         let last =
             to_the_end(&mut counter, if is_complete { FOREVER } else { ms(50) }).pop().unwrap();
         assert_eq!(last.is_peak_rss_complete(), is_complete, "{steps}: {last:#?}");
+        assert!(is_complete || !last.is_joint_peak_complete(), "{steps}");
         assert!(!is_complete || last.peak_rss_bytes().unwrap() >= megabytes * MIB, "{steps}");
     }
 
@@ -113,4 +141,17 @@ fn the_peak_of_a_launched_command_is_true_or_marked() {
     std::io::Write::write_all(&mut let_go, b"exit 0\n").unwrap();
     let last = to_the_end(&mut counter, Duration::from_secs(1)).pop().unwrap();
     assert!(!last.is_peak_rss_complete() || last.peak_rss_bytes().unwrap() >= megabytes * MIB);
+}
+
+#[test]
+fn the_joint_peak_of_brief_children_is_marked() {
+    let _turn = turn();
+    let workers = "repeat 6 [ child [ hold 40 ] ] wait";
+    for steps in [format!("sleep 300 {workers} sleep 2000"), workers.to_owned()] {
+        let (mut counter, _launched) =
+            Launcher::new().spawn(&mut Program::new().command(&steps)).unwrap();
+        let last = to_the_end(&mut counter, Duration::from_secs(1)).pop().unwrap();
+        let is_seen = last.joint_peak_bytes().unwrap() > 200 * MIB;
+        assert!(is_seen || !last.is_joint_peak_complete(), "{steps}: {last:#?}");
+    }
 }

@@ -132,12 +132,7 @@ fn check(unknown_share: f64, measure: impl FnOnce(CounterBuilder) -> Vec<Usage>)
     }
     println!("truth and reading, from {} samples: {parts:.3?}", samples(&readings));
     let share = |seconds: f64| seconds / window.as_secs_f64();
-    // Samples that are as far apart as the phases are long, as under emulation, hit them by chance.
-    let count = f64::from(samples(&readings));
-    let mut slack = if share(count) >= 15.0 { 0.05 } else { 1.5 / count.sqrt() };
-    // While the load queues for a CPU, it may be behind the sampler, which then misses short sleeps.
-    let truth_of = |name| parts.iter().find(|part| part.0 == name).unwrap().1;
-    slack += share(truth_of("queued").min(truth_of("disk")));
+    let slack = 0.05;
     for &(name, truth, measured) in &parts {
         let error = share(measured.as_secs_f64() - truth);
         let is_other = name == Cause::Other.name();
@@ -156,8 +151,9 @@ fn each_share_is_within_five_points_and_they_add_up() {
     check(0.0, |builder| {
         let mut counter = builder.build().unwrap();
         let mut readings = vec![counter.measure(ms(5000)).unwrap()];
-        // Where samples are costly, as in a debug build, the budget allows fewer in a second.
-        while samples(&readings) < 150 && readings.len() < 6 {
+        // Where samples are costly, as in a debug build, the budget allows fewer in a second. With
+        // 600, five points are three standard errors even if they fall wholly by chance.
+        while samples(&readings) < 600 && readings.len() < 10 {
             readings.push(counter.next_usage(ms(5000)).unwrap());
         }
         readings

@@ -14,6 +14,7 @@ pub(super) use memory::{Holder, Peak, Reaped};
 
 use super::Detail;
 use crate::By;
+use crate::model::memory::RowMemory;
 use crate::model::process::{ProcessId, ProcessInfo};
 use crate::model::rows::{Gain, RowBook};
 use crate::model::why::{Delays, HeldBack, Limit};
@@ -33,8 +34,8 @@ pub(super) struct DetailReader {
     /// Only if threads are asked about.
     threads: Option<Box<Threads>>,
     limit: LimitCache,
-    /// Made at the first reading of several processes.
-    memory: Option<Box<GroupMemory>>,
+    /// Used only for a target of several processes.
+    memory: GroupMemory,
     /// The `reap_mark` of each process that has reaped a child, at the last reading.
     reap_marks: HashMap<ProcessId, u64>,
     /// Since the last reading, a process has ended that may never have been seen.
@@ -50,7 +51,7 @@ impl DetailReader {
             rows: RowBook::default(),
             threads: wants_threads.then(|| Box::new(Threads::new(system, options))),
             limit: LimitCache::new(system.limits()),
-            memory: None,
+            memory: GroupMemory::new(system),
             reap_marks: HashMap::new(),
             has_unseen_exit: false,
         }
@@ -69,6 +70,7 @@ impl DetailReader {
     /// Reads what the zombie of a launched command still shows. Call it before that is reaped.
     pub fn note_command_exit(&mut self, command: ProcessId) {
         self.limit.correct_inherited_affinity(command.pid);
+        self.memory.note_command_exit(command);
         if self.options.why {
             self.visit(command, true, true);
         }
@@ -79,7 +81,7 @@ impl DetailReader {
     }
 
     pub fn book(&mut self, gain: Gain) {
-        if self.wants_idle_names() {
+        if self.options.why && self.wants_names() {
             self.name_process(gain.pid, Arc::clone(&gain.name));
         }
         match self.options.by {
@@ -100,11 +102,8 @@ impl DetailReader {
         }
     }
 
-    /// Whether even a process that has used no CPU adds to a row, and so needs `name_process`.
-    pub fn wants_idle_names(&self) -> bool {
-        self.options.why && self.wants_names()
-    }
-
+    /// If `wants_names`, call it for each live process at each reading. Even a process that has used
+    /// no CPU adds its memory and its sleep to a row.
     pub fn name_process(&mut self, pid: u32, name: Arc<str>) {
         self.rows.name_process(pid, name);
     }
@@ -152,11 +151,29 @@ impl DetailReader {
         reaped: Option<Reaped>,
         is_baseline: bool,
     ) -> Memory {
-        let memory = self.memory.get_or_insert_with(|| Box::new(GroupMemory::new(self.system)));
+        let memory = &mut self.memory;
         if self.has_unseen_exit {
             memory.note_unseen_exit();
         }
-        memory.read(holders, reaped, is_baseline)
+        let read = memory.read(holders, reaped, is_baseline);
+        if self.options.by.is_of_processes() && !is_baseline {
+            let has_own_row = self.options.by == By::Process;
+            for (row, held) in memory.by_row(|pid| self.rows.key_of_process(pid, has_own_row)) {
+                self.rows.add_memory(row, held);
+            }
+        }
+        Memory { cgroup: self.limit.source.memory_account(), ..read }
+    }
+
+    /// Gives the row of a target that is one process its `memory`. Call it before `finish`.
+    pub fn note_memory_of_one(&mut self, pid: u32, memory: &Memory) {
+        if let Some(row) = self.rows.key_of_process(pid, self.options.by == By::Process)
+            && let (Some(bytes), Some(peak_bytes)) = (memory.rss_bytes, memory.peak_rss_bytes)
+        {
+            let is_peak_complete = memory.is_peak_rss_complete;
+            let pids = vec![pid];
+            self.rows.add_memory(row, RowMemory { bytes, peak_bytes, is_peak_complete, pids });
+        }
     }
 
     /// Ends a window of length `elapsed` in which `cpu` was used. `pids` gives live processes to

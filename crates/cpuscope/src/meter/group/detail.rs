@@ -75,7 +75,7 @@ impl Group {
         }
         self.ledger.clear_unreported();
         self.detail.retain(|id| self.ledger.contains(id));
-        if self.detail.wants_idle_names() {
+        if self.detail.wants_names() {
             let mut cache = self.cache.lock();
             for at in 0..have_run.len() {
                 let name = self.ledger.name(at, &mut *cache.table);

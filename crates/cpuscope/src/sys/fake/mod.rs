@@ -2,9 +2,11 @@
 
 mod launch;
 mod table;
+mod threads;
 mod ticks;
 mod world;
 
+pub(crate) use threads::Doing;
 pub(crate) use world::{INIT, Os, Stage, TEARDOWN, World};
 
 use super::{
@@ -12,8 +14,10 @@ use super::{
     Waiter, Wake,
 };
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::blocked::ThreadState;
 use crate::model::cpu_time::Times;
 use crate::model::formula::{Precision, Update};
+use crate::model::memory::{Resident, Rollup};
 use crate::model::process::{Lookup, ProcessId};
 use crate::model::schedule::Tick;
 use crate::model::threads::ThreadTimes;
@@ -97,12 +101,53 @@ impl System for Fake {
         Ok(Box::new(self.clone()))
     }
 
-    fn threads(&self, _: u32) -> Option<Vec<ThreadTimes>> {
-        None
+    fn threads(&self, pid: u32) -> Option<Vec<ThreadTimes>> {
+        self.thread_times(pid, &self.thread_ids(pid)?)
     }
 
-    fn thread_name(&self, _: u32, _: u64) -> Option<String> {
-        None
+    fn thread_name(&self, pid: u32, tid: u64) -> Option<String> {
+        Some(self.world().thread(pid, tid)?.name.clone())
+    }
+
+    fn thread_states(&self, pid: u32, tids: &[u64]) -> Vec<(u64, ThreadState)> {
+        let mut world = self.world();
+        world.state_reads += tids.len();
+        tids.iter().filter_map(|&tid| Some((tid, world.thread(pid, tid)?.state()))).collect()
+    }
+
+    fn sleep_count(&self, pid: u32, tid: u64) -> Option<u64> {
+        Some(self.world().thread(pid, tid)?.sleeps)
+    }
+
+    fn process_cpu_time(&self, pid: u32) -> Option<Duration> {
+        Some(self.world().processes.get(&pid)?.info.own.total)
+    }
+
+    fn thread_ids(&self, pid: u32) -> Option<Vec<u64>> {
+        let tids: Vec<u64> = self.world().processes.get(&pid)?.threads.keys().copied().collect();
+        (!tids.is_empty()).then_some(tids)
+    }
+
+    fn thread_times(&self, pid: u32, tids: &[u64]) -> Option<Vec<ThreadTimes>> {
+        let world = self.world();
+        Some(tids.iter().filter_map(|&tid| Some(world.thread(pid, tid)?.times)).collect())
+    }
+
+    fn own_cpu_time(&self) -> Duration {
+        let world = self.world();
+        world.now + world.memory_locks.iter().sum::<Duration>()
+    }
+
+    fn resident(&self, pid: u32) -> Option<Resident> {
+        self.world().resident(pid)
+    }
+
+    fn rollup(&self, pid: u32) -> Option<Rollup> {
+        self.world().rollup(pid)
+    }
+
+    fn shared_part(&self, pid: u32) -> Option<f64> {
+        self.world().shared_part(pid)
     }
 
     fn limits(&self) -> Box<dyn Limits> {

@@ -1,6 +1,7 @@
 //! A small model of a kernel's processes and their accounts.
 
 use super::PRECISION;
+use super::threads::{AddressSpace, ModelThread};
 use super::ticks::{Charged, Ticks};
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::formula::Precision;
@@ -46,6 +47,8 @@ pub(crate) struct Proc {
     pub stage: Stage,
     /// The CPUs that it keeps busy as time passes.
     pub cores: u32,
+    pub threads: BTreeMap<u64, ModelThread>,
+    pub memory: Option<AddressSpace>,
     pub subreaper: bool,
     /// Discards its children without showing it, as with `SA_NOCLDWAIT`.
     pub no_child_wait: bool,
@@ -94,6 +97,9 @@ pub(crate) struct World {
     pub full_looks: usize,
     pub probes: usize,
     pub listings: usize,
+    pub state_reads: usize,
+    /// How long each of our reads has held a process's memory lock.
+    pub memory_locks: Vec<Duration>,
     /// Forks and exits take a nanosecond, for tests that have thousands of them.
     pub is_quick: bool,
     pub limit: Limit,
@@ -127,6 +133,7 @@ impl World {
 
     pub fn pass(&mut self, time: Duration) {
         self.now += time;
+        self.run_threads(time);
         let let_go = self.now.saturating_sub(Duration::from_secs(1));
         self.processes.retain(|_, process| process.seen_exited.is_none_or(|at| at > let_go));
         let busy: Vec<_> =

@@ -73,9 +73,10 @@ pub(super) struct Cgroup {
     directory: PathBuf,
     /// A restart makes a new cgroup under the same path, which counts from zero again.
     inode: u64,
-    /// Version 1 may keep usage and quotas in other hierarchies, under the same name.
+    /// Version 1 may keep usage, quotas and memory in other hierarchies, under the same name.
     usage: Option<PathBuf>,
     quota: Option<PathBuf>,
+    memory: Option<PathBuf>,
 }
 
 impl Cgroup {
@@ -108,14 +109,19 @@ impl Cgroup {
         } else {
             twin(&[Hierarchy::Cpu])
         };
+        let memory = twin(&[Hierarchy::Memory]).or_else(|| Some(directory.clone()));
         let inode = directory.metadata().map_or(0, |about| about.ino());
-        Ok(Cgroup { directory, inode, usage, quota })
+        Ok(Cgroup { directory, inode, usage, quota, memory })
     }
 
     /// `None` if the hierarchy with the quotas has no such cgroup. Its members may still have
     /// quotas there, each under another name.
     pub fn quota_directory(&self) -> Option<PathBuf> {
         self.quota.clone()
+    }
+
+    pub fn memory_directory(&self) -> Option<PathBuf> {
+        self.memory.clone()
     }
 
     fn failure(&self, cause: io::Error) -> Error {

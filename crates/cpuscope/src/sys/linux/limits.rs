@@ -1,7 +1,8 @@
 //! How many CPUs processes may use, and how long their quotas have held them back.
 
-use super::{cgroup, clock, proc};
+use super::{cgroup, clock, memory, proc};
 use crate::decode::cgroup::{self as decode, Hierarchy};
+use crate::model::memory::MemoryAccount;
 use crate::model::why::Limit;
 use crate::sys::Limits;
 use rustix::process::Pid;
@@ -18,6 +19,8 @@ pub(super) struct CpuLimits {
     is_cgroup: bool,
     /// The directory with the quota of the cgroup that is itself the target.
     target: Option<PathBuf>,
+    /// The directory with the memory account of that cgroup.
+    memory: Option<PathBuf>,
     quotas: Quotas,
     /// The throttled time of each cgroup at the last read, if there has been one.
     throttled_before: Option<BTreeMap<PathBuf, Duration>>,
@@ -38,8 +41,8 @@ enum Quotas {
 
 impl CpuLimits {
     /// Without a `target` directory, the quotas are those of the cgroup's members.
-    pub fn of_cgroup(target: Option<PathBuf>) -> CpuLimits {
-        CpuLimits { is_cgroup: true, target, ..CpuLimits::default() }
+    pub fn of_cgroup(target: Option<PathBuf>, memory: Option<PathBuf>) -> CpuLimits {
+        CpuLimits { is_cgroup: true, target, memory, ..CpuLimits::default() }
     }
 
     /// The CPUs that processes in these cgroups may use between them, if quotas limit that.
@@ -149,6 +152,10 @@ impl Limits for CpuLimits {
         growth.retain(|_, time| !time.is_zero());
         self.throttling = growth.keys().map(PathBuf::from).collect();
         Some(combine_throttled(&growth))
+    }
+
+    fn memory_account(&self) -> Option<MemoryAccount> {
+        memory::account(self.memory.as_ref()?)
     }
 
     fn was_throttled(&self, pid: u32) -> bool {
@@ -322,7 +329,7 @@ mod tests {
     fn throttling_below_a_target_adds_up_even_in_a_cgroup_that_is_new() {
         let (top, _) = hierarchy(&[("slice", "max 100000"), ("slice/a", "20000 100000")]);
         let slice = top.path().join("slice");
-        let mut limits = CpuLimits::of_cgroup(Some(slice.clone()));
+        let mut limits = CpuLimits::of_cgroup(Some(slice.clone()), None);
         assert_eq!(limits.survey(&[]).quota, None);
         limits.throttled();
         fs::create_dir(slice.join("b")).unwrap();

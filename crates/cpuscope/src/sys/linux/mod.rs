@@ -16,12 +16,12 @@ mod waiter;
 
 use super::unix::child;
 use super::{
-    CgroupFinder, ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, Resident, System,
-    Table, Waiter,
+    CgroupFinder, ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, System, Table, Waiter,
 };
 use crate::decode::proc_stat;
 use crate::error::{Error, Result};
 use crate::model::blocked::ThreadState;
+use crate::model::memory::{Resident, Rollup};
 use crate::model::process::ProcessId;
 use crate::model::schedule::Tick;
 use crate::model::threads::ThreadTimes;
@@ -129,8 +129,17 @@ impl System for Linux {
         memory::resident(pid)
     }
 
-    fn pss_bytes(&self, pid: u32) -> Option<u64> {
-        memory::pss_bytes(pid)
+    fn rollup(&self, pid: u32) -> Option<Rollup> {
+        memory::rollup(pid)
+    }
+
+    fn shared_part(&self, pid: u32) -> Option<f64> {
+        memory::shared_part(pid)
+    }
+
+    fn reaped_faults(&self, pid: u32) -> Option<u64> {
+        let file = proc::open(&format!("/proc/{pid}/stat")).ok()?;
+        Some(proc::stat(file, &mut [0; _]).ok()?.info(pid).reap_mark)
     }
 
     fn shares_memory(&self, pid: u32, parent: u32) -> Option<bool> {
@@ -143,7 +152,8 @@ impl System for Linux {
 
     fn cgroup(&self, path: &Path) -> Result<(Box<dyn KernelGroup>, Box<dyn Limits>)> {
         let cgroup = cgroup::Cgroup::open(path)?;
-        let limits = limits::CpuLimits::of_cgroup(cgroup.quota_directory());
+        let limits =
+            limits::CpuLimits::of_cgroup(cgroup.quota_directory(), cgroup.memory_directory());
         Ok((Box::new(cgroup), Box::new(limits)))
     }
 

@@ -6,6 +6,7 @@ use crate::Source;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
 use crate::model::formula::{Precision, Update};
+use crate::model::memory::Resident;
 use crate::sys::{Description, ExitHandle, ExitWatch, Life, Process};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
@@ -25,9 +26,9 @@ struct Pinned {
     name: Option<(Vec<u8>, u64, Arc<str>)>,
     /// The time of the children that it had reaped when it was last described.
     reaped: Option<Duration>,
-    peak_rss_bytes: Option<u64>,
-    /// Its page faults when that was read.
-    faults_at_peak: Option<u64>,
+    resident: Option<Resident>,
+    /// Its page faults and approximate size in `stat` when that was read.
+    resident_read_at: Option<(u64, Option<u64>)>,
 }
 
 pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
@@ -79,8 +80,8 @@ pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
         last: Times::default(),
         name: None,
         reaped: None,
-        peak_rss_bytes: None,
-        faults_at_peak: None,
+        resident: None,
+        resident_read_at: None,
     }))
 }
 
@@ -248,16 +249,19 @@ impl Process for Pinned {
             self.name = Some((stat.name.to_vec(), stat.image(), whole));
         }
         let name = self.name.as_ref().map(|(_, _, whole)| Arc::clone(whole));
-        // The mark is in a costlier file, and does not rise without page faults.
-        if self.faults_at_peak.replace(stat.faults()) != Some(stat.faults()) {
-            self.peak_rss_bytes = memory::resident(self.pid).map(|resident| resident.peak_bytes);
+        // The exact size and the mark are in a costlier file.
+        let signs_of_change = Some((stat.faults(), stat.rss_bytes()));
+        if self.resident_read_at != signs_of_change {
+            self.resident_read_at = signs_of_change;
+            self.resident = memory::resident(self.pid);
         }
         self.reaped = Some(stat.reaped_time());
-        Description { name, rss_bytes: stat.rss_bytes(), threads: Some(stat.threads()) }
+        let rss_bytes = self.resident.map(Resident::bytes).or(stat.rss_bytes());
+        Description { name, rss_bytes, threads: Some(stat.threads()) }
     }
 
     fn peak_rss_bytes(&self) -> Option<u64> {
-        self.peak_rss_bytes
+        self.resident.map(|resident| resident.peak_bytes)
     }
 
     fn reaped_time(&self) -> Option<Duration> {

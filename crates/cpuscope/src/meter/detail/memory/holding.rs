@@ -1,0 +1,91 @@
+//! What one process of a group holds, and what several hold between them.
+
+use super::peak::Peak;
+use crate::model::memory::Resident;
+use crate::model::process::{ProcessId, ProcessInfo};
+use crate::sys::System;
+use std::collections::BTreeMap;
+
+/// A live process of a group, at a reading.
+pub(crate) struct Holder<'a> {
+    /// It must be up to date if the process has run.
+    pub info: &'a ProcessInfo,
+    pub from_birth: bool,
+    pub has_run: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Holding {
+    pub id: ProcessId,
+    /// A process and its forks have the same image, and only they can share anonymous pages.
+    pub image: u64,
+    pub resident: Resident,
+    /// How much of its anonymous memory other processes have too, since a fork.
+    pub shared_bytes: u64,
+    pub peak: Peak,
+    /// Its page faults and approximate size in the process table, when `resident` was read.
+    read_at: Option<(Option<u64>, Option<u64>)>,
+    /// False while it may run in its parent's address space, as a child does after `vfork`.
+    pub has_own_memory: bool,
+}
+
+impl Holding {
+    pub fn new(holder: &Holder) -> Holding {
+        let peak = if holder.from_birth { Peak::from_birth() } else { Peak::default() };
+        Holding { id: holder.info.id, image: holder.info.image, peak, ..Holding::default() }
+    }
+
+    pub fn faults(&self) -> u64 {
+        self.read_at.and_then(|(faults, _)| faults).unwrap_or_default()
+    }
+
+    /// Reads the size of the process, if that can have changed. Returns by how much it can have
+    /// been higher in between than at either read.
+    pub fn update(&mut self, info: &ProcessInfo, system: &dyn System) -> u64 {
+        let before = self.read_at.replace((info.faults, info.rss_bytes));
+        if before == self.read_at {
+            return 0;
+        }
+        if info.image != self.image && info.image != 0 {
+            // `exec` has given it a new address space.
+            (self.image, self.shared_bytes, self.peak) = (info.image, 0, Peak::from_birth());
+        }
+        let bytes_before = self.resident.bytes();
+        match system.resident(info.id.pid) {
+            Some(resident) => {
+                self.resident = resident;
+                self.peak.note_mark(resident.peak_bytes);
+            }
+            None => {
+                let anonymous_bytes = info.rss_bytes.unwrap_or_default();
+                self.resident = Resident { anonymous_bytes, ..Resident::default() };
+            }
+        }
+        self.peak.note_size(Some(self.resident.bytes()));
+        self.shared_bytes = self.shared_bytes.min(self.resident.anonymous_bytes);
+        let highest = match before {
+            // Memory does not grow without page faults.
+            Some((faults, _)) if faults == info.faults => 0,
+            Some(_) => self.resident.peak_bytes,
+            None => self.peak.bytes().unwrap_or_default(),
+        };
+        highest.saturating_sub(bytes_before.max(self.resident.bytes()))
+    }
+}
+
+/// About what these processes hold between them. Each has its own anonymous pages, those shared
+/// since a fork count once, and mapped files and shared memory are taken to be the same for all.
+pub(super) fn estimate<'a>(holdings: impl IntoIterator<Item = &'a Holding>) -> u64 {
+    let (mut own, mut files, mut shmem) = (0, 0, 0);
+    let mut shared_by_image: BTreeMap<u64, u64> = BTreeMap::new();
+    for Holding { image, resident, shared_bytes, .. } in holdings {
+        own += resident.anonymous_bytes.saturating_sub(*shared_bytes);
+        files = resident.file_bytes.max(files);
+        shmem = resident.shmem_bytes.max(shmem);
+        if *shared_bytes > 0 {
+            let shared = shared_by_image.entry(*image).or_default();
+            *shared = (*shared).max(*shared_bytes);
+        }
+    }
+    own + files + shmem + shared_by_image.values().sum::<u64>()
+}

@@ -1,0 +1,98 @@
+//! What several processes hold between them: the kernel's PSS where that is cheap, and otherwise an
+//! estimate from their resident sizes.
+
+use super::holding::{Holding, estimate};
+use crate::model::budget::Budget;
+use crate::sys::System;
+use std::time::Duration;
+
+/// To find PSS, the kernel walks every page of a process and holds its memory lock meanwhile, for up
+/// to 40 ms a GiB. The PSS of a larger process than this is never asked for.
+const LARGEST_WALKED: u64 = 128 << 20;
+const SURVEY_BUDGET: Budget = Budget::new(0.001, Duration::from_millis(1));
+/// A PSS counts as measured until the estimate has moved by one part in this many of it.
+const TOLERANCE: u64 = 50;
+
+#[derive(Clone, Copy)]
+pub(super) struct Pss {
+    pub bytes: u64,
+    pub is_estimate: bool,
+}
+
+/// What the last look at the pages of the processes found.
+#[derive(Clone, Copy, Default)]
+enum Survey {
+    /// There has been none, or it was refused.
+    #[default]
+    Nothing,
+    /// The kernel's figure, and the estimate at the same moment.
+    Walked { pss_bytes: u64, estimate_bytes: u64 },
+    /// A sample of pages has shown how much the forks share.
+    Sampled,
+}
+
+pub(super) struct PssReader {
+    budget: Budget,
+    survey: Survey,
+    /// A process has run, come or gone since the survey. Even a write to a shared page moves PSS.
+    pub is_stale: bool,
+}
+
+impl PssReader {
+    pub fn new() -> PssReader {
+        PssReader { budget: SURVEY_BUDGET, survey: Survey::Nothing, is_stale: true }
+    }
+
+    /// `None` if the pages of some process may not be looked at.
+    pub fn read(&mut self, holdings: &mut [Holding], system: &dyn System) -> Option<Pss> {
+        let now = system.now();
+        if self.is_stale && self.budget.allows(now) {
+            let before = system.own_cpu_time();
+            let is_small = holdings.iter().all(|it| it.resident.bytes() <= LARGEST_WALKED);
+            let survey = if is_small { walk(holdings, system) } else { sample(holdings, system) };
+            (self.survey, self.is_stale) = (survey.unwrap_or_default(), false);
+            self.budget.spend(system.own_cpu_time().saturating_sub(before), now);
+        }
+        let estimate_now = estimate(&*holdings);
+        match self.survey {
+            Survey::Nothing => None,
+            Survey::Sampled => Some(Pss { bytes: estimate_now, is_estimate: true }),
+            Survey::Walked { pss_bytes, estimate_bytes } => {
+                // The estimate's error at the survey is mostly in mapped files, which seldom change.
+                let bytes = (pss_bytes + estimate_now).saturating_sub(estimate_bytes);
+                let largest = holdings.iter().map(|it| it.resident.anonymous_bytes).max()?;
+                let is_estimate = bytes.abs_diff(pss_bytes) > pss_bytes / TOLERANCE;
+                Some(Pss {
+                    bytes: if is_estimate { bytes.max(largest) } else { bytes },
+                    is_estimate,
+                })
+            }
+        }
+    }
+}
+
+fn walk(holdings: &mut [Holding], system: &dyn System) -> Option<Survey> {
+    let mut pss_bytes = 0;
+    for holding in holdings.iter_mut().filter(|holding| holding.resident.bytes() > 0) {
+        let rollup = system.rollup(holding.id.pid)?;
+        pss_bytes += rollup.pss_bytes;
+        holding.shared_bytes = rollup.shared_anonymous_bytes.min(holding.resident.anonymous_bytes);
+    }
+    if pss_bytes == 0 {
+        // They have all exited since their sizes were read.
+        return Some(Survey::Sampled);
+    }
+    Some(Survey::Walked { pss_bytes, estimate_bytes: estimate(&*holdings) })
+}
+
+fn sample(holdings: &mut [Holding], system: &dyn System) -> Option<Survey> {
+    let mut images: Vec<u64> = holdings.iter().map(|holding| holding.image).collect();
+    images.sort_unstable();
+    for holding in holdings.iter_mut().filter(|holding| holding.resident.bytes() > 0) {
+        let first = images.partition_point(|&image| image < holding.image);
+        let has_relatives = images.get(first + 1) == Some(&holding.image);
+        let part = if has_relatives { system.shared_part(holding.id.pid)? } else { 0.0 };
+        holding.shared_bytes = (holding.resident.anonymous_bytes as f64 * part) as u64;
+    }
+    Some(Survey::Sampled)
+}

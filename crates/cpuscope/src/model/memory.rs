@@ -1,0 +1,41 @@
+//! What an OS tells of the memory of a process or a cgroup.
+
+/// The resident memory of a process, by kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Resident {
+    pub anonymous_bytes: u64,
+    pub file_bytes: u64,
+    pub shmem_bytes: u64,
+    /// The highest that their sum has been since the process's last `exec`.
+    pub peak_bytes: u64,
+}
+
+impl Resident {
+    pub fn bytes(self) -> u64 {
+        self.anonymous_bytes + self.file_bytes + self.shmem_bytes
+    }
+}
+
+/// What a walk over all the pages of a process finds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Rollup {
+    /// Its memory, with each shared page divided among its users.
+    pub pss_bytes: u64,
+    pub shared_anonymous_bytes: u64,
+}
+
+/// What a cgroup is charged for, and the lowest limit on it or above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct MemoryAccount {
+    pub bytes: u64,
+    pub limit_bytes: Option<u64>,
+}
+
+/// The memory of the live processes of a row.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct RowMemory {
+    pub bytes: u64,
+    pub peak_bytes: u64,
+    pub is_peak_complete: bool,
+    pub pids: Vec<u32>,
+}
