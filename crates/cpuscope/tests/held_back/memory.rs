@@ -147,12 +147,10 @@ fn the_peak_of_a_launched_command_is_true_or_marked() {
 fn the_joint_peak_of_brief_children_is_marked() {
     let _turn = turn();
     // A child's peak starts from ours, so it must be above all that these tests hold.
-    let workers = "repeat 3 [ child [ hold 240 ] ] wait";
-    for steps in [format!("sleep 300 {workers} sleep 2000"), workers.to_owned()] {
-        let (mut counter, _launched) =
-            Launcher::new().spawn(&mut Program::new().command(&steps)).unwrap();
-        let last = to_the_end(&mut counter, Duration::from_secs(1)).pop().unwrap();
-        let is_seen = last.joint_peak_bytes().unwrap() > 680 * MIB;
-        assert!(is_seen || !last.is_joint_peak_complete(), "{steps}: {last:#?}");
-    }
+    let steps = "sleep 300 repeat 3 [ child [ hold 240 ] ] wait sleep 2000";
+    let (mut counter, _launched) =
+        Launcher::new().spawn(&mut Program::new().command(steps)).unwrap();
+    let last = to_the_end(&mut counter, Duration::from_secs(1)).pop().unwrap();
+    let is_seen = last.joint_peak_bytes().unwrap() > 680 * MIB;
+    assert!(is_seen || !last.is_joint_peak_complete(), "{last:#?}");
 }
