@@ -94,7 +94,7 @@ impl Row {
     }
 
     /// How much of [`cpu_time`](Row::cpu_time) is an estimate, since it was used after the last
-    /// look at a process that then exited or called `exec`.
+    /// look at a thread or process that then exited or called `exec`.
     pub fn estimated_time(&self) -> Duration {
         self.estimated_time
     }
@@ -105,7 +105,7 @@ impl Row {
     }
 
     /// False if [`count`](Row::count) and [`started`](Row::started) may be too low, because
-    /// processes came and went unseen. It is the same for all the programs of a reading.
+    /// processes or threads came and went unseen. It is the same for all the rows of a reading.
     pub fn is_count_complete(&self) -> bool {
         self.is_count_complete
     }
@@ -414,6 +414,12 @@ impl RowBook {
         }
     }
 
+    /// The part of `cpu` that no row would get.
+    pub fn unexplained(&self, cpu: Duration) -> Duration {
+        let fit = self.fit(cpu);
+        cpu.saturating_sub(fit.measured.to + fit.tails.to + fit.children.to)
+    }
+
     pub fn tail_scale(&self, cpu: Duration) -> f64 {
         let tails = self.fit(cpu).tails;
         if tails.from.is_zero() { 1.0 } else { tails.to.div_duration_f64(tails.from) }
@@ -514,8 +520,7 @@ mod tests {
         for (pid, name, queued) in [(1, "capped", 900), (2, "free", 300), (3, "idle", 0)] {
             let blocked = Blocked::of_thread(queued > 0);
             book.name_process(pid, name.into());
-            let states =
-                ThreadSeconds { running: ms(0), queued: ms(queued), blocked, ran_lately: false };
+            let states = ThreadSeconds { queued: ms(queued), blocked, ..ThreadSeconds::default() };
             book.add_states_of_process(pid, true, &states);
         }
         let whole =

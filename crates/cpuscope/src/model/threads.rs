@@ -25,6 +25,8 @@ pub(crate) struct ThreadTimes {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ThreadSeconds {
     pub running: Duration,
+    /// An estimate of how long threads that have gone ran after the last look at them.
+    pub tail: Duration,
     /// Time on a run queue, which includes throttling.
     pub queued: Duration,
     pub blocked: Blocked,
@@ -35,6 +37,7 @@ pub(crate) struct ThreadSeconds {
 impl ThreadSeconds {
     pub fn add(&mut self, other: &ThreadSeconds) {
         self.running += other.running;
+        self.tail += other.tail;
         self.queued += other.queued;
         self.blocked.add(&other.blocked);
         self.ran_lately |= other.ran_lately;
@@ -47,6 +50,8 @@ pub(crate) struct ThreadLog {
     times: ThreadTimes,
     times_read_at: Duration,
     last_ran_at: Option<Duration>,
+    /// The part of a CPU that it used between the last two looks at its times.
+    pace: f64,
     /// Its state, if that has been read since it was last found to have run.
     state: Option<ThreadState>,
     state_read_at: Duration,
@@ -72,6 +77,7 @@ struct Window {
     opening_state: Option<ThreadState>,
     opening_sleep_count: Option<u64>,
     running: Duration,
+    tail: Duration,
     queued: Duration,
     /// Sleep whose cause is certain, since the thread did not run between two looks.
     certain: Weights,
@@ -95,7 +101,8 @@ impl ThreadLog {
             queued,
             ..Window::default()
         };
-        ThreadLog { last_ran_at: Some(now), window, ..ThreadLog::since_now(times, now) }
+        let pace = pace(running, age.max(running + queued));
+        ThreadLog { last_ran_at: Some(now), pace, window, ..ThreadLog::since_now(times, now) }
     }
 
     pub fn times(&self) -> ThreadTimes {
@@ -133,9 +140,14 @@ impl ThreadLog {
     /// Takes in its times. Returns whether it has run since the last call.
     pub fn advance(&mut self, times: ThreadTimes, now: Duration) -> bool {
         let has_run = times != self.times;
+        let running = times.running.saturating_sub(self.times.running);
+        // A running thread's time moves only at ticks, so a shorter stretch tells nothing.
+        let stretch = now.saturating_sub(self.times_read_at);
+        if stretch >= LONGEST_TICK {
+            self.pace = pace(running, stretch);
+        }
         if has_run {
             let waiting = |times: ThreadTimes| times.waiting.unwrap_or_default();
-            let running = times.running.saturating_sub(self.times.running);
             let queued = waiting(times).saturating_sub(waiting(self.times));
             self.window.running += running;
             self.window.queued += queued;
@@ -176,9 +188,10 @@ impl ThreadLog {
     }
 
     /// For a thread that has gone. Its life counts up to the last look at its times, since how it
-    /// spent the rest is unknown.
-    pub fn end(&mut self) {
+    /// spent the rest is unknown. It is taken to have kept its pace for half of that rest.
+    pub fn end(&mut self, now: Duration) {
         if !self.has_ended {
+            self.window.tail = now.saturating_sub(self.times_read_at).mul_f64(self.pace / 2.0);
             self.lived_until = self.times_read_at;
         }
         self.has_ended = true;
@@ -201,7 +214,7 @@ impl ThreadLog {
         let after_ending =
             if self.has_ended { now.saturating_sub(self.lived_until) } else { Duration::ZERO };
         let life = elapsed.saturating_sub(before_joining + after_ending);
-        if self.has_ended() && life.is_zero() && window.running.is_zero() {
+        if self.has_ended() && life.is_zero() && (window.running + window.tail).is_zero() {
             return ThreadSeconds::default();
         }
 
@@ -224,14 +237,15 @@ impl ThreadLog {
         let certain = Duration::from_secs_f64(window.certain.total()).min(asleep);
         blocked.divide(certain, &window.certain);
         let samples = self.best_samples(&window);
-        // One that has gone and was never found asleep may as well have been in an unbooked wait.
+        // An exited thread that was never seen asleep may have been queued, so book no sleep.
         if samples.total() > 0.0 || !self.has_ended() {
             let named = samples.with_unreadable_like(&samples);
             blocked.divide(asleep - certain, &named.with_unreadable_like(&self.earlier_samples));
         }
         // After a whole window awake, it may have gone on to other work.
         self.earlier_samples = if never_slept { Weights::default() } else { samples };
-        ThreadSeconds { running: window.running, queued, blocked, ran_lately: self.ran_lately(now) }
+        let Window { running, tail, .. } = window;
+        ThreadSeconds { running, tail, queued, blocked, ran_lately: self.ran_lately(now) }
     }
 
     /// The samples within the window, or else its states at the two ends, or else earlier samples.
@@ -243,6 +257,10 @@ impl ThreadLog {
         let mut choices = [window.samples, ends].into_iter();
         choices.find(|weights| weights.total() > 0.0).unwrap_or(self.earlier_samples)
     }
+}
+
+fn pace(running: Duration, stretch: Duration) -> f64 {
+    if stretch.is_zero() { 0.0 } else { running.div_duration_f64(stretch).min(1.0) }
 }
 
 #[cfg(test)]
@@ -319,7 +337,7 @@ mod tests {
         let mut log = ThreadLog::since_birth(times(5, 5), ms(300), ms(100));
         log.observe(LOCK, ms(310), ms(10));
         log.advance(times(20, 10), ms(500));
-        log.end();
+        log.end(ms(1000));
         let seconds = log.close_window(ms(1000), ms(1000));
         assert_eq!((seconds.running, seconds.queued), (ms(20), ms(10)));
         assert_eq!(seconds.blocked.time(Cause::Lock), ms(270));

@@ -1,6 +1,6 @@
 use super::Machine;
 use crate::sys::fake::{Doing, INIT};
-use crate::testing::ms;
+use crate::testing::{cpu, ms};
 use crate::{By, Cause, Counter, Row, Usage};
 use std::time::Duration;
 
@@ -72,4 +72,25 @@ fn a_starved_thread_is_waiting_though_the_kernel_has_not_booked_that_yet() {
         let usage = counter.next_usage(ms(500)).unwrap();
         assert_eq!(usage.waiting_time(), Some(usage.elapsed()));
     }
+}
+
+#[test]
+fn a_thread_that_ends_keeps_an_estimate_of_its_last_stretch_and_unseen_threads_mark_the_count() {
+    let machine = Machine::new();
+    let pid = machine.world().spawn(INIT, "app", 0);
+    machine.world().start_thread(pid, "app", Doing::Asleep(Cause::Lock));
+    let worker = machine.world().start_thread(pid, "worker", Doing::Running);
+    let mut counter = machine.build(Counter::builder(pid).by(By::Pool)).unwrap();
+    counter.next_usage(ms(1000)).unwrap();
+    machine.later(ms(700), move |world| _ = world.get(pid).threads.remove(&worker));
+    let usage = counter.next_usage(ms(1000)).unwrap();
+    let ended = row(&usage, "worker");
+    assert_eq!([ended.cpu_time(), ended.estimated_time()], [usage.cpu_time(); 2]);
+    assert!(ended.is_count_complete() && usage.cpu_time() > ms(690));
+
+    machine.world().start_thread(pid, "worker", Doing::Running);
+    machine.world().burn(pid, cpu(300, 0));
+    let usage = counter.next_usage(ms(1000)).unwrap();
+    assert!(!row(&usage, "worker").is_count_complete());
+    assert_eq!(row(&usage, "worker").estimated_time(), ms(0));
 }

@@ -27,6 +27,10 @@ use std::sync::Arc;
 use std::time::Duration;
 use threads::{ThreadWindow, Threads};
 
+/// The total and the threads are read a moment apart, so they can differ by this much. More time
+/// than that without a thread shows that threads came and went unseen.
+const READ_NOISE: Duration = Duration::from_millis(10);
+
 pub(super) struct DetailReader {
     system: &'static dyn System,
     options: Options,
@@ -197,6 +201,9 @@ impl DetailReader {
             detail.held_back = Some(Box::new(self.explain(&window, cpu, elapsed, limit)));
         }
         self.has_unseen_exit = false;
+        if self.options.by == By::Pool && self.rows.unexplained(cpu) > (cpu / 20).max(READ_NOISE) {
+            self.rows.note_counts_may_be_low();
+        }
         if self.options.by != By::None {
             if let Some(held_back) = &detail.held_back {
                 self.rows.share_out(held_back, |pid| self.limit.source.was_throttled(pid));

@@ -160,7 +160,7 @@ impl ProcessThreads {
         if let Some(mut thread) = self.live.remove(&tid) {
             // One that was seen as a zombie has given its final times.
             self.lost_times |= !thread.log.has_ended();
-            thread.log.end();
+            thread.log.end(self.system.now());
             self.gone.push(thread);
         }
     }

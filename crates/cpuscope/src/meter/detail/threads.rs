@@ -5,7 +5,7 @@ use super::sampling::Sampling;
 use crate::By;
 use crate::model::pool::pool_name;
 use crate::model::process::ProcessId;
-use crate::model::rows::{Gain, RowBook};
+use crate::model::rows::{Gain, GainKind, RowBook};
 use crate::model::threads::ThreadSeconds;
 use crate::options::Options;
 use crate::sys::System;
@@ -115,7 +115,8 @@ impl Threads {
                 let mut seconds = thread.log.close_window(now, elapsed);
                 seconds.blocked.state_samples = samples;
                 whole.add(&seconds);
-                if options.by.is_of_threads() && (options.why || !seconds.running.is_zero()) {
+                let has_time = !(seconds.running + seconds.tail).is_zero();
+                if options.by.is_of_threads() && (options.why || has_time) {
                     let name = row_name(system, options.by, thread, main_thread.as_deref());
                     book_thread(rows, options, id.pid, name, thread, &seconds);
                 }
@@ -156,12 +157,13 @@ fn book_thread(
     thread: &mut Thread,
     seconds: &ThreadSeconds,
 ) {
-    let gain = Gain::measured(pid, name, seconds.running, !thread.is_booked);
+    let add = if options.by == By::Pool { RowBook::add_to_pool } else { RowBook::add_thread };
+    let tid = thread.log.times().tid;
+    let measured = Gain::measured(pid, Arc::clone(&name), seconds.running, !thread.is_booked);
+    add(rows, tid, measured, options.why.then_some(seconds));
     thread.is_booked |= !seconds.running.is_zero();
-    let (tid, states) = (thread.log.times().tid, options.why.then_some(seconds));
-    if options.by == By::Pool {
-        rows.add_to_pool(tid, gain, states);
-    } else {
-        rows.add_thread(tid, gain, states);
+    if !seconds.tail.is_zero() {
+        let tail = Gain::measured(pid, name, seconds.tail, !thread.is_booked);
+        add(rows, tid, Gain { kind: GainKind::Tail, ..tail }, None);
     }
 }

@@ -16,7 +16,8 @@ mod waiter;
 
 use super::unix::child;
 use super::{
-    CgroupFinder, ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, System, Table, Waiter,
+    CgroupFinder, ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, System, Table,
+    Waiter,
 };
 use crate::decode::proc_stat;
 use crate::error::{Error, Result};
