@@ -23,7 +23,11 @@ pub(crate) fn resident(status: &[u8]) -> Option<Resident> {
 pub(crate) fn rollup(file: &[u8]) -> Option<Rollup> {
     let (anonymous, private) = (size(file, "Anonymous:")?, size(file, "Private_Dirty:")?);
     let shared_anonymous_bytes = anonymous.saturating_sub(private);
-    Some(Rollup { pss_bytes: size(file, "Pss:")?, shared_anonymous_bytes })
+    Some(Rollup {
+        rss_bytes: size(file, "Rss:")?,
+        pss_bytes: size(file, "Pss:")?,
+        shared_anonymous_bytes,
+    })
 }
 
 /// From a `maps` file: the numbers of the pages that can hold anonymous memory.

@@ -19,6 +19,7 @@ impl Resident {
 /// What a walk over all the pages of a process finds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Rollup {
+    pub rss_bytes: u64,
     /// Its memory, with each shared page divided among its users.
     pub pss_bytes: u64,
     pub shared_anonymous_bytes: u64,

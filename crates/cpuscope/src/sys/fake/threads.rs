@@ -120,7 +120,11 @@ impl World {
         });
         let pss_bytes = own_bytes + shared_bytes / sharers.count().max(1) as u64;
         self.memory_locks.push(WALK_OF_A_MIB * ((own_bytes + shared_bytes) >> 20) as u32);
-        Some(Rollup { pss_bytes, shared_anonymous_bytes: shared_bytes })
+        Some(Rollup {
+            rss_bytes: own_bytes + shared_bytes,
+            pss_bytes,
+            shared_anonymous_bytes: shared_bytes,
+        })
     }
 
     pub(super) fn shared_part(&self, pid: u32) -> Option<f64> {

@@ -27,7 +27,7 @@ enum Survey {
     Nothing,
     /// The kernel's figure, and the estimate at the same moment.
     Walked { pss_bytes: u64, estimate_bytes: u64 },
-    /// A sample of pages has shown how much the forks share.
+    /// It has shown only how much the forks share.
     Sampled,
 }
 
@@ -72,14 +72,15 @@ impl PssReader {
 }
 
 fn walk(holdings: &mut [Holding], system: &dyn System) -> Option<Survey> {
-    let mut pss_bytes = 0;
+    let (mut pss_bytes, mut moved_bytes) = (0, 0);
     for holding in holdings.iter_mut().filter(|holding| holding.resident.bytes() > 0) {
         let rollup = system.rollup(holding.id.pid)?;
         pss_bytes += rollup.pss_bytes;
+        moved_bytes += rollup.rss_bytes.abs_diff(holding.resident.bytes());
         holding.shared_bytes = rollup.shared_anonymous_bytes.min(holding.resident.anonymous_bytes);
     }
-    if pss_bytes == 0 {
-        // They have all exited since their sizes were read.
+    if moved_bytes >= pss_bytes / TOLERANCE {
+        // They have grown or exited since their sizes were read, so the two figures do not compare.
         return Some(Survey::Sampled);
     }
     Some(Survey::Walked { pss_bytes, estimate_bytes: estimate(&*holdings) })
