@@ -22,8 +22,9 @@ use crate::tui::top::{TopModel, TopOptions, TopView};
 use crate::tui::{Events, Screen, worker};
 
 const EXAMPLES: &str = "\
---record keeps the machine as one target, in under 100 MB a day at the default interval. --commands adds
-a line for each process that ran. Without a terminal it prints no lists, unless --format asks for them.
+--record keeps the machine as one target, in under 100 MB a day at the default interval.
+--commands adds a line for each process that ran.
+Without a terminal it prints no lists, unless --format asks for them.
 
 Examples:
   cpuscope top                                         type to filter; Enter opens a graph

@@ -127,11 +127,13 @@ impl Entry {
             .at_least_unless(self.incomplete_reason.is_none())
     }
 
-    /// Adds another entry of the same interval.
-    pub fn add(&mut self, other: &Entry) {
-        // The errors of busy processes add up. A thousand idle ones are as certain as one.
+    /// Adds another entry of the list whose total is `total`.
+    pub fn add(&mut self, other: &Entry, total: &Entry) {
+        // Only a process that is on a CPU has a stale clock, so however many entries are summed,
+        // they are no less certain than the total.
+        let most_s = total.uncertainty_s.max(self.uncertainty_s).max(other.uncertainty_s);
         if other.cpu_s > 0.0 {
-            self.uncertainty_s += other.uncertainty_s;
+            self.uncertainty_s = most_s.min(self.uncertainty_s + other.uncertainty_s);
         }
         self.cpu_s += other.cpu_s;
         self.system_s += other.system_s;
@@ -139,7 +141,10 @@ impl Entry {
         self.processes += other.processes;
         self.started += other.started;
         self.lifetime_cpu_s = self.lifetime_cpu_s.zip(other.lifetime_cpu_s).map(|(a, b)| a + b);
-        self.rss_bytes = self.rss_bytes.zip(other.rss_bytes).map(|(a, b)| a + b);
+        // A process that is exiting has no memory to read, which must not blank its program's.
+        if let Some(bytes) = other.rss_bytes {
+            *self.rss_bytes.get_or_insert(0) += bytes;
+        }
         if self.user != other.user {
             self.user = Some(SEVERAL_USERS.into());
         }
@@ -182,6 +187,7 @@ impl Machine {
         grouping: Grouping,
         is_wanted: impl Fn(&Usage) -> bool,
     ) -> Machine {
+        let mut total = Entry::of(everyone);
         let mut entries = Vec::new();
         let mut idle_entries = 0;
         let add = |usage: Usage| {
@@ -196,10 +202,10 @@ impl Machine {
             Grouping::Tree => everyone.each_tree().for_each(add),
             // A program's idle processes count towards its memory, so none is left out.
             Grouping::Program => {
-                entries = programs_of(everyone.each_process().map(|usage| Entry::of(&usage)));
+                entries =
+                    programs_of(everyone.each_process().map(|usage| Entry::of(&usage)), &total);
             }
         }
-        let mut total = Entry::of(everyone);
         if let Some(machine) = everyone.machine_time() {
             raise_to_kernels_account(&mut total, machine.as_secs_f64());
         }
@@ -220,12 +226,12 @@ impl Machine {
     }
 }
 
-/// Sums processes by name.
-pub fn programs_of(processes: impl Iterator<Item = Entry>) -> Vec<Entry> {
+/// Sums by name the processes of the list whose total is `total`.
+pub fn programs_of(processes: impl Iterator<Item = Entry>, total: &Entry) -> Vec<Entry> {
     let mut programs: HashMap<String, Entry> = HashMap::new();
     for process in processes {
         if let Some(program) = programs.get_mut(&process.name) {
-            program.add(&process);
+            program.add(&process, total);
         } else {
             let program = Entry { pid: None, parent_pid: None, command: None, ..process };
             programs.insert(program.name.clone(), program);
@@ -283,7 +289,7 @@ impl Machine {
     /// A machine on which `entries` are all that ran, for one second.
     pub fn example(entries: Vec<Entry>) -> Machine {
         let mut total = Entry { window_s: 1.0, ..Entry::default() };
-        entries.iter().for_each(|entry| total.add(entry));
+        entries.iter().for_each(|entry| total.add(entry, entry));
         Machine { total, entries, idle_entries: 0, unseen: None }
     }
 }
@@ -321,8 +327,9 @@ mod tests {
     fn a_program_sums_its_processes_and_keeps_their_exited_children_apart() {
         let master = Entry { exited_children_s: 0.3, ..process(1, "nginx", 0.25) };
         let worker = Entry { user: Some("www".into()), ..process(2, "nginx", 0.5) };
-        let idle = (3..1000).map(|pid| process(pid, "nginx", 0.0));
-        let programs = programs_of([master, worker].into_iter().chain(idle));
+        let nearly_idle = (3..1000).map(|pid| process(pid, "nginx", 1e-9));
+        let total = Entry { uncertainty_s: 0.008, ..Entry::default() };
+        let programs = programs_of([master, worker].into_iter().chain(nearly_idle), &total);
         let rows = Machine::example(programs).into_rows();
         let [nginx, children] = &rows[..] else { panic!("{rows:?}") };
         assert_eq!((nginx.rate().to_string().as_str(), nginx.processes), ("75.0%", 999));

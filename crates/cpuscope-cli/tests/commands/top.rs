@@ -173,12 +173,13 @@ fn the_rows_add_up_to_the_line_of_the_machine() {
         let text =
             cpuscope(&format!("top --count 1 --interval 500ms {options}")).finish().exits(0).stdout;
         let (total, mut slack) = rounded(text.split(' ').next().unwrap());
-        let mut sum = 0.0;
+        let mut sum: f64 = 0.0;
         for row in text.lines().skip(2) {
             let (percent, rounding) = rounded(row.split_whitespace().nth(1).unwrap());
             sum += percent;
             slack += rounding;
         }
+        let sum = sum.min(100.0 * f64::from(cpuscope::cpu_count()));
         assert!(total > 0.0 && (sum - total).abs() <= slack, "{text}");
         assert!(options != "--rows 1" || text.lines().count() == 4, "{text}");
     }

@@ -41,7 +41,7 @@ impl ListStyle {
     }
 }
 
-/// A figure that every entry has a column for.
+/// A column of figures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     Core,
@@ -66,8 +66,8 @@ impl Field {
 
     pub fn cell(self, entry: &Entry, cpus: f64) -> String {
         let figure = match self {
-            Field::Core => Some(entry.rate()),
-            Field::Machine => Some(entry.rate().divided_by(cpus)),
+            Field::Core => Some(rate(entry, cpus)),
+            Field::Machine => Some(rate(entry, cpus).divided_by(cpus)),
             Field::Time => entry.lifetime_cpu_s.map(Figure::seconds),
             Field::Memory | Field::SummedRss => entry.rss_bytes.map(Figure::bytes),
             Field::Processes if entry.processes == 0 => None,
@@ -77,12 +77,19 @@ impl Field {
     }
 }
 
+/// Percent of core. What a busy machine seems to use beyond its CPUs is only a stale clock.
+fn rate(entry: &Entry, cpus: f64) -> Figure {
+    let mut rate = entry.rate();
+    rate.value = rate.value.min(100.0 * cpus);
+    rate
+}
+
 /// The parts of the first line: `145% of a core`, `72.5% of the machine` and `83 processes`.
 pub fn headline(total: &Entry, cpus: f64) -> [String; 3] {
     let noun = if total.processes == 1 { "process" } else { "processes" };
     [
-        format!("{} of a core", total.rate()),
-        format!("{} of the machine", total.rate().divided_by(cpus)),
+        format!("{} of a core", rate(total, cpus)),
+        format!("{} of the machine", rate(total, cpus).divided_by(cpus)),
         format!("{} {noun}", Figure::count(total.processes.into())),
     ]
 }

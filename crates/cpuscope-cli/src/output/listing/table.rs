@@ -64,7 +64,7 @@ impl TextLists {
     }
 
     fn write_table(&self, machine: Machine, cpus: f64, out: &mut Vec<u8>) -> io::Result<()> {
-        let (idle_entries, window_s) = (machine.idle_entries, machine.total.window_s);
+        let (idle_entries, total) = (machine.idle_entries, machine.total.clone());
         let mut rows = machine.into_rows();
         sort(&mut rows, self.style.order);
         let mut most = if self.is_brief() { BRIEF_ROWS } else { usize::MAX };
@@ -94,9 +94,11 @@ impl TextLists {
         if self.style.grouping == Grouping::Tree {
             return self.write_line("-", self.columns.iter().map(|_| "-".into()), "-", &name, out);
         }
-        let mut sum = Entry { kind: RowKind::Others, name, window_s, ..Entry::default() };
-        rest.iter().for_each(|row| sum.add(row));
-        self.write_row(&Entry { user: None, ..sum }, 0, cpus, out)
+        let mut sum =
+            Entry { kind: RowKind::Others, name, window_s: total.window_s, ..Entry::default() };
+        rest.iter().for_each(|row| sum.add(row, &total));
+        // The idle processes may have been left out of `rest`, so only its CPU use is known.
+        self.write_row(&Entry { user: None, rss_bytes: None, ..sum }, 0, cpus, out)
     }
 
     fn write_row(&self, row: &Entry, depth: usize, cpus: f64, out: &mut Vec<u8>) -> io::Result<()> {

@@ -203,7 +203,7 @@ impl List {
             return parts::fit([typed, Line::styled(count, QUIET)], width);
         }
         match model.total.as_ref().and_then(|total| total.incomplete_reason.as_ref()) {
-            Some(reason) => remark(&format!("the machine may have used more: {reason}"), QUIET),
+            Some(reason) => remark(&format!("incomplete: {reason}"), QUIET),
             None => Line::default(),
         }
     }

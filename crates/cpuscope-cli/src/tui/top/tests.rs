@@ -36,7 +36,7 @@ fn tell(model: &mut TopModel, processes: Vec<Entry>) {
         Machine::example(match grouping {
             Grouping::Process => processes.clone(),
             Grouping::Tree => processes.iter().map(tree).collect(),
-            Grouping::Program => programs_of(processes.iter().cloned()),
+            Grouping::Program => programs_of(processes.iter().cloned(), &Entry::default()),
         })
     });
 }

@@ -69,7 +69,7 @@ impl Page<'_> {
             }
             let summary = series.summarizer.summary();
             if let Some(reason) = summary.and_then(|summary| summary.incomplete_reason) {
-                add(Urgency::Caveat, format!("{whose}it may have used more: {reason}"), QUIET);
+                add(Urgency::Caveat, format!("{whose}incomplete: {reason}"), QUIET);
             }
             if let Some(why) = self.why(place)
                 && let Some(sentence) = why.sentence()
