@@ -10,8 +10,9 @@ use crate::facts::Figure;
 use crate::facts::machine::{Entry, Grouping, Machine, Order, outline};
 use crate::messages::Once;
 use crate::record::RowKind;
-use crate::text::printable;
+use crate::text::{printable, width};
 
+const GAP: usize = 2;
 const PID_WIDTH: usize = 7;
 const FIGURE_WIDTH: usize = 8;
 const USER_WIDTH: usize = 10;
@@ -43,16 +44,16 @@ impl TextLists {
         if let Some(reason) = &machine.total.incomplete_reason {
             self.caveats.say(format!("the machine may have used more than is shown: {reason}"));
         }
-        let mut out = Vec::new();
+        let mut out = String::new();
         if !std::mem::take(&mut self.is_first) {
-            writeln!(out)?;
+            out.push('\n');
         }
         let cpus = f64::from(cpuscope::cpu_count());
         // The time is in UTC, which spares the time and memory of opening the zone database.
         let time = Timestamp::try_from(everyone.time()).map_err(io::Error::other)?;
-        writeln!(out, "{}, at {time:.3}", headline(&machine.total, cpus).join(", "))?;
-        self.write_table(machine, cpus, &mut out)?;
-        io::stdout().write_all(&out)
+        out += &format!("{}, at {time:.3}\n", headline(&machine.total, cpus).join(", "));
+        self.write_table(machine, cpus, &mut out);
+        io::stdout().write_all(out.as_bytes())
     }
 
     fn is_brief(&self) -> bool {
@@ -63,7 +64,7 @@ impl TextLists {
         self.is_brief() && self.style.order == Order::Cpu
     }
 
-    fn write_table(&self, machine: Machine, cpus: f64, out: &mut Vec<u8>) -> io::Result<()> {
+    fn write_table(&self, machine: Machine, cpus: f64, out: &mut String) {
         let (idle_entries, total) = (machine.idle_entries, machine.total.clone());
         let mut rows = machine.into_rows();
         sort(&mut rows, self.style.order);
@@ -74,20 +75,20 @@ impl TextLists {
         let (shown, rest) = rows.split_at(self.style.most_rows.unwrap_or(most).min(rows.len()));
 
         let headings = self.columns.iter().map(|column| column.heading().to_owned());
-        self.write_line("PID", headings, "USER", "NAME", out)?;
+        self.write_line("PID", headings, "USER", "NAME", out);
         if self.style.grouping == Grouping::Tree {
             for (index, depth) in outline(&shown.iter().collect::<Vec<_>>()) {
-                self.write_row(&shown[index], depth, cpus, out)?;
+                self.write_row(&shown[index], depth, cpus, out);
             }
         } else {
             for row in shown {
-                self.write_row(row, 0, cpus, out)?;
+                self.write_row(row, 0, cpus, out);
             }
         }
 
         let more = rest.len() + idle_entries;
         if more == 0 {
-            return Ok(());
+            return;
         }
         let name = format!("({} more)", Figure::count(more as u64));
         // Trees overlap, so their sum would mean nothing.
@@ -101,7 +102,7 @@ impl TextLists {
         self.write_row(&Entry { user: None, rss_bytes: None, ..sum }, 0, cpus, out)
     }
 
-    fn write_row(&self, row: &Entry, depth: usize, cpus: f64, out: &mut Vec<u8>) -> io::Result<()> {
+    fn write_row(&self, row: &Entry, depth: usize, cpus: f64, out: &mut String) {
         // A PID heads one row only, so that a script can look a process up by it.
         let (pid, mut name) = match (row.kind, row.pid) {
             (RowKind::Children, Some(pid)) => (None, format!("(children of {} [{pid}])", row.name)),
@@ -121,15 +122,28 @@ impl TextLists {
         cells: impl Iterator<Item = String>,
         user: &str,
         name: &str,
-        out: &mut Vec<u8>,
-    ) -> io::Result<()> {
-        write!(out, "{pid:>PID_WIDTH$}")?;
+        out: &mut String,
+    ) {
+        pad(out, PID_WIDTH.saturating_sub(pid.len()));
+        out.push_str(pid);
         for (column, cell) in self.columns.iter().zip(cells) {
-            let width = column.heading().len().max(FIGURE_WIDTH);
-            write!(out, "  {cell:>width$}")?;
+            let room = column.heading().len().max(FIGURE_WIDTH);
+            pad(out, GAP + room.saturating_sub(cell.len()));
+            out.push_str(&cell);
         }
-        writeln!(out, "  {:USER_WIDTH$}  {}", printable(user), printable(name))
+        pad(out, GAP);
+        let user = printable(user);
+        out.push_str(&user);
+        pad(out, GAP + USER_WIDTH.saturating_sub(width(&user)));
+        out.push_str(&printable(name));
+        out.push('\n');
     }
+}
+
+/// The padding of `format!` writes one blank at a time, which was much of the cost of a long list.
+fn pad(out: &mut String, blanks: usize) {
+    const BLANKS: &str = "                ";
+    out.push_str(&BLANKS[..blanks.min(BLANKS.len())]);
 }
 
 #[cfg(test)]
@@ -163,10 +177,10 @@ mod tests {
             entry(2, Some(1), "db", 0.0004, 500, 2.0),
             entry(3, None, "cc", 0.9, 20, 1.0),
         ]);
-        let mut out = Vec::new();
-        TextLists::new(style).write_table(machine, 4.0, &mut out).unwrap();
+        let mut out = String::new();
+        TextLists::new(style).write_table(machine, 4.0, &mut out);
         let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
-        String::from_utf8(out).unwrap().lines().map(squeeze).collect()
+        out.lines().map(squeeze).collect()
     }
 
     #[test]

@@ -176,7 +176,10 @@ pub fn breakdown(page: &Page, mut area: Rect, buffer: &mut Buffer) {
     let (theme, by, targets) =
         (page.settings.theme, page.settings.mode.by, page.table.series.len());
     let all = users(page);
-    let most_rows = page.settings.most_rows.unwrap_or(all.partition_point(|user| !user.is_tiny));
+    let notable = all.partition_point(|user| !user.is_tiny);
+    // "and 1 more" would save no line.
+    let unfolded = if all.len() - notable == 1 { all.len() } else { notable };
+    let most_rows = page.settings.most_rows.unwrap_or(unfolded);
     let users = &all[..shown(all.len(), area).min(most_rows)];
     let columns = breakdown_columns(page, users);
     let indent = if targets > 1 { 2 } else { 0 };

@@ -204,7 +204,7 @@ fn p95_the_split_and_tiny_rows_wait_behind_verbose() {
     let mut model = model_of([2.0]);
     let row = |name, cpu_s| Row { cpu_s, ..Row::new(RowKind::Named, name) };
     for at in 2..40 {
-        let by = Some(vec![row("large", 0.999), row("tiny", 0.001)]);
+        let by = Some(vec![row("large", 0.998), row("tiny", 0.001), row("wee", 0.001)]);
         tell(&mut model, f64::from(at), 0, Line::Reading(Reading { by, ..reading(1.0) }));
     }
     for is_verbose in [false, true] {
@@ -212,7 +212,7 @@ fn p95_the_split_and_tiny_rows_wait_behind_verbose() {
         for detail in ["p95 100%", "user 75.0%", "tiny"] {
             assert_eq!(shown.contains(detail), is_verbose, "{shown}");
         }
-        assert_eq!(shown.contains("and 1 more"), !is_verbose, "{shown}");
+        assert_eq!(shown.contains("and 2 more"), !is_verbose, "{shown}");
     }
 }
 
