@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
-use std::time::Duration;
 
 use cpuscope::Usage;
 
@@ -170,28 +169,21 @@ pub struct Machine {
 impl Machine {
     /// `everyone` is a reading of every process.
     pub fn of(everyone: &Usage, grouping: Grouping) -> Machine {
-        Machine::with_entries_for(everyone, grouping, |_| true)
+        Machine::new(everyone, grouping, true)
     }
 
     /// Has no entries for processes that used no time. Nearly all are such, so it is much cheaper.
     pub fn without_idle(everyone: &Usage, grouping: Grouping) -> Machine {
-        let has_run = |usage: &Usage| {
-            let children = usage.exited_children_time().unwrap_or_default();
-            usage.cpu_time() + children > Duration::ZERO
-        };
-        Machine::with_entries_for(everyone, grouping, has_run)
+        Machine::new(everyone, grouping, false)
     }
 
-    fn with_entries_for(
-        everyone: &Usage,
-        grouping: Grouping,
-        is_wanted: impl Fn(&Usage) -> bool,
-    ) -> Machine {
+    fn new(everyone: &Usage, grouping: Grouping, keeps_idle: bool) -> Machine {
         let mut total = Entry::of(everyone);
         let mut entries = Vec::new();
         let mut idle_entries = 0;
         let add = |usage: Usage| {
-            if is_wanted(&usage) {
+            let time = usage.cpu_time() + usage.exited_children_time().unwrap_or_default();
+            if keeps_idle || !time.is_zero() {
                 entries.push(Entry::of(&usage));
             } else {
                 idle_entries += 1;

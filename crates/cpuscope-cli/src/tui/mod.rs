@@ -5,8 +5,6 @@
 
 mod events;
 mod parts;
-#[cfg(windows)]
-mod plain_console;
 mod screen;
 mod theme;
 pub mod top;

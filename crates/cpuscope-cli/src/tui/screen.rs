@@ -14,8 +14,6 @@ use ratatui::crossterm::{cursor, execute, queue};
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
 
-#[cfg(windows)]
-use super::plain_console;
 use super::view::View;
 use crate::text;
 
@@ -63,9 +61,7 @@ impl Screen {
     fn take(&mut self) -> io::Result<()> {
         terminal::enable_raw_mode()?;
         TAKEN.store(true, SeqCst);
-        if has_styles() {
-            execute!(io::stdout(), EnterAlternateScreen)?;
-        }
+        execute!(io::stdout(), EnterAlternateScreen)?;
         self.clear()
     }
 
@@ -74,19 +70,11 @@ impl Screen {
     }
 
     pub(super) fn draw(&mut self, view: &mut dyn View) -> io::Result<()> {
-        #[cfg(windows)]
-        if plain_console::is_in_use() {
-            return plain_console::draw(view);
-        }
         self.terminal.draw(|frame| view.draw(frame.area(), frame.buffer_mut())).map(drop)
     }
 
     /// Clears the screen, so that the next frame is drawn whole.
     pub(super) fn clear(&mut self) -> io::Result<()> {
-        #[cfg(windows)]
-        if plain_console::is_in_use() {
-            return plain_console::clear();
-        }
         let size = self.terminal.size()?;
         self.terminal.resize(size.into())
     }
@@ -131,23 +119,10 @@ impl Drop for Screen {
     }
 }
 
-pub(super) fn has_styles() -> bool {
-    #[cfg(windows)]
-    if plain_console::is_in_use() {
-        return false;
-    }
-    true
-}
-
 fn give_back() {
     if TAKEN.swap(false, SeqCst) {
         // Errors are ignored: each step is worth trying, and there is nowhere to report them.
         let _ = terminal::disable_raw_mode();
-        #[cfg(windows)]
-        if plain_console::is_in_use() {
-            let _ = plain_console::clear();
-            return;
-        }
         let _ = execute!(io::stdout(), LeaveAlternateScreen, cursor::Show);
     }
 }
@@ -171,7 +146,6 @@ fn print(row: &[Cell], out: &mut impl Write) -> io::Result<()> {
         let set = |colour| Some(colour).filter(|&colour| colour != Color::Reset);
         let style = Style { fg: set(run[0].fg), bg: set(run[0].bg), ..Style::new() };
         let style: ContentStyle = style.add_modifier(run[0].modifier).into_crossterm();
-        let style = if has_styles() { style } else { ContentStyle::new() };
         queue!(out, PrintStyledContent(style.apply(content)))?;
     }
     queue!(out, Print("\n"))

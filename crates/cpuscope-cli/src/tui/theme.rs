@@ -22,7 +22,7 @@ pub struct Theme {
 impl Theme {
     pub fn detect() -> Theme {
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        Theme { colour: colour && super::screen::has_styles(), unicode: text::unicode_ok() }
+        Theme { colour, unicode: text::unicode_ok() }
     }
 
     /// Text in `colour`, unless colour is turned off.
