@@ -6,6 +6,7 @@
 //! so that is used for the name to show only when nothing else can complete a `comm`.
 
 mod runtimes;
+mod stand_ins;
 
 pub(crate) use runtimes::{hosted_names, is_runtime};
 
@@ -40,6 +41,19 @@ pub(crate) fn first_word_of_title(first_argument: &str) -> Option<&str> {
     is_name.then_some(word)
 }
 
+/// The commands that start a framework build of Python on macOS. Each executes
+/// `Versions/3.12/.../Python`, and puts that path in place of its own name.
+fn commands_of_framework_python(path: &str) -> Vec<String> {
+    let version = path.split('/').skip_while(|folder| *folder != "Versions").nth(1);
+    match version {
+        Some(version) if base_name(path) == "Python" => {
+            let major = version.split('.').next().unwrap_or(version);
+            ["", major, version].map(|suffix| format!("python{suffix}")).into()
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// The names of a process whose `comm` the kernel cuts at `longest` bytes.
 #[cfg_attr(windows, allow(dead_code))]
 pub(crate) fn names(
@@ -50,6 +64,14 @@ pub(crate) fn names(
 ) -> Names {
     let executable =
         executable.map(|path| base_name(path.strip_suffix(" (deleted)").unwrap_or(path)));
+    match stand_ins::see_through(comm, executable, arguments) {
+        Some(real) => own_names(&real.name, usize::MAX, None, &real.arguments),
+        None => own_names(comm, longest, executable, arguments),
+    }
+}
+
+/// The names of a process that was started by a name of its own. `executable` is a file name.
+fn own_names(comm: &str, longest: usize, executable: Option<&str>, arguments: &[String]) -> Names {
     let may_be_cut = comm.len() >= longest;
     // The cut may have gone through a character.
     let stump = comm.trim_end_matches(char::REPLACEMENT_CHARACTER);
@@ -94,8 +116,11 @@ pub(crate) fn names(
     };
 
     let mut aliases: Vec<String> = Vec::new();
+    let framework = commands_of_framework_python(first);
     let others = [Some(whole_comm.unwrap_or(comm)), executable, invoked, command];
-    for alias in others.into_iter().flatten().chain(hosted) {
+    for alias in
+        others.into_iter().flatten().chain(hosted).chain(framework.iter().map(String::as_str))
+    {
         if !alias.is_empty() && alias != shown && !aliases.iter().any(|known| known == alias) {
             aliases.push(alias.to_owned());
         }
@@ -161,6 +186,42 @@ mod tests {
     fn the_executable_finds_a_process_where_it_can_be_read() {
         let names = names_of("python3", Some("/usr/bin/python3.11 (deleted)"), "python3|w.py");
         assert!(is_found(&names, "python3.11"));
+    }
+
+    #[test]
+    fn a_link_to_an_open_file_and_a_loader_are_not_names() {
+        let glibc = "ld-linux-x86-64.so.2";
+        for (comm, executable, line, shown) in [
+            ("exe", "/opt/chat", "/proc/self/exe|--type=renderer", "chat"),
+            ("exe", "/opt/chat", "/proc/self/exe --type=renderer", "chat"),
+            ("exe", "/opt/chat", "", "chat"),
+            ("exe", "/bin/dockerd", "docker-untar|/", "docker-untar"),
+            ("exe", "/bin/python3", "/proc/812/exe|w.py", "w.py"),
+            ("3", "/opt/chat", "/dev/fd/3", "chat"),
+            ("3", "/bin/python3.11", "python3|/dev/fd/3", "python3"),
+            ("6", "/bin/runc", "/proc/self/fd/6|init", "runc"),
+            ("renderer", "/opt/chat", "/proc/self/exe", "renderer"),
+            ("2048", "/bin/gawk", "awk|-f|/games/2048", "2048"),
+            ("exe", "/tmp/exe", "./exe", "exe"),
+            (glibc, glibc, "/lib64/ld-linux-x86-64.so.2|/opt/chat|-v", "chat"),
+            (glibc, glibc, "ld-linux-x86-64.so.2|--library-path|/l|--inhibit-cache|./chat", "chat"),
+            (glibc, glibc, "ld-linux-x86-64.so.2|--argv0|py|/bin/python3|w.py", "w.py"),
+            (glibc, glibc, "ld-linux-x86-64.so.2|--version", glibc),
+            ("ld-musl-x86_64.so.1", "libc.so", "/lib/ld-musl-x86_64.so.1|--|/opt/chat", "chat"),
+            ("ld.gold", "ld.gold", "ld.gold|main.o", "ld.gold"),
+        ] {
+            assert_eq!(&*names_of(comm, Some(executable), line).shown, shown, "{line}");
+        }
+        assert!(!is_found(&names_of("exe", Some("/opt/chat"), "/proc/self/exe"), "exe"));
+    }
+
+    #[test]
+    fn a_framework_python_answers_to_the_commands_that_start_it() {
+        let line =
+            "/Python.framework/Versions/3.12/Resources/Python.app/Contents/MacOS/Python|w.py";
+        let names = names_of("Python", None, line);
+        assert_eq!(&*names.shown, "w.py");
+        assert!(is_found(&names, "python3") && is_found(&names, "python3.12"), "{names:?}");
     }
 
     #[test]

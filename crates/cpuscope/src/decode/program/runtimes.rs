@@ -1,6 +1,7 @@
 //! Programs that run other programs, and how to find in their arguments what they run.
 
 use super::base_name;
+use super::stand_ins::is_link_to_open_file;
 
 /// How to read the arguments of an interpreter or a virtual machine. Each list holds words with
 /// spaces between them.
@@ -18,8 +19,10 @@ struct Runtime {
     /// The endings of what it runs. They are given where its options are too many to know them
     /// all, and then tell a script from the value of an unknown option.
     endings: &'static str,
-    /// It has subcommands, so only a word with one of the `endings` is a script.
+    /// It has commands of its own, so only a word with one of the `endings` is a script.
     has_subcommands: bool,
+    /// The subcommands that run a script. What follows any other is only worked on.
+    running_subcommands: &'static str,
 }
 
 const PLAIN: Runtime = Runtime {
@@ -30,22 +33,44 @@ const PLAIN: Runtime = Runtime {
     valued_options: "",
     endings: "",
     has_subcommands: false,
+    running_subcommands: "",
 };
 
 const JAVASCRIPT: &str = ".js .mjs .cjs .jsx .ts .mts .cts .tsx";
 
-const RUNTIMES: [Runtime; 11] = [
+const RUNTIMES: &[Runtime] = &[
     Runtime {
-        names: "python pythonw pypy",
+        names: "python pythonw pypy platform-python",
         naming_options: "-m",
         inline_options: "-c",
         valued_options: "-W -X --check-hash-based-pycs --jit",
         ..PLAIN
     },
     Runtime {
-        names: "sh bash dash zsh ksh ash fish",
-        inline_options: "-c -s --command",
-        valued_options: "-o -O +o +O --rcfile --init-file --init-command",
+        names: "sh bash dash zsh ksh ash",
+        inline_options: "-c -s",
+        valued_options: "-o -O +o +O --rcfile --init-file",
+        ..PLAIN
+    },
+    Runtime {
+        names: "fish",
+        inline_options: "-c --command",
+        valued_options: "-C -d -f -o -p --init-command --debug --features --debug-output --profile",
+        ..PLAIN
+    },
+    Runtime {
+        names: "pwsh powershell",
+        bundles_letters: false,
+        inline_options: "-c -Command -command",
+        endings: ".ps1",
+        has_subcommands: true,
+        ..PLAIN
+    },
+    Runtime {
+        names: "cmd",
+        endings: ".bat .cmd",
+        has_subcommands: true,
+        running_subcommands: "/c /k /d /q /s call",
         ..PLAIN
     },
     Runtime { names: "perl", inline_options: "-e -E", valued_options: "-I -M -m", ..PLAIN },
@@ -63,7 +88,8 @@ const RUNTIMES: [Runtime; 11] = [
         valued_options: "-c -d -S -t -z --php-ini --define --server --docroot --zend-extension",
         ..PLAIN
     },
-    Runtime { names: "lua luajit", inline_options: "-e", valued_options: "-l", ..PLAIN },
+    // Lua runs a script after the code of `-e`.
+    Runtime { names: "lua luajit", valued_options: "-e -l -j", ..PLAIN },
     Runtime { names: "tclsh", bundles_letters: false, valued_options: "-encoding", ..PLAIN },
     Runtime {
         names: "node nodejs",
@@ -75,14 +101,24 @@ const RUNTIMES: [Runtime; 11] = [
             --icu-data-dir --openssl-config --test-reporter --test-reporter-destination \
             --test-name-pattern --test-global-setup --allow-fs-read --allow-fs-write",
         endings: JAVASCRIPT,
+        running_subcommands: "inspect",
         ..PLAIN
     },
     Runtime {
-        names: "deno bun",
-        inline_options: "-e --eval --print eval",
+        names: "deno",
+        valued_options: "--preload --require --import",
+        endings: JAVASCRIPT,
+        has_subcommands: true,
+        running_subcommands: "run serve",
+        ..PLAIN
+    },
+    Runtime {
+        names: "bun",
+        inline_options: "-e -p --eval --print",
         valued_options: "-r --preload --require --import",
         endings: JAVASCRIPT,
         has_subcommands: true,
+        running_subcommands: "run",
         ..PLAIN
     },
     Runtime {
@@ -97,10 +133,10 @@ const RUNTIMES: [Runtime; 11] = [
     Runtime {
         names: "dotnet mono",
         bundles_letters: false,
-        inline_options: "build publish run test",
         valued_options: "--startup-hook",
         endings: ".dll .exe",
         has_subcommands: true,
+        running_subcommands: "exec",
         ..PLAIN
     },
 ];
@@ -113,10 +149,17 @@ fn lists(list: &str, word: &str) -> bool {
 }
 
 /// A program's file name without its version or `.exe`: `python` for `/usr/bin/python3.11`.
+/// A version can follow a dash, as in `node-22`, and can end in the letters of a build, as in
+/// `python3.14t`.
 fn family(program: &str) -> String {
     let name = base_name(program).to_ascii_lowercase();
+    let name = name.trim_end_matches(".exe");
     let is_version = |c: char| c.is_ascii_digit() || c == '.';
-    name.trim_end_matches(".exe").trim_end_matches(is_version).to_owned()
+    let without_letters = name.trim_end_matches(char::is_alphabetic);
+    let has_build_letters = name.len() - without_letters.len() <= 2
+        && without_letters.ends_with(|c: char| c.is_ascii_digit());
+    let name = if has_build_letters { without_letters } else { name };
+    name.trim_end_matches(is_version).trim_end_matches('-').to_owned()
 }
 
 fn runtime_of(family: &str) -> Option<&'static Runtime> {
@@ -143,6 +186,7 @@ pub(crate) fn hosted_names<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
         return names;
     }
     let hosted = runtime_of(&family).and_then(|runtime| runtime.find_hosted(rest));
+    let hosted = hosted.filter(|path| !is_link_to_open_file(path));
     let Some(name) = hosted.map(base_name).filter(|name| !name.is_empty()) else {
         return Vec::new();
     };
@@ -155,6 +199,11 @@ pub(crate) fn hosted_names<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
     }
 }
 
+fn is_class_or_jar(word: &str) -> bool {
+    let last_part = word.rsplit('.').next().unwrap_or(word);
+    last_part == "jar" || last_part.starts_with(char::is_uppercase)
+}
+
 /// What an option means for the search for a script.
 enum Meaning<'a> {
     /// It names what is run, with this value or else with the next argument.
@@ -163,20 +212,34 @@ enum Meaning<'a> {
     TakesNextArgument,
     /// The next argument may be its value.
     Unknown,
+    /// More arguments are in a file, as after Java's `@`.
+    ArgumentFile,
     Nothing,
 }
 
 impl Runtime {
     fn find_hosted<'a>(&self, arguments: &[&'a str]) -> Option<&'a str> {
         let mut may_be_value = false;
+        let mut follows_argument_file = false;
         let mut rest = arguments.iter().copied();
         while let Some(argument) = rest.next() {
             if argument == "--" {
                 return rest.next().filter(|it| !self.has_subcommands || self.has_ending(it));
             }
             let Some(meaning) = self.meaning_of(argument) else {
-                if self.has_subcommands && !self.has_ending(argument) {
+                if lists(self.running_subcommands, &argument.to_ascii_lowercase()) {
+                    may_be_value = false;
                     continue;
+                }
+                if self.has_subcommands && !self.has_ending(argument) {
+                    if !std::mem::take(&mut may_be_value) {
+                        return None;
+                    }
+                    continue;
+                }
+                // The file may have named the main class, and this is then an argument for that.
+                if follows_argument_file && !is_class_or_jar(argument) {
+                    return None;
                 }
                 if !may_be_value || self.has_ending(argument) {
                     return Some(argument);
@@ -191,6 +254,7 @@ impl Runtime {
                 Meaning::Inline => return None,
                 Meaning::TakesNextArgument => _ = rest.next(),
                 Meaning::Unknown => may_be_value = !self.endings.is_empty(),
+                Meaning::ArgumentFile => follows_argument_file = true,
                 Meaning::Nothing => {}
             }
         }
@@ -198,6 +262,7 @@ impl Runtime {
     }
 
     fn has_ending(&self, word: &str) -> bool {
+        let word = word.to_ascii_lowercase();
         self.endings.split_ascii_whitespace().any(|ending| word.ends_with(ending))
     }
 
@@ -209,8 +274,11 @@ impl Runtime {
         if let Some(meaning) = self.look_up(argument, None) {
             return Some(meaning);
         }
-        // Java reads options from a file after `@`, and a shell turns one off with `+`.
-        if argument.starts_with(['@', '+']) {
+        if argument.starts_with('@') {
+            return Some(Meaning::ArgumentFile);
+        }
+        // A shell turns an option off with `+`.
+        if argument.starts_with('+') {
             return Some(Meaning::Nothing);
         }
         let letters = argument.strip_prefix('-')?;
@@ -223,13 +291,17 @@ impl Runtime {
             });
         }
         for (at, letter) in letters.char_indices() {
+            // Punctuation starts the value of the letter before it, as in `perl -d:Trace`.
+            if !letter.is_alphanumeric() {
+                return Some(Meaning::Nothing);
+            }
             // What follows a letter that takes a value is that value.
             let value = Some(&letters[at + letter.len_utf8()..]).filter(|rest| !rest.is_empty());
             if let Some(meaning) = self.look_up(&format!("-{letter}"), value) {
                 return Some(meaning);
             }
         }
-        Some(Meaning::Nothing)
+        Some(Meaning::Unknown)
     }
 
     /// The meaning of a known option, whose `value` may have come in the same argument.
@@ -292,6 +364,32 @@ mod tests {
             ("busybox sh nightly.sh", "nightly.sh sh"),
             ("busybox httpd -f", "httpd"),
             ("vim notes.py", ""),
+            ("python3.14t worker.py", "worker.py"),
+            ("python3.6dm worker.py", "worker.py"),
+            ("/usr/libexec/platform-python3.6 /usr/sbin/tuned", "tuned"),
+            ("node-22 app.js", "app.js"),
+            ("node2nix package.json", ""),
+            ("lua5.1 -e CODE /path/busted", "busted"),
+            ("lua5.1 -e CODE", ""),
+            ("luajit -j off x.lua", "x.lua"),
+            ("java @args.txt nogui", ""),
+            ("java @args.txt -jar forge.jar nogui", "forge.jar"),
+            ("deno run -r main.ts", "main.ts"),
+            ("deno run -c deno.json main.ts", "main.ts"),
+            ("deno fmt main.ts", ""),
+            ("bun add highlight.js", ""),
+            ("bun -r ./hook.js run app.ts", "app.ts"),
+            ("node inspect app.js", "app.js"),
+            ("ruby -W:no-deprecated app.rb", "app.rb"),
+            ("perl -d:Trace job.pl", "job.pl"),
+            ("perl -0777ne print notes", ""),
+            ("fish -C foo s.fish", "s.fish"),
+            ("bash -C s.sh", "s.sh"),
+            ("bash /dev/fd/63", ""),
+            ("powershell.exe -NoProfile -ExecutionPolicy Bypass -File job.ps1", "job.ps1"),
+            ("pwsh -Command Get-Content job.ps1", ""),
+            ("cmd.exe /D /C BUILD.BAT all", "BUILD.BAT"),
+            ("cmd.exe /c type build.bat", ""),
         ] {
             let arguments: Vec<&str> = line.split(' ').collect();
             assert_eq!(hosted_names(&arguments).join(" "), expected, "{line}");
