@@ -84,6 +84,9 @@ impl Launcher {
     /// command too. On Unix it passes on the signals that would end or stop it, survives those
     /// that it causes itself, such as SIGXFSZ, and as a shell's job stops when the command does.
     ///
+    /// On Linux a signal for the whole process group or cgroup, which the command has had too, is
+    /// not passed on. A tiny child called `signal-witness` tells which those are.
+    ///
     /// This installs signal handlers, until the counter and the [`Launched`] are dropped. They
     /// replace your own only for SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1 and SIGUSR2.
     pub fn relay_signals(mut self, relay_signals: bool) -> Self {

@@ -462,9 +462,9 @@ pub(crate) trait Child: Send + Sync {
     /// Whether a request to terminate has ended the command, or came when it had already ended.
     fn interrupted(&self) -> bool;
 
-    /// Whether any request to terminate has come, even if the command outlived it.
-    fn was_asked_to_end(&self) -> bool {
-        self.interrupted()
+    /// A child of ours that only listens for signals, and is no part of the command's tree.
+    fn witness_pid(&self) -> Option<u32> {
+        None
     }
 
     /// The peak memory that the command began with. `collect` cannot report one that is no higher.

@@ -3,6 +3,7 @@
 #![allow(unsafe_code, reason = "signals, and opening a terminal")]
 
 mod descriptors;
+mod once;
 
 use crate::support::*;
 use libc::c_int;

@@ -74,14 +74,14 @@ pub(crate) fn launch(
             })
         };
     }
-    let relay = relay_signals.then(Relay::install);
+    let mut relay = relay_signals.then(Relay::install);
     let mut sigchld = Dispositions::default();
     if is_ignored(libc::SIGCHLD) {
         // The kernel would reap the command itself, and discard its status and its time.
         sigchld.handle_even_if_ignored(libc::SIGCHLD, |_, _| {});
     }
     let pid = command.spawn().map_err(|cause| Error::launch(command, cause))?.id();
-    if let Some(relay) = &relay {
+    if let Some(relay) = &mut relay {
         relay.start(pid);
     }
     // SAFETY: all zeros is a valid `rusage`, and the call writes only to it.
@@ -210,6 +210,11 @@ impl Child for UnixChild {
 
     fn interrupted(&self) -> bool {
         self.relay.as_ref().is_some_and(|relay| relay.was_interrupted(self.killed_by()))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn witness_pid(&self) -> Option<u32> {
+        self.relay.as_ref()?.witness_pid()
     }
 
     fn inherited_rss_bytes(&self) -> u64 {

@@ -6,6 +6,8 @@ mod relay;
 mod signals;
 pub(super) mod stop;
 pub(super) mod users;
+#[cfg(target_os = "linux")]
+mod witness;
 
 /// Gives a forked child the signal handling of its host program back, and lets it launch a
 /// command and stop on signals of its own. It is async-signal-safe.

@@ -6,6 +6,8 @@
 
 use super::job_control;
 use super::signals::{Dispositions, is_default, is_ignored, take_default_action};
+#[cfg(target_os = "linux")]
+use super::witness::{self, Witness};
 use libc::{c_int, pid_t, siginfo_t};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 
@@ -28,6 +30,9 @@ const CRASHES: [c_int; 7] = [
     libc::SIGTRAP,
 ];
 
+/// Ctrl-C and Ctrl-Backslash.
+const KEYS: [c_int; 2] = [libc::SIGINT, libc::SIGQUIT];
+
 const STOPS: [c_int; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
 
 /// The PID of the command, or one of the two values below.
@@ -48,6 +53,8 @@ static LATEST_WAS_TYPED: AtomicBool = AtomicBool::new(false);
 /// Relays signals until it is dropped. Only one exists at a time.
 pub(super) struct Relay {
     follows_stops: bool,
+    #[cfg(target_os = "linux")]
+    witness: Option<Witness>,
     _handlers: Dispositions,
 }
 
@@ -82,11 +89,20 @@ impl Relay {
                 }
             }
         }
-        Relay { follows_stops, _handlers: handlers }
+        Relay {
+            follows_stops,
+            #[cfg(target_os = "linux")]
+            witness: None,
+            _handlers: handlers,
+        }
     }
 
     /// Names the command, and catches up with what happened while it was starting.
-    pub fn start(&self, pid: u32) {
+    pub fn start(&mut self, pid: u32) {
+        #[cfg(target_os = "linux")]
+        {
+            self.witness = Witness::start(pid);
+        }
         COMMAND.store(pid as pid_t, SeqCst);
         for early in [UNDELIVERED.swap(0, SeqCst), EARLY_STOP.swap(0, SeqCst)] {
             if early != 0 {
@@ -101,6 +117,15 @@ impl Relay {
     /// Call it before the command is reaped, after which its PID could be a stranger's.
     pub fn finish(&self) {
         COMMAND.store(EXITED, SeqCst);
+        #[cfg(target_os = "linux")]
+        if let Some(witness) = &self.witness {
+            witness.dismiss();
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn witness_pid(&self) -> Option<u32> {
+        self.witness.as_ref().map(Witness::pid)
     }
 
     /// Whether a request to terminate ended the command, or came when it had already ended.
@@ -147,25 +172,24 @@ fn on_ending_signal(signal: c_int, info: &siginfo_t) {
     }
     LATEST.store(signal, SeqCst);
     LATEST_WAS_TYPED.store(is_from_terminal(info), SeqCst);
-    let command = COMMAND.load(SeqCst);
-    if command != EXITED && command_has_it_too(command, signal, info) {
+    if command_has_it_too(signal, info) {
         return;
     }
-    match command {
+    match COMMAND.load(SeqCst) {
         STARTING | EXITED => UNDELIVERED.store(signal, SeqCst),
         pid => send(pid, signal),
     }
 }
 
 fn on_stop_signal(signal: c_int, info: &siginfo_t) {
-    let command = COMMAND.load(SeqCst);
     // If a write of ours to the terminal caused it, that write would be retried for ever.
     let may_be_our_write = signal == libc::SIGTTOU && !is_from_another_process(info);
-    if command == EXITED || may_be_our_write {
+    if COMMAND.load(SeqCst) == EXITED || may_be_our_write {
         return take_default_action(signal);
     }
-    if !command_has_it_too(command, signal, info) {
-        match command {
+    if !command_has_it_too(signal, info) {
+        match COMMAND.load(SeqCst) {
+            EXITED => {}
             STARTING => EARLY_STOP.store(signal, SeqCst),
             pid => send(pid, signal),
         }
@@ -184,23 +208,23 @@ fn on_child_or_continue(signal: c_int, _: &siginfo_t) {
     }
 }
 
-/// Whether the signal went to our whole process group, with the command in it.
-///
-/// The terminal's signals always do. The kernel does not say whether a `kill` named us or our
-/// group, so it is passed on. The exception is SIGINT or SIGQUIT when we lead the group: that is
-/// how a job is interrupted, and many programs skip their clean-up at a second one.
-fn command_has_it_too(command: pid_t, signal: c_int, info: &siginfo_t) -> bool {
-    // SAFETY: these calls touch no memory.
-    let (us, our_group) = unsafe { (libc::getpid(), libc::getpgrp()) };
-    // SAFETY: as above.
-    if command != STARTING && unsafe { libc::getpgid(command) } != our_group {
+/// Whether the sender of a signal has reached the command by itself. Without evidence of that the
+/// answer is no, since a signal that is lost does more harm than one that comes twice.
+fn command_has_it_too(signal: c_int, info: &siginfo_t) -> bool {
+    let command = COMMAND.load(SeqCst);
+    if command == EXITED {
         return false;
     }
-    match signal {
-        // A container's init leads its group too, but is signalled alone.
-        libc::SIGINT | libc::SIGQUIT => is_from_terminal(info) || (our_group == us && us != 1),
-        _ => STOPS.contains(&signal) && is_from_terminal(info),
+    // A terminal always signals a whole process group.
+    if (KEYS.contains(&signal) || STOPS.contains(&signal)) && is_from_terminal(info) {
+        // SAFETY: these calls touch no memory.
+        return command == STARTING || unsafe { libc::getpgid(command) == libc::getpgrp() };
     }
+    #[cfg(target_os = "linux")]
+    if command != STARTING {
+        return witness::has_seen(signal, sender(info));
+    }
+    false
 }
 
 /// Only for the signals that a terminal sends.

@@ -105,6 +105,22 @@ pub(super) fn take_default_action(signal: c_int) {
     swap(signal, Some(&action));
 }
 
+/// Calls `action` with every signal blocked in this thread.
+#[cfg(target_os = "linux")]
+pub(super) fn with_all_blocked<T>(action: impl FnOnce() -> T) -> T {
+    // SAFETY: all zeros is a valid `sigset_t`, and the calls write only to these two.
+    let before = unsafe {
+        let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        before
+    };
+    let result = action();
+    // SAFETY: the call only reads the set.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
+    result
+}
+
 extern "C" fn dispatch(signal: c_int, info: *mut siginfo_t, _: *mut libc::c_void) {
     #[cfg(target_os = "linux")]
     use libc::__errno_location as errno;

@@ -51,6 +51,7 @@ impl Launched {
         let seen = round.seen.unwrap_or_default();
         round.cache.confirm_parents(seen)?;
         let mut outsiders = admit_descendants(round.cache.born_since(seen), round, enrol);
+        outsiders.retain(|&pid| Some(pid) != self.child.witness_pid());
         if !self.child.adopts_orphans() {
             return Ok(());
         }
