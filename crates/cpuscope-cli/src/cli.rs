@@ -4,17 +4,19 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::args::refuse_unused;
 use crate::commands;
 use crate::failure::{self, USAGE};
 use crate::messages::say;
 
-const USAGE_LINES: &str = "cpuscope <PID>...\n       cpuscope <COMMAND> [OPTIONS]";
+const USAGE_LINES: &str = "cpuscope <PID|NAME>... [OPTIONS]\n       cpuscope <COMMAND> [OPTIONS]";
 
 const AFTER_HELP: &str = "\
 Examples:
   cpuscope 1234                    how much CPU is process 1234 using?
+  cpuscope postgres --tree         and a server, with all its children?
   cpuscope watch firefox --tree    a live graph of a program and its children
   cpuscope run -- make -j8         a build's true total, and the programs that used it
 
@@ -54,10 +56,12 @@ impl Cli {
 pub fn main() -> ExitCode {
     crate::privilege::enable();
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    if words.get(1).and_then(|word| word.to_str()).is_some_and(is_number) {
+    let first = words.get(1).map(|word| word.to_string_lossy().into_owned());
+    let target = first.filter(|word| !is_command_or_help(word));
+    if target.is_some() {
         words.insert(1, "get".into());
     }
-    match Cli::try_parse_from(words).map(Cli::run) {
+    let status = match Cli::command().try_get_matches_from(words).map(|matches| run(&matches)) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) if failure::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Ok(Err(error)) => {
@@ -65,13 +69,32 @@ pub fn main() -> ExitCode {
             failure::status_of(&error).into()
         }
         Err(error) => refuse(&error),
+    };
+    if status != ExitCode::SUCCESS
+        && let Some(command) = target.as_deref().and_then(similar_command)
+    {
+        say(format_args!("did you mean `cpuscope {command}`?"));
     }
+    status
 }
 
-/// A negative number counts too, so that it is refused as a bad PID and not as an unknown option.
-fn is_number(word: &str) -> bool {
-    let digits = word.strip_prefix('-').unwrap_or(word);
-    !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+fn run(matches: &clap::ArgMatches) -> anyhow::Result<ExitCode> {
+    if let Some((command, options)) = matches.subcommand() {
+        refuse_unused(command, options)?;
+    }
+    Cli::from_arg_matches(matches)?.run()
+}
+
+/// Any other first word is for `get`.
+fn is_command_or_help(word: &str) -> bool {
+    Cli::has_subcommand(word) || ["help", "-h", "--help", "-V", "--version"].contains(&word)
+}
+
+/// The command that `word` is one slip of the fingers away from.
+fn similar_command(word: &str) -> Option<String> {
+    let cli = Cli::command();
+    let mut names = cli.get_subcommands().map(clap::Command::get_name);
+    names.find(|name| strsim::damerau_levenshtein(name, word) == 1).map(String::from)
 }
 
 /// Prints help as clap made it, and a usage error as one line.
@@ -89,9 +112,6 @@ fn refuse(error: &clap::Error) -> ExitCode {
     let parts: Vec<String> =
         text.trim_start_matches("error: ").split("\n\n").filter(is_helpful).map(one_line).collect();
     let remedy = match error.kind() {
-        ErrorKind::InvalidSubcommand if parts.len() == 1 => {
-            "; to measure a program by name, use `cpuscope get NAME`"
-        }
         ErrorKind::UnknownArgument if parts.len() == 1 => "; see --help",
         _ => "",
     };

@@ -1,10 +1,12 @@
 //! Options that several commands share. They are plain values, and know nothing of outputs.
 
 mod targets;
+mod unused;
 pub mod values;
 
 pub use crate::scale::Scale;
 pub use targets::{TargetArg, TargetKind, Targets, pid_or_name};
+pub use unused::refuse_unused;
 
 use std::path::PathBuf;
 
@@ -31,7 +33,7 @@ pub struct Output {
     #[arg(long, value_enum)]
     pub format: Option<Format>,
 
-    /// What is 100% in raw output, graphs and thresholds
+    /// What is 100% in text, raw output and graphs
     #[arg(long, value_enum, default_value_t)]
     pub scale: Scale,
 }

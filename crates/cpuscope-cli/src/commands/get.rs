@@ -1,12 +1,14 @@
 //! `cpuscope get`: one reading.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
 use cpuscope::Usage;
 
-use crate::args::{Detail, Output, Reach, Rows, Targets, values};
+use crate::args::{Detail, Output, Reach, Rows, Targets, Verbose, values};
+use crate::doc::{self, Style};
 use crate::failure::{Failure, status_for};
 use crate::messages::say;
 use crate::output::stdout_sink;
@@ -17,7 +19,7 @@ use crate::sampling::{ChildrenHint, Next, Observation, OnFailure, Opened, Presen
 const EXAMPLES: &str = "\
 Examples:
   cpuscope 1234                              one process
-  cpuscope get postgres nginx --tree         each server, with all its children
+  cpuscope postgres nginx --tree             each server, with all its children
   cpuscope get 1234 --tree --by program      a build, and which programs use its time
   cpuscope get 1234 --why                    what holds it back: a CPU, a disk, a lock?
   cpuscope get 1234 --format raw             just the number";
@@ -40,6 +42,8 @@ pub struct Args {
     output: Output,
     #[command(flatten)]
     rows: Rows,
+    #[command(flatten)]
+    verbose: Verbose,
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
@@ -50,8 +54,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     if opened.counters.is_empty() {
         return Ok(status.into());
     }
-    let layout = Layout::new(&opened.targets, opened.names(), args.reach, args.detail, args.rows);
-    let mut sink = stdout_sink(args.output, layout);
+    let style = Style::for_terminal(args.rows, args.verbose);
+    let mut sink = stdout_sink(args.output, Layout::default());
+    let mut blocks = Vec::new();
     let absent: Vec<bool> = opened.presences.iter().map(|&it| it == Presence::Absent).collect();
     for (target, &is_absent) in opened.targets.iter().zip(&absent) {
         if is_absent {
@@ -61,6 +66,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let mut usages = Vec::new();
     for answer in answers(opened.start(args.window)?, absent, &mut usages)? {
         match answer {
+            Ok(reading) if args.output.is_for_people() => {
+                blocks.extend(doc::reading::blocks(&reading, args.output.scale, style));
+            }
             Ok(reading) => sink.line(&Line::Reading(reading))?,
             Err(failure) => {
                 say(&failure);
@@ -70,6 +78,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             }
         }
     }
+    io::stdout().write_all(doc::text::write(&blocks).as_bytes())?;
     let mut hint = ChildrenHint::default();
     for usage in &usages {
         hint.consider(usage);

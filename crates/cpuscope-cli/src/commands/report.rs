@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 
-use crate::args::{Rows, values};
+use crate::args::{Rows, Verbose, values};
+use crate::doc::{self, Block, Style};
 use crate::failure::{FAILED, Failure, TIMED_OUT};
 use crate::messages::say;
 use crate::output::Sink;
@@ -21,10 +22,11 @@ use crate::report::picture::Picture;
 use crate::report::progress::Progress;
 use crate::report::reader::Reader;
 use crate::report::top_lists::TopLists;
-use crate::report::track::{Track, join_runs};
+use crate::report::track::{Track, split_runs};
+use crate::report::{CUT_SHORT, blocks};
 use crate::scale::Scale;
 use crate::summary::statistics_of;
-use crate::{report, text};
+use crate::text;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,6 +43,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("rows", |rows| rows.help_heading(None::<&str>)))]
+#[command(mut_arg("verbose", |verbose| verbose.help_heading(None::<&str>)))]
 pub struct Args {
     /// Recordings made with --record or `watch --format json`; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
@@ -73,11 +76,13 @@ pub struct Args {
 
     #[command(flatten)]
     rows: Rows,
+    #[command(flatten)]
+    verbose: Verbose,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
-    /// Summaries, and a table of differences if there are several
+    /// A summary, or the verdict and the differences if there are several
     Text,
     /// The same, for a pull request or the summary of a CI job
     Markdown,
@@ -108,17 +113,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 
     let tracks = consumers.collector.map(Collector::into_tracks).unwrap_or_default();
-    // JSON has a line for each summary that stands alone, even if they are runs of one command.
-    let summaries: Vec<Line> = tracks.iter().map(|it| Line::Summary(it.summary.clone())).collect();
-    let tracks = join_runs(tracks);
+    let tracks = split_runs(tracks);
     for picture in &pictures {
         picture.write(&tracks, args.scale, args.rows)?;
     }
     let verdict = args.max_increase.map(|limit| gate::judge(&tracks, limit));
-    is_still_read(print(&args, &tracks, &summaries, verdict.as_ref()))?;
+    is_still_read(print(&args, &tracks, verdict.as_ref()))?;
 
     let Some(verdict) = verdict else { return Ok(ExitCode::SUCCESS) };
-    say(verdict.sentence(str::to_owned, str::to_owned));
+    say(verdict.sentence.sentence());
     Ok(match verdict.outcome {
         Outcome::Passed => ExitCode::SUCCESS,
         Outcome::Exceeded => ExitCode::from(TIMED_OUT),
@@ -185,13 +188,17 @@ fn read_file(path: &Path, args: &Args, consumers: &mut Consumers) -> Result<()> 
         if let Some(part) = &part {
             collector.set_part_of(part.recording_start());
         }
-        // Scripts rely on a summary in JSON for each target, so there the lists stay as they are.
-        let lines = if args.format == Format::Json { vec![line] } else { top_lists.add(line) };
-        for line in lines {
+        for line in top_lists.add(line) {
             collector.add(line).with_context(cannot)?;
         }
     }
-    let warnings = reader.warnings();
+    let mut warnings = reader.warnings();
+    let cut_short =
+        if part.as_ref().is_some_and(Part::ends_early) { Vec::new() } else { reader.cut_short() };
+    // The other formats say so themselves, but each reading of the CSV is complete.
+    if !cut_short.is_empty() && args.format == Format::Csv {
+        warnings.push(CUT_SHORT.to_owned());
+    }
     // Dropping the reader wipes the progress line.
     drop(reader);
     for warning in warnings {
@@ -207,6 +214,7 @@ fn read_file(path: &Path, args: &Args, consumers: &mut Consumers) -> Result<()> 
         for line in top_lists.end_list() {
             collector.add(line).with_context(cannot)?;
         }
+        cut_short.iter().for_each(|label| collector.mark_cut_short(label));
         collector.end_file(&name).with_context(cannot)?;
     }
     Ok(())
@@ -226,23 +234,31 @@ fn open(path: &Path, show_progress: bool) -> Result<Box<dyn Read>> {
     Ok(if show_progress { Box::new(Progress::new(source, size, io::stderr())) } else { source })
 }
 
-fn print(
-    args: &Args,
-    tracks: &[Track],
-    summaries: &[Line],
-    verdict: Option<&Verdict>,
-) -> io::Result<()> {
+fn print(args: &Args, tracks: &[Track], verdict: Option<&Verdict>) -> io::Result<()> {
     let mut out = io::stdout().lock();
+    let style = Style::for_terminal(args.rows, args.verbose);
     match args.format {
         Format::Text => {
-            out.write_all(report::text::render(tracks, args.rows, text::unicode_ok()).as_bytes())
+            out.write_all(doc::text::write(&blocks::of_report(tracks, style)).as_bytes())
         }
         Format::Markdown => {
-            out.write_all(report::text::markdown(tracks, args.rows, verdict).as_bytes())
+            // Markdown is read elsewhere, apart from the verdict on stderr.
+            let mut all = Vec::from_iter(verdict.map(|it| Block::Answer(it.sentence.clone())));
+            all.extend(blocks::of_report(tracks, Style { unicode: true, ..style }));
+            out.write_all(doc::markdown::write(&all).as_bytes())
         }
         Format::Json => {
             let mut sink = JsonSink::new(out);
-            summaries.iter().try_for_each(|line| sink.line(line))?;
+            for track in tracks {
+                let summaries = if track.is_bare() {
+                    &track.runs
+                } else {
+                    std::slice::from_ref(&track.summary)
+                };
+                summaries
+                    .iter()
+                    .try_for_each(|summary| sink.line(&Line::Summary(summary.clone())))?;
+            }
             if verdict.is_some() {
                 for track in tracks.iter().filter(|track| track.is_repeated()) {
                     sink.line(&Line::Statistics(statistics_of(&track.runs)))?;

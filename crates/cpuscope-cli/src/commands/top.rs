@@ -8,13 +8,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cpuscope::{By, Source, Target};
 
 use crate::args::{Format, Output, RecordTo, Verbose, values};
+use crate::doc::Measured;
 use crate::facts::machine::{Grouping, Order};
 use crate::failure::Failure;
 use crate::messages::say;
 use crate::output::listing::style::ListStyle;
 use crate::output::listing::{MACHINE, MachineRecording, ReadingLists, TextLists};
 use crate::output::recorder::Recorder;
-use crate::output::summary_line;
 use crate::record::Summary;
 use crate::sampling::{Next, OnFailure, Round, Session};
 use crate::scale::Scale;
@@ -184,7 +184,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         print(&args, session, recording)?
     };
     if let Some(summary) = summary {
-        say(summary_line::render(&summary, None));
+        say(Measured::new(&summary, Some(cpuscope::cpu_count())).headline().sentence());
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -7,16 +7,15 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::args::{Detail, Output, Reach, RecordTo, Rows, Targets, Verbose, values};
+use crate::doc::{self, Block, Measured, Style};
 use crate::failure::status_for;
 use crate::messages::{Once, say};
 use crate::output::recorder::Recorder;
-use crate::output::summary_tables::{self, Table};
 use crate::output::table::Layout;
-use crate::output::{Sink, stdout_sink, summary_line};
+use crate::output::{Sink, stdout_sink};
 use crate::record::Line;
 use crate::sampling::{ChildrenHint, Next, Observation, OnFailure, Opened, Round, Session};
 use crate::summary::Summarizer;
-use crate::text;
 use crate::tui::watch::{LiveView, Mode, Settings, ViewTargets};
 use crate::tui::{Events, Screen, worker};
 
@@ -90,9 +89,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     // The view would cover the messages above, so it repeats the first.
     let warning = opened.problems().next();
-    let layout =
-        Layout { time: true, ..Layout::new(&opened.targets, opened.names(), reach, detail, rows) };
-    let mut watch = Watch::new(&opened, interval, recorder, rows);
+    let layout = Layout {
+        time: true,
+        is_verbose: args.verbose.is_on,
+        ..Layout::new(&opened.targets, opened.names(), reach, detail, rows)
+    };
+    let mut watch =
+        Watch::new(&opened, interval, recorder, Style::for_terminal(rows, args.verbose));
+    watch.has_details = args.verbose.is_on || args.commands;
 
     let mut session = opened.start(interval)?;
     session.stop_on_signals()?;
@@ -111,6 +115,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         };
         draw(&args, watch, session, view_targets, settings, screen)
     } else {
+        watch.has_details |= args.output.is_for_people();
         watch.sinks.push(stdout_sink(args.output, layout));
         print(watch, session)
     }
@@ -170,7 +175,9 @@ fn draw(
 struct Watch {
     sinks: Vec<Box<dyn Sink + Send>>,
     targets: Vec<WatchedTarget>,
-    rows: Rows,
+    style: Style,
+    /// Whether each summary has more than its answer. The live view and data already show the rest.
+    has_details: bool,
     status: u8,
 }
 
@@ -184,27 +191,31 @@ struct WatchedTarget {
 /// What a watch prints at its end. It is held back until the live view has left the terminal.
 struct Ending {
     messages: Vec<String>,
-    /// The costliest commands of each target, as printable text.
-    tables: Vec<String>,
+    /// The summary of each target.
+    blocks: Vec<Block>,
     status: Result<ExitCode>,
 }
 
 impl Ending {
     fn report(self) -> Result<ExitCode> {
         self.messages.iter().for_each(say);
-        for table in self.tables {
-            // If stderr is closed, there is nowhere left to say so.
-            let _ = write!(io::stderr(), "\n{table}");
-        }
+        // If stderr is closed, there is nowhere left to say so.
+        let _ = io::stderr().write_all(doc::text::write(&self.blocks).as_bytes());
         self.status
     }
 }
 
 impl Watch {
-    fn new(opened: &Opened, interval: Duration, recorder: Option<Recorder>, rows: Rows) -> Watch {
+    fn new(opened: &Opened, interval: Duration, recorder: Option<Recorder>, style: Style) -> Watch {
         let summarizer = Summarizer::new(Some(interval.as_secs_f64()));
         let targets = vec![WatchedTarget { name: None, summarizer }; opened.targets.len()];
-        let mut watch = Watch { sinks: Vec::new(), targets, rows, status: opened.status() };
+        let mut watch = Watch {
+            sinks: Vec::new(),
+            targets,
+            style,
+            has_details: false,
+            status: opened.status(),
+        };
         if let Some(recorder) = recorder {
             watch.sinks.push(Box::new(recorder));
         }
@@ -216,14 +227,9 @@ impl Watch {
         let sampled = self.sample(session, show);
         // Whatever ended the watch, the sinks that still work get the summaries.
         let mut messages = Vec::new();
-        let summarized = self.summarize(session, &mut messages).map_err(Into::into);
-        let mut tables = Vec::new();
-        for target in &self.targets {
-            let commands = target.summarizer.commands();
-            let both = summary_tables::of_commands(commands, self.rows, text::unicode_ok());
-            tables.extend(both.iter().filter(|table| !table.is_empty()).map(Table::text));
-        }
-        Ending { messages, tables, status: sampled.and(summarized).map(|()| self.status.into()) }
+        let mut blocks = Vec::new();
+        let summarized = self.summarize(session, &mut messages, &mut blocks).map_err(Into::into);
+        Ending { messages, blocks, status: sampled.and(summarized).map(|()| self.status.into()) }
     }
 
     fn sample(&mut self, session: &mut Session, mut show: impl FnMut(Round)) -> Result<()> {
@@ -243,8 +249,13 @@ impl Watch {
         })
     }
 
-    /// Writes the summary of each target, and adds it to `messages` as a sentence.
-    fn summarize(&mut self, session: &Session, messages: &mut Vec<String>) -> io::Result<()> {
+    /// Writes the summary of each target, and adds its text to `blocks`.
+    fn summarize(
+        &mut self,
+        session: &Session,
+        messages: &mut Vec<String>,
+        blocks: &mut Vec<Block>,
+    ) -> io::Result<()> {
         let mut written = Ok(());
         for (index, label) in session.start.targets.iter().enumerate() {
             for line in session.open_processes(index) {
@@ -264,7 +275,13 @@ impl Watch {
             if let Some(error) = failure {
                 summary.mark_stopped_early(&error.to_string());
             }
-            messages.push(summary_line::render(&summary, target.name.as_deref()));
+            let mut measured = Measured::just_now(&summary, &target.summarizer);
+            measured.title = doc::title(label, target.name.as_deref());
+            blocks.extend(if self.has_details {
+                measured.blocks(self.style)
+            } else {
+                measured.answer()
+            });
             written = written.and(self.write(&Line::Summary(summary)));
         }
         written

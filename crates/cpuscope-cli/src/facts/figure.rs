@@ -43,11 +43,13 @@ pub struct Figure {
     /// How far off the value may be, either way.
     doubt: f64,
     is_lower_bound: bool,
+    /// For a change, whose value is its size: `+` or `-`.
+    sign: &'static str,
 }
 
 impl Figure {
     pub fn new(value: f64, unit: Unit) -> Figure {
-        Figure { value, unit, doubt: 0.0, is_lower_bound: false }
+        Figure { value, unit, doubt: 0.0, is_lower_bound: false, sign: "" }
     }
 
     pub fn seconds(value: f64) -> Figure {
@@ -95,6 +97,15 @@ impl Figure {
         Figure { unit: Unit::Mean, ..self.divided_by(100.0) }
     }
 
+    /// The figure as the size of a change: `+12 ms`, `~-12 ms` or `+12 ms or more`.
+    pub fn as_change(self, is_increase: bool) -> Figure {
+        Figure { sign: if is_increase { "+" } else { "-" }, ..self }
+    }
+
+    pub fn is_lower_bound(self) -> bool {
+        self.is_lower_bound
+    }
+
     pub fn doubt(self) -> f64 {
         self.doubt
     }
@@ -117,20 +128,25 @@ impl Figure {
 
     /// The figure for a sentence: `140 ms`, `about 140 ms` or `at least 140 ms`.
     pub fn in_words(self) -> String {
-        let words = match self.mark() {
-            Mark::Exact => "",
-            Mark::Estimate => "about ",
-            Mark::AtLeast => "at least ",
-        };
-        format!("{words}{}", self.unmarked())
+        self.marked_with("about ", "at least ")
+    }
+
+    fn marked_with(self, estimate: &str, at_least: &str) -> String {
+        let figure = self.unmarked();
+        match self.mark() {
+            Mark::Exact => figure,
+            Mark::Estimate => format!("{estimate}{figure}"),
+            Mark::AtLeast if self.sign.is_empty() => format!("{at_least}{figure}"),
+            Mark::AtLeast => format!("{figure} or more"),
+        }
     }
 
     /// The figure for a place where a figure beside it already has the mark.
     pub fn unmarked(self) -> String {
         if self.is_too_small_to_show() && !self.is_lower_bound {
-            return format!("<{}", Figure::new(self.smallest(), self.unit).digits());
+            return format!("{}<{}", self.sign, Figure::new(self.smallest(), self.unit).digits());
         }
-        self.digits()
+        format!("{}{}", self.sign, self.digits())
     }
 
     /// The smallest value above zero that the unit can show.
@@ -155,7 +171,7 @@ impl Figure {
             Unit::Percent | Unit::Share => format!("{}%", self.in_units_of(1.0)),
             Unit::Mean => self.in_units_of(1.0),
             Unit::Bytes => self.size(),
-            Unit::Count => with_commas(self.value as u64),
+            Unit::Count => with_commas(self.steps(1.0) as u64),
         }
     }
 
@@ -198,7 +214,8 @@ impl Figure {
     /// the last would be all doubt.
     fn rounded(self, size: f64) -> (f64, usize) {
         let value = self.value / size;
-        let mut decimals: i32 = match value {
+        // Rounding to the nearest can carry into another digit, and rounding down cannot.
+        let mut decimals: i32 = match if self.is_lower_bound { value.floor() } else { value } {
             ..9.995 => 2,
             ..99.95 => 1,
             _ => 0,
@@ -223,12 +240,7 @@ impl Figure {
 
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sign = match self.mark() {
-            Mark::Exact => "",
-            Mark::Estimate => "~",
-            Mark::AtLeast => ">",
-        };
-        f.pad(&format!("{sign}{}", self.unmarked()))
+        f.pad(&self.marked_with("~", ">"))
     }
 }
 

@@ -6,6 +6,9 @@
 use super::figure::Figure;
 use crate::record::{Reading, Summary};
 
+/// A PSS that is worked out from resident sizes is taken to be good to this part of itself.
+const ESTIMATE_DOUBT: f64 = 0.1;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MemoryKind {
     /// The resident memory of one process.
@@ -26,7 +29,7 @@ impl Memory {
             Some(bytes) => (bytes, MemoryKind::Pss),
             None => (reading.rss_bytes?, MemoryKind::of_rss(reading.processes)),
         };
-        Some(Memory { figure: Figure::bytes(bytes), kind })
+        Some(Memory { figure: size(bytes, reading.pss_estimated), kind })
     }
 
     /// The peak that says most about what the target needs.
@@ -37,7 +40,8 @@ impl Memory {
             summary.peak_rss_bytes == Some(bytes) && summary.peak_rss_processes == Some(1);
         let kind = if is_of_one_process { MemoryKind::Rss } else { MemoryKind::Pss };
         Some(Memory {
-            figure: Figure::bytes(bytes).at_least_unless(summary.peak_pss_complete),
+            figure: size(bytes, summary.peak_pss_estimated)
+                .at_least_unless(summary.peak_pss_complete),
             kind,
         })
     }
@@ -49,6 +53,11 @@ impl Memory {
             kind: MemoryKind::of_rss(summary.peak_rss_processes),
         })
     }
+}
+
+fn size(bytes: u64, is_estimated: bool) -> Figure {
+    let doubt = if is_estimated { ESTIMATE_DOUBT * bytes as f64 } else { 0.0 };
+    Figure::bytes(bytes).give_or_take(doubt)
 }
 
 impl MemoryKind {

@@ -9,9 +9,11 @@ mod memory;
 mod rates;
 mod rows;
 mod states;
+mod why;
 
 pub use figure::{Figure, Mark, Unit};
 pub use memory::{Memory, MemoryKind};
-pub use rates::{Rates, is_limit_far, rate_of_reading};
+pub use rates::{Rates, is_limit_far, peak_to_show, rate_of_reading};
 pub use rows::{Breakdown, Folded, main_wait, row_name, row_time};
 pub use states::{ThreadState, ThreadStates};
+pub use why::Why;

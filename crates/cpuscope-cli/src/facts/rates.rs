@@ -23,25 +23,35 @@ pub struct Rates {
 impl Rates {
     /// `cpus` is the number of logical CPUs of the machine, which no figure may exceed.
     pub fn of(summary: &Summary, cpus: Option<u32>) -> Rates {
-        let most = cpus.map_or(f64::INFINITY, |cpus| 100.0 * f64::from(cpus));
-        let figure =
-            |percent: f64| Figure::percent(percent.min(most)).at_least_unless(summary.complete);
+        let figure = |percent: f64| capped(percent, cpus).at_least_unless(summary.complete);
         let peak = summary.peak_percent_of_core;
         let p95 = summary.p95_percent_of_core;
         let doubt = summary.peak_uncertainty_percent_of_core.unwrap_or(0.0);
         let mean = figure(summary.mean_percent_of_core);
         let mut rates = Rates { mean, median: None, p95: None, peak: None };
-        if summary.readings < 2 || doubt > SMALL_DOUBT_POINTS.max(MOST_DOUBT * peak) {
+        let Some(clear_peak) = peak_to_show(peak, doubt, cpus).filter(|_| summary.readings > 1)
+        else {
             return rates;
-        }
+        };
         rates.median = Some(figure(summary.p50_percent_of_core));
-        rates.peak = Some(figure(peak).give_or_take(doubt));
+        rates.peak = Some(clear_peak.at_least_unless(summary.complete));
         // Among few readings, the 95th percentile is the peak itself.
         if p95 < peak {
             rates.p95 = Some(figure(p95).give_or_take(doubt * p95 / peak));
         }
         rates
     }
+}
+
+/// The highest of some readings, in percent of core, unless its `doubt` is too much of it.
+pub fn peak_to_show(percent: f64, doubt: f64, cpus: Option<u32>) -> Option<Figure> {
+    let is_clear = doubt <= SMALL_DOUBT_POINTS.max(MOST_DOUBT * percent);
+    is_clear.then(|| capped(percent, cpus).give_or_take(doubt))
+}
+
+fn capped(percent: f64, cpus: Option<u32>) -> Figure {
+    let most = cpus.map_or(f64::INFINITY, |cpus| 100.0 * f64::from(cpus));
+    Figure::percent(percent.min(most))
 }
 
 /// The total of one reading, in percent of core.

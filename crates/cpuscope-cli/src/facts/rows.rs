@@ -80,18 +80,27 @@ pub struct Folded<'a> {
 
 impl Folded<'_> {
     /// Shows at most `most` rows, and none that ran and was held back for less than `least_s`.
-    /// The rows must come largest first.
+    /// The rest is left out altogether if it comes to under a fifth of that. The rows must come largest first.
     pub fn new(rows: &[Row], most: usize, least_s: f64) -> Folded<'_> {
         let mut shown = Vec::new();
         let mut hidden = Vec::new();
-        for (index, row) in rows.iter().enumerate() {
+        let size_s = |row: &Row| row.cpu_s + row.held_back_s();
+        // A row that is there only for its memory has no place in a table of time.
+        for (index, row) in rows.iter().enumerate().filter(|(_, row)| size_s(row) > 0.0) {
             // Time without a name is not hidden among the named rows, unless it is tiny.
-            let has_room = index < most || row.kind() == RowKind::Unattributed;
-            if has_room && row.cpu_s + row.held_back_s() >= least_s {
+            let has_room = match row.kind() {
+                RowKind::Unattributed => true,
+                RowKind::Others => false,
+                RowKind::Named | RowKind::Children => shown.len() < most,
+            };
+            if has_room && size_s(row) >= least_s {
                 shown.push((index, row));
             } else {
                 hidden.push((index, row));
             }
+        }
+        if hidden.iter().map(|(_, row)| size_s(row)).sum::<f64>() < least_s / 5.0 {
+            hidden.clear();
         }
         // "(1 more)" would save no line.
         if hidden.len() <= 1 {

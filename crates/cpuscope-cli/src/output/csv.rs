@@ -1,4 +1,4 @@
-//! Readings as CSV.
+//! Readings and summaries as CSV.
 //!
 //! Each row of a reading's `by` follows it as a record of its own, with only `time`, `target` and
 //! the `by_` columns filled, so that any column can be summed without counting twice.
@@ -8,8 +8,8 @@ use std::io::{self, Write};
 
 use super::Sink;
 use crate::record::quantities::QUANTITIES;
-use crate::record::quantity::{Field, Quantity, Value};
-use crate::record::{Line, Reading, Row};
+use crate::record::quantity::{Field, Quantity, Unit, Value};
+use crate::record::{Line, Reading, Row, Summary, round_seconds, round_thousandths};
 use crate::text::printable;
 
 /// Holds a reading with all its rows, so that they go out in one write.
@@ -86,10 +86,10 @@ impl<W: Write> CsvSink<W> {
                 (Column::OfReading(quantity, field), _)
                     if row.is_none() || quantity.is_repeated_on_rows =>
                 {
-                    self.record.push((field.get)(reading), quantity.unit.decimals());
+                    self.record.push((field.get)(reading), quantity.unit);
                 }
                 (Column::OfRow(quantity, field), Some(row)) => {
-                    self.record.push((field.get)(row), quantity.unit.decimals());
+                    self.record.push((field.get)(row), quantity.unit);
                 }
                 _ => self.record.cells.push_field(b""),
             }
@@ -115,6 +115,22 @@ impl<W: Write> Sink for CsvSink<W> {
     }
 }
 
+/// Writes a header, and then a record for each summary.
+pub fn write_summaries(out: impl Write, summaries: &[Summary]) -> io::Result<()> {
+    let shown = QUANTITIES.iter().filter(|quantity| quantity.is_in_summary_csv);
+    let columns: Vec<_> = shown.filter_map(|it| Some((it.summary?, it.unit))).collect();
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record(columns.iter().map(|(field, _)| field.key))?;
+    for summary in summaries {
+        let mut record = Record::default();
+        for (field, unit) in &columns {
+            record.push((field.get)(summary), *unit);
+        }
+        writer.write_byte_record(&record.cells)?;
+    }
+    writer.flush()
+}
+
 /// The cells of the record that is being put together.
 #[derive(Debug, Default)]
 struct Record {
@@ -124,10 +140,13 @@ struct Record {
 }
 
 impl Record {
-    fn push(&mut self, value: Value, decimals: u32) {
+    fn push(&mut self, value: Value, unit: Unit) {
         match value {
             Value::Unknown => self.cells.push_field(b""),
-            Value::Decimal(number) => self.push_decimal(number, decimals),
+            Value::Decimal(number) if unit == Unit::Seconds => {
+                self.push_display(round_seconds(number))
+            }
+            Value::Decimal(number) => self.push_display(round_thousandths(number)),
             Value::Integer(number) => self.push_display(number),
             Value::Flag(flag) => self.push_display(flag),
             Value::Time(time) => self.push_display(format_args!("{time:.6}")),
@@ -145,39 +164,11 @@ impl Record {
         let _ = write!(self.scratch, "{value}");
         self.cells.push_field(self.scratch.as_bytes());
     }
-
-    /// Writes the number rounded, and without trailing zeros. The digits are made from an
-    /// integer, because printing floats would be most of the cost of a line.
-    fn push_decimal(&mut self, number: f64, decimals: u32) {
-        let steps = (number * f64::from(10u32.pow(decimals))).round();
-        if !(0.0..1e15).contains(&steps) {
-            return self.push_display(number);
-        }
-        // The text is filled from its end, and always has a digit before the point.
-        let mut text = [b'0'; 24];
-        let point = text.len() - 1 - decimals as usize;
-        let mut start = text.len();
-        let mut rest = steps as u64;
-        while rest > 0 || start >= point {
-            start -= 1;
-            if start == point {
-                text[start] = b'.';
-            } else {
-                text[start] = b'0' + (rest % 10) as u8;
-                rest /= 10;
-            }
-        }
-        let end = match text.iter().rposition(|&byte| byte != b'0') {
-            Some(last_digit) if last_digit > point => last_digit + 1,
-            _ => point,
-        };
-        self.cells.push_field(&text[start..end]);
-    }
 }
 
 /// Puts an apostrophe before whatever a spreadsheet would take for a formula: at the start, and
 /// after a semicolon, where spreadsheets in much of the world begin a new cell.
-pub(super) fn push_as_text(text: &str, cell: &mut String) {
+fn push_as_text(text: &str, cell: &mut String) {
     for part in printable(text).split_inclusive(';') {
         let bare = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
         if bare.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
@@ -242,16 +233,22 @@ mod tests {
     }
 
     #[test]
-    fn decimals_are_what_the_rounded_float_would_print() {
-        for value in
-            [0.0, 4e-10, 1e-9, 0.25, 1.0, 10.0, 100.5, 99.9999999996, 123456.789, 1e7, -1.5]
-        {
-            let mut record = Record::default();
-            record.push_decimal(value, 9);
-            assert_eq!(
-                &record.cells[0],
-                crate::record::round_seconds(value).to_string().as_bytes()
-            );
+    fn a_summary_keeps_the_released_columns_and_marks_a_lower_bound() {
+        let released = "target,duration_s,cpu_s,user_s,system_s,mean_percent_of_core,\
+            p50_percent_of_core,p95_percent_of_core,peak_percent_of_core,\
+            peak_uncertainty_percent_of_core,peak_rss_bytes,complete,incomplete_reason,waiting_s,\
+            waiting_complete,throttled_s,exit_code";
+        for (waiting_s, waiting_complete, cells) in [
+            (Some(0.5), false, ",true,,0.5,false,,"),
+            (Some(0.5), true, ",true,,0.5,true,,"),
+            (None, true, ",true,,,,,"),
+        ] {
+            let summary =
+                Summary { complete: true, waiting_s, waiting_complete, ..Summary::default() };
+            let mut out = Vec::new();
+            write_summaries(&mut out, &[summary]).unwrap();
+            let text = String::from_utf8(out).unwrap();
+            assert!(text.starts_with(released) && text.contains(cells), "{text}");
         }
     }
 }

@@ -5,18 +5,12 @@ pub mod json;
 pub mod listing;
 pub mod raw;
 pub mod recorder;
-pub mod statistics_text;
-pub mod summary_csv;
-pub mod summary_line;
-pub mod summary_tables;
-pub mod summary_text;
 pub mod table;
 
 use std::io;
 
 use crate::args::{Format, Output};
 use crate::record::Line;
-use crate::scale::Scale;
 use table::{Layout, TableSink};
 
 /// A consumer of the lines of a measurement.
@@ -29,7 +23,7 @@ pub trait Sink {
 pub fn stdout_sink(options: Output, mut layout: Layout) -> Box<dyn Sink + Send> {
     match options.format.unwrap_or_default() {
         Format::Text => {
-            layout.limit |= options.scale == Scale::Limit;
+            layout.scale = options.scale;
             Box::new(TableSink::new(anstream::stdout(), layout))
         }
         Format::Raw => Box::new(raw::RawSink::new(io::stdout(), options.scale)),

@@ -1,4 +1,4 @@
-//! Readings as an aligned table, for people.
+//! A stream of readings as an aligned table, for people.
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
@@ -8,11 +8,13 @@ use jiff::tz::TimeZone;
 
 use super::Sink;
 use crate::args::{Detail, Reach, Rows, TargetArg};
+use crate::doc::reading::{left_out, rate_of_row};
+use crate::doc::{self, tables};
+use crate::facts::{Figure, Memory, MemoryKind, Why, rate_of_reading, row_name};
 use crate::messages::Once;
-use crate::output::summary_tables::{first_rows, main_wait};
-use crate::output::summary_text::row_name;
-use crate::record::{Event, EventKind, Line, Reading, Row};
-use crate::text::{self, Bound, Memory, MemoryKind, Why, pad_right, printable};
+use crate::record::{Event, EventKind, Line, Reading};
+use crate::scale::{Capacity, Scale};
+use crate::text::{self, pad_right, printable};
 
 const HEADER: Style = Style::new().bold();
 const QUIET: Style = Style::new().dimmed();
@@ -23,7 +25,9 @@ const WIDEST_NAME: usize = 40;
 pub struct Layout {
     pub time: bool,
     pub processes: bool,
-    pub limit: bool,
+    /// A scale to show beside that of a core.
+    pub scale: Scale,
+    pub is_verbose: bool,
     pub name_columns: usize,
     pub rows: Rows,
     /// The targets that are shown by their label rather than by their process's name.
@@ -48,7 +52,8 @@ impl Layout {
         Layout {
             time: false,
             processes: reach.tree || !labelled.is_empty(),
-            limit: detail.why,
+            scale: Scale::Core,
+            is_verbose: false,
             name_columns,
             rows,
             labelled,
@@ -93,90 +98,84 @@ impl<W: Write> TableSink<W> {
         if self.layout.time { 23 } else { 9 }
     }
 
-    fn header(&mut self) -> std::fmt::Result {
-        let time = if self.layout.time { "TIME          " } else { "" };
-        let name = pad_right("NAME", self.layout.name_columns);
-        write!(self.text, "{HEADER}{time}    PID  {name}     CORE    +/-  MACHINE")?;
-        self.text += if self.layout.limit { "   LIMIT" } else { "" };
-        self.text += "     USER   SYSTEM     MEMORY";
-        self.text += if self.layout.processes { "  PROCESSES" } else { "" };
-        writeln!(self.text, "{HEADER:#}")
+    /// The columns after the name, each as its heading and its cell.
+    fn columns(&self, reading: &Reading) -> Vec<(&'static str, Option<Figure>)> {
+        let Layout { is_verbose, scale, .. } = self.layout;
+        let total = rate_of_reading(reading);
+        let capacity = Capacity::of_this_machine(reading.limit_cores);
+        let mut columns = vec![("OF A CORE", Some(total))];
+        for (heading, own) in [("OF MACHINE", Scale::Machine), ("OF LIMIT", Scale::Limit)] {
+            if is_verbose || scale == own {
+                columns.push((heading, own.cores(capacity).map(|cores| total.divided_by(cores))));
+            }
+        }
+        if is_verbose {
+            let of_core = |seconds| Figure::percent(reading.percent_of_core_for(seconds));
+            columns.push(("+/-", reading.uncertainty_s.map(of_core)));
+            columns.push(("USER", reading.user_s.map(of_core)));
+            columns.push(("SYSTEM", reading.system_s.map(of_core)));
+        }
+        if self.layout.processes {
+            columns.push(("PROCESSES", reading.processes.map(|count| Figure::count(count.into()))));
+        }
+        columns.push(("MEMORY", Memory::of_reading(reading).map(|memory| memory.figure)));
+        columns
     }
 
-    fn reading(&mut self, r: &Reading) -> std::fmt::Result {
-        if !self.has_header {
-            self.has_header = true;
-            self.header()?;
+    fn reading(&mut self, reading: &Reading) -> std::fmt::Result {
+        let columns = self.columns(reading);
+        if !std::mem::replace(&mut self.has_header, true) {
+            let time = if self.layout.time { "TIME          " } else { "" };
+            let name = pad_right("NAME", self.layout.name_columns);
+            write!(self.text, "{HEADER}{time}    PID  {name}")?;
+            for (heading, _) in &columns {
+                write!(self.text, " {heading:>10}")?;
+            }
+            writeln!(self.text, "{HEADER:#}")?;
         }
-        let known = |value: Option<String>| value.unwrap_or_else(|| "-".into());
-        let of_core = |seconds: Option<f64>| {
-            known(seconds.map(|seconds| text::percent(r.percent_of_core_for(seconds))))
-        };
-        let name = match &r.name {
-            Some(name) if !self.layout.labelled.contains(&r.target) => name,
-            _ => &r.target,
+        let name = match &reading.name {
+            Some(name) if !self.layout.labelled.contains(&reading.target) => name,
+            _ => &reading.target,
         };
         let name = pad_right(&printable(name), self.layout.name_columns);
-        let total = |percent: f64| text::percent_or_more(percent, r.complete);
-        let core = total(r.percent_of_core);
-        let uncertainty =
-            known(r.uncertainty_s.map(|s| text::uncertainty(r.percent_of_core_for(s), 1)));
-        let clock = self.clock(r.time);
-        let pid = known(r.pid.map(|pid| pid.to_string()));
-        let load = load_style(r);
-        let memory = Memory::of_reading(r);
-        write!(
-            self.text,
-            "{clock}{pid:>7}  {name} {load}{core:>8}{load:#} {QUIET}{uncertainty:>6}{QUIET:#}"
-        )?;
-        write!(self.text, " {:>8}", known(r.percent_of_machine.map(total)))?;
-        if self.layout.limit {
-            write!(self.text, " {:>7}", known(r.percent_of_limit.map(total)))?;
+        let pid = reading.pid.map_or_else(|| "-".to_owned(), |pid| pid.to_string());
+        let clock = self.clock(reading.time);
+        write!(self.text, "{clock}{pid:>7}  {name}")?;
+        for (place, (_, figure)) in columns.into_iter().enumerate() {
+            let style = if place == 0 { load_style(reading) } else { Style::new() };
+            let cell = figure.map_or_else(|| "-".to_owned(), |figure| figure.to_string());
+            write!(self.text, " {style}{cell:>10}{style:#}")?;
         }
-        write!(
-            self.text,
-            " {:>8} {:>8} {:>10}",
-            of_core(r.user_s),
-            of_core(r.system_s),
-            known(memory.map(Memory::figure))
-        )?;
-        if self.layout.processes {
-            write!(
-                self.text,
-                " {:>10}",
-                known(r.processes.map(|count| text::count(count.into())))
-            )?;
-        }
-        if let Some(memory) = memory.filter(|memory| memory.kind != MemoryKind::Rss) {
-            write!(self.text, "  {QUIET}(memory is {}){QUIET:#}", memory.kind.label())?;
+        if let Some(Memory { kind, .. }) = Memory::of_reading(reading)
+            && (self.layout.is_verbose || kind == MemoryKind::SummedRss)
+        {
+            write!(self.text, " {QUIET}({}){QUIET:#}", kind.label())?;
         }
         self.text.push('\n');
-        self.rows(r, r.by.as_deref().unwrap_or_default())?;
-        if let Some(why) = Why::of_reading(r).sentence() {
-            let bound = Bound::of(r.complete);
-            let (at_least, core) = (bound.words(), bound.whole_percent(r.percent_of_core));
+        self.rows(reading)?;
+        if let Some(why) = Why::of_reading(reading).sentence() {
             let indent = self.indent() + 2;
-            writeln!(self.text, "{:indent$}{at_least}{core} of a core: {why}", "")?;
+            writeln!(self.text, "{:indent$}{why}", "")?;
         }
         Ok(())
     }
 
-    fn rows(&mut self, reading: &Reading, rows: &[Row]) -> std::fmt::Result {
-        let columns = self.layout.name_columns.saturating_sub(2);
+    fn rows(&mut self, reading: &Reading) -> std::fmt::Result {
+        let Layout { rows, is_verbose, name_columns, .. } = self.layout;
+        let style = doc::Style { rows, is_verbose, unicode: false };
+        let folded = style.fold(reading.by.as_deref().unwrap_or_default());
+        let columns = name_columns.saturating_sub(2);
         let indent = self.indent() + 2;
-        for row in first_rows(rows, self.layout.rows) {
-            let mut name =
-                row_name(&row, columns.saturating_sub(if row.count.is_some() { 10 } else { 0 }));
-            if row.count > Some(1)
-                && let Some(count) = text::row_count(&row)
-            {
-                write!(name, " x{count}")?;
+        for row in folded.shown.iter().map(|(_, row)| *row).chain(&folded.rest) {
+            let room_for_id_or_count = if row.count.is_some() { 10 } else { 0 };
+            let mut name = row_name(row, columns.saturating_sub(room_for_id_or_count));
+            if let Some(count) = row.count.filter(|&count| count > 1 && !row.is_others()) {
+                write!(name, " x{}", Figure::count(count.into()))?;
             }
-            let percent = text::percent(reading.percent_of_core_for(row.cpu_s));
-            let percent = format!("{}{percent}", text::row_sign(&row));
-            write!(self.text, "{:indent$}{} {percent:>8}", "", pad_right(&name, columns))?;
-            if let Some(wait) = main_wait(&row) {
-                write!(self.text, "  {QUIET}waits for: {wait}{QUIET:#}")?;
+            let percent = rate_of_row(row, reading);
+            write!(self.text, "{:indent$}{} {percent:>10}", "", pad_right(&name, columns))?;
+            if let Some(wait) = tables::wait(row) {
+                write!(self.text, "  {QUIET}waits for: {}{QUIET:#}", wait.cell())?;
             }
             self.text.push('\n');
         }
@@ -193,16 +192,6 @@ impl<W: Write> TableSink<W> {
         let clock = self.clock(event.time);
         writeln!(self.text, "{clock}{QUIET}{} {what}{QUIET:#}", printable(&event.target))
     }
-}
-
-/// How much a reading is known to leave out, as the end of a sentence.
-fn left_out(reading: &Reading) -> String {
-    let Some(seconds) = reading.left_out_s else { return String::new() };
-    let percent = reading.percent_of_core_for(seconds);
-    if percent < 1.0 {
-        return String::new();
-    }
-    format!(" (at least {} of a core was left out)", Bound::Lower.whole_percent(percent))
 }
 
 fn load_style(reading: &Reading) -> Style {
@@ -228,8 +217,9 @@ impl<W: Write> Sink for TableSink<W> {
         if let Line::Reading(reading) = line
             && let Some(reason) = &reading.incomplete_reason
         {
-            let message = format!("\">\" marks a total that may miss something: {reason}");
-            self.caveats.say_with(message, &left_out(reading));
+            let message = format!("the total of {} is incomplete: {reason}.", reading.target);
+            let detail = left_out(reading).map(|it| format!(" {}", it.sentence()));
+            self.caveats.say_with(message, &detail.unwrap_or_default());
         }
         Ok(())
     }
@@ -238,10 +228,10 @@ impl<W: Write> Sink for TableSink<W> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::tidy_rows;
+    use crate::record::{Row, tidy_rows};
 
     fn table_of(reading: Reading) -> String {
-        let layout = Layout { limit: true, name_columns: 28, ..Layout::default() };
+        let layout = Layout { is_verbose: true, name_columns: 28, ..Layout::default() };
         let mut sink = TableSink::new(Vec::new(), layout);
         sink.line(&Line::Reading(reading)).unwrap();
         String::from_utf8(sink.out).unwrap()
@@ -251,8 +241,7 @@ mod tests {
     fn an_incomplete_total_is_a_lower_bound_on_every_scale() {
         let table = table_of(Reading {
             complete: false,
-            percent_of_machine: Some(0.005),
-            percent_of_limit: Some(0.01),
+            limit_cores: Some(1.0),
             ..Reading::new(jiff::Timestamp::UNIX_EPOCH, "t", 1.0, 0.0001)
         });
         assert_eq!(table.matches(" >0.0%").count(), 3, "{table}");

@@ -109,6 +109,17 @@ pub struct Reading {
     /// The memory of several processes, with each shared page divided among its users.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pss_bytes: Option<u64>,
+    /// Whether `pss_bytes` is worked out from resident sizes, because reading it stalls a process.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub pss_estimated: bool,
+    /// False if the processes together may have held notably more than any reading so far shows.
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub joint_peak_complete: bool,
+    /// What the kernel charges a cgroup for, with its page cache.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cgroup_memory_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_limit_bytes: Option<u64>,
     /// The most that any one process has held so far, between readings too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_rss_bytes: Option<u64>,
@@ -180,6 +191,7 @@ impl Reading {
             complete: true,
             waiting_complete: true,
             peak_rss_complete: true,
+            joint_peak_complete: true,
             ..Reading::default()
         }
     }
@@ -256,6 +268,13 @@ pub struct Summary {
     pub peak_pss_bytes: Option<u64>,
     #[serde(default = "yes", skip_serializing_if = "is_true")]
     pub peak_pss_complete: bool,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub peak_pss_estimated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_cgroup_memory_bytes: Option<u64>,
+    /// The limit on that, if every reading that had one had the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_limit_bytes: Option<u64>,
     pub complete: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incomplete_reason: Option<String>,

@@ -33,3 +33,10 @@ pub struct Process {
     #[serde(default, serialize_with = "seconds")]
     pub estimated_s: f64,
 }
+
+impl Process {
+    /// `None` if it outlived the recording.
+    pub fn wall_s(&self) -> Option<f64> {
+        Some(self.end?.duration_since(self.start).as_secs_f64().max(0.0))
+    }
+}

@@ -1,7 +1,7 @@
 //! Every quantity in a reading, a summary or a row, each declared once.
 //!
-//! This table drives both kinds of CSV, the reader's checks, the totals of a summary and the
-//! comparison of summaries. To add a quantity:
+//! This table drives both kinds of CSV, the reader's checks and the totals of a summary.
+//! To add a quantity:
 //!
 //! 1. Give it a field in `lines` or `rows`, and fill that in `from_usage`. A row's field that
 //!    adds up also needs a line in `Row::add_amounts`.
@@ -9,12 +9,12 @@
 
 use super::Summary;
 use super::quantity::Quantity;
-use super::quantity::Rule::{Sum, SumOfKnown, Unchanging};
-use super::quantity::Unit::{Bytes, Cores, Percent, PercentOfCore, Plain, Seconds};
+use super::quantity::Rule::{Highest, Sum, SumOfKnown, Unchanging};
+use super::quantity::Unit::{Bytes, Cores, Percent, Plain, Seconds};
 
 /// Declares one member of `blocked_s`, such as `blocked_disk_s`.
 macro_rules! blocked {
-    ($cause:ident, $label:literal) => {{
+    ($cause:ident) => {{
         let key = concat!("blocked_", stringify!($cause), "_s");
         Quantity::new(Seconds)
             .in_reading(key, |r| r.blocked_s.map(|it| it.$cause).into())
@@ -23,8 +23,6 @@ macro_rules! blocked {
             .totalled(SumOfKnown(mark_waiting_incomplete), |s, total| {
                 s.blocked_s.get_or_insert_default().$cause = total;
             })
-            .compared_as($label)
-            .lower_bound_unless(|s| s.waiting_complete)
     }};
 }
 
@@ -54,44 +52,25 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new(Seconds)
         .in_reading("window_s", |r| r.window_s.into())
         .in_summary("duration_s", |s| s.duration_s.into())
-        .totalled(Sum, |s, total| s.duration_s = total)
-        .compared_as("wall time"),
+        .totalled(Sum, |s, total| s.duration_s = total),
     Quantity::new(Seconds)
         .in_reading("cpu_s", |r| r.cpu_s.into())
         .in_summary("cpu_s", |s| s.cpu_s.into())
-        .totalled(Sum, |s, total| s.cpu_s = total)
-        .compared_as("CPU time")
-        .lower_bound_unless(|s| s.complete),
+        .totalled(Sum, |s, total| s.cpu_s = total),
     Quantity::new(Seconds)
         .in_reading("user_s", |r| r.user_s.into())
         .in_summary("user_s", |s| s.user_s.into())
-        .totalled(Sum, |s, total| s.user_s = Some(total))
-        .compared_as("user")
-        .lower_bound_unless(|s| s.complete),
+        .totalled(Sum, |s, total| s.user_s = Some(total)),
     Quantity::new(Seconds)
         .in_reading("system_s", |r| r.system_s.into())
         .in_summary("system_s", |s| s.system_s.into())
-        .totalled(Sum, |s, total| s.system_s = Some(total))
-        .compared_as("system")
-        .lower_bound_unless(|s| s.complete),
-    Quantity::new(PercentOfCore).in_reading("percent_of_core", |r| r.percent_of_core.into()),
-    Quantity::new(PercentOfCore)
-        .in_summary("mean_percent_of_core", |s| s.mean_percent_of_core.into())
-        .compared_as("mean")
-        .lower_bound_unless(|s| s.complete),
-    Quantity::new(PercentOfCore)
-        .in_summary("p50_percent_of_core", |s| s.p50_percent_of_core.into()),
-    Quantity::new(PercentOfCore)
-        .in_summary("p95_percent_of_core", |s| s.p95_percent_of_core.into())
-        .compared_as("p95")
-        .lower_bound_unless(|s| s.complete)
-        .with_uncertainty(|s| s.p95_uncertainty()),
-    Quantity::new(PercentOfCore)
-        .in_summary("peak_percent_of_core", |s| s.peak_percent_of_core.into())
-        .compared_as("peak")
-        .lower_bound_unless(|s| s.complete)
-        .with_uncertainty(|s| s.peak_uncertainty_percent_of_core),
-    Quantity::new(PercentOfCore).in_summary("peak_uncertainty_percent_of_core", |s| {
+        .totalled(Sum, |s, total| s.system_s = Some(total)),
+    Quantity::new(Percent).in_reading("percent_of_core", |r| r.percent_of_core.into()),
+    Quantity::new(Percent).in_summary("mean_percent_of_core", |s| s.mean_percent_of_core.into()),
+    Quantity::new(Percent).in_summary("p50_percent_of_core", |s| s.p50_percent_of_core.into()),
+    Quantity::new(Percent).in_summary("p95_percent_of_core", |s| s.p95_percent_of_core.into()),
+    Quantity::new(Percent).in_summary("peak_percent_of_core", |s| s.peak_percent_of_core.into()),
+    Quantity::new(Percent).in_summary("peak_uncertainty_percent_of_core", |s| {
         s.peak_uncertainty_percent_of_core.into()
     }),
     Quantity::new(Percent).in_reading("percent_of_machine", |r| r.percent_of_machine.into()),
@@ -105,9 +84,7 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new(Seconds).in_reading("uncertainty_s", |r| r.uncertainty_s.into()),
     Quantity::new(Bytes)
         .in_reading("rss_bytes", |r| r.rss_bytes.into())
-        .in_summary("peak_rss_bytes", |s| s.peak_rss_bytes.into())
-        .compared_as("peak memory")
-        .lower_bound_unless(|s| s.peak_rss_complete),
+        .in_summary("peak_rss_bytes", |s| s.peak_rss_bytes.into()),
     Quantity::new(Plain).in_reading("source", |r| r.source.as_str().into()),
     Quantity::new(Plain)
         .in_reading("complete", |r| r.complete.into())
@@ -118,9 +95,7 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new(Seconds)
         .in_reading("waiting_s", |r| r.waiting_s.into())
         .in_summary("waiting_s", |s| s.waiting_s.into())
-        .totalled(SumOfKnown(mark_waiting_incomplete), |s, total| s.waiting_s = Some(total))
-        .compared_as("waiting")
-        .lower_bound_unless(|s| s.waiting_complete),
+        .totalled(SumOfKnown(mark_waiting_incomplete), |s, total| s.waiting_s = Some(total)),
     // JSON leaves this out when it is true. In CSV it is empty only if the waiting time is.
     Quantity::new(Plain)
         .in_reading("waiting_complete", |r| r.waiting_s.and(Some(r.waiting_complete)).into())
@@ -128,9 +103,7 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new(Seconds)
         .in_reading("throttled_s", |r| r.throttled_s.into())
         .in_summary("throttled_s", |s| s.throttled_s.into())
-        .totalled(SumOfKnown(mark_waiting_incomplete), |s, total| s.throttled_s = Some(total))
-        .compared_as("throttled")
-        .lower_bound_unless(|s| s.waiting_complete),
+        .totalled(SumOfKnown(mark_waiting_incomplete), |s, total| s.throttled_s = Some(total)),
     Quantity::new(Plain).in_summary("exit_code", |s| s.exit_code.into()),
     Quantity::new(Plain).in_row("name", |row| row.label().into()),
     Quantity::new(Seconds).in_row("cpu_s", |row| row.cpu_s.into()),
@@ -142,13 +115,13 @@ pub static QUANTITIES: &[Quantity] = &[
         .in_row("count_complete", |row| row.count.and(Some(row.count_complete)).into()),
     Quantity::new(Seconds).in_row("waiting_s", |row| row.waiting_s.into()),
     Quantity::new(Seconds).in_row("throttled_s", |row| row.throttled_s.into()),
-    blocked!(disk, "disk wait"),
-    blocked!(lock, "lock wait"),
-    blocked!(input, "input wait"),
-    blocked!(child, "child wait"),
-    blocked!(timer, "timer sleep"),
-    blocked!(stopped, "stopped"),
-    blocked!(other, "other sleep"),
+    blocked!(disk),
+    blocked!(lock),
+    blocked!(input),
+    blocked!(child),
+    blocked!(timer),
+    blocked!(stopped),
+    blocked!(other),
     idle!(disk),
     idle!(lock),
     idle!(input),
@@ -169,9 +142,7 @@ pub static QUANTITIES: &[Quantity] = &[
         .in_summary("busiest_thread_s", |s| s.busiest_thread_s.into()),
     Quantity::new(Bytes)
         .in_reading("pss_bytes", |r| r.pss_bytes.into())
-        .in_summary("peak_pss_bytes", |s| s.peak_pss_bytes.into())
-        .compared_as("peak PSS")
-        .lower_bound_unless(|s| s.peak_pss_complete),
+        .in_summary("peak_pss_bytes", |s| s.peak_pss_bytes.into()),
     Quantity::new(Plain).in_summary("peak_pss_complete", |s| {
         s.peak_pss_bytes.and(Some(s.peak_pss_complete)).into()
     }),
@@ -188,6 +159,27 @@ pub static QUANTITIES: &[Quantity] = &[
         .in_summary("exited_children_s", |s| s.exited_children_s.into())
         .totalled(SumOfKnown(|_| ()), |s, total| s.exited_children_s = Some(total)),
     Quantity::new(Seconds).in_reading("left_out_s", |r| r.left_out_s.into()),
+    Quantity::new(Plain)
+        .in_reading("pss_estimated", |r| r.pss_bytes.and(Some(r.pss_estimated)).into())
+        .in_summary("peak_pss_estimated", |s| {
+            s.peak_pss_bytes.and(Some(s.peak_pss_estimated)).into()
+        }),
+    Quantity::new(Plain).in_reading("joint_peak_complete", |r| {
+        r.peak_rss_bytes.and(Some(r.joint_peak_complete)).into()
+    }),
+    Quantity::new(Bytes)
+        .in_reading("cgroup_memory_bytes", |r| r.cgroup_memory_bytes.into())
+        .in_summary("peak_cgroup_memory_bytes", |s| s.peak_cgroup_memory_bytes.into())
+        .totalled(Highest, |s, bytes| s.peak_cgroup_memory_bytes = Some(bytes as u64)),
+    Quantity::new(Bytes)
+        .in_reading("memory_limit_bytes", |r| r.memory_limit_bytes.into())
+        .in_summary("memory_limit_bytes", |s| s.memory_limit_bytes.into())
+        .totalled(Unchanging, |s, bytes| s.memory_limit_bytes = Some(bytes as u64)),
+    Quantity::new(Bytes).in_row("memory_bytes", |row| row.memory_bytes.into()),
+    Quantity::new(Bytes).in_row("peak_rss_bytes", |row| row.peak_rss_bytes.into()),
+    Quantity::new(Plain).in_row("peak_rss_complete", |row| {
+        row.peak_rss_bytes.and(Some(row.peak_rss_complete)).into()
+    }),
 ];
 
 fn mark_waiting_incomplete(summary: &mut Summary) {

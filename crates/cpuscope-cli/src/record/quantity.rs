@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Reading, Row, Summary};
 
-/// All that the formats, the reader, summaries and comparisons need to know of one quantity.
+/// All that the formats, the reader and summaries need to know of one quantity.
 #[derive(Clone, Copy, Debug)]
 pub struct Quantity {
     pub unit: Unit,
@@ -14,12 +14,6 @@ pub struct Quantity {
     pub row: Option<Field<Row>>,
     /// How a summary gets it from the readings. `None` if it does not, or needs a rule of its own.
     pub total: Option<Total>,
-    /// Its label in a comparison of summaries, if it is compared.
-    pub label: Option<&'static str>,
-    /// Whether a summary's value is all there was, rather than a lower bound.
-    pub is_complete: fn(&Summary) -> bool,
-    /// How far off a summary's value may be, in the same unit.
-    pub uncertainty: fn(&Summary) -> Option<f64>,
     /// Whether the CSV records of a reading's rows repeat it.
     pub is_repeated_on_rows: bool,
     pub is_in_summary_csv: bool,
@@ -28,20 +22,11 @@ pub struct Quantity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Seconds,
-    /// People are shown it in cores.
-    PercentOfCore,
     Percent,
     Cores,
     Bytes,
     /// Names, ids, counts and flags.
     Plain,
-}
-
-impl Unit {
-    /// The decimals to which a [`Value::Decimal`] is written.
-    pub fn decimals(self) -> u32 {
-        if self == Unit::Seconds { 9 } else { 3 }
-    }
 }
 
 /// The place of a quantity in a reading, a summary or a row.
@@ -75,6 +60,7 @@ pub enum Rule {
     /// The sum of the known values. If a reading with CPU time lacks one, the sum is a lower
     /// bound, and this function marks the summary so.
     SumOfKnown(fn(&mut Summary)),
+    Highest,
     /// The value, if all the readings that have one agree.
     Unchanging,
 }
@@ -87,9 +73,6 @@ impl Quantity {
             summary: None,
             row: None,
             total: None,
-            label: None,
-            is_complete: |_| true,
-            uncertainty: |_| None,
             is_repeated_on_rows: false,
             is_in_summary_csv: true,
         }
@@ -109,18 +92,6 @@ impl Quantity {
 
     pub const fn totalled(self, rule: Rule, set: fn(&mut Summary, f64)) -> Quantity {
         Quantity { total: Some(Total { rule, set }), ..self }
-    }
-
-    pub const fn compared_as(self, label: &'static str) -> Quantity {
-        Quantity { label: Some(label), ..self }
-    }
-
-    pub const fn lower_bound_unless(self, is_complete: fn(&Summary) -> bool) -> Quantity {
-        Quantity { is_complete, ..self }
-    }
-
-    pub const fn with_uncertainty(self, uncertainty: fn(&Summary) -> Option<f64>) -> Quantity {
-        Quantity { uncertainty, ..self }
     }
 
     pub const fn repeated_on_rows(self) -> Quantity {

@@ -71,6 +71,15 @@ pub struct Row {
     /// Whether the row is a pool of threads. Otherwise one without an id is a program.
     #[serde(default, skip_serializing_if = "is_false")]
     pub pool: bool,
+    /// For a process or a program: what it held at the reading. A summary's rows leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<u64>,
+    /// The high-water mark of its largest process.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_rss_bytes: Option<u64>,
+    /// False if that is a lower bound, because a process ended after it was last read.
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub peak_rss_complete: bool,
     /// With `--why`, these three are its shares of the reading's.
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
     pub waiting_s: Option<f64>,
@@ -93,6 +102,9 @@ impl Default for Row {
             pid: None,
             tid: None,
             pool: false,
+            memory_bytes: None,
+            peak_rss_bytes: None,
+            peak_rss_complete: true,
             waiting_s: None,
             throttled_s: None,
             blocked_s: None,
@@ -126,6 +138,11 @@ impl Row {
         self.name.as_deref().unwrap_or(UNATTRIBUTED)
     }
 
+    /// What matches a row with its like in another run.
+    pub fn identity(&self) -> (RowKind, &str) {
+        (self.kind(), self.label())
+    }
+
     /// Whether this is the row that stands for the smallest ones.
     pub fn is_others(&self) -> bool {
         self.kind() == RowKind::Others
@@ -154,6 +171,9 @@ impl Row {
     pub fn add_other(&mut self, other: &Row) {
         self.add_amounts(other);
         self.count = add_known(self.count, other.count);
+        if let Some(bytes) = other.memory_bytes {
+            self.memory_bytes = Some(bytes.saturating_add(self.memory_bytes.unwrap_or(0)));
+        }
     }
 
     /// Adds a later row of the same program, process or thread. The two may count the same
@@ -163,11 +183,26 @@ impl Row {
         self.count = self.count.max(later.count);
     }
 
+    /// The mean of a row to which those of `runs` runs were added.
+    pub fn divided_by(self, runs: f64) -> Row {
+        Row {
+            cpu_s: self.cpu_s / runs,
+            estimated_s: self.estimated_s / runs,
+            count: self.count.map(|count| (f64::from(count) / runs).round().max(1.0) as u32),
+            waiting_s: self.waiting_s.map(|seconds| seconds / runs),
+            throttled_s: self.throttled_s.map(|seconds| seconds / runs),
+            blocked_s: self.blocked_s.map(|it| Causes::from_fn(|cause| it[cause] / runs)),
+            ..self
+        }
+    }
+
     /// Adds the fields that combine in the same way for any two rows.
     fn add_amounts(&mut self, other: &Row) {
         self.cpu_s += other.cpu_s;
         self.estimated_s += other.estimated_s;
         self.count_complete &= other.count_complete;
+        self.peak_rss_bytes = self.peak_rss_bytes.max(other.peak_rss_bytes);
+        self.peak_rss_complete &= other.peak_rss_complete;
         self.pool |= other.pool;
         self.started = add_known(self.started, other.started);
         add_if_known(&mut self.waiting_s, other.waiting_s);
@@ -179,7 +214,9 @@ impl Row {
 /// Puts rows in their published form: none empty, largest first, and at most [`MAX_ROWS`], one of
 /// which then stands for the smallest. The unattributed row is never merged.
 pub fn tidy_rows(rows: &mut Vec<Row>) {
-    rows.retain(|row| !is_zero(&row.cpu_s) || !is_zero(&row.held_back_s()));
+    rows.retain(|row| {
+        !is_zero(&row.cpu_s) || !is_zero(&row.held_back_s()) || row.memory_bytes.is_some()
+    });
     sort_rows(rows);
     if rows.len() <= MAX_ROWS {
         return;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lines::yes;
 use super::rounding::seconds;
+use super::rows::RowKind;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
@@ -42,6 +43,9 @@ pub struct Spread {
 pub struct RowSpread {
     /// `None` for time that cannot be given a name.
     pub name: Option<String>,
+    /// As in a row of a summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<RowKind>,
     pub cpu: Spread,
     /// How much of the mean is an estimate.
     #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]

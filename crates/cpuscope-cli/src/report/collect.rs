@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
-use super::spikes::SpikeFinder;
+use super::audit::CUT_SHORT;
+use super::spike_finder::SpikeFinder;
 use super::timeline::{self, Timeline};
 use super::track::Track;
 use crate::failure::Failure;
@@ -72,6 +73,13 @@ struct Target {
     stated: Option<Summary>,
 }
 
+impl Target {
+    /// Whether it has only the summaries of runs, as `run --format json` prints them.
+    fn is_bare(&self) -> bool {
+        !self.has_readings && !self.runs.is_empty()
+    }
+}
+
 impl Collector {
     pub fn new(scale: Option<Scale>) -> Collector {
         Collector {
@@ -128,7 +136,12 @@ impl Collector {
 
     fn add_reading(&mut self, mut reading: Reading) -> Result<()> {
         shorten_names(&mut reading.target, reading.by.as_deref_mut());
-        let index = self.index_of(&reading.target)?;
+        let mut index = self.index_of(&reading.target)?;
+        if self.file.targets[index].is_bare() {
+            // The summaries so far stand alone, so these readings are of another measurement.
+            self.file.by_label.remove(&reading.target);
+            index = self.index_of(&reading.target)?;
+        }
         let steps = self.steps_per_track();
         let at_s = self.file.seconds_to(reading.time, reading.window_s);
         let target = &mut self.file.targets[index];
@@ -240,9 +253,9 @@ impl Collector {
             }
             target.runs.push(summary.clone());
             target.run_ends.push(target.timeline.processes.len());
-        }
-        if !target.has_readings {
-            // It stands alone, as `run --format json` prints it. The next one is another run.
+            target.summarizer.end_run();
+        } else if !target.has_readings {
+            // It stands alone and is of no run, so the next one is of another measurement.
             self.file.by_label.remove(&summary.target);
         }
         if let Some(earlier) = target.stated.take() {
@@ -275,6 +288,17 @@ impl Collector {
             .clamp(MIN_STEPS, MAX_STEPS)
     }
 
+    /// Makes the totals of a target lower bounds, because its recording stops before it did.
+    pub fn mark_cut_short(&mut self, label: &str) {
+        if let Some(&index) = self.file.by_label.get(label)
+            && self.file.targets[index].has_readings
+        {
+            let stated = self.file.targets[index].stated.get_or_insert_default();
+            stated.complete = false;
+            stated.incomplete_reason = Some(CUT_SHORT.to_owned());
+        }
+    }
+
     /// Ends the current file, whose printable name is `name`.
     pub fn end_file(&mut self, name: &str) -> Result<()> {
         let file = std::mem::take(&mut self.file);
@@ -283,6 +307,7 @@ impl Collector {
             let mut summary = match (target.summarizer.summary(), target.stated) {
                 (Some(mut summary), Some(stated)) => {
                     summary.exit_code = stated.exit_code;
+                    summary.left_running = stated.left_running;
                     carry_over(&mut summary, stated);
                     summary
                 }
@@ -291,9 +316,7 @@ impl Collector {
                 (None, _) => continue,
             };
             let statistics = file.statistics.get(&summary.target);
-            if let Some(statistics) = statistics
-                && target.has_readings
-            {
+            if let Some(statistics) = statistics {
                 summary.over_budget.clone_from(&statistics.over_budget);
             }
             if self.takes_parts {
@@ -303,6 +326,7 @@ impl Collector {
                 file: name.to_owned(),
                 file_index: self.files,
                 machine: file.machine.clone(),
+                cpus: file.cpus,
                 origin: file.origin,
                 recording_start: file.recording_start.or(file.origin),
                 is_part: self.takes_parts,

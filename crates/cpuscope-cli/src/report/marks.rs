@@ -1,16 +1,14 @@
 //! The marks on figures that are not plain measurements, and the sentences that explain them.
 
+use crate::facts::{Figure, Mark};
 use crate::record::Row;
-use crate::text;
 
 pub const ESTIMATE: &str = "~ marks time that is partly an estimate.";
-pub const LOW_COUNT: &str =
-    "> marks a count that may be low, as some processes were too brief to see.";
 pub const UNSEEN_CHILDREN: &str =
     "(children of NAME) is the time of processes that ended unseen, which the other rows may lack.";
 
 pub fn is_estimated(cpu_s: f64, estimated_s: f64) -> bool {
-    !text::estimate_sign(cpu_s, estimated_s).is_empty()
+    Figure::seconds(cpu_s).give_or_take(estimated_s).mark() == Mark::Estimate
 }
 
 pub fn is_unseen_children(row: &Row) -> bool {

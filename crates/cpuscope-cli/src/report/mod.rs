@@ -3,10 +3,11 @@
 //! `lines` and `reader` turn bytes into lines, which `audit` checks against their summaries.
 //! `part` and `top_lists` choose and combine lines, and `collect` reduces them to one `track` for
 //! each target, with its `timeline` and `spikes`. `compare` finds the differences between tracks.
-//! `text` prints all that, and `html`, `svg` and `trace` show it by way of `chart`.
+//! `blocks` says all that in words, and `html`, `svg` and `trace` draw it by way of `chart`.
 
 mod audit;
 mod axis;
+pub mod blocks;
 mod chart;
 pub mod collect;
 pub mod compare;
@@ -20,11 +21,12 @@ mod png;
 pub mod progress;
 mod ranking;
 pub mod reader;
-pub mod spikes;
+mod spike_finder;
+mod spikes;
 mod svg;
-mod table;
-pub mod text;
 pub mod timeline;
 pub mod top_lists;
 mod trace;
 pub mod track;
+
+pub use audit::CUT_SHORT;

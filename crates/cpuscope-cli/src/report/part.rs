@@ -6,8 +6,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, civil};
 
 use crate::args::values;
+use crate::facts::Figure;
 use crate::record::{Line, window_start};
-use crate::text;
 
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
@@ -136,6 +136,11 @@ impl Part {
         self.bounds.map(|bounds| bounds.recording_start)
     }
 
+    /// Whether the recording goes on after the part.
+    pub fn ends_early(&self) -> bool {
+        self.bounds.zip(self.last_reading).is_some_and(|(bounds, last)| bounds.to <= last)
+    }
+
     /// If the part had no readings, says where they are.
     pub fn complaint(&self) -> Option<String> {
         if self.has_readings {
@@ -149,7 +154,7 @@ impl Part {
         };
         Some(format!(
             "it has no readings in that part: it covers {}, from {} to {}",
-            text::seconds(end.duration_since(start).as_secs_f64().max(0.0)),
+            Figure::seconds(end.duration_since(start).as_secs_f64().max(0.0)),
             start.strftime("%F %T"),
             end.strftime("%F %T UTC")
         ))

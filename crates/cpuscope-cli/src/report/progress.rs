@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::time::{Duration, Instant};
 
-use crate::text;
+use crate::facts::Figure;
 
 const QUIET_FOR: Duration = Duration::from_millis(400);
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
@@ -25,12 +25,12 @@ impl<R, W: Write> Progress<R, W> {
     }
 
     fn draw(&mut self) {
-        let read = text::bytes(self.read_bytes);
+        let read = Figure::bytes(self.read_bytes);
         // A file that is still being written outgrows its first size.
         let line = match self.total_bytes.filter(|&total| total >= self.read_bytes.max(1)) {
             Some(total) => format!(
                 "reading: {read} of {} ({}%)",
-                text::bytes(total),
+                Figure::bytes(total),
                 100 * self.read_bytes / total
             ),
             None => format!("reading: {read}"),

@@ -92,6 +92,11 @@ impl<'a> Reader<'a> {
         Ok(None)
     }
 
+    /// The labels of the launched commands whose recording is cut short.
+    pub fn cut_short(&self) -> Vec<String> {
+        self.audit.cut_short().map(String::from).collect()
+    }
+
     /// What was passed over, for the user to know.
     pub fn warnings(&self) -> Vec<String> {
         let messages = self

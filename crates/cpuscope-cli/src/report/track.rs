@@ -2,13 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::spikes::Spike;
+use super::spike_finder::Spike;
 use super::timeline::{Process, Timeline};
-use crate::output::listing::MACHINE;
+use crate::doc;
 use crate::record::Summary;
-use crate::statistics::Spread;
 use crate::summary::Commands;
-use crate::text::{self, printable, truncate};
+use crate::text::{printable, truncate};
+
+/// A comparison has no more sides than this.
+pub const MOST_COMPARED: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Track {
@@ -17,6 +19,7 @@ pub struct Track {
     pub file_index: usize,
     /// Such as "linux, 8 CPUs".
     pub machine: Option<String>,
+    pub cpus: Option<u32>,
     /// The moment that is zero on the timeline. In a part, it is later than `recording_start`.
     pub origin: Option<Timestamp>,
     pub recording_start: Option<Timestamp>,
@@ -41,7 +44,7 @@ pub struct Track {
 impl Track {
     /// Not yet made printable.
     pub fn title(&self) -> String {
-        self.summary.title(self.name.as_deref())
+        doc::title(&self.summary.target, self.name.as_deref())
     }
 
     pub fn is_repeated(&self) -> bool {
@@ -79,91 +82,29 @@ impl Track {
         time.duration_since(start).as_secs_f64().max(0.0)
     }
 
-    fn note_on_runs(&self) -> Option<String> {
-        let spread = Spread::of(&self.runs.iter().map(|run| run.cpu_s).collect::<Vec<_>>())?;
-        let bound = self.summary.bound();
-        let mut mean = format!("{}{} of CPU", bound.words(), bound.seconds(spread.mean));
-        if self.summary.complete {
-            let interval = spread.interval();
-            let [low, high] = [interval.low.max(0.0), interval.high].map(text::seconds);
-            mean += &format!(" (95% interval {low} to {high})");
-        }
-        let whose = if self.timeline.steps.is_empty() { "the first" } else { "all together" };
-        Some(format!("{}, with a mean of {mean}; the rest here is of {whose}", spread.runs))
-    }
-
-    /// Facts about the recording that a summary line has no place for.
-    pub fn notes(&self) -> Vec<(&'static str, String)> {
-        let mut notes = Vec::new();
-        if self.is_part {
-            let from_s = self.origin.map_or(0.0, |origin| self.seconds_from_start(origin));
-            let mut part = format!("from {} after the start", text::seconds(from_s));
-            if self.commands.count() > 0 {
-                part += "; a command has all its CPU time, even that outside the part";
-            }
-            notes.push(("part", part));
-        }
-        if let Some(runs) = self.note_on_runs() {
-            notes.push(("runs", runs));
-        }
-        // The machine is recorded in order to find spikes, so finding none is an answer too.
-        if self.summary.target == MACHINE && self.spikes.is_empty() {
-            notes.push(("spikes", "none stands out from its usual use".to_owned()));
-        }
-        if self.restarts > 0 {
-            notes.push(("restarts", text::count(self.restarts)));
-        }
-        let Timeline { holes, holes_s, .. } = self.timeline;
-        // The time between runs is no gap in any of them.
-        if holes > 0 && !self.is_repeated() {
-            let length = text::seconds(holes_s);
-            let plural = if holes == 1 { "" } else { "s" };
-            notes.push((
-                "unmeasured",
-                format!("{length} more, in {} gap{plural}", text::count(holes)),
-            ));
-        }
-        if let Some(origin) = self.origin {
-            let machine = self.machine.as_ref().map(|machine| format!(" on {machine}"));
-            notes.push((
-                "recorded",
-                format!("{}{}", origin.strftime("%F %T UTC"), machine.unwrap_or_default()),
-            ));
-        }
-        notes
+    /// Whether it has only the summaries of runs, as `run --format json` prints them.
+    pub fn is_bare(&self) -> bool {
+        !self.runs.is_empty() && self.timeline.steps.is_empty()
     }
 }
 
-/// Makes one track of the runs of a command that are summaries without readings, as
-/// `run --format json` prints them. In a lone file they stay apart, to be compared with each
-/// other, unless `--repeat` made them.
-pub fn join_runs(tracks: Vec<Track>) -> Vec<Track> {
-    let several_files = tracks.iter().any(|track| track.file_index > 0);
-    let is_bare_run = |track: &Track| !track.runs.is_empty() && track.timeline.steps.is_empty();
-    let mut joined: Vec<Track> = Vec::new();
-    for mut track in tracks {
-        let is_same_command = |first: &&mut Track| {
-            first.file_index == track.file_index
-                && first.summary.target == track.summary.target
-                && is_bare_run(first)
-        };
-        if is_bare_run(&track)
-            && (several_files || track.has_statistics)
-            && let Some(first) = joined.iter_mut().find(is_same_command)
-        {
-            first.runs.append(&mut track.runs);
-            first.timeline.processes.append(&mut track.timeline.processes);
-            first.run_ends.push(first.timeline.processes.len());
-            first.summary.waiting_complete &= track.summary.waiting_complete;
-            if first.summary.complete && !track.summary.complete {
-                first.summary.complete = false;
-                first.summary.incomplete_reason = track.summary.incomplete_reason;
-            }
-        } else {
-            joined.push(track);
+/// The bare runs in a lone file are there to be compared with each other, unless `--repeat` made
+/// them, or they are too many. So each becomes a track of its own.
+pub fn split_runs(tracks: Vec<Track>) -> Vec<Track> {
+    if tracks.iter().any(|track| track.file_index > 0) {
+        return tracks;
+    }
+    let mut split = Vec::new();
+    for track in tracks {
+        if !track.is_bare() || track.has_statistics || track.runs.len() > MOST_COMPARED {
+            split.push(track);
+            continue;
+        }
+        for run in &track.runs {
+            split.push(Track { summary: run.clone(), runs: vec![run.clone()], ..track.clone() });
         }
     }
-    joined
+    split
 }
 
 /// The shortest printable label that tells each track from the others.

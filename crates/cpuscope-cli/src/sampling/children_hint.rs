@@ -2,8 +2,8 @@
 
 use cpuscope::Usage;
 
+use crate::facts::Figure;
 use crate::messages::say;
-use crate::text;
 
 /// Less than this, as a part of a core or in all, may be only the noise of two reads.
 const NOTABLE_PERCENT: f64 = 5.0;
@@ -23,7 +23,7 @@ impl ChildrenHint {
         if !self.is_given && percent >= NOTABLE_PERCENT && time.as_secs_f64() >= NOTABLE_S {
             self.is_given = true;
             let name = usage.name().unwrap_or("the process");
-            let percent = text::Bound::Exact.whole_percent(percent);
+            let percent = Figure::percent(percent);
             say(format_args!("{name}: its children used another {percent}; add --tree"));
         }
     }

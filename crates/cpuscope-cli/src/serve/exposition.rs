@@ -1,13 +1,14 @@
 //! The metrics of the targets in the text format of Prometheus. Names and labels are kept for ever.
 
 use std::fmt;
-use std::time::Duration;
 
+use cpuscope::Cause;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeGaugeValue, EncodeMetric};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 
 use super::target::{Counters, TargetMetrics};
+use crate::record::round_seconds;
 
 /// The label that tells a target's series apart, if it has several.
 type Label<'a> = Option<(&'static str, &'a str)>;
@@ -26,33 +27,38 @@ pub fn encode(targets: &[TargetMetrics], encoder: DescriptorEncoder) -> fmt::Res
         target.gauges.processes
     })?;
     page.counters("cpuscope_cpu_seconds", "CPU time used since cpuscope started.", |counters| {
-        [("user", counters.user), ("system", counters.system)]
-            .map(|(mode, time)| (Some(("mode", mode)), seconds(time)))
+        [("user", counters.totals.user_s), ("system", counters.totals.system_s)]
+            .map(|(mode, time)| (Some(("mode", mode)), seconds(time.unwrap_or(0.0))))
     })?;
     page.counters(
         "cpuscope_program_cpu_seconds",
         "The same CPU time, divided by program instead of by mode.",
         |counters| {
             let programs = counters.programs.iter();
-            programs.map(|(name, &time)| (Some(("program", name.as_str())), seconds(time)))
+            programs.map(|(name, &time)| {
+                (Some(("program", name.as_str())), seconds(time.as_secs_f64()))
+            })
         },
     )?;
     page.counters(
         "cpuscope_cpu_waiting_seconds",
         "Time that threads spent waiting for a CPU, apart from time throttled.",
-        |counters| counters.waiting.map(|time| (None, seconds(time))),
+        |counters| counters.totals.waiting_s.map(|time| (None, seconds(time))),
     )?;
     page.counters(
         "cpuscope_cpu_throttled_seconds",
         "Time that threads spent held back by a cgroup quota.",
-        |counters| counters.throttled.map(|time| (None, seconds(time))),
+        |counters| counters.totals.throttled_s.map(|time| (None, seconds(time))),
     )?;
     page.counters(
         "cpuscope_blocked_seconds",
         "Time that threads spent asleep, idle ones included. Its division by cause is sampled.",
         |counters| {
-            let causes = counters.blocked.iter();
-            causes.map(|(cause, &time)| (Some(("cause", cause.name())), seconds(time)))
+            // Every cause has a series from the start, so that a rate sees the first sleep of each.
+            counters.totals.blocked_s.into_iter().flat_map(|blocked_s| {
+                Cause::all()
+                    .map(move |cause| (Some(("cause", cause.name())), seconds(blocked_s[cause])))
+            })
         },
     )?;
     page.counters(
@@ -85,11 +91,19 @@ pub fn encode(targets: &[TargetMetrics], encoder: DescriptorEncoder) -> fmt::Res
         "cpuscope_proportional_memory_bytes",
         "PSS of a target of several processes. Each shared page is divided among its users.",
         |target| target.gauges.pss_bytes,
-    )
+    )?;
+    page.gauge(
+        "cpuscope_cgroup_memory_bytes",
+        "What the kernel charges a cgroup, unit or container for, page cache included.",
+        |target| target.gauges.cgroup_memory_bytes,
+    )?;
+    page.gauge("cpuscope_memory_limit_bytes", "The limit on that memory.", |target| {
+        target.gauges.memory_limit_bytes
+    })
 }
 
-fn seconds(time: Duration) -> ConstCounter<f64> {
-    ConstCounter::new(time.as_secs_f64())
+fn seconds(time_s: f64) -> ConstCounter<f64> {
+    ConstCounter::new(round_seconds(time_s))
 }
 
 struct Page<'a, 'e> {

@@ -19,10 +19,10 @@ use crate::sampling::Round;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
-pub struct Metrics(Arc<Mutex<State>>);
+pub struct Metrics(Arc<Mutex<LatestRound>>);
 
 #[derive(Debug)]
-struct State {
+struct LatestRound {
     targets: Vec<TargetMetrics>,
     latest_round: Instant,
     interval: Duration,
@@ -30,7 +30,7 @@ struct State {
 
 impl Metrics {
     pub fn new(targets: Vec<TargetMetrics>, interval: Duration, now: Instant) -> Metrics {
-        Metrics(Arc::new(Mutex::new(State { targets, latest_round: now, interval })))
+        Metrics(Arc::new(Mutex::new(LatestRound { targets, latest_round: now, interval })))
     }
 
     /// Returns messages for the operator. The caller prints them, after the lock is released, so
@@ -56,7 +56,7 @@ impl Metrics {
         move |path| responder.answer(path, Instant::now())
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    fn lock(&self) -> MutexGuard<'_, LatestRound> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -83,7 +83,7 @@ impl Responder {
     }
 
     fn answer(&mut self, path: &str, now: Instant) -> Answer {
-        let State { latest_round, interval, .. } = *self.metrics.lock();
+        let LatestRound { latest_round, interval, .. } = *self.metrics.lock();
         let age = now.saturating_duration_since(latest_round);
         match path {
             // Counters that stand still would read as idle targets.

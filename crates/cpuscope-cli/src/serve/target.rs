@@ -1,13 +1,12 @@
 //! The metrics of one target: counters, which never fall, and gauges of its present state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
-use cpuscope::Cause;
-
 use super::peak::Peak;
-use crate::record::{EventKind, Line, OTHERS, Reading, Row, UNATTRIBUTED, duration};
+use crate::record::{EventKind, Line, OTHERS, Reading, Row, Summary, UNATTRIBUTED, duration};
 use crate::sampling::{Observation, Opened, Presence};
+use crate::summary::QuantityTotals;
 use crate::text::printable;
 
 const PEAK_LIFE: Duration = Duration::from_secs(60);
@@ -26,7 +25,7 @@ pub struct TargetMetrics {
     pub restarts: u64,
     pub peak_cores: Peak,
     interval: Duration,
-    reasons_told: Vec<String>,
+    reasons_told: HashSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,6 +35,8 @@ pub struct Gauges {
     pub limit_cores: Option<f64>,
     pub rss_bytes: Option<u64>,
     pub pss_bytes: Option<u64>,
+    pub cgroup_memory_bytes: Option<u64>,
+    pub memory_limit_bytes: Option<u64>,
 }
 
 const DOWN: Gauges = Gauges {
@@ -44,17 +45,15 @@ const DOWN: Gauges = Gauges {
     limit_cores: None,
     rss_bytes: None,
     pss_bytes: None,
+    cgroup_memory_bytes: None,
+    memory_limit_bytes: None,
 };
 
-/// Kept in whole nanoseconds, so months of small readings lose nothing to rounding.
 #[derive(Debug, Default)]
 pub struct Counters {
-    pub user: Duration,
-    pub system: Duration,
-    pub waiting: Option<Duration>,
-    pub throttled: Option<Duration>,
-    /// It has every cause or none, so that a rate sees the first sleep of each.
-    pub blocked: BTreeMap<Cause, Duration>,
+    sums: QuantityTotals,
+    /// The sums so far, under the keys that a summary has them.
+    pub totals: Summary,
     pub programs: BTreeMap<String, Duration>,
     /// Readings that missed some CPU time, and readings that missed some other time of threads.
     pub incomplete_cpu: u64,
@@ -121,6 +120,8 @@ impl TargetMetrics {
             limit_cores: reading.limit_cores,
             rss_bytes: reading.rss_bytes,
             pss_bytes: reading.pss_bytes,
+            cgroup_memory_bytes: reading.cgroup_memory_bytes,
+            memory_limit_bytes: reading.memory_limit_bytes,
         };
         self.counters.get_or_insert_default().add(reading);
         // An exit cuts a window short, and a very short one is too noisy to set a peak.
@@ -130,43 +131,29 @@ impl TargetMetrics {
             self.peak_cores.add(reading.percent_of_core / 100.0, expiry);
         }
         let reason = reading.incomplete_reason.as_ref()?;
-        // A reason may say how much was left out, which differs each time.
-        let kind = reason.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
-        if self.reasons_told.iter().any(|told| told == kind) {
+        if !self.reasons_told.insert(reason.clone()) {
             return None;
         }
-        self.reasons_told.push(kind.to_owned());
         Some(format!("{}: the total is incomplete: {reason}", self.label))
     }
 }
 
 impl Counters {
     pub fn has_thread_times(&self) -> bool {
-        self.waiting.is_some() || self.throttled.is_some() || !self.blocked.is_empty()
+        let Summary { waiting_s, throttled_s, blocked_s, .. } = self.totals;
+        waiting_s.is_some() || throttled_s.is_some() || blocked_s.is_some()
     }
 
     fn add(&mut self, reading: &Reading) {
-        self.user += duration(reading.user_s.unwrap_or_default());
-        self.system += duration(reading.system_s.unwrap_or_default());
+        self.sums.add(reading);
+        self.sums.write_to(&mut self.totals);
         self.incomplete_cpu += u64::from(!reading.complete);
-
-        let mut missed = !reading.waiting_complete;
-        for (total, seconds) in
-            [(&mut self.waiting, reading.waiting_s), (&mut self.throttled, reading.throttled_s)]
-        {
-            match seconds {
-                Some(seconds) => *total.get_or_insert_default() += duration(seconds),
-                None => missed |= total.is_some() && !reading.found_no_process(),
-            }
-        }
-        match &reading.blocked_s {
-            Some(blocked_s) => {
-                for cause in Cause::all() {
-                    *self.blocked.entry(cause).or_default() += duration(blocked_s[cause]);
-                }
-            }
-            None => missed |= !self.blocked.is_empty() && !reading.found_no_process(),
-        }
+        let lacks_what_others_had = (self.totals.waiting_s.is_some()
+            && reading.waiting_s.is_none())
+            || (self.totals.throttled_s.is_some() && reading.throttled_s.is_none())
+            || (self.totals.blocked_s.is_some() && reading.blocked_s.is_none());
+        let missed =
+            !reading.waiting_complete || (lacks_what_others_had && !reading.found_no_process());
         self.incomplete_why += u64::from(missed);
         // A program that only waited has a row too, but must not use up a series.
         for row in reading.by.iter().flatten().filter(|row| row.cpu_s > 0.0) {
@@ -217,7 +204,10 @@ mod tests {
         let counters = metrics_of(names.chain([None, Some("p0".into())]).map(of)).counters.unwrap();
         assert_eq!(counters.programs.len(), MOST_PROGRAMS + 2);
         assert!(counters.programs.keys().all(|name| name.len() <= LONGEST_NAME));
-        assert_eq!(counters.programs.values().sum::<Duration>(), counters.user);
+        assert_eq!(
+            Some(counters.programs.values().sum::<Duration>().as_secs_f64()),
+            counters.totals.user_s
+        );
         let seconds =
             ["p0", OTHERS, UNATTRIBUTED].map(|name| counters.programs[name].as_secs_f64());
         assert_eq!(seconds, [1.0, 450.0, 0.5]);
@@ -254,7 +244,7 @@ mod tests {
     fn waiting_that_stops_being_known_is_counted_as_incomplete() {
         let known = Reading { waiting_s: Some(1.0), ..reading(1.0, 0.5) };
         let counters = metrics_of([known.clone(), reading(1.0, 0.5), known]).counters.unwrap();
-        assert_eq!((counters.waiting, counters.throttled), (Some(2 * SECOND), None));
+        assert_eq!((counters.totals.waiting_s, counters.totals.throttled_s), (Some(2.0), None));
         assert_eq!((counters.incomplete_why, counters.incomplete_cpu), (1, 0));
     }
 }

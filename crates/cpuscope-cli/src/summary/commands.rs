@@ -3,7 +3,8 @@
 
 use jiff::Timestamp;
 
-use crate::record::{MAX_ROWS, Process, Reading, window_start};
+use super::costliest::Costliest;
+use crate::record::{Process, Reading, window_start};
 
 /// Up to this many cores is one core, and the noise of a reading.
 const ONE_CORE: f64 = 1.25;
@@ -21,8 +22,7 @@ const SEVERAL_AT_ONCE: f64 = 2.5;
 #[derive(Clone, Debug, Default)]
 pub struct Commands {
     count: u64,
-    /// Largest first.
-    costliest: Vec<Process>,
+    costliest: Costliest,
     /// The longest of the stretches that have ended, longest first.
     stretches: Vec<Stretch>,
     open_stretch: Option<Stretch>,
@@ -89,11 +89,7 @@ impl Commands {
     /// A process comes after the readings of its life, so its stretches are known by now.
     pub fn add_process(&mut self, process: &Process) {
         self.count += 1;
-        let place = self.costliest.partition_point(|other| other.own_s >= process.own_s);
-        if place < MAX_ROWS && process.own_s > 0.0 {
-            self.costliest.insert(place, process.clone());
-            self.costliest.truncate(MAX_ROWS);
-        }
+        self.costliest.add(process);
         // Its CPU time is that within the recording, so its life is cut to the recording too.
         let start = process.start.max(self.start.unwrap_or(process.start));
         let end = process.end.unwrap_or(self.latest);
@@ -107,15 +103,27 @@ impl Commands {
         self.count
     }
 
-    /// At most [`MAX_ROWS`] of them, largest first.
-    pub fn costliest(&self) -> &[Process] {
-        &self.costliest
+    /// Says that any further processes are those of another run of the same command.
+    pub fn end_run(&mut self) {
+        self.costliest.end_run();
+    }
+
+    /// Adds the commands of one whole run.
+    pub fn add_run(&mut self, run: &Commands) {
+        run.costliest().iter().for_each(|process| self.costliest.add(process));
+        self.end_run();
+    }
+
+    /// The largest, in order. Of repeated runs, each command is there once, with its mean.
+    pub fn costliest(&self) -> Vec<Process> {
+        self.costliest.list()
     }
 
     /// The longest stretches on one core or none, longest first. There are none unless the job
-    /// was parallel at other times, and its processes are known.
+    /// was parallel at other times, its processes are known, and it ran once.
     pub fn serial_stretches(&self) -> Vec<&Stretch> {
-        if self.count == 0 || self.parallel_s < PARALLEL_SHARE * self.duration_s {
+        let is_parallel = self.parallel_s >= PARALLEL_SHARE * self.duration_s;
+        if self.count == 0 || !is_parallel || self.costliest.is_repeated() {
             return Vec::new();
         }
         let shortest_s = SHORTEST_STRETCH_S.max(SMALLEST_STRETCH_SHARE * self.duration_s);
@@ -233,7 +241,10 @@ mod tests {
     fn only_the_costliest_of_many_are_kept() {
         let processes: Vec<_> = (0..100_000).map(|n| ("cc", 0, 1, f64::from(n % 50_000))).collect();
         let commands = job(&[1.0], &processes);
-        assert_eq!((commands.count(), commands.costliest().len()), (100_000, MAX_ROWS));
+        assert_eq!(
+            (commands.count(), commands.costliest().len()),
+            (100_000, crate::record::MAX_ROWS)
+        );
         assert_eq!(commands.costliest()[2].own_s, 49_998.0);
     }
 }

@@ -2,7 +2,8 @@
 
 use crate::record::{Reading, Summary};
 
-/// The peak of PSS still holds if summed RSS rose by no more than this while PSS was not read.
+/// The first release read PSS only now and then. Its peak still holds if summed RSS rose by no
+/// more than this in between.
 const UNSEEN_GROWTH: f64 = 1.05;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,10 +14,12 @@ pub struct MemoryPeaks {
     /// The most that any one process is known to have held.
     one_process_bytes: u64,
     pss_bytes: Option<u64>,
+    is_pss_estimated: bool,
     /// The highest summed RSS of several processes, at readings with PSS and without it.
     rss_with_pss: u64,
     rss_without_pss: u64,
     missed_a_peak: bool,
+    missed_joint_peak: bool,
 }
 
 impl MemoryPeaks {
@@ -27,7 +30,10 @@ impl MemoryPeaks {
             self.rss_processes = reading.processes;
         }
         if reading.pss_bytes.is_some() {
-            self.pss_bytes = self.pss_bytes.max(reading.pss_bytes);
+            if reading.pss_bytes > self.pss_bytes {
+                self.pss_bytes = reading.pss_bytes;
+                self.is_pss_estimated = reading.pss_estimated;
+            }
             self.rss_with_pss = self.rss_with_pss.max(rss_bytes);
         } else if reading.processes == Some(1) {
             self.one_process_bytes = self.one_process_bytes.max(rss_bytes);
@@ -37,6 +43,7 @@ impl MemoryPeaks {
         self.one_process_bytes = self.one_process_bytes.max(reading.peak_rss_bytes.unwrap_or(0));
         // Each reading tells of all the time before it, so the latest one decides.
         self.missed_a_peak = !reading.peak_rss_complete;
+        self.missed_joint_peak = !reading.joint_peak_complete;
     }
 
     pub fn write_to(&self, summary: &mut Summary) {
@@ -45,12 +52,13 @@ impl MemoryPeaks {
             summary.peak_rss_processes = self.rss_processes;
         }
         summary.peak_pss_bytes = self.pss_bytes;
+        summary.peak_pss_estimated = self.is_pss_estimated;
         summary.raise_memory_peaks(self.one_process_bytes);
         let seen_bytes = self.rss_with_pss.max(self.one_process_bytes) as f64;
         let grew_unseen = self.rss_without_pss as f64 > UNSEEN_GROWTH * seen_bytes;
-        summary.peak_rss_complete = summary.peak_rss_bytes.is_none() || !self.missed_a_peak;
-        summary.peak_pss_complete =
-            self.pss_bytes.is_none() || !(self.missed_a_peak || grew_unseen);
+        let missed = self.missed_a_peak || self.missed_joint_peak;
+        summary.peak_rss_complete = summary.peak_rss_bytes.is_none() || !missed;
+        summary.peak_pss_complete = self.pss_bytes.is_none() || !(missed || grew_unseen);
     }
 }
 
@@ -61,8 +69,9 @@ impl Summary {
             self.peak_rss_bytes = Some(bytes);
             self.peak_rss_processes = Some(1);
         }
-        if let Some(peak) = &mut self.peak_pss_bytes {
-            *peak = bytes.max(*peak);
+        if self.peak_pss_bytes.is_some_and(|peak| bytes > peak) {
+            self.peak_pss_bytes = Some(bytes);
+            self.peak_pss_estimated = false;
         }
     }
 }
@@ -77,6 +86,7 @@ pub fn keep_highest(summary: &mut Summary, other: &Summary) {
     }
     if other.peak_pss_bytes > summary.peak_pss_bytes {
         summary.peak_pss_bytes = other.peak_pss_bytes;
+        summary.peak_pss_estimated = other.peak_pss_estimated;
         summary.peak_pss_complete &= other.peak_pss_complete;
     }
 }

@@ -1,6 +1,7 @@
 //! Many readings of one target become one summary, in bounded memory.
 
 mod commands;
+mod costliest;
 mod limits;
 mod memory;
 mod outline;
@@ -13,13 +14,13 @@ mod totals;
 pub use commands::{Commands, Stretch};
 pub use limits::Limits;
 pub use memory::keep_highest;
-pub use repeated::statistics_of;
+pub use repeated::{mean_of_runs, spread_of_runs, statistics_of};
+pub use totals::QuantityTotals;
 
 use crate::record::{Line, Process, Reading, Summary};
 use memory::MemoryPeaks;
 use rates::Rates;
 use rows::RowTotals;
-use totals::QuantityTotals;
 
 /// Sums up the readings of one target.
 ///
@@ -103,6 +104,11 @@ impl Summarizer {
 
     pub fn add_process(&mut self, process: &Process) {
         self.commands.add_process(process);
+    }
+
+    /// Says that any further lines are those of another run of the same command.
+    pub fn end_run(&mut self) {
+        self.commands.end_run();
     }
 
     pub fn commands(&self) -> &Commands {

@@ -1,22 +1,64 @@
-//! The summaries of several runs of one command become their statistics.
+//! The summaries of several runs of one command become their statistics, and their mean.
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::record::{MAX_ROWS, OTHERS, RowSpread, Spread, Statistics, Summary};
+use super::memory::keep_highest;
+use crate::record::quantities::QUANTITIES;
+use crate::record::{
+    MAX_ROWS, OTHERS, Row, RowKind, RowSpread, Spread, Statistics, Summary, tidy_rows,
+};
 use crate::statistics;
 
+/// Rows are matched by kind and name, since no PID is in two runs.
+type Identity<'a> = (RowKind, &'a str);
+
 pub fn statistics_of(runs: &[Summary]) -> Statistics {
-    let figure = |of: fn(&Summary) -> f64| spread_of(&runs.iter().map(of).collect::<Vec<f64>>());
     Statistics {
         target: runs.first().map(|run| run.target.clone()).unwrap_or_default(),
         runs: runs.len() as u64,
-        cpu: figure(|run| run.cpu_s),
-        wall: figure(|run| run.duration_s),
+        cpu: spread_of_runs(runs, |run| run.cpu_s),
+        wall: spread_of_runs(runs, |run| run.duration_s),
         complete: runs.iter().all(|run| run.complete),
         incomplete_reason: runs.iter().find_map(|run| run.incomplete_reason.clone()),
-        by: rows_of(runs),
+        by: row_spreads(runs),
         over_budget: None,
     }
+}
+
+/// What one run costs on average. Memory has its highest peak, and rates have only their mean.
+pub fn mean_of_runs(runs: &[Summary]) -> Summary {
+    let mut mean = Summary {
+        target: runs.first().map(|run| run.target.clone()).unwrap_or_default(),
+        complete: runs.iter().all(|run| run.complete),
+        incomplete_reason: runs.iter().find_map(|run| run.incomplete_reason.clone()),
+        waiting_complete: runs.iter().all(|run| run.waiting_complete),
+        peak_rss_complete: runs.iter().all(|run| run.peak_rss_complete),
+        peak_pss_complete: runs.iter().all(|run| run.peak_pss_complete),
+        exit_code: runs
+            .iter()
+            .filter_map(|run| run.exit_code)
+            .max_by_key(|code| code.unsigned_abs()),
+        left_running: runs.iter().filter_map(|run| run.left_running).max(),
+        by: rows_by_identity(runs).map(|rows| mean_rows(rows, runs.len())),
+        ..Summary::default()
+    };
+    for quantity in QUANTITIES {
+        let sum: Option<f64> = runs.iter().map(|run| quantity.number_in_summary(run)).sum();
+        if let Some((total, sum)) = quantity.total.zip(sum) {
+            (total.set)(&mut mean, sum / runs.len() as f64);
+        }
+    }
+    for run in runs {
+        keep_highest(&mut mean, run);
+    }
+    if mean.duration_s > 0.0 {
+        mean.mean_percent_of_core = 100.0 * mean.cpu_s / mean.duration_s;
+    }
+    mean
+}
+
+pub fn spread_of_runs(runs: &[Summary], value: fn(&Summary) -> f64) -> Spread {
+    spread_of(&runs.iter().map(value).collect::<Vec<f64>>())
 }
 
 fn spread_of(values: &[f64]) -> Spread {
@@ -33,24 +75,50 @@ fn spread_of(values: &[f64]) -> Spread {
     }
 }
 
-/// Rows are matched by name, since no PID is in two runs. A run without a name counts as zero.
-fn rows_of(runs: &[Summary]) -> Option<Vec<RowSpread>> {
-    let others = Some(OTHERS.to_owned());
-    let mut by_name: BTreeMap<&Option<String>, (Vec<f64>, f64)> = BTreeMap::new();
+/// The rows of one name, over all the runs.
+struct Namesakes {
+    sum: Row,
+    /// The CPU time in each run. A run without the name counts as zero.
+    times: Vec<f64>,
+}
+
+/// `None` if a run has no rows.
+fn rows_by_identity(runs: &[Summary]) -> Option<Vec<Namesakes>> {
+    let mut found: BTreeMap<Identity, Namesakes> = BTreeMap::new();
     let may_be_merged = names_that_may_be_merged(runs);
     for (index, run) in runs.iter().enumerate() {
         for row in run.by.as_ref()? {
-            let name = if may_be_merged.contains(&row.name) { &others } else { &row.name };
-            let (times, estimated_s) =
-                by_name.entry(name).or_insert_with(|| (vec![0.0; runs.len()], 0.0));
-            times[index] += row.cpu_s;
-            *estimated_s += row.estimated_s / runs.len() as f64;
+            let is_merged = may_be_merged.contains(&row.identity());
+            let (kind, name) = if is_merged { (RowKind::Others, OTHERS) } else { row.identity() };
+            let namesakes = found.entry((kind, name)).or_insert_with(|| Namesakes {
+                sum: Row::new(kind, name),
+                times: vec![0.0; runs.len()],
+            });
+            namesakes.sum.add_other(row);
+            // Threads that are matched by name are a pool.
+            namesakes.sum.pool |= row.tid.is_some();
+            namesakes.times[index] += row.cpu_s;
         }
     }
+    Some(found.into_values().collect())
+}
+
+fn mean_rows(rows: Vec<Namesakes>, runs: usize) -> Vec<Row> {
+    let mut rows = rows.into_iter().map(|it| it.sum.divided_by(runs as f64)).collect();
+    tidy_rows(&mut rows);
+    rows
+}
+
+fn row_spreads(runs: &[Summary]) -> Option<Vec<RowSpread>> {
     let mut rows = Vec::new();
-    for (name, (times, estimated_s)) in by_name {
-        let estimated_s = if estimated_s > 0.0 { Some(estimated_s) } else { None };
-        rows.push(RowSpread { name: name.clone(), cpu: spread_of(&times), estimated_s });
+    for Namesakes { sum, times } in rows_by_identity(runs)? {
+        let estimated_s = Some(sum.estimated_s / runs.len() as f64).filter(|&mean| mean > 0.0);
+        rows.push(RowSpread {
+            name: sum.name,
+            kind: sum.kind,
+            cpu: spread_of(&times),
+            estimated_s,
+        });
     }
     rows.sort_by(|a, b| b.cpu.mean.total_cmp(&a.cpu.mean));
     rows.truncate(MAX_ROWS);
@@ -58,14 +126,14 @@ fn rows_of(runs: &[Summary]) -> Option<Vec<RowSpread>> {
 }
 
 /// The names that some run lacks, and may have among its "(others)". Their means are not known.
-fn names_that_may_be_merged(runs: &[Summary]) -> HashSet<&Option<String>> {
-    fn names_of(run: &Summary) -> HashSet<&Option<String>> {
-        run.by.iter().flatten().map(|row| &row.name).collect()
+fn names_that_may_be_merged(runs: &[Summary]) -> HashSet<Identity<'_>> {
+    fn names_of(run: &Summary) -> HashSet<Identity<'_>> {
+        run.by.iter().flatten().filter(|row| row.name.is_some()).map(Row::identity).collect()
     }
     let all: HashSet<_> = runs.iter().flat_map(names_of).collect();
     let mut lacking = HashSet::new();
     for run in runs.iter().filter(|run| run.has_others()) {
-        lacking.extend(all.difference(&names_of(run)).filter(|name| name.is_some()));
+        lacking.extend(all.difference(&names_of(run)));
     }
     lacking
 }
@@ -73,7 +141,6 @@ fn names_that_may_be_merged(runs: &[Summary]) -> HashSet<&Option<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Row;
 
     fn run(rows: &[(&str, f64)]) -> Summary {
         let row =

@@ -52,6 +52,7 @@ impl Accumulator {
         self.value = Some(match (self.value, self.total.rule) {
             (None, _) => new,
             (Some(old), Rule::Sum | Rule::SumOfKnown(_)) => old + new,
+            (Some(old), Rule::Highest) => old.max(new),
             (Some(old), Rule::Unchanging) => {
                 self.has_changed |= old != new;
                 new

@@ -1,8 +1,14 @@
 //! Command lines, shortened so that the part that tells them apart still shows.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::{printable, truncate, width};
+
+const SOURCE_EXTENSIONS: [&str; 22] = [
+    "c", "C", "cc", "cpp", "cxx", "c++", "cppm", "m", "mm", "cu", "S", "f", "f90", "F90", "adb",
+    "pas", "rs", "go", "swift", "hs", "ml", "zig",
+];
 
 /// A program's name, and its command line with the program first if that is known.
 pub type Command<'a> = (&'a str, Option<&'a [String]>);
@@ -10,12 +16,7 @@ pub type Command<'a> = (&'a str, Option<&'a [String]>);
 /// Each command as printable text of at most `columns`. One that is too long keeps the arguments
 /// that are rarest among the commands of its program, as in `cc1 … parser.c`.
 pub fn shorten_commands(commands: &[Command], columns: usize, unicode: bool) -> Vec<String> {
-    let mut programs: HashMap<&str, Program> = HashMap::new();
-    for &(name, command) in commands {
-        if let Some(command) = command {
-            programs.entry(name).or_default().add(command);
-        }
-    }
+    let programs = programs_of(commands);
     let gap = if unicode { "…" } else { "..." };
     let shorten = |&(name, command): &Command| {
         let text = match command {
@@ -25,6 +26,41 @@ pub fn shorten_commands(commands: &[Command], columns: usize, unicode: bool) -> 
         truncate(&text, columns).into_owned()
     };
     commands.iter().map(shorten).collect()
+}
+
+/// For each command, the index in its command line of the argument that best tells it from the
+/// others, such as a compiler's source file. `None` if it has only options and temporary names.
+pub fn telling_arguments(commands: &[Command]) -> Vec<Option<usize>> {
+    let programs = programs_of(commands);
+    let telling = |&(name, command): &Command| {
+        let arguments = command?.get(1..)?;
+        let index = *programs[name].most_telling(arguments).first()?;
+        let word = &arguments[index];
+        if word.starts_with('-') || looks_generated(word) { None } else { Some(index + 1) }
+    };
+    commands.iter().map(telling).collect()
+}
+
+/// A word as one would type it in a shell, so that `sh -c 'a b'` does not read as `sh -c a b`.
+pub fn quoted(word: &str) -> Cow<'_, str> {
+    let is_special = |c: char| c.is_whitespace() || "'\"`$;&|<>()".contains(c);
+    if !word.is_empty() && !word.contains(is_special) {
+        Cow::Borrowed(word)
+    } else if word.contains('\'') && !word.contains(['"', '`', '$', '\\']) {
+        Cow::Owned(format!("\"{word}\""))
+    } else {
+        Cow::Owned(format!("'{}'", word.replace('\'', r"'\''")))
+    }
+}
+
+fn programs_of<'a>(commands: &[Command<'a>]) -> HashMap<&'a str, Program<'a>> {
+    let mut programs: HashMap<&str, Program> = HashMap::new();
+    for &(name, command) in commands {
+        if let Some(command) = command {
+            programs.entry(name).or_default().add(command);
+        }
+    }
+    programs
 }
 
 /// What the commands of one program have in common.
@@ -51,7 +87,7 @@ impl<'a> Program<'a> {
         let program = if program.contains(' ') { program } else { file_name(program) };
         let program = printable(program);
         let mut shown: Vec<Option<String>> =
-            arguments.iter().map(|word| Some(printable(word).into_owned())).collect();
+            arguments.iter().map(|word| Some(shown_as(word))).collect();
         let whole = join(&program, &shown, gap);
         if width(&whole) <= columns {
             return whole;
@@ -59,8 +95,8 @@ impl<'a> Program<'a> {
         shown.fill(None);
         for index in self.most_telling(arguments) {
             let is_first = shown.iter().all(Option::is_none);
-            let word = printable(&arguments[index]);
-            shown[index] = Some(word.to_string());
+            let word = shown_as(&arguments[index]);
+            shown[index] = Some(word.clone());
             let excess = width(&join(&program, &shown, gap)).saturating_sub(columns);
             if excess > 0 && is_first {
                 shown[index] = Some(cut(&word, width(&word).saturating_sub(excess), gap));
@@ -79,6 +115,7 @@ impl<'a> Program<'a> {
             (0..arguments.len()).filter(|&index| seen.insert(&arguments[index])).collect();
         keep_if_any(&mut indexes, |index| !looks_generated(&arguments[index]));
         keep_if_any(&mut indexes, |index| occurrences(index) < self.commands);
+        keep_if_any(&mut indexes, |index| is_source_file(&arguments[index]));
         keep_if_any(&mut indexes, |index| !arguments[index].starts_with('-'));
         indexes.sort_by_key(|&index| {
             let is_option_value = index > 0 && arguments[index - 1].starts_with('-');
@@ -90,6 +127,16 @@ impl<'a> Program<'a> {
     }
 }
 
+fn shown_as(argument: &str) -> String {
+    quoted(&printable(argument)).into_owned()
+}
+
+/// A compile also names its by-products, such as `parser.d` and `parser.lo`, which are just as rare.
+fn is_source_file(word: &str) -> bool {
+    let Some((stem, extension)) = file_name(word).rsplit_once('.') else { return false };
+    !stem.is_empty() && !word.starts_with('-') && SOURCE_EXTENSIONS.contains(&extension)
+}
+
 /// Keeps those that are `wanted`, unless that would leave none.
 fn keep_if_any(indexes: &mut Vec<usize>, wanted: impl Fn(usize) -> bool) {
     if indexes.iter().any(|&index| wanted(index)) {
@@ -98,13 +145,13 @@ fn keep_if_any(indexes: &mut Vec<usize>, wanted: impl Fn(usize) -> bool) {
 }
 
 /// Whether a word is a temporary file or holds a hash. Those differ, but tell a reader nothing.
-fn looks_generated(word: &str) -> bool {
+pub fn looks_generated(word: &str) -> bool {
     let path = word.rsplit('=').next().unwrap_or(word);
     let directory = &path[..path.len() - file_name(path).len()];
     let is_temporary =
         ["/tmp/", "/T/", "\\Temp\\"].iter().any(|temporary| directory.ends_with(temporary));
     let has_hash = file_name(word).split(|c: char| !c.is_ascii_hexdigit()).any(|it| it.len() >= 16);
-    is_temporary || has_hash
+    (is_temporary && !is_source_file(word)) || has_hash
 }
 
 fn file_name(path: &str) -> &str {
@@ -162,6 +209,24 @@ mod tests {
         let lines = [cc1("parser.c", "ccA1"), cc1("lexer.c", "ccB2")];
         assert_eq!(shortened(&lines, 40), ["cc1 … parser.c …", "cc1 … lexer.c …"]);
         assert_eq!(shortened(&["/bin/gzip -9 a\x1b".into()], 40), [r"gzip -9 a\x1b"]);
+    }
+
+    #[test]
+    fn a_compile_is_known_by_its_source_and_not_by_its_by_products() {
+        let cc1 = |name: &str| {
+            format!(
+                "cc1 -quiet -MD .libs/{name}.d -MF .deps/{name}.Tpo -MT {name}.lo -D PIC {name}.c \
+                 -dumpbase-ext .c -o /tmp/cc{name}.s"
+            )
+        };
+        assert_eq!(shortened(&[cc1("scanner"), cc1("parser")], 56)[0], "cc1 … scanner.c …");
+        assert_eq!(shortened(&[cc1("scanner")], 56), ["cc1 … scanner.c …"]);
+    }
+
+    #[test]
+    fn words_keep_their_quoting() {
+        let words = ["-O2", "a b", "", "it's", "'$x"].map(quoted);
+        assert_eq!(words, ["-O2", "'a b'", "''", "\"it's\"", r"''\''$x'"]);
     }
 
     #[test]

@@ -77,7 +77,6 @@ fn other_bad_usage() {
     let pid = std::process::id();
     for (arguments, words) in [
         ("get".to_owned(), &["no target"][..]),
-        ("firefox".to_owned(), &["firefox", "cpuscope get"]),
         (format!("get {pid} --format xml"), &["xml", "json"]),
         (format!("get {pid} --scale all"), &["all", "machine"]),
         (format!("get {pid} --by user"), &["user", "thread"]),
@@ -90,6 +89,30 @@ fn other_bad_usage() {
     ] {
         cpuscope(&arguments).finish().refuses(2, words);
     }
+}
+
+#[test]
+fn an_option_that_would_do_nothing_is_refused() {
+    let pid = std::process::id();
+    for (arguments, option) in [
+        (format!("get {pid} --format json --scale machine"), "--scale"),
+        (format!("get {pid} --format csv -v"), "--verbose"),
+        (format!("get {pid} --rows 3"), "--rows"),
+        (format!("get {pid} --format raw --why"), "--why"),
+        (format!("watch {pid} --format raw --by thread"), "--by"),
+        (format!("watch {pid} --format json --by thread --rows 3"), "--rows"),
+        ("run --scale machine -- true".to_owned(), "--scale"),
+        ("run --format csv --by process -- true".to_owned(), "--by"),
+        ("report r --scale machine".to_owned(), "--scale"),
+    ] {
+        cpuscope(&arguments).finish().refuses(2, &[option, "would do nothing"]);
+    }
+}
+
+#[test]
+fn a_first_word_that_is_no_command_is_a_target() {
+    cpuscope("no-such-program").finish().refuses(3, &["no process is named no-such-program"]);
+    cpuscope("wacth").finish().exits(3).says(&["did you mean `cpuscope watch`?"]);
 }
 
 #[test]

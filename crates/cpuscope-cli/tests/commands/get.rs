@@ -33,18 +33,17 @@ fn json_has_the_true_reading_and_every_key_of_the_format() {
 }
 
 #[test]
-fn a_bare_pid_is_read_for_750_ms_and_shown_as_an_aligned_table_without_colour() {
+fn a_bare_pid_is_read_for_750_ms_and_answered_in_one_line() {
     let (load, start) = (Load::spinning(1), std::time::Instant::now());
     let outcome = cpuscope(&load.pid().to_string()).finish().exits(0);
     assert!(start.elapsed() >= ms(750));
-    let [header, row] = outcome.stdout.lines().collect::<Vec<_>>()[..] else {
-        panic!("{outcome:?}")
-    };
-    assert!(["NAME", "CORE", "MACHINE", "USER", "SYSTEM"].iter().all(|word| header.contains(word)));
-    assert_eq!(header.len(), row.len(), "{outcome:?}");
-    let cells: Vec<&str> = row.split_whitespace().collect();
-    assert!(cells[0] == load.pid().to_string() && cells[1].starts_with("commands-"), "{row}");
-    assert!(cells[2].strip_suffix('%').unwrap().parse::<f64>().unwrap() > 0.0, "{row}");
+    let [line] = outcome.stdout.lines().collect::<Vec<_>>()[..] else { panic!("{outcome:?}") };
+    let (title, answer) = line.split_once(": ").unwrap();
+    assert!(title.starts_with("commands-") && title.ends_with(&format!(" [{}]", load.pid())));
+    let (percent, _) = answer.trim_start_matches("about ").split_once("% of a core").unwrap();
+    assert!(percent.parse::<f64>().unwrap() > 0.0, "{line}");
+    let verbose = cpuscope(&format!("{} -v --window 50ms", load.pid())).finish().ok();
+    assert!(["user", "uncertainty", "online", "source"].iter().all(|it| verbose.contains(it)));
     assert!(outcome.stderr.is_empty() && !outcome.stdout.contains('\x1b'), "{outcome:?}");
 }
 
@@ -108,7 +107,7 @@ fn why_says_in_words_that_threads_wait_for_their_one_cpu() {
     load.run("repeat 3 [ thread worker [ spin 60000 ] ]");
     let get = format!("get {} --why --window 400ms", load.pid());
     let text = cpuscope(&get).finish().exits(0).stdout;
-    assert!(text.contains("LIMIT") && text.contains("waiting for a CPU"), "{text}");
+    assert!(text.lines().nth(1).unwrap().contains("waiting for a CPU"), "{text}");
     let reading = cpuscope(&format!("{get} --format json")).finish().reading();
     assert!(number(&reading, "waiting_s") > number(&reading, "window_s"), "{reading}");
     assert!(number(&reading, "percent_of_limit") >= number(&reading, "percent_of_core") - 0.01);

@@ -174,7 +174,7 @@ recipes! {
     }
 
     comparison: "Find out whether a change made it cheaper", |recipe| {
-        assert_has(&recipe.run(), "Means of 3 runs");
+        assert_has(&recipe.run(), "means of 3 runs");
         ["before", "after"].iter().for_each(|name| assert_has(&recipe.file("comparison.html"), name));
     }
 
@@ -186,7 +186,7 @@ recipes! {
         let job = recipe.blocks[0].clone();
         fs::write(folder.join("base/more-steps"), "burn 30").unwrap();
         recipe.run();
-        assert!(recipe.file("summary.md").starts_with("**Passed:** within"));
+        assert!(recipe.file("summary.md").starts_with("### Within"));
 
         for file in ["summary.md", "base.jsonl", "new.jsonl", "base/more-steps"] {
             fs::remove_file(folder.join(file)).unwrap();
@@ -194,7 +194,7 @@ recipes! {
         fs::write(folder.join("new/more-steps"), "burn 100").unwrap();
         assert_eq!(outcome(&mut recipe.shell(&job)).0, 124);
         let summary = recipe.file("summary.md");
-        assert!(summary.starts_with("**Failed:** over"), "{summary}");
+        assert!(summary.starts_with("### Over"), "{summary}");
         assert_has(&summary, "behind it: `");
     }
 

@@ -66,7 +66,7 @@ fn a_comparison_marks_lower_bounds_and_rounds_them_down() {
     let text = Folder::with(&[("old", &old), ("new", &new)]).report("old new").ok();
     let squeezed = text.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(squeezed.contains("CPU time 1.00 s >999 ms"), "{text}");
-    assert!(squeezed.contains("mean 1.00 cores >0.99 cores"), "{text}");
+    assert!(squeezed.contains("mean cores 1.00 >0.99"), "{text}");
 }
 
 #[test]

@@ -64,22 +64,25 @@ fn the_summary_is_weighted_by_time() {
 }
 
 #[test]
-fn a_peak_beyond_the_machine_is_never_shown_bare() {
+fn a_peak_beyond_the_machine_is_never_shown() {
     let doubtful = with(reading(2, 411.0), json!({"uncertainty_s": 0.28}));
     let folder = Folder::with(&[("r", &recording([reading(1, 380.0), doubtful]))]);
     let summary = &folder.report("r --format json -o r.html -o r.svg").summaries()[0];
     assert_eq!(summary["peak_uncertainty_percent_of_core"], 28.0);
-    assert!(folder.report("r").ok().contains("4.11 cores (411.0% +/- 28.0) at "));
-    assert!(folder.report("r r").ok().contains("4.11 +/- 0.28 cores"));
-    assert!(["r.html", "r.svg"].iter().all(|it| folder.read(it).contains("peak 4.11 ± 0.28")));
+    let [alone, compared] = ["r -v", "r r"].map(|args| folder.report(args).ok());
+    assert_lines(&alone, &["peak about 4.0 cores at 2026-01-01 00:00:02 UTC"]);
+    assert_lines(&compared, &["peak cores ~4.0 ~4.0 same"]);
+    assert!(!texts_of(&folder.read("r.svg")).concat().contains("4.11"));
 }
 
 #[test]
 fn a_peak_that_is_mostly_uncertainty_is_no_headline() {
     let doubtful = with(reading(2, 411.0), json!({"uncertainty_s": 3.0}));
     let folder = Folder::with(&[("r", &recording([reading(1, 100.0), doubtful]))]);
-    let texts = [folder.report("r r").ok(), folder.report("r -o r.svg").ok(), folder.read("r.svg")];
+    let texts =
+        [folder.report("r r -v").ok(), folder.report("r -v -o r.svg").ok(), folder.read("r.svg")];
     assert!(texts.iter().all(|text| !text.contains("4.11")), "{texts:?}");
+    assert!(texts.iter().all(|text| !text.contains("peak cores") && !text.contains("Its peak")));
 }
 
 #[test]
@@ -106,7 +109,11 @@ fn gaps_and_restarts_are_told_and_not_averaged_in() {
         [reading(1, 50.0), event(1.0, "exited"), event(9.0, "restarted"), reading(10, 50.0)];
     let folder = Folder::with(&[("r", &recording(lines))]);
     let text = squeezed(&folder.report("r -o r.html -o r.svg").ok());
-    for line in ["mean 0.50 cores (50.0%)", "restarts 1", "unmeasured 8.00 s more, in 1 gap"] {
+    for line in [
+        "app: 1.00 s of CPU in 2.00 s (50.0% of a core), peak memory 50.0 MiB",
+        "It had 1 restart.",
+        "Another 8.00 s, in 1 gap, was not measured.",
+    ] {
         assert!(text.iter().any(|found| found == line), "{line} in {text:#?}");
     }
     let series = &chart_of(&folder.read("r.html"))["series"][0];
@@ -118,8 +125,8 @@ fn gaps_and_restarts_are_told_and_not_averaged_in() {
 fn a_pid_is_shown_with_its_name() {
     let of_pid = with(reading(1, 50.0), json!({"target": "7", "name": "a\u{1b}<b>"}));
     let folder = Folder::with(&[("r", &recording([of_pid]))]);
-    assert!(folder.report("r -o r.svg").ok().starts_with("7 (a\\x1b<b>)\n"));
-    assert!(texts_of(&folder.read("r.svg")).contains(&r"CPU use of 7 (a\x1b<b>)".to_owned()));
+    assert!(folder.report("r -o r.svg").ok().starts_with("a\\x1b<b> [7]: "));
+    assert!(texts_of(&folder.read("r.svg")).contains(&r"CPU use of a\x1b<b> [7]".to_owned()));
     assert_eq!(folder.report("r --format json").summaries()[0]["target"], "7");
 }
 
@@ -132,10 +139,11 @@ fn two_files_are_compared_in_total_and_by_program() {
     ]);
     let text = squeezed(&folder.report("old new plain -o both.svg").ok());
     for line in [
-        "old new change plain change",
+        "new used 50% less CPU than old: 100% of a core against 200%",
+        "in total old new change plain change",
         "wall time 1.00 s 1.00 s same 1.00 s same",
-        "CPU time 2.00 s 1.00 s -1.00 s (-50.0%) 1.00 s -1.00 s (-50.0%)",
-        "cc 1.50 s 750 ms -750 ms (-50.0%) ? ?",
+        "CPU time 2.00 s 1.00 s -1.00 s (-50%) 1.00 s -1.00 s (-50%)",
+        "cc 1.50 s 750 ms -750 ms (-50%) ? ?",
         "mold 0 s 250 ms +250 ms ? ?",
     ] {
         assert!(text.iter().any(|found| found == line), "{line} in {text:#?}");
@@ -173,9 +181,7 @@ fn files_with_several_targets_compare_like_with_like() {
         ("b", &recording([of("db", 80.0), of("web", 10.0)])),
     ]);
     let text = squeezed(&folder.report("a b").ok()).join("\n");
-    assert!(text.contains(
-        "a: db b: db change\nwall time 1.00 s 1.00 s same\nCPU time 400 ms 800 ms +400 ms (+100.0%)"
-    ));
+    assert!(text.contains("a: db b: db change\nCPU time 400 ms 800 ms +400 ms (+100%)"));
     assert!(text.contains("a: web b: web change"));
 }
 

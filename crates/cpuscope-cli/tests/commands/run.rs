@@ -37,7 +37,8 @@ fn every_format_goes_to_stderr() {
         assert_eq!(outcome.stdout.lines().count(), 1, "{outcome:?}");
         outcome
     };
-    run("").says(&["wall time", "CPU time", "user", "mean", "peak", "peak memory", "commands-"]);
+    assert!(!run("").says(&["commands-", " of CPU in ", "peak memory"]).stderr.contains("user"));
+    run("-v").says(&["wall time", "CPU time", "user", "mean", "exit status"]);
     // Where the tree is polled, a warning comes first.
     assert!(run("--format raw").stderr.lines().last().unwrap().parse::<f64>().unwrap() > 0.0);
     let rows = csv_rows(&run("--format csv").stderr);

@@ -161,7 +161,7 @@ fn ctrl_c_ends_a_command_that_does_not_catch_it_and_ends_watch_normally() {
         terminal.wait_for(ready);
         terminal.master.write_all(b"\x03").unwrap();
         let (code, screen) = terminal.finish();
-        assert!(code == Some(status) && screen.contains("mean"), "{code:?} {screen}");
+        assert!(code == Some(status) && screen.contains("of CPU in"), "{code:?} {screen}");
     }
 }
 
@@ -175,17 +175,20 @@ fn ctrl_c_stops_a_script_as_it_would_without_us() {
     terminal.wait_for("at_ns");
     terminal.master.write_all(b"\x03").unwrap();
     let (_, screen) = terminal.finish();
-    assert!(screen.contains("mean") && !screen.contains("went on"), "{screen}");
+    assert!(screen.contains("of CPU in") && !screen.contains("went on"), "{screen}");
 }
 
 #[test]
 fn text_is_coloured_on_a_terminal_unless_no_color_is_set() {
     for no_color in [false, true] {
-        let mut get = cpuscope(&format!("get {} --window 10ms", std::process::id()));
+        let mut watch = cpuscope(&format!(
+            "watch {} --format text --count 1 --interval 10ms",
+            std::process::id()
+        ));
         if no_color {
-            get.env("NO_COLOR", "1");
+            watch.env("NO_COLOR", "1");
         }
-        let (status, screen) = Terminal::start(get).finish();
+        let (status, screen) = Terminal::start(watch).finish();
         assert_eq!((status, screen.contains('\x1b')), (Some(0), !no_color), "{screen:?}");
     }
 }

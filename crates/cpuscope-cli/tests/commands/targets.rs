@@ -20,10 +20,8 @@ fn a_name_sums_its_processes_and_a_near_miss_suggests_it() {
     assert!(readings[0]["pid"].is_null() && readings[0]["processes"] == 2, "{}", readings[0]);
     assert_eq!(readings[0]["target"], *name);
 
-    let text = cpuscope(&format!("get {name} --window 10ms")).finish().exits(0).stdout;
-    let figures = text.trim_end().trim_end_matches("  (memory is PSS)");
-    let figures = figures.trim_end_matches("  (memory is summed RSS)");
-    assert!(text.contains("PROCESSES") && figures.ends_with(" 2"), "{text}");
+    let text = cpuscope(&format!("{name} --window 10ms")).finish().exits(0).stdout;
+    assert!(text.starts_with(&format!("{name}: ")) && text.contains(" in 2 processes"), "{text}");
     for near in [&name[..15], &name.replace("server", "sevrer")] {
         cpuscope(&format!("get {near}")).finish().refuses(3, &["did you mean", &name]);
     }
@@ -39,7 +37,8 @@ fn a_name_whose_children_do_the_work_is_incomplete_and_says_how_much_and_what_to
     let reading = get("--format json").reading();
     assert!(reading["complete"] == false && number(&reading, "left_out_s") > 0.0, "{reading}");
     assert!(number(&reading, "exited_children_s") > number(&reading, "cpu_s"), "{reading}");
-    get("").exits(0).says(&["with --tree", "of a core was left out"]);
+    let text = get("").exits(0).stdout;
+    assert!(text.contains("with --tree") && text.contains("leaves out at least"), "{text}");
     // The daemon of another test may be taken for a stray of this tree.
     let reading = get("--format json --tree").reading();
     let reason = reading["incomplete_reason"].as_str();

@@ -290,7 +290,7 @@ fn a_terminal_without_keys_gets_text() {
         [format!("TERM=dumb {twice}"), format!("{twice} </dev/null"), format!("timeout 60 {twice}")]
     {
         let screen = Pane::start(120, 24, &command).ends(0);
-        assert!(screen.contains("MACHINE") && !screen.contains('└'), "{screen}");
+        assert!(screen.contains("OF A CORE") && !screen.contains('└'), "{screen}");
     }
 }
 

@@ -58,7 +58,10 @@ fn without_wait_all_run_ends_with_the_command_and_says_what_it_left() {
     let mut daemon = Load::spawn(run);
     until("cpuscope has exited", || state(daemon.pid()) == Some('Z'));
     let summary = std::fs::read_to_string(summary).unwrap();
-    assert!(summary.contains("1 still running") && summary.contains("--wait-all"), "{summary}");
+    assert!(
+        summary.contains("left 1 process running") && summary.contains("--wait-all"),
+        "{summary}"
+    );
     daemon.run("burn 1");
 }
 

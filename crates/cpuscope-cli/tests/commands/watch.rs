@@ -23,10 +23,8 @@ fn readings_follow_the_load_and_leave_nothing_out() {
 fn json_is_a_start_the_readings_and_a_summary_that_adds_them_up() {
     let load = Load::spinning(1);
     let arguments = format!("watch {} --interval 50ms --count 4 --format json", load.pid());
-    let outcome = cpuscope(&arguments).finish().exits(0).says(&["of CPU in", "mean"]);
-    // Windows has too few ticks in such a window to tell a peak.
-    assert!(cfg!(windows) || outcome.stderr.contains("% +/- "), "{outcome:?}");
-    assert_eq!(outcome.stderr.lines().count(), 1);
+    let outcome = cpuscope(&arguments).finish().exits(0).says(&["of CPU in"]);
+    assert!(outcome.stderr.lines().next().unwrap().contains(&format!(" [{}]: ", load.pid())));
     let [start, readings @ .., summary] = &outcome.lines()[..] else { panic!("{outcome:?}") };
     assert!(start["type"] == "start" && start["version"] == 1 && start["interval_s"] == 0.05);
     assert!(start["os"] == std::env::consts::OS && start["cpus"] == cpuscope::cpu_count());
@@ -101,7 +99,7 @@ fn a_request_to_stop_ends_it_with_its_summary() {
         let mut watch = Watch::start(&mut cpuscope_in_shell("trap '' INT", &arguments));
         watch.reading();
         signal(watch.pid(), request);
-        let lines = watch.finish().exits(0).says(&["mean"]).lines();
+        let lines = watch.finish().exits(0).says(&["of CPU in"]).lines();
         assert_eq!(lines.last().unwrap()["type"], "summary");
     }
 }
@@ -147,7 +145,7 @@ fn a_passing_failure_loses_no_time_and_one_that_stays_marks_the_summary() {
         let summary = watched.watch.finish().exits((!passes).into()).lines().pop().unwrap();
         assert_eq!(summary["complete"], passes, "{summary}");
         let said = std::fs::read_to_string(messages.path()).unwrap();
-        for words in ["measuring stopped early", "mean >"] {
+        for words in ["measuring stopped early", "]: at least"] {
             assert_eq!(said.contains(words), !passes, "{said}");
         }
     }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::args::values;
+use crate::facts::Figure;
 use crate::record::{Statistics, Summary};
 use crate::scale::Scale;
-use crate::text::Bound;
 
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Budgets (exit status 124 if exceeded)")]
@@ -64,7 +64,7 @@ struct Check<'a> {
     name: &'static str,
     used: f64,
     most: f64,
-    show: fn(Bound, f64) -> String,
+    show: fn(f64) -> Figure,
     /// The words that follow the figure.
     of_what: &'a str,
 }
@@ -78,7 +78,7 @@ impl Budget {
                 name: "max-cpu-time",
                 used: whole.cpu_s,
                 most: most.as_secs_f64(),
-                show: Bound::seconds,
+                show: Figure::seconds,
                 of_what: "of CPU",
             };
             verdicts.push(check.judge(whole));
@@ -86,7 +86,7 @@ impl Budget {
         match (self.max_mean, whole.mean) {
             (Some(most), Some(used)) => {
                 let of_what = &format!("of {} on average", scale.whole());
-                let check = Check { name: "max-mean", used, most, show: Bound::percent, of_what };
+                let check = Check { name: "max-mean", used, most, show: Figure::percent, of_what };
                 verdicts.push(check.judge(whole));
             }
             (Some(_), None) => {
@@ -107,14 +107,13 @@ impl Check<'_> {
     /// The verdict has a message unless a complete total is within the budget.
     fn judge(self, whole: Used) -> Verdict {
         let Check { name, used, most, show, of_what } = self;
-        let bound = Bound::of(whole.is_complete);
-        let figure = format!("{} {of_what}", show(bound, used));
-        let budget = format!("--{name} {}", show(Bound::Exact, most));
+        let measured = |value| show(value).at_least_unless(whole.is_complete).in_words();
+        let figure = format!("{} {of_what}", measured(used));
+        let budget = format!("--{name} {}", show(most));
         let mut message = None;
         if used > most {
-            let (at_least, excess) = (bound.words(), show(bound, used - most));
-            message =
-                Some(format!("over budget: {at_least}{figure} is {excess} more than {budget}"));
+            let excess = measured(used - most);
+            message = Some(format!("over budget: {figure} is {excess} more than {budget}"));
         } else if let Some(reason) = whole.incomplete_reason {
             message =
                 Some(format!("{figure} is within {budget}, but the total is incomplete: {reason}"));
@@ -161,7 +160,7 @@ mod tests {
             judge(8, Some("x")),
             said(
                 false,
-                "7.50 s of CPU is within --max-cpu-time 8.00 s, but the total is incomplete: x"
+                "at least 7.50 s of CPU is within --max-cpu-time 8.00 s, but the total is incomplete: x"
             )
         );
     }

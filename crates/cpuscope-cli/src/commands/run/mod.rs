@@ -7,24 +7,25 @@ mod printer;
 mod progress;
 
 use std::ffi::OsString;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
 use cpuscope::{By, Launched, Launcher};
 
-use crate::args::{Detail, RecordTo, Rows, TargetArg, pid_or_name, values};
+use crate::args::{Detail, RecordTo, Rows, TargetArg, Verbose, pid_or_name, values};
+use crate::doc::{Block, Measured, Style};
 use crate::failure::{Failure, OURS_FAILED, TIMED_OUT, USAGE, status_of};
 use crate::messages::say;
 use crate::output::recorder::Recorder;
-use crate::record::{Line, Summary};
+use crate::record::{Line, Summary, bounded_name};
 use crate::scale::{Capacity, Scale};
-use crate::summary::statistics_of;
+use crate::summary::{Commands, statistics_of};
 use crate::{child, text};
 use budget::{Budget, Used, Verdict};
 use measurement::{Measurement, Recording};
-use printer::{Format, Printer};
+use printer::{Format, Outcome, Printer};
 use progress::Progress;
 
 const EXAMPLES: &str = "\
@@ -38,7 +39,7 @@ Examples:
   cpuscope run --repeat 10 -- ./bench                the mean of ten runs, with its interval
   cpuscope run --max-cpu-time 2m -- ./tests          fail in CI if it costs more";
 
-/// The label is cut to this width, because every line of a recording repeats it.
+/// A label is at most this wide, because every line of a recording repeats it.
 const LABEL_COLUMNS: usize = 80;
 
 /// The summary of each run is kept until the last, and `report` reads no more than this many.
@@ -73,16 +74,16 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     warmup: u32,
 
-    /// Always on here
-    #[arg(long, hide = true)]
-    tree: bool,
-
     #[command(flatten)]
     detail: Detail,
 
-    /// Keep and show the arguments of each process, which can hold secrets
+    /// Keep and show the arguments of the command and of each process, which can hold secrets
     #[arg(long, help_heading = "Detail")]
     commands: bool,
+
+    /// What to call the command; without it or --commands, that is its program's name
+    #[arg(long, value_name = "LABEL", value_parser = label, help_heading = "Output")]
+    name: Option<String>,
 
     /// What to print
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
@@ -98,6 +99,8 @@ pub struct Args {
 
     #[command(flatten)]
     rows: Rows,
+    #[command(flatten)]
+    verbose: Verbose,
     #[command(flatten)]
     record: RecordTo,
     #[command(flatten)]
@@ -136,6 +139,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let mut summaries = Vec::new();
     let mut means = Vec::new();
+    let mut commands = Commands::default();
     let mut has_failed = false;
     let count = args.repeat.unwrap_or(1);
     let last = loop {
@@ -145,6 +149,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         has_failed |= run.measurement.has_failed || run.summary.is_none();
         summaries.extend(run.summary.clone());
         means.push(run.mean);
+        commands.add_run(run.measurement.summarizer.commands());
         if run.exit_code != 0 || has_failed || is_last {
             break run;
         }
@@ -153,23 +158,30 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // Runs that were cut short by a failure have no statistics, since they could pass for all.
     let is_repeated = args.repeat.is_some() && last.exit_code == 0 && !has_failed;
     let mut verdicts = last.verdicts;
-    let printed = if is_repeated {
+    let outcome = if is_repeated {
         let mut statistics = statistics_of(&summaries);
         let mean = means.iter().copied().sum::<Option<f64>>().map(|sum| sum / count as f64);
         verdicts = args.budget.judge(Used::on_average(&statistics, mean), args.scale);
         statistics.over_budget = budget::exceeded(&verdicts);
         recording.add(&Line::Statistics(statistics.clone()));
-        printer.repeated(&summaries, &statistics, mean, notes::of(&args, &last.measurement, None))
+        let mut measured = Measured::of_runs(&summaries, Some(cpuscope::cpu_count()));
+        measured.summary.over_budget.clone_from(&statistics.over_budget);
+        measured.commands = Some(&commands);
+        let blocks = blocks(&args, measured);
+        Some(Outcome { runs: &summaries, statistics: Some(statistics), mean, blocks })
     } else {
         if count > 1 {
             say(format_args!("stopped at run {} of {count}", means.len()));
         }
-        let notes = notes::of(&args, &last.measurement, last.summary.as_ref());
-        printer.single(last.summary.as_ref(), last.mean, &last.measurement.summarizer, notes)
+        last.summary.as_ref().map(|summary| Outcome {
+            runs: std::slice::from_ref(summary),
+            statistics: None,
+            mean: last.mean,
+            blocks: blocks(&args, Measured::just_now(summary, &last.measurement.summarizer)),
+        })
     };
-    // If stderr is closed, there is nowhere left to say so.
-    if let (Err(error), Some(path)) = (printed, &args.output) {
-        say(format_args!("cannot write {}: {error}", path.display()));
+    if let Some(Err(error)) = outcome.map(|outcome| printer.print(outcome)) {
+        say(error);
         has_failed = true;
     }
 
@@ -185,6 +197,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 }
 
+fn blocks(args: &Args, mut measured: Measured) -> Vec<Block> {
+    let mut style = Style::for_terminal(args.rows, args.verbose);
+    style.unicode |= args.format == Format::Markdown;
+    if args.also.is_empty() {
+        measured.remarks.extend(notes::about_daemon(&measured.summary));
+    }
+    let mut blocks = measured.blocks(style);
+    if !args.commands && args.format == Format::Text {
+        blocks.extend(notes::offer_of_commands(&measured.summary));
+    }
+    blocks
+}
+
 /// Opens the files before the command starts, so that a bad path costs nothing.
 fn open_outputs(args: &Args) -> Result<(Recording, Printer)> {
     if let (Some(output), Some(record)) = (&args.output, &args.record.record)
@@ -193,7 +218,7 @@ fn open_outputs(args: &Args) -> Result<(Recording, Printer)> {
         return Err(Failure::usage("--output and --record name the same file").into());
     }
     let recording = Recording::new(Recorder::open(&args.record, args.commands)?);
-    Ok((recording, Printer::open(args.output.as_deref(), args.format, args.rows)?))
+    Ok((recording, Printer::open(args.output.as_deref(), args.format, args.commands)?))
 }
 
 fn run_once(args: &Args, recording: &mut Recording, is_last: bool) -> Result<Run> {
@@ -215,7 +240,7 @@ fn run_once(args: &Args, recording: &mut Recording, is_last: bool) -> Result<Run
 
     // From here on, nothing that goes wrong may keep us from waiting for the command.
     let mut measurement = Measurement::new(args.interval);
-    measurement.sample(label_of(&args.command), counter, &command, args.detail, recording);
+    measurement.sample(label_of(args), counter, &command, args.detail, recording);
     let status = command.wait().map_err(|error| Failure::new(OURS_FAILED, error.to_string()))?;
     let exit_code = child::exit_code(status);
 
@@ -246,7 +271,23 @@ fn left_running(args: &Args, measurement: &Measurement) -> Option<u32> {
     Some(measurement.live_processes)
 }
 
-fn label_of(command: &[OsString]) -> String {
-    let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
-    text::truncate(&words.join(" "), LABEL_COLUMNS).into_owned()
+/// Arguments can hold secrets, and the label reaches every output. So it has none unless asked.
+fn label_of(args: &Args) -> String {
+    let program = Path::new(&args.command[0]);
+    let label = match &args.name {
+        Some(name) => name.clone(),
+        None if args.commands => {
+            let quoted = |word: &OsString| text::quoted(&word.to_string_lossy()).into_owned();
+            args.command.iter().map(quoted).collect::<Vec<_>>().join(" ")
+        }
+        None => program.file_name().unwrap_or(program.as_os_str()).to_string_lossy().into_owned(),
+    };
+    text::truncate(&bounded_name(&label), LABEL_COLUMNS).into_owned()
+}
+
+fn label(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() || text::width(text) > LABEL_COLUMNS {
+        return Err(format!("use 1 to {LABEL_COLUMNS} characters"));
+    }
+    Ok(text.to_owned())
 }

@@ -6,16 +6,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::args::Rows;
+use crate::doc::{self, Block};
 use crate::failure::Failure;
 use crate::messages::say;
 use crate::output::json::JsonSink;
-use crate::output::statistics_text::StatisticsView;
-use crate::output::summary_text::SummaryView;
-use crate::output::{Sink, summary_csv};
+use crate::output::recorder::open_for_writing;
+use crate::output::{Sink, csv};
 use crate::record::{Line, Statistics, Summary, round_thousandths};
-use crate::summary::Summarizer;
-use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -32,95 +29,74 @@ pub enum Format {
     Json,
 }
 
-type Notes = Vec<(&'static str, String)>;
+/// The result, in the forms that the formats need.
+pub struct Outcome<'a> {
+    /// At least one.
+    pub runs: &'a [Summary],
+    /// Only with `--repeat`.
+    pub statistics: Option<Statistics>,
+    /// On the scale that was asked for. `None` if that is a limit which is not known.
+    pub mean: Option<f64>,
+    pub blocks: Vec<Block>,
+}
 
 pub struct Printer {
     out: Box<dyn Write>,
+    /// The place for people.
+    name: String,
     /// Whether the command writes to the same place.
     is_shared: bool,
     format: Format,
-    rows: Rows,
 }
 
 impl Printer {
-    pub fn open(path: Option<&Path>, format: Format, rows: Rows) -> Result<Printer> {
-        let (out, is_shared): (Box<dyn Write>, bool) = match path {
-            None => (Box::new(io::stderr()), true),
-            Some(path) if path.as_os_str() == "-" => (Box::new(io::stdout()), true),
-            Some(path) => (Box::new(create(path)?), false),
+    pub fn open(path: Option<&Path>, format: Format, has_arguments: bool) -> Result<Printer> {
+        let (out, name, is_shared): (Box<dyn Write>, String, bool) = match path {
+            None => (Box::new(io::stderr()), "standard error".into(), true),
+            Some(path) if path == "-" => (Box::new(io::stdout()), "standard output".into(), true),
+            Some(path) => {
+                (Box::new(create(path, has_arguments)?), path.display().to_string(), false)
+            }
         };
-        Ok(Printer { out, is_shared, format, rows })
+        Ok(Printer { out, name, is_shared, format })
     }
 
-    /// `mean` is on the scale that was asked for.
-    pub fn single(
-        &mut self,
-        summary: Option<&Summary>,
-        mean: Option<f64>,
-        summarizer: &Summarizer,
-        notes: Notes,
-    ) -> io::Result<()> {
-        let Some(summary) = summary else { return Ok(()) };
-        let view = SummaryView {
-            summary,
-            notes,
-            outline: summarizer.outline(),
-            commands: Some(summarizer.commands()),
-            rows: self.rows,
-            unicode: self.format == Format::Markdown || text::unicode_ok(),
-        };
-        match self.format {
-            Format::Text => self.for_people(&view.text()),
-            Format::Markdown => self.for_people(&view.markdown()),
-            Format::Raw => self.raw(mean, summary.incomplete_reason.as_deref()),
-            Format::Csv => summary_csv::write(&mut self.out, std::slice::from_ref(summary)),
-            Format::Json => JsonSink::new(&mut self.out).line(&Line::Summary(summary.clone())),
-        }
-    }
-
-    pub fn repeated(
-        &mut self,
-        summaries: &[Summary],
-        statistics: &Statistics,
-        mean: Option<f64>,
-        notes: Notes,
-    ) -> io::Result<()> {
-        let view = StatisticsView { statistics, notes, rows: self.rows };
-        match self.format {
-            Format::Text => self.for_people(&view.text()),
-            Format::Markdown => self.for_people(&view.markdown()),
-            Format::Raw => self.raw(mean, statistics.incomplete_reason.as_deref()),
-            Format::Csv => summary_csv::write(&mut self.out, summaries),
+    pub fn print(&mut self, outcome: Outcome) -> Result<()> {
+        // A blank line sets text apart from what the command wrote.
+        let gap = if self.is_shared { "\n" } else { "" };
+        let written = match self.format {
+            Format::Text => write!(self.out, "{gap}{}", doc::text::write(&outcome.blocks)),
+            Format::Markdown => write!(self.out, "{gap}{}", doc::markdown::write(&outcome.blocks)),
+            Format::Raw => writeln!(self.out, "{}", raw(&outcome)?),
+            Format::Csv => csv::write_summaries(&mut self.out, outcome.runs),
             Format::Json => {
                 let mut sink = JsonSink::new(&mut self.out);
-                for summary in summaries {
-                    sink.line(&Line::Summary(summary.clone()))?;
-                }
-                sink.line(&Line::Statistics(statistics.clone()))
+                let summaries = outcome.runs.iter().cloned().map(Line::Summary);
+                let mut lines = summaries.chain(outcome.statistics.map(Line::Statistics));
+                lines.try_for_each(|line| sink.line(&line))
             }
-        }
-    }
-
-    fn for_people(&mut self, text: &str) -> io::Result<()> {
-        // A blank line sets it apart from what the command wrote.
-        let gap = if self.is_shared { "\n" } else { "" };
-        write!(self.out, "{gap}{text}")
-    }
-
-    fn raw(&mut self, mean: Option<f64>, incomplete_reason: Option<&str>) -> io::Result<()> {
-        // A bare number cannot be marked as a lower bound, so that is said apart from it.
-        if let Some(reason) = incomplete_reason {
-            say(format_args!("the command may have used more than is shown: {reason}"));
-        }
-        match mean {
-            Some(mean) => writeln!(self.out, "{}", round_thousandths(mean)),
-            None => Ok(()),
+        };
+        match written {
+            // A reader that has gone away, as `head` does, must not change the command's status.
+            Err(error) if self.is_shared && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.with_context(|| format!("cannot write {}", self.name)),
         }
     }
 }
 
+fn raw(outcome: &Outcome) -> Result<f64> {
+    let Some(mean) = outcome.mean else {
+        bail!("the limit of the command is not known; use --scale core or machine");
+    };
+    // A bare number cannot be marked as a lower bound, so that is said apart from it.
+    if let Some(reason) = outcome.runs.iter().find_map(|run| run.incomplete_reason.as_ref()) {
+        say(format_args!("the command may have used more than is shown: {reason}"));
+    }
+    Ok(round_thousandths(mean))
+}
+
 /// Replaces any file but a recording, which may have been meant for `--record` and cannot be redone.
-fn create(path: &Path) -> Result<File> {
+fn create(path: &Path, has_arguments: bool) -> Result<File> {
     const START: &[u8] = br#"{"type":"start""#;
     let mut head = [0; START.len()];
     let has_head =
@@ -128,5 +104,23 @@ fn create(path: &Path) -> Result<File> {
     if has_head && head == START {
         bail!(Failure::usage(format!("--output would replace the recording {}", path.display())));
     }
-    File::create(path).with_context(|| format!("cannot write {}", path.display()))
+    let cannot = || format!("cannot write {}", path.display());
+    let file = open_for_writing(path, has_arguments).with_context(cannot)?;
+    if path.is_file() {
+        file.set_len(0).with_context(cannot)?;
+    }
+    Ok(file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_number_that_is_not_known_is_a_failure() {
+        let runs = [Summary::default()];
+        let outcome = Outcome { runs: &runs, statistics: None, mean: None, blocks: Vec::new() };
+        let error = Printer::open(None, Format::Raw, false).unwrap().print(outcome).unwrap_err();
+        assert!(error.to_string().contains("--scale core"));
+    }
 }

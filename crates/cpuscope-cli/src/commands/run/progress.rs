@@ -5,9 +5,9 @@
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
+use crate::facts::Figure;
 use crate::messages::say;
 use crate::record::Summary;
-use crate::text;
 
 /// Brief runs would otherwise fill the screen.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
@@ -37,7 +37,7 @@ impl Progress {
         if !done.is_empty() {
             let wall_s = done.iter().map(|run| run.duration_s).sum::<f64>() / done.len() as f64;
             let left_s = wall_s * (self.runs as f64 - done.len() as f64);
-            message += &format!(", about {} to go", text::seconds(left_s));
+            message += &format!(", about {} to go", Figure::seconds(left_s));
         }
         self.say(message);
     }

@@ -29,11 +29,11 @@ pub struct Condition {
     /// A reading that comes very late is only a mean, which one spike could have made. So no
     /// reading counts for more than this.
     longest_window: Duration,
-    state: State,
+    streak: Streak,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum State {
+enum Streak {
     /// The next window is partly from before the target came, or before the machine woke.
     Interrupted,
     Unmet,
@@ -47,35 +47,35 @@ impl Condition {
             threshold,
             needed: length - JITTER.min(length / 100),
             longest_window: interval.saturating_mul(2),
-            state: State::Unmet,
+            streak: Streak::Unmet,
         }
     }
 
     pub fn add(&mut self, evidence: Evidence) {
-        self.state = match (self.state, evidence) {
-            (_, Evidence::Interruption) => State::Interrupted,
-            (State::Interrupted, _) => State::Unmet,
+        self.streak = match (self.streak, evidence) {
+            (_, Evidence::Interruption) => Streak::Interrupted,
+            (Streak::Interrupted, _) => Streak::Unmet,
             (_, Evidence::Reading { percent, window, complete }) => {
                 let proven = match self.threshold {
                     Threshold::Above(threshold) => percent > threshold,
                     Threshold::Below(threshold) => percent < threshold && complete,
                 };
                 let held = self.held_for().saturating_add(window.min(self.longest_window));
-                if proven { State::HeldFor(held) } else { State::Unmet }
+                if proven { Streak::HeldFor(held) } else { Streak::Unmet }
             }
         };
     }
 
     /// For how long, up to the latest evidence, usage has been beyond the threshold.
     pub fn held_for(&self) -> Duration {
-        match self.state {
-            State::HeldFor(held) => held,
-            State::Interrupted | State::Unmet => Duration::ZERO,
+        match self.streak {
+            Streak::HeldFor(held) => held,
+            Streak::Interrupted | Streak::Unmet => Duration::ZERO,
         }
     }
 
     pub fn is_met(&self) -> bool {
-        matches!(self.state, State::HeldFor(held) if held >= self.needed)
+        matches!(self.streak, Streak::HeldFor(held) if held >= self.needed)
     }
 }
 

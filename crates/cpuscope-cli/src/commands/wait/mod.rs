@@ -12,11 +12,11 @@ use anyhow::Result;
 use cpuscope::Source;
 
 use crate::args::{Detail, Reach, Targets, values};
+use crate::facts::Figure;
 use crate::failure::{FAILED, Failure, OURS_FAILED, status_of};
 use crate::messages::say;
 use crate::sampling::{Opened, Presence};
 use crate::scale::Scale;
-use crate::text;
 use condition::Threshold;
 use waiting::{Goal, Met, Waiting};
 
@@ -81,7 +81,7 @@ impl Args {
     fn threshold(&self) -> Result<Threshold, Failure> {
         if let Some(timeout) = self.timeout.filter(|&timeout| timeout < self.length) {
             let [timeout, length] =
-                [timeout, self.length].map(|time| text::seconds(time.as_secs_f64()));
+                [timeout, self.length].map(|time| Figure::seconds(time.as_secs_f64()));
             return Err(Failure::usage(format!(
                 "--timeout {timeout} would always come before --for {length}; lengthen it, or shorten --for"
             )));

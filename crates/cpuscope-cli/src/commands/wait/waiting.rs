@@ -7,12 +7,12 @@ use cpuscope::{Counter, Remedy};
 
 use super::condition::{Condition, Evidence, Threshold};
 use crate::args::{Reach, TargetArg};
+use crate::facts::Figure;
 use crate::failure::{FAILED, Failure, TIMED_OUT};
 use crate::messages::{Once, say};
 use crate::record::{Line, Reading, duration};
 use crate::sampling::{Next, Observation, OnFailure, Round, Session};
 use crate::scale::{Capacity, Scale};
-use crate::text::{self, Bound};
 
 /// The time of descendants is the difference of two reads, so this much of it means nothing.
 const NEGLIGIBLE: Duration = Duration::from_millis(20);
@@ -37,7 +37,7 @@ impl Goal {
 
     /// `stayed above 80% of a core for 3.00 s`
     fn describe(self) -> String {
-        format!("stayed {} for {}", self.side(), text::seconds(self.length.as_secs_f64()))
+        format!("stayed {} for {}", self.side(), Figure::seconds(self.length.as_secs_f64()))
     }
 }
 
@@ -61,7 +61,7 @@ pub struct Waiting<'a> {
     /// What the descendants of a single process used in the latest reading, in percent of core.
     descendants_percent: Option<f64>,
     /// The latest reading on the goal's scale, unless something has interrupted since.
-    latest: Option<(f64, Bound)>,
+    latest: Option<Figure>,
     /// Whether any reading has had a value on the goal's scale.
     has_had_percent: bool,
     /// The PID in the latest reading. A tree keeps the PID of a root that has exited, so a counter
@@ -95,8 +95,8 @@ impl<'a> Waiting<'a> {
         })?;
         let (label, goal) = (self.label, self.goal);
         let state = match (self.latest, session.unresolved_failure(0)) {
-            (Some((percent, _)), _) if self.condition.is_met() => {
-                let held = text::seconds(self.condition.held_for().as_secs_f64());
+            (Some(Figure { value: percent, .. }), _) if self.condition.is_met() => {
+                let held = Figure::seconds(self.condition.held_for().as_secs_f64());
                 say(format_args!("{label} has been {} for {held}", goal.side()));
                 if let Some(percent) = self.descendants_percent {
                     say(format_args!(
@@ -106,8 +106,8 @@ impl<'a> Waiting<'a> {
                 let pid = self.live_pid();
                 return Ok(Met { pid, hottest_pid: self.hottest_pid.or(pid), percent });
             }
-            (Some((percent, bound)), _) => {
-                format!("the last reading was {}{}", bound.words(), bound.percent(percent))
+            (Some(percent), _) => {
+                format!("the last reading was {}", percent.in_words())
             }
             (None, Some(error)) => error.to_string(),
             (None, None) => "it is not running".into(),
@@ -179,7 +179,7 @@ impl<'a> Waiting<'a> {
             let message = format!("the limit of {} is not known; use --scale core", self.label);
             return Err(Failure::new(FAILED, message));
         };
-        self.latest = Some((percent, Bound::of(reading.complete)));
+        self.latest = Some(Figure::percent(percent).at_least_unless(reading.complete));
         self.has_had_percent = true;
         self.condition.add(Evidence::Reading {
             percent,
@@ -216,7 +216,7 @@ impl<'a> Waiting<'a> {
                 if threshold < self.goal.scale.convert(100.0 * cores, capacity)? - 1e-9 {
                     return None;
                 }
-                let (label, cores, side) = (self.label, text::cores(cores), self.goal.side());
+                let (label, cores, side) = (self.label, Figure::mean(cores), self.goal.side());
                 Some(format!(
                     "{label} may use only {cores} cores at present, so it cannot stay {side}"
                 ))

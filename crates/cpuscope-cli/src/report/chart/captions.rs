@@ -1,15 +1,15 @@
 //! The words around a picture.
 
-use crate::output::summary_text::peak_cores;
+use crate::doc::Measured;
+use crate::facts::Figure;
 use crate::report::track::Track;
-use crate::text::{self, Memory, printable, truncate};
+use crate::text::{printable, truncate};
 
 /// `1.50 s of CPU in 2.00 s`, marked if it is a lower bound.
 pub fn totals(track: &Track) -> String {
     let summary = &track.summary;
-    let bound = summary.bound();
-    let cpu_time = format!("{}{}", bound.words(), bound.seconds(summary.cpu_s));
-    let mut totals = format!("{cpu_time} of CPU in {}", text::seconds(summary.duration_s));
+    let cpu_time = Figure::seconds(summary.cpu_s).at_least_unless(summary.complete).in_words();
+    let mut totals = format!("{cpu_time} of CPU in {}", Figure::seconds(summary.duration_s));
     if track.is_repeated() && !track.timeline.steps.is_empty() {
         totals += &format!(" over {} runs", track.runs.len());
     }
@@ -30,7 +30,7 @@ pub fn caveats(track: &Track, label: &str) -> Vec<String> {
     }
     let kept = track.timeline.processes.len() as u64;
     if kept < track.commands.count() && !track.is_part {
-        let [kept, all] = [kept, track.commands.count()].map(text::count);
+        let [kept, all] = [kept, track.commands.count()].map(Figure::count);
         notes.push(format!("Only the first {kept} of the {all} processes of {label} are kept."));
     }
     if track.is_part
@@ -42,7 +42,7 @@ pub fn caveats(track: &Track, label: &str) -> Vec<String> {
     let marks = &track.timeline.marks;
     let marked = marks.kept().len();
     if marks.events() > marked as u64 {
-        let events = text::count(marks.events());
+        let events = Figure::count(marks.events());
         notes.push(format!("{marked} of the {events} events of {label} are marked."));
     }
     notes
@@ -69,24 +69,5 @@ pub fn subtitle(tracks: &[&Track]) -> String {
 }
 
 fn headline(track: &Track) -> String {
-    let summary = &track.summary;
-    let bound = summary.bound();
-    let over = bound.sign();
-    let mut parts = vec![
-        totals(track),
-        format!("mean {over}{} cores", bound.cores(summary.mean_percent_of_core / 100.0)),
-    ];
-    if let Some(p95) = summary.p95_to_show() {
-        parts.push(format!("p95 {over}{}", bound.cores(p95 / 100.0)));
-    }
-    if !summary.is_peak_unclear() {
-        parts.push(format!("peak {over}{}", peak_cores(summary, "±")));
-    }
-    if let Some(memory) = Memory::of_summary(summary) {
-        parts.push(format!("peak memory {}", memory.labelled()));
-    }
-    if let Some(code) = summary.exit_code {
-        parts.push(format!("exit status {code}"));
-    }
-    parts.join(" · ")
+    Measured::new(&track.summary, track.cpus).headline().sentence()
 }

@@ -7,8 +7,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::figure::Figure;
 use super::rows::{Named, nothing_in};
+use super::sample::Sample;
 use crate::report::timeline::Process;
 use crate::report::track::Track;
 use crate::text;
@@ -30,25 +30,27 @@ pub fn by_command(sides: &[&Track]) -> Vec<Named> {
         }
         Some(nothing_in(side.runs_or_whole()))
     };
-    let mut times: HashMap<Vec<String>, Vec<Option<Figure>>> = HashMap::new();
+    let mut times: HashMap<(&str, Option<Vec<String>>), Vec<Option<Sample>>> = HashMap::new();
     for (column, side) in sides.iter().enumerate() {
         for (run, processes) in side.processes_by_run().into_iter().enumerate() {
             for process in processes {
-                let entry = times.entry(pattern(process, &shared));
-                let figures = entry.or_insert_with(|| sides.iter().map(nothing).collect());
-                if let Some(figure) = &mut figures[column] {
-                    figure.values[run] += process.own_s;
-                    figure.estimated_s += process.estimated_s;
+                let entry = times.entry((&process.name, pattern(process, &shared)));
+                let samples = entry.or_insert_with(|| sides.iter().map(nothing).collect());
+                if let Some(sample) = &mut samples[column] {
+                    sample.values[run] += process.own_s;
+                    sample.estimated += process.estimated_s;
                 }
             }
         }
     }
-    times.into_iter().map(|(words, figures)| Named { words, figures }).collect()
+    let named =
+        |((name, command), samples): ((&str, _), _)| Named { name: name.into(), command, samples };
+    times.into_iter().map(named).collect()
 }
 
 pub fn command_labels(named: &[Named]) -> Vec<String> {
     let commands: Vec<text::Command> =
-        named.iter().map(|named| (named.words[0].as_str(), Some(named.words.as_slice()))).collect();
+        named.iter().map(|named| (named.name.as_str(), named.command.as_deref())).collect();
     text::shorten_commands(&commands, COMMAND_COLUMNS, text::unicode_ok())
 }
 
@@ -68,11 +70,9 @@ fn vocabulary(side: &Track) -> HashSet<&str> {
 }
 
 /// The program's name, then its arguments with `*` for each part that is not `shared`.
-fn pattern(process: &Process, shared: &HashSet<&str>) -> Vec<String> {
+fn pattern(process: &Process, shared: &HashSet<&str>) -> Option<Vec<String>> {
+    process.command.as_ref()?;
     let mut words = vec![process.name.clone()];
-    if process.command.is_none() {
-        words.push("(arguments not seen)".to_owned());
-    }
     for argument in arguments(process) {
         let mut word = String::with_capacity(argument.len());
         for piece in argument.split_inclusive(is_separator) {
@@ -86,5 +86,5 @@ fn pattern(process: &Process, shared: &HashSet<&str>) -> Vec<String> {
         }
         words.push(word);
     }
-    words
+    Some(words)
 }

@@ -1,36 +1,20 @@
 //! The verdict of `--max-increase`.
 
-use super::figure::{Figure, percent_range};
-use super::{LABEL_COLUMNS, rows};
+use super::sample::percent_range;
+use super::verdict::causes;
+use crate::doc::Phrase;
+use crate::facts::Figure;
 use crate::report::track::Track;
 use crate::statistics::Spread;
-use crate::text::{self, printable, truncate};
+use crate::text::{printable, truncate};
 
 /// Two runs can agree by chance, and would then claim to have no noise.
 const MIN_RUNS: usize = 3;
-/// A program is named as a cause if it has this share of the increase.
-const NOTABLE_SHARE: f64 = 0.1;
-const MAX_NAMED: usize = 5;
 
 #[derive(Debug)]
 pub struct Verdict {
     pub outcome: Outcome,
-    /// Printable.
-    message: String,
-    /// The printable names of those behind an increase, each with its own.
-    causes: Vec<(String, String)>,
-}
-
-impl Verdict {
-    /// The two functions make text and names safe for where the sentence goes.
-    pub fn sentence(&self, text: fn(&str) -> String, name: fn(&str) -> String) -> String {
-        let mut sentence = text(&self.message);
-        for (place, (program, increase)) in self.causes.iter().enumerate() {
-            sentence += if place == 0 { "; behind it: " } else { ", " };
-            sentence += &format!("{} {}", name(program), text(increase));
-        }
-        sentence
-    }
+    pub sentence: Phrase,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,8 +31,7 @@ pub fn judge(tracks: &[Track], limit: f64) -> Verdict {
     let option = format!("--max-increase {limit}%");
     let cannot_judge = |cause: &str| Verdict {
         outcome: Outcome::CannotJudge,
-        message: format!("cannot judge {option}: {cause}"),
-        causes: Vec::new(),
+        sentence: format!("Cannot judge {option}: {cause}").into(),
     };
     let [base, new] = tracks else {
         return cannot_judge("each recording must be of one command");
@@ -63,27 +46,25 @@ pub fn judge(tracks: &[Track], limit: f64) -> Verdict {
             base.file
         ));
     };
-    let change = format!(
-        "CPU time went from {} to {}, {:+.1}% (95% interval {})",
-        text::seconds(before.mean),
-        text::seconds(after.mean),
-        100.0 * (after.mean / before.mean - 1.0),
-        percent_range(interval)
-    );
+    let [from, to] = [before.mean, after.mean].map(Figure::seconds);
+    let change =
+        Phrase::from("CPU time went from ").then(from).then(" to ").then(to).then(format!(
+            ", {:+.1}% (95% interval {})",
+            100.0 * (after.mean / before.mean - 1.0),
+            percent_range(interval)
+        ));
+    let lead = |word: &str| Phrase::from(format!("{word} {option}: ")).then(change.clone());
     if 100.0 * interval.low > limit {
         let causes = causes(base, new, after.mean - before.mean);
-        let mut message = format!("over {option}: {change}");
-        if causes.is_empty() {
-            message += "; no one program is shown to be behind it";
-        }
-        return Verdict { outcome: Outcome::Exceeded, message, causes };
+        let causes = causes.map(|causes| Phrase::from("; behind it: ").then(causes));
+        return Verdict { outcome: Outcome::Exceeded, sentence: lead("Over").then(causes) };
     }
-    let message = if 100.0 * interval.high > limit {
-        format!("not shown to be over {option}, nor within it: {change}; more runs would tell")
+    let sentence = if 100.0 * interval.high > limit {
+        lead("Inconclusive for").then(". More runs would tell")
     } else {
-        format!("within {option}: {change}")
+        lead("Within")
     };
-    Verdict { outcome: Outcome::Passed, message, causes: Vec::new() }
+    Verdict { outcome: Outcome::Passed, sentence }
 }
 
 /// The CPU time of the runs, or why they cannot be judged.
@@ -112,26 +93,4 @@ fn cpu_time(track: &Track) -> Result<Spread, String> {
             times.len()
         )),
     }
-}
-
-/// Names the programs whose own increase is shown, and is a notable part of `increase_s`.
-fn causes(base: &Track, new: &Track, increase_s: f64) -> Vec<(String, String)> {
-    let (_, named) = rows::by_name(&[base, new]);
-    let mut risen = Vec::new();
-    for named in &named {
-        let [Some(before), Some(after)] = &named.figures[..] else { continue };
-        let rise_s = after.mean() - before.mean();
-        if rise_s >= NOTABLE_SHARE * increase_s && is_shown_to_rise(before, after) {
-            let estimate = if before.is_estimated() || after.is_estimated() { "~" } else { "" };
-            let name = truncate(&printable(&named.words[0]), LABEL_COLUMNS).into_owned();
-            risen.push((rise_s, name, format!("{estimate}+{}", text::seconds(rise_s))));
-        }
-    }
-    risen.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
-    risen.into_iter().take(MAX_NAMED).map(|(_, name, increase)| (name, increase)).collect()
-}
-
-fn is_shown_to_rise(before: &Figure, after: &Figure) -> bool {
-    let spreads = before.spread().zip(after.spread());
-    spreads.is_some_and(|(before, after)| after.difference_from(&before).low > 0.0)
 }

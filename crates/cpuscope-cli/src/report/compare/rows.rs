@@ -2,130 +2,136 @@
 
 use std::collections::HashMap;
 
-use super::figure::Figure;
-use super::{Difference, LABEL_COLUMNS, difference};
-use crate::output::summary_text::row_kind;
-use crate::record::quantity::Unit;
-use crate::record::{Row, Summary};
+use super::sample::Sample;
+use crate::doc::{Phrase, Style};
+use crate::facts::{Breakdown, Unit};
+use crate::record::{RowKind, Summary};
 use crate::report::chart::names::shorten_apart;
 use crate::report::track::Track;
-use crate::text::Bound;
+
+pub const LABEL_COLUMNS: usize = 32;
 
 /// The CPU time of one program, thread or command on each side.
 #[derive(Debug)]
 pub struct Named {
-    /// Not yet made printable. A name is one word.
-    pub words: Vec<String>,
+    /// Not yet made printable.
+    pub name: String,
+    /// For a command whose arguments were seen: its program, and then those.
+    pub command: Option<Vec<String>>,
     /// `None` for a side that cannot tell.
-    pub figures: Vec<Option<Figure>>,
+    pub samples: Vec<Option<Sample>>,
 }
 
 impl Named {
     fn means(&self) -> impl Iterator<Item = f64> {
-        self.figures.iter().map(|figure| figure.as_ref().map_or(0.0, Figure::mean))
+        self.samples.iter().map(|sample| sample.as_ref().map_or(0.0, Sample::mean))
+    }
+
+    fn largest(&self) -> f64 {
+        self.means().fold(0.0, f64::max)
     }
 
     fn largest_change(&self) -> f64 {
-        self.means().fold(0.0, f64::max) - self.means().fold(f64::MAX, f64::min)
+        self.largest() - self.means().fold(f64::MAX, f64::min)
     }
 }
 
-pub fn kind_of(rows: &[Row]) -> Option<&'static str> {
-    if rows.is_empty() { None } else { Some(row_kind(rows)) }
+/// `None` if the summary has no row.
+pub fn breakdown_of(summary: &Summary) -> Option<Breakdown> {
+    summary.by.as_deref().filter(|rows| !rows.is_empty()).map(Breakdown::of)
 }
 
 /// Rows of the same name are added up. That sum is a lower bound if more processes or threads of
 /// that name may be hidden in "(others)".
 pub fn may_hide_namesakes(run: &Summary) -> bool {
-    let rows = run.by.as_deref().unwrap_or_default();
-    rows.iter().any(Row::is_others) && matches!(row_kind(rows), "process" | "thread")
+    run.has_others() && breakdown_of(run).is_some_and(|breakdown| !breakdown.has_counts())
 }
 
-/// What the rows are, and their times. They are matched by name alone, since ids differ from run
-/// to run.
-pub fn by_name(sides: &[&Track]) -> (&'static str, Vec<Named>) {
-    let kind_of_side = |side: &&Track| kind_of(side.summary.by.as_deref()?);
-    let kind = sides.iter().find_map(kind_of_side).unwrap_or("program");
-    // Processes and programs can be matched by name, but threads and pools only with their kind.
-    let is_of_processes = |kind: &str| matches!(kind, "process" | "program");
-    let is_matched = |side: &&Track| match kind_of_side(side) {
-        Some(own) => own == kind || (is_of_processes(own) && is_of_processes(kind)),
+/// What the rows are, and their times. They are matched by name, since ids differ from run to run.
+pub fn by_name(sides: &[&Track]) -> (Breakdown, Vec<Named>) {
+    let first = sides.iter().find_map(|side| breakdown_of(&side.summary));
+    let breakdown = first.unwrap_or(Breakdown::Program);
+    // Processes and programs can be matched by name, but threads and pools only with their like.
+    let is_of_processes = |it| matches!(it, Breakdown::Process | Breakdown::Program);
+    let is_matched = |side: &&Track| match breakdown_of(&side.summary) {
+        Some(own) => own == breakdown || (is_of_processes(own) && is_of_processes(breakdown)),
         None => side.summary.by.is_some(),
     };
 
-    let mut times: HashMap<&str, Vec<Option<Figure>>> = HashMap::new();
+    let mut times: HashMap<(RowKind, &str), Vec<Option<Sample>>> = HashMap::new();
     for (column, side) in sides.iter().enumerate().filter(|(_, side)| is_matched(side)) {
         let runs = side.runs_or_whole();
         for (run, summary) in runs.iter().enumerate() {
             for row in summary.by.iter().flatten() {
-                let figures = times.entry(row.label()).or_insert_with(|| vec![None; sides.len()]);
-                let figure = figures[column].get_or_insert_with(|| nothing_in(runs));
-                figure.values[run] += row.cpu_s;
-                figure.estimated_s += row.estimated_s;
+                let samples =
+                    times.entry(row.identity()).or_insert_with(|| vec![None; sides.len()]);
+                let sample = samples[column].get_or_insert_with(|| nothing_in(runs));
+                sample.values[run] += row.cpu_s;
+                sample.estimated += row.estimated_s;
             }
         }
     }
-    // A name that is absent used no time, unless it may be among "(others)".
+    // A name that a run lacks used no time in it, unless it may be among that run's "(others)".
     for (column, side) in sides.iter().enumerate().filter(|(_, side)| is_matched(side)) {
         let runs = side.runs_or_whole();
-        if !runs.iter().any(Summary::has_others) {
-            for figures in times.values_mut() {
-                figures[column].get_or_insert_with(|| nothing_in(runs));
+        let has_others: Vec<bool> = runs.iter().map(Summary::has_others).collect();
+        for samples in times.values_mut() {
+            if let Some(sample) = &mut samples[column] {
+                let mut each = has_others.iter().zip(&sample.values);
+                sample.is_complete &= !each.any(|(&has_others, &time)| has_others && time == 0.0);
+            } else if !has_others.contains(&true) {
+                samples[column] = Some(nothing_in(runs));
             }
         }
     }
-    // A name that some runs lack may be among their "(others)".
-    for figures in times.values_mut() {
-        for (figure, side) in figures.iter_mut().zip(sides) {
-            let Some(figure) = figure else { continue };
-            let mut runs = side.runs_or_whole().iter().zip(&figure.values);
-            if runs.any(|(run, &time)| time == 0.0 && run.has_others()) {
-                figure.bound = Bound::Lower;
-            }
-        }
-    }
-    let named = |(name, figures): (&str, _)| Named { words: vec![name.to_owned()], figures };
-    (kind, times.into_iter().map(named).collect())
+    let named =
+        |((_, name), samples): ((_, &str), _)| Named { name: name.into(), command: None, samples };
+    (breakdown, times.into_iter().map(named).collect())
 }
 
-/// The figure to which the times of one name are added. What an incomplete run missed may be any
+/// The sample to which the times of one name are added. What an incomplete run missed may be any
 /// name's.
-pub fn nothing_in(runs: &[Summary]) -> Figure {
-    let bound = Bound::of(runs.iter().all(|run| run.complete && !may_hide_namesakes(run)));
-    Figure { bound, ..Figure::exact(vec![0.0; runs.len()]) }
+pub fn nothing_in(runs: &[Summary]) -> Sample {
+    let is_complete = runs.iter().all(|run| run.complete && !may_hide_namesakes(run));
+    Sample { is_complete, ..Sample::new(vec![0.0; runs.len()], Unit::Seconds) }
 }
 
 pub fn name_labels(named: &[Named]) -> Vec<String> {
-    let names: Vec<&str> = named.iter().map(|named| named.words[0].as_str()).collect();
+    let names: Vec<&str> = named.iter().map(|named| named.name.as_str()).collect();
     shorten_apart(&names, LABEL_COLUMNS)
 }
 
-/// Those that changed most come first, and the ones past `most` are summed.
-pub fn differences(
-    mut named: Vec<Named>,
-    most: usize,
+/// The lines of a table. Those that changed most come first, and the rest are summed in one.
+pub fn largest_changes(
+    mut all: Vec<Named>,
+    style: Style,
     labels_of: fn(&[Named]) -> Vec<String>,
-) -> Vec<Difference> {
-    named.sort_by(|a, b| {
-        let by_size = || b.means().sum::<f64>().total_cmp(&a.means().sum());
+) -> Vec<(Phrase, Vec<Option<Sample>>)> {
+    all.sort_by(|a, b| {
         let by_change = b.largest_change().total_cmp(&a.largest_change());
-        by_change.then_with(by_size).then_with(|| a.words.cmp(&b.words))
+        let by_size = b.largest().total_cmp(&a.largest());
+        by_change.then(by_size).then_with(|| (&a.name, &a.command).cmp(&(&b.name, &b.command)))
     });
-    let rest = named.split_off(named.len().min(most));
-    let mut differences = Vec::new();
-    for (named, label) in named.iter().zip(labels_of(&named)) {
-        differences.push(difference(&label, &named.figures, Unit::Seconds));
-    }
+    let least_s = style.least_row_s(all.iter().map(Named::largest).fold(0.0, f64::max));
+    // A small program is still shown if it makes much of the change.
+    let least_change_s = all.first().map_or(0.0, Named::largest_change) / 4.0;
+    let is_notable =
+        |named: &Named| named.largest() >= least_s || named.largest_change() > least_change_s;
+    let (mut shown, mut rest): (Vec<Named>, Vec<Named>) = all.into_iter().partition(is_notable);
+    rest.extend(shown.split_off(shown.len().min(style.rows.most)));
+
+    let labels = labels_of(&shown).into_iter().map(|label| Phrase::name(&label));
+    let mut lines: Vec<_> = labels.zip(shown.into_iter().map(|named| named.samples)).collect();
     if let Some(first) = rest.first() {
         let sum = |column: usize| {
-            let mut sum = first.figures[column].clone()?;
+            let mut sum = first.samples[column].clone()?;
             for named in &rest[1..] {
-                sum.add(named.figures[column].as_ref()?);
+                sum.add(named.samples[column].as_ref()?);
             }
             Some(sum)
         };
-        let sums: Vec<Option<Figure>> = (0..first.figures.len()).map(sum).collect();
-        differences.push(difference(&format!("({} more)", rest.len()), &sums, Unit::Seconds));
+        let sums = (0..first.samples.len()).map(sum).collect();
+        lines.push((format!("({} more)", rest.len()).into(), sums));
     }
-    differences
+    lines
 }

@@ -2,9 +2,9 @@
 
 use super::model::{Series, WatchModel};
 use super::settings::Settings;
-use crate::facts::{Figure, ThreadStates};
+use crate::facts::{Figure, ThreadStates, Why};
 use crate::scale::Capacity;
-use crate::text::{self, Why};
+use crate::text;
 
 pub struct Page<'a> {
     /// The model of the graph and the figures.

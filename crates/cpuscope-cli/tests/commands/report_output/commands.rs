@@ -16,10 +16,10 @@ fn build(folder: &str, random: &str, parser_s: f64) -> String {
 fn commands_are_listed_and_matched_despite_temporary_names() {
     let folder = Folder::with(&[("a", &build("old", "Xq", 0.5)), ("b", &build("new", "7z", 0.75))]);
     assert_lines(
-        &folder.report("a b").ok(),
+        &folder.report("a b -v").ok(),
         &[
-            "cc1 /old/parser.c -o /tmp/cc8Xq.s 500 ms ~800 ms",
-            "cc1 /*/parser.c -o /tmp/*.s 500 ms 750 ms +250 ms (+50.0%)",
+            "cc1 /old/parser.c -o /tmp/cc8Xq.s 500 ms 800 ms",
+            "cc1 /*/parser.c -o /tmp/*.s 500 ms 750 ms +250 ms (+50%)",
             "cc1 /*/lexer.c -o /tmp/*.s 250 ms 250 ms same",
         ],
     );
@@ -36,16 +36,13 @@ fn what_was_not_read_is_marked_everywhere() {
         ("read", &recording([reading_by(1, &[("cc1", 1.0)])])),
         ("polled", &recording([with(reading(1, 200.0), json!({"by": rows}))])),
     ]);
-    let text = folder.report("read polled").ok();
-    assert_lines(
-        &text,
-        &["cc1 1.00 s ~1.50 s ~+500 ms (+50.0%)", "programs run 1 >49 +48 or more"],
-    );
+    let text = folder.report("read polled -v").ok();
+    assert_lines(&text, &["cc1 1.00 s ~1.5 s ~+500 ms (+50%)", "programs seen 1 49 +48 (+4800%)"]);
     folder.report("polled -o r.html -o r.svg").ok();
     let html = folder.read("r.html");
-    assert!(html.contains("<td>~1.50 s</td>") && html.contains("<td>&gt;49</td>"));
+    assert!(html.contains("<td>~1.5 s</td>") && html.contains("<td>49</td>"));
     for shown in [text, html, texts_of(&folder.read("r.svg")).concat()] {
-        let words = ["~1.50 s", "~ marks time", "(children of make)", "ended unseen"];
+        let words = ["~1.5 s", "~ marks time", "(children of make)", "ended unseen"];
         assert!(words.iter().all(|it| shown.contains(it)), "{shown}");
     }
 }
@@ -61,8 +58,8 @@ fn a_lower_bound_is_rounded_down_and_gives_a_change_only_if_that_is_certain() {
     );
     folder.report("high -o r.svg").ok();
     let texts = texts_of(&folder.read("r.svg"));
-    assert!(texts.iter().any(|text| text.starts_with("at least 1.99 s of CPU")), "{texts:?}");
-    assert!(texts.contains(&"at least 1.49 s".to_owned()), "{texts:?}");
+    assert!(texts.iter().any(|text| text.contains("at least 1.99 s of CPU")), "{texts:?}");
+    assert!(texts.contains(&">1.49 s".to_owned()), "{texts:?}");
 }
 
 #[test]
@@ -74,7 +71,7 @@ fn hostile_arguments_stay_text() {
         Folder::with(&[("r", &recording([reading(1, 150.0), hostile.line(), short.line()]))]);
     let text = folder.report("r r -o r.html -o r.json").ok();
     let markdown = folder.report("r r --format markdown").ok();
-    assert!(markdown.contains("| `` sh <img>\\|`x` `` |"), "{markdown}");
+    assert!(markdown.contains("| `` sh '<img>\\|`x`' `` |"), "{markdown}");
     assert!(
         !["<img", "<!--", "<script>window"].iter().any(|it| folder.read("r.html").contains(it))
     );

@@ -35,26 +35,27 @@ fn each_change_has_its_interval_or_is_called_noise() {
         ],
     );
     let text = against_base(runs(0.76, 0.25)).report("base new").ok();
+    assert!(text.starts_with("No clear change in CPU time from base to new: "), "{text}");
     assert_lines(&text, &["CPU time 1.00 s 1.01 s noise (-3.6% to +5.8%)"]);
 }
 
 #[test]
 fn of_single_runs_the_noise_is_said_to_be_unknown() {
     let folder = against_base(run(1, 0.5, 0.25).to_vec());
-    assert!(folder.report("new new").ok().contains("The noise of single runs is unknown"));
+    assert!(folder.report("new new").ok().contains("The noise of a single run is unknown"));
     let text = folder.report("base new").ok();
     assert!(text.contains("The noise of a single run is unknown"));
-    assert_lines(&text, &["CPU time 1.00 s 750 ms -250 ms (-25.0%)"]);
+    assert_lines(&text, &["CPU time 1.00 s 750 ms -250 ms (-25%)"]);
 }
 
 #[test]
 fn only_an_increase_that_is_shown_fails() {
     let judge = |new| against_base(new).report("base new --max-increase 5%");
-    let over = judge(runs(0.75, 0.45)).exits(124).says(&["over --max-increase 5%", "+20.0%"]);
+    let over = judge(runs(0.75, 0.45)).exits(124).says(&["Over --max-increase 5%", "+20.0%"]);
     assert!(over.stderr.ends_with("behind it: ld +200 ms\n"), "{over:?}");
-    judge(runs(0.75, 0.33)).exits(0).says(&["not shown to be over", "+8.0%", "more runs"]);
-    judge(runs(0.75, 0.25)).exits(0).says(&["within --max-increase 5%"]);
-    judge(runs(0.5, 0.25)).exits(0).says(&["within", "-25.0%"]);
+    judge(runs(0.75, 0.33)).exits(0).says(&["Inconclusive", "+8.0%", "More runs"]);
+    judge(runs(0.75, 0.25)).exits(0).says(&["Within --max-increase 5%"]);
+    judge(runs(0.5, 0.25)).exits(0).says(&["Within", "-25.0%"]);
 }
 
 #[test]
@@ -73,7 +74,7 @@ fn what_cannot_be_judged_never_passes() {
     ] {
         for format in ["text", "json", "csv"] {
             let args = format!("base new --max-increase 5 --format {format}");
-            against_base(new.clone()).report(&args).exits(1).says(&["cannot judge", cause]);
+            against_base(new.clone()).report(&args).exits(1).says(&["Cannot judge", cause]);
         }
     }
     against_base(Vec::new()).report("base --max-increase 5").refuses(2, &["two recordings"]);
@@ -92,11 +93,74 @@ fn summaries_without_readings_are_runs_too() {
 }
 
 #[test]
+fn a_comparison_leads_with_its_verdict() {
+    let text = against_base(runs(0.75, 0.45)).report("base new").ok();
+    let verdict = "new used 20% more CPU time than base: 1.20 s against 1.00 s \
+                   (95% interval +15.0% to +25.3%)\nBehind it: ld +200 ms.\n";
+    assert!(text.starts_with(verdict), "{text}");
+}
+
+#[test]
+fn repeated_runs_lead_with_the_mean_of_one_and_list_each_command_once() {
+    let mut lines = Vec::new();
+    for (second, cc_s) in [(1, 0.5), (2, 1.0), (3, 1.5)] {
+        let [reading, summary] = run(second, cc_s, 0.25);
+        let life = [f64::from(second) - 1.0, f64::from(second)];
+        let compile = process(second, 7, life, &format!("cc a.c -o /tmp/cc{second}.s"));
+        lines.extend([reading, Process { own_s: cc_s, ..compile }.line(), summary]);
+    }
+    let text = Folder::with(&[("r", &recording(lines))]).report("r").ok();
+    assert!(text.starts_with("app: 1.25 s of CPU in 1.00 s per run"), "{text}");
+    assert_lines(&text, &["cc 1.00 s 80% 1", "cc a.c -o /tmp/cc1.s 1.00 s"]);
+    assert_eq!(text.matches("a.c").count(), 1, "{text}");
+}
+
+#[test]
+fn runs_without_readings_do_not_count_as_targets() {
+    let line = |n: u32| format!("{}\n", run(n, 1.0 + f64::from(n % 2) / 100.0, 0.25)[1]);
+    let folder = Folder::with(&[("r", &(1..=1001).map(line).collect::<String>())]);
+    folder.report("r r --max-increase 5").exits(0).says(&["Within"]);
+    assert_eq!(folder.report("r --format json").summaries().len(), 1001);
+}
+
+#[test]
+fn a_recording_of_run_that_was_cut_short_is_incomplete_in_every_output() {
+    let launched = with(start(), json!({"launched": true}));
+    let [first, summary] = run(1, 0.5, 0.25);
+    let cut = format!("{launched}\n{first}\n{}\n", reading(2, 50.0));
+    let whole = format!("{launched}\n{first}\n{summary}\n");
+    let folder =
+        Folder::with(&[("cut", &cut), ("whole", &whole), ("both", &(cut.clone() + &whole))]);
+    let words = "ends before the command did";
+    for (args, is_complete) in
+        [("whole", true), ("cut --to 1", true), ("cut", false), ("both", false)]
+    {
+        let summary = &folder.report(&format!("{args} --format json")).summaries()[0];
+        assert_eq!(summary["complete"], is_complete, "{args}");
+    }
+    for args in ["cut -o r.html -o r.svg", "cut --format markdown", "whole cut"] {
+        assert!(folder.report(args).ok().contains(words), "{args}");
+    }
+    assert!(["r.html", "r.svg"].iter().all(|name| folder.read(name).contains(words)));
+    folder.report("cut --format csv").exits(0).says(&[words]);
+}
+
+#[test]
+fn a_program_that_calls_itself_others_is_a_program() {
+    let rows =
+        json!([{"name": "cc", "cpu_s": 0.5}, {"name": "(others)", "kind": "named", "cpu_s": 0.5}]);
+    let old = recording([with(reading(1, 100.0), json!({"by": rows}))]);
+    let new = recording([reading_by(1, &[("cc", 0.5), ("ld", 0.25)])]);
+    let text = Folder::with(&[("old", &old), ("new", &new)]).report("old new").ok();
+    assert_lines(&text, &["ld 0 s 250 ms +250 ms"]);
+}
+
+#[test]
 fn markdown_leads_with_the_verdict() {
     let folder = against_base(runs(0.75, 0.45));
     let page = folder.report("base new --max-increase 5% --format markdown").exits(124).stdout;
     let verdict = page.lines().next().unwrap();
-    assert!(verdict.starts_with("**Failed:** ") && verdict.ends_with("`ld` +200 ms"), "{page}");
+    assert!(verdict.starts_with("### Over ") && verdict.ends_with("`ld` +200 ms"), "{page}");
     assert_lines(&page, &["| `ld` | 250 ms | 450 ms | +200 ms (+67.2% to +94.3%) |"]);
 }
 
@@ -105,7 +169,7 @@ fn the_verdict_on_a_budget_is_kept() {
     let [reading, summary] = run(1, 1.0, 1.0);
     let over = with(summary, json!({"over_budget": ["max-cpu-time"]}));
     let folder = Folder::with(&[("r", &recording([reading, over]))]);
-    assert_lines(&folder.report("r -o r.html").ok(), &["budget over --max-cpu-time"]);
+    assert_lines(&folder.report("r -o r.html").ok(), &["It went over --max-cpu-time."]);
     assert!(folder.read("r.html").contains("over --max-cpu-time"));
     assert_eq!(folder.report("r --format json").summaries()[0]["over_budget"][0], "max-cpu-time");
 }

@@ -20,8 +20,8 @@ fn spikes_are_listed_by_size_with_who_rose() {
         text[text.len() - 3..],
         [
             "largest spikes, UTC from start for peak who",
-            "2026-01-01 00:17:00 17m 00s 10.0 s 190.0% gzip 9.00 s",
-            "2026-01-01 00:41:40 41m 40s 1.00 s 300.0% cron 2.00 s",
+            "2026-01-01 00:17:00 17m 00s 10.0 s 190% gzip 9.00 s",
+            "2026-01-01 00:41:40 41m 40s 1.00 s 300% cron 2.00 s",
         ]
     );
     assert!(folder.read("r.html").contains("gzip 9.00 s"));
@@ -46,7 +46,7 @@ fn a_machine_without_a_spike_is_said_to_have_none() {
         let lines =
             percents.map(|(n, percent)| with(reading(n, percent), json!({"target": "machine"})));
         let text = Folder::with(&[("r", &recording(lines))]).report("r").ok();
-        assert_eq!(text.contains("none stands out"), last == 10.0, "{text}");
+        assert_eq!(text.contains("No spike stands out"), last == 10.0, "{text}");
     }
 }
 
@@ -62,7 +62,7 @@ fn a_part_is_chosen_by_durations_or_times() {
         assert_eq!((&summary["duration_s"], &summary["cpu_s"]), (&json!(10.0), &json!(19.0)));
     }
     let text = folder.report("r --from 41m --to 42m -o r.html").ok();
-    assert_lines(&text, &["2026-01-01 00:41:40 41m 40s 1.00 s 300.0% cron 2.00 s"]);
+    assert_lines(&text, &["2026-01-01 00:41:40 41m 40s 1.00 s 300% cron 2.00 s"]);
     assert_eq!(chart_of(&folder.read("r.html"))["span_s"], 60.0);
     assert_eq!(folder.report("r --to 2 --format csv").ok().lines().count(), 5);
     folder.report("r --from 2h").refuses(1, &["no readings in that part", "00:50:00 UTC"]);
@@ -96,14 +96,14 @@ fn lists(pids: u32, processes: u32) -> Folder {
 fn the_lists_of_top_give_one_ranking() {
     let text = lists(1500, 1).report("r --rows 3").ok();
     assert!(text.lines().count() < 20, "{text}");
-    assert_lines(&text, &["app [1500] 3.00 s 0.1%"]);
+    assert_lines(&text, &["app [1500] 3.00 s <1%"]);
     // 2 × (1 + … + 1500) ms.
-    assert_lines(&text, &["CPU time 37m 32s"]);
-    assert_eq!(lists(20, 1).report("r --format json").summaries().len(), 20);
+    assert!(text.starts_with("the listed processes: 37m 32s of CPU"), "{text}");
+    assert_eq!(lists(20, 1).report("r --format json").summaries().len(), 1);
 }
 
 #[test]
 fn the_trees_of_top_are_ranked_and_not_added_up() {
     let text = squeezed(&lists(20, 2).report("r --rows 1").ok());
-    assert_eq!(text, ["target CPU time mean", "20 (app) 40.0 ms 2.0%", "(19 more)"]);
+    assert_eq!(text, ["target CPU time mean", "app [20] 40.0 ms 2.0%", "(19 more)"]);
 }

@@ -23,9 +23,9 @@ fn states_are_drawn_and_compared() {
         ]
     );
     let texts = texts_of(&folder.read("r.svg"));
-    assert!(["Threads", "disk wait", "8.00 s"].iter().all(|it| texts.contains(&it.to_string())));
+    assert!(["Threads", "disk wait"].iter().all(|it| texts.contains(&it.to_string())));
     let text = folder.report("a b").ok();
-    assert_lines(&text, &["disk wait 2.00 s 1.00 s -1.00 s (-50.0%)"]);
+    assert_lines(&text, &["disk wait 2.00 s 1.00 s -1.00 s (-50%)"]);
     assert!(!text.contains("lock wait"));
 }
 
@@ -48,8 +48,6 @@ fn several_processes_are_drawn_by_pss_or_labelled_as_a_sum() {
         assert_eq!(chart_of(&folder.read("r.html"))["series"][0]["memory_kib"][0], kib);
         assert!(texts_of(&folder.read("r.svg")).contains(&label.to_owned()), "{files}");
     }
-    assert_lines(
-        &folder.report("pss pss").ok(),
-        &["peak summed RSS 50.0 MiB 50.0 MiB same", "peak PSS 20.0 MiB 20.0 MiB same"],
-    );
+    assert_lines(&folder.report("pss pss").ok(), &["peak memory 20.0 MiB 20.0 MiB same"]);
+    assert_lines(&folder.report("pss rss").ok(), &["peak summed RSS 50.0 MiB 50.0 MiB same"]);
 }

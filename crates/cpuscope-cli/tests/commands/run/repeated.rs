@@ -16,7 +16,7 @@ fn one_recording_holds_every_run_but_the_warm_ups_and_ends_with_their_statistics
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("runs.jsonl");
     let mut run = cpuscope("run --interval 20ms --repeat 3 --warmup 2 --record");
-    let outcome = run.arg(&path).launching(WORK).exits(0).says(&["(3 runs)", "95% interval"]);
+    let outcome = run.arg(&path).launching(WORK).exits(0).says(&["mean of 3 runs", "95% interval"]);
     // Progress is for a terminal only.
     assert!(!outcome.stderr.contains("run 1 of"), "{outcome:?}");
 
@@ -95,7 +95,7 @@ fn the_gate_gives_statistics_and_cannot_judge_a_command_that_leaves_work_running
     }
     let mut report = cpuscope("report base new --max-increase 50% --format json");
     let outcome = report.current_dir(folder.path()).finish().exits(1);
-    let lines = outcome.says(&["cannot judge", "--wait-all"]).lines();
+    let lines = outcome.says(&["Cannot judge", "--wait-all"]).lines();
     let kinds: Vec<_> = lines.iter().map(|line| line["type"].as_str().unwrap()).collect();
     assert_eq!(kinds, ["summary", "summary", "statistics", "statistics"]);
 }

@@ -37,9 +37,9 @@ fn the_cause_that_matters_is_named_alone() {
 #[test]
 fn sleeping_threads_are_part_of_the_base() {
     let server = second(0.3, 1.7, &[(Cause::Input, 30.0)]);
-    assert_eq!(say(server), "on average 1.7 of 32 threads were waiting for a CPU");
+    assert_eq!(say(server), "on average 1.70 of 32 threads were waiting for a CPU");
     let sleep_unknown = Why { blocked_s: None, ..server };
-    assert_eq!(say(sleep_unknown), "on average 1.7 threads were waiting for a CPU");
+    assert_eq!(say(sleep_unknown), "on average 1.70 threads were waiting for a CPU");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_lock_is_not_denied_because_other_threads_wait_for_input() {
     assert_eq!(
         say(Why { busiest_thread_s: Some(0.25), ..server }),
         "a lock may be holding it to one core: \
-         on average 1.5 of 5 threads were waiting on a lock, or for work"
+         on average 1.50 of 5 threads were waiting on a lock, or for work"
     );
     for unhindered in [Why { busiest_thread_s: Some(0.95), ..server }, Why { cpu_s: 1.8, ..server }]
     {

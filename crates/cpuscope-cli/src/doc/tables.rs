@@ -1,0 +1,151 @@
+//! The tables under an answer: who used the time, the costliest commands and the serial stretches.
+
+use super::blocks::{Block, Phrase, Subject, Table};
+use super::style::Style;
+use crate::facts::{Breakdown, Figure, Mark, main_wait, row_name, row_time};
+use crate::record::{Process, Row, RowKind, Spread, Summary, UNATTRIBUTED};
+use crate::summary::{Commands, statistics_of};
+use crate::text;
+
+const NAME_COLUMNS: usize = 36;
+const COMMAND_COLUMNS: usize = 56;
+/// A birth or an exit is known only to within a poll.
+const WALL_TIME_DOUBT_S: f64 = 0.008;
+
+pub const ESTIMATE_NOTE: &str = "~ marks time that is partly an estimate.";
+pub const CHILDREN_NOTE: &str =
+    "(children of NAME) is the time of processes that ended unseen, which the other rows may lack.";
+
+/// The rows of a whole measurement, which used `total_s`.
+pub fn of_rows(rows: &[Row], total_s: f64, style: Style) -> Vec<Block> {
+    who(rows, style, &["CPU time", "share"], |row| {
+        // The share says enough of the rest, whose time would nearly always need a mark.
+        let has_time = style.is_verbose || !row.is_others();
+        vec![has_time.then(|| row_time(row)).into(), Figure::share(row.cpu_s, total_s).into()]
+    })
+}
+
+/// `amounts` gives a row's cells under `headings`.
+pub(super) fn who(
+    rows: &[Row],
+    style: Style,
+    headings: &[&str],
+    amounts: impl Fn(&Row) -> Vec<Phrase>,
+) -> Vec<Block> {
+    let breakdown = Breakdown::of(rows);
+    let mut table = Table::new("who", breakdown.name());
+    for &heading in headings {
+        table = table.figures(heading);
+    }
+    table = table.figures("seen").figures("peak RSS").words("waits for");
+    let folded = style.fold(rows);
+    let shown = folded.shown.iter().map(|&(index, row)| (Some(Subject::Row(index)), row));
+    let mut notes = Vec::new();
+    for (subject, row) in shown.chain(folded.rest.iter().map(|rest| (None, rest))) {
+        let mut cells = vec![Phrase::name(&row_name(row, NAME_COLUMNS))];
+        cells.extend(amounts(row));
+        let seen = row.count.filter(|_| breakdown.has_counts() && subject.is_some());
+        cells.push(seen.map(|count| Figure::count(count.into())).into());
+        let peak = row.peak_rss_bytes.filter(|_| style.is_verbose).map(Figure::bytes);
+        cells.push(peak.map(|peak| peak.at_least_unless(row.peak_rss_complete)).into());
+        cells.push(wait(row).into());
+        table.add_row(subject, cells);
+        if row_time(row).mark() == Mark::Estimate {
+            notes.push(ESTIMATE_NOTE);
+        }
+        if row.kind() == RowKind::Children {
+            notes.push(CHILDREN_NOTE);
+        }
+    }
+    let mut blocks = Vec::from_iter(table.into_block());
+    if style.is_verbose {
+        notes.sort_unstable();
+        notes.dedup();
+        blocks.extend(notes.into_iter().map(|note| Block::Note(note.into())));
+    }
+    blocks
+}
+
+/// Where most of a row's time went while it was not running: `disk 55%`.
+pub fn wait(row: &Row) -> Option<Phrase> {
+    let (state, share) = main_wait(row)?;
+    Some(Phrase::from(state.short_label()).then(" ").then(share))
+}
+
+/// How much the times vary between repeated runs.
+pub(super) fn of_spreads(runs: &[Summary], style: Style) -> Option<Block> {
+    let statistics = statistics_of(runs);
+    let table = Table::new("spreads", "in one run").figures("mean").figures("std. dev.");
+    let mut table = table.figures("95% interval of the mean");
+    let mut add = |name: Phrase, spread: Spread, mean: Figure| {
+        // An interval of lower bounds has no upper end.
+        let ends = spread.low.zip(spread.high).filter(|_| mean.mark() != Mark::AtLeast);
+        let interval = ends.map(|(low, high)| interval(low, high));
+        let stddev = spread.stddev.map(Figure::seconds);
+        table.add_row(None, vec![name, mean.into(), stddev.into(), interval.into()]);
+    };
+    add("wall time".into(), statistics.wall, Figure::seconds(statistics.wall.mean));
+    let cpu_time = Figure::seconds(statistics.cpu.mean).at_least_unless(statistics.complete);
+    add("CPU time".into(), statistics.cpu, cpu_time);
+    for row in statistics.by.iter().flatten().take(style.rows.most) {
+        let name = text::printable(row.name.as_deref().unwrap_or(UNATTRIBUTED));
+        let mean = Figure::seconds(row.cpu.mean).give_or_take(row.estimated_s.unwrap_or(0.0));
+        add(Phrase::name(&text::truncate(&name, NAME_COLUMNS)), row.cpu, mean);
+    }
+    table.into_block()
+}
+
+pub(super) fn interval(low_s: f64, high_s: f64) -> Phrase {
+    Phrase::from(Figure::seconds(low_s)).then(" to ").then(Figure::seconds(high_s))
+}
+
+/// The costliest commands, and the stretches on one core or none.
+pub fn of_commands(commands: &Commands, style: Style) -> Vec<Block> {
+    let costliest = commands.costliest();
+    let stretches = commands.serial_stretches();
+    // They are shortened together, so that each is told apart from as many others as are known.
+    let all = costliest.iter().chain(stretches.iter().filter_map(|stretch| stretch.running()));
+    let all: Vec<text::Command> = all.map(|it| (it.name.as_str(), it.command.as_deref())).collect();
+    let mut names = text::shorten_commands(&all, COMMAND_COLUMNS, style.unicode);
+    let mut running_names = names.split_off(costliest.len()).into_iter();
+
+    let table = Table::new("commands", "costliest commands");
+    let mut by_cost = table.figures("CPU time").figures("wall time");
+    let largest_s = costliest.first().map_or(0.0, |largest| largest.own_s);
+    for (process, name) in costliest.iter().zip(names).take(style.rows.most) {
+        if process.own_s < style.least_row_s(largest_s) {
+            break;
+        }
+        let cpu_time = Figure::seconds(process.own_s).give_or_take(process.estimated_s);
+        let wall_time = if style.is_verbose { Some(wall_time(process)) } else { None };
+        let cells = vec![Phrase::name(&name), cpu_time.into(), wall_time.into()];
+        by_cost.add_row(Some(subject_of(process)), cells);
+    }
+
+    let table = Table::new("serial", "on one core or none, while running");
+    let mut serial = table.figures("for").figures("from").figures("cores");
+    for stretch in stretches {
+        let name = match stretch.running().and_then(|_| running_names.next()) {
+            Some(name) => Phrase::name(&name),
+            None if stretch.is_shared() => "(several at once; see --why)".into(),
+            None => "-".into(),
+        };
+        let (start_s, end_s) = (stretch.start_s, stretch.start_s + stretch.duration_s);
+        let subject = stretch.running().map_or(Subject::Stretch { start_s, end_s }, subject_of);
+        let [length, start] = [stretch.duration_s, start_s].map(Figure::seconds);
+        let cores = Figure::mean(stretch.cores());
+        serial.add_row(Some(subject), vec![name, length.into(), start.into(), cores.into()]);
+    }
+    [by_cost, serial].into_iter().filter_map(Table::into_block).collect()
+}
+
+fn subject_of(process: &Process) -> Subject {
+    Subject::Process { pid: process.pid, start: process.start }
+}
+
+fn wall_time(process: &Process) -> Phrase {
+    match process.wall_s() {
+        Some(seconds) => Figure::seconds(seconds).give_or_take(WALL_TIME_DOUBT_S).into(),
+        None => "running".into(),
+    }
+}

@@ -1,0 +1,145 @@
+//! One value over the runs of one side of a comparison, and its change from the baseline.
+
+use crate::doc::{Phrase, Tone};
+use crate::facts::{Figure, Unit};
+use crate::record::Summary;
+use crate::statistics::{Interval, Spread};
+
+pub const UNKNOWN: &str = "?";
+
+#[derive(Clone, Debug)]
+pub struct Sample {
+    /// One for each run.
+    pub values: Vec<f64>,
+    pub unit: Unit,
+    /// False if the values are lower bounds.
+    pub is_complete: bool,
+    /// How much of the values together is an estimate.
+    pub estimated: f64,
+    /// How far off a single value may be. A change within it is noise.
+    pub uncertainty: f64,
+}
+
+impl Sample {
+    pub fn new(values: Vec<f64>, unit: Unit) -> Sample {
+        Sample { values, unit, is_complete: true, estimated: 0.0, uncertainty: 0.0 }
+    }
+
+    /// Gives `None` if any run lacks the figure.
+    pub fn of_runs(
+        runs: &[Summary],
+        figure: impl Fn(&Summary) -> Option<Figure>,
+    ) -> Option<Sample> {
+        let figures: Vec<Figure> = runs.iter().map(figure).collect::<Option<_>>()?;
+        let mut sample =
+            Sample::new(figures.iter().map(|it| it.value).collect(), figures.first()?.unit);
+        sample.is_complete = !figures.iter().any(|figure| figure.is_lower_bound());
+        if let [only] = figures[..] {
+            sample.uncertainty = only.doubt();
+        }
+        Some(sample)
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.values.iter().sum::<f64>() / self.values.len() as f64
+    }
+
+    fn doubt(&self) -> f64 {
+        self.uncertainty + self.estimated / self.values.len() as f64
+    }
+
+    pub fn figure(&self) -> Figure {
+        let figure = Figure::new(self.mean(), self.unit);
+        figure.give_or_take(self.doubt()).at_least_unless(self.is_complete)
+    }
+
+    pub fn spread(&self) -> Option<Spread> {
+        Spread::of(&self.values)
+    }
+
+    /// Adds another value of the same runs.
+    pub fn add(&mut self, other: &Sample) {
+        for (own, other) in self.values.iter_mut().zip(&other.values) {
+            *own += other;
+        }
+        self.estimated += other.estimated;
+        self.is_complete &= other.is_complete;
+    }
+}
+
+/// How a value differs from that of the baseline. Intervals and ratios are fractions of that.
+#[derive(Clone, Copy, Debug)]
+pub enum Change {
+    /// Not even its direction is known, as when the smaller value is a lower bound.
+    Unknown,
+    Same,
+    /// It cannot be told from the scatter of the runs, or from the uncertainty of a single value.
+    Noise(Option<Interval>),
+    Shown {
+        is_increase: bool,
+        size: Figure,
+        ratio: Option<f64>,
+        interval: Option<Interval>,
+    },
+}
+
+impl Change {
+    pub fn between(before: Option<&Sample>, after: Option<&Sample>) -> Change {
+        let (Some(before), Some(after)) = (before, after) else { return Change::Unknown };
+        let size = (after.mean() - before.mean()).abs();
+        let is_increase = after.mean() > before.mean();
+        let (smaller, larger) = if is_increase { (before, after) } else { (after, before) };
+        let spreads = before.spread().zip(after.spread());
+        let interval = spreads.and_then(|(before, after)| after.change_from(&before));
+        let is_noise = size < 1e-9
+            || size <= before.uncertainty + after.uncertainty
+            || spreads.is_some_and(|(before, after)| after.difference_from(&before).contains(0.0));
+        if !smaller.is_complete || (is_noise && !larger.is_complete) {
+            return Change::Unknown;
+        }
+        if size < 1e-9 {
+            return Change::Same;
+        }
+        if is_noise {
+            return Change::Noise(interval);
+        }
+        let figure = Figure::new(size, before.unit).give_or_take(before.doubt() + after.doubt());
+        // A baseline whose runs cannot be told from zero has no interval, and allows any ratio.
+        let has_ratio =
+            larger.is_complete && before.mean() > 0.0 && interval.is_some() == spreads.is_some();
+        Change::Shown {
+            is_increase,
+            size: figure.at_least_unless(larger.is_complete).as_change(is_increase),
+            ratio: has_ratio.then(|| size / before.mean()),
+            interval: interval.filter(|_| has_ratio),
+        }
+    }
+
+    /// The change as a table's cell: `+376 ms (+19.3% to +44.0%)`.
+    pub fn cell(self) -> Phrase {
+        match self {
+            Change::Unknown => UNKNOWN.into(),
+            Change::Same => "same".into(),
+            Change::Noise(None) => "noise".into(),
+            Change::Noise(Some(interval)) => format!("noise ({})", percent_range(interval)).into(),
+            Change::Shown { is_increase, size, ratio, interval } => {
+                let mut cell = Phrase::from(size);
+                if let Some(interval) = interval {
+                    cell.push(format!(" ({})", percent_range(interval)));
+                } else if let Some(ratio) = ratio {
+                    let percent = Figure::new(100.0 * ratio, Unit::Share).as_change(is_increase);
+                    cell = cell.then(" (").then(percent).then(")");
+                }
+                Phrase { tone: if is_increase { Tone::Worse } else { Tone::Better }, ..cell }
+            }
+        }
+    }
+}
+
+/// An interval of fractions as `-1.2% to +3.5%`, rounded outwards.
+pub fn percent_range(interval: Interval) -> String {
+    // The slack keeps the error of a float from adding a step, and adding zero turns -0 into 0.
+    let low = (interval.low.max(-1.0) * 1000.0 + 1e-6).floor() / 10.0 + 0.0;
+    let high = (interval.high * 1000.0 - 1e-6).ceil() / 10.0 + 0.0;
+    format!("{low:+.1}% to {high:+.1}%")
+}
