@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::args::{Detail, Output, Reach, RecordTo, Rows, Targets, Verbose, values};
 use crate::doc::{self, Block, Measured, Style};
-use crate::failure::status_for;
+use crate::failure::{Failure, status_for};
 use crate::messages::{Once, say};
 use crate::output::recorder::Recorder;
 use crate::output::table::Layout;
@@ -68,11 +68,16 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let targets = args.targets.list()?;
+    let is_live = args.output.format.is_none() && Screen::is_usable();
+    let has_breakdown = args.detail.has_rows() || (is_live && args.detail.by.is_none());
+    if args.rows.is_some() && !has_breakdown && !args.commands {
+        bail!(Failure::usage("--rows would do nothing here: it is for the rows of --by"));
+    }
     let recorder = Recorder::open(&args.record, args.commands)?;
     let Args { reach, interval, mut detail, .. } = args;
     let rows = args.rows.map_or_else(Rows::default, |most| Rows { most });
     let mut view_targets = None;
-    if args.output.format.is_none() && Screen::is_usable() {
+    if is_live {
         view_targets = Some(ViewTargets::pin(&targets, reach.follow, detail.source, interval));
         // A recording must hold only what was asked for. Without one, this session can also
         // measure the detail that the view shows, which saves the view a session of its own.

@@ -175,3 +175,10 @@ fn top_outlasts_a_passing_failure_too() {
     name.send(format!("\"pid\":{},", newcomer.pid())).unwrap();
     assert!(reader.join().unwrap() && top.wait().unwrap().success());
 }
+
+#[test]
+fn rows_are_refused_where_there_is_no_breakdown() {
+    let watch = |options| cpuscope(&format!("watch {} --count 1 {options}", std::process::id()));
+    watch("--rows 3").finish().refuses(2, &["--rows", "--by"]);
+    watch("--rows 3 --by thread --interval 50ms").finish().exits(0);
+}

@@ -11,6 +11,7 @@ use super::figures::{Figures, memory_text};
 use super::graph::series_swatch;
 use super::model::{Presence, Series};
 use super::page::Page;
+use crate::doc::Style;
 use crate::facts::{Figure, row_time};
 use crate::record::Row;
 use crate::text::{self, pad_right};
@@ -19,8 +20,6 @@ use crate::tui::theme::{BOLD, QUIET, USER};
 
 const NARROWEST_NAME: usize = 12;
 const WIDEST_NAME: usize = 32;
-/// A row is tiny if it has less than this part of its target's time, both now and on the whole.
-const TINY_SHARE: f64 = 0.005;
 
 /// How many of `rows` to show under a heading, leaving a line to tell of the rest.
 fn shown(rows: usize, area: Rect) -> usize {
@@ -86,6 +85,7 @@ struct User {
     now: Option<Figure>,
     /// Its use now plus its mean use, so that neither a newcomer nor the main user is crowded out.
     rank: f64,
+    /// Whether text would fold it away, both in the totals and in the latest reading.
     is_tiny: bool,
 }
 
@@ -104,9 +104,17 @@ fn users_of(page: &Page, target: usize, series: &Series) -> Vec<User> {
     let totals = summary.by.unwrap_or_default();
     let reading = if page.settings.is_final { None } else { series.now() };
     let latest = reading.and_then(|reading| reading.by.as_deref()).unwrap_or_default();
-    let folds = !page.settings.is_verbose && page.settings.most_rows.is_none();
+    let is_verbose = page.settings.is_verbose || page.settings.most_rows.is_some();
+    let style = Style { is_verbose, ..Style::default() };
+    let least_s = |rows: &[Row]| style.least_row_s(rows.first().map_or(0.0, |row| row.cpu_s));
+    let (least_total_s, least_latest_s) = (least_s(&totals), least_s(latest));
     let mut users = Vec::new();
     for (row, latest) in totals.iter().zip(latest_of_each(&totals, latest)) {
+        let size_s = row.cpu_s + row.held_back_s();
+        // Such a row is there only for its memory.
+        if size_s == 0.0 {
+            continue;
+        }
         let share = if summary.cpu_s > 0.0 { row.cpu_s / summary.cpu_s } else { 0.0 };
         let mut user = User {
             target,
@@ -114,14 +122,14 @@ fn users_of(page: &Page, target: usize, series: &Series) -> Vec<User> {
             share,
             now: None,
             rank: share * summary.mean_percent_of_core,
-            is_tiny: folds && row.cpu_s + row.held_back_s() < TINY_SHARE * summary.cpu_s,
+            is_tiny: size_s < least_total_s,
         };
         if let (Some(reading), Some(latest)) = (reading, latest) {
             let percent = Figure::percent(reading.percent_of_core_for(latest.cpu_s))
                 .give_or_take(reading.percent_of_core_for(latest.estimated_s));
             user.now = page.on_scale(percent, page.table.capacity_now(series));
             user.rank += percent.value;
-            user.is_tiny &= latest.cpu_s <= TINY_SHARE * reading.cpu_s;
+            user.is_tiny &= latest.cpu_s <= least_latest_s;
         }
         users.push(user);
     }
