@@ -10,8 +10,7 @@ mod library {
     pub mod options;
 }
 
-use cpuscope_cli::args::values;
-use cpuscope_cli::report::{self, collect::Collector, reader::Reader};
+use cpuscope_cli::for_tests::{report_text, values};
 use library::decode::{
     cgroup, cgroup_names, macos, pid_file, proc_stat, program, wchan, windows,
     windows_snapshot,
@@ -83,15 +82,7 @@ pub fn pid_files(bytes: &[u8]) {
 }
 
 pub fn recordings(bytes: &[u8]) {
-    let mut reader = Reader::new(bytes);
-    let mut collector = Collector::new(Some(cpuscope_cli::scale::Scale::Core));
-    while let Ok(Some(line)) = reader.next_line() {
-        if collector.add(line).is_err() {
-            return;
-        }
-    }
-    if collector.end_file("fuzz").is_ok() {
-        let text = report::text::render(&collector.into_tracks(), Default::default(), true);
+    if let Some(text) = report_text(bytes) {
         assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
     }
 }

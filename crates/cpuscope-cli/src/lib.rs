@@ -3,7 +3,8 @@
 //! This library has no stable API: it exists for the binary, its tests and its fuzz targets.
 //! Programs should use the `cpuscope` crate.
 //!
-//! Each module imports only from those above it in this table, and a test holds them to that.
+//! Each module imports only from those above it in this table, and no two files or folders
+//! import from each other. The tests in `layering` hold them to that.
 //!
 //! | module | job |
 //! | --- | --- |
@@ -11,7 +12,7 @@
 //! | `statistics` | means of repeated runs, and their intervals |
 //! | `record` | the lines of a recording, and the table of the quantities in them |
 //! | `scale` | what 100% means |
-//! | `text` | numbers and untrusted names as text |
+//! | `text` | untrusted names and commands as text |
 //! | `messages` | what is said on stderr |
 //! | `summary` | many readings of a target as one summary |
 //! | `facts` | figures and their marks, thread states and peaks, decided once for every output |
@@ -19,7 +20,7 @@
 //! | `doc` | texts for people, and their writers: plain text, Markdown and HTML |
 //! | `privilege` | the debug privilege of Windows |
 //! | `child` | starting a command for the user |
-//! | `output` | the formats that lines are printed in |
+//! | `output` | the formats that a stream of lines is printed in |
 //! | `sampling` | opening targets, and the sampling loop |
 //! | `report` | reading recordings, and comparing and drawing them |
 //! | `serve` | the Prometheus endpoint |
@@ -28,26 +29,51 @@
 //! | `cli` | parsing the command line, and the exit status |
 #![doc(hidden)]
 
-pub mod args;
-pub mod child;
+mod args;
+mod child;
 pub mod cli;
-pub mod commands;
-pub mod doc;
-pub mod facts;
-pub mod failure;
-pub mod messages;
-pub mod output;
-pub mod privilege;
-pub mod record;
-pub mod report;
-pub mod sampling;
-pub mod scale;
+mod commands;
+mod doc;
+mod facts;
+mod failure;
+mod messages;
+mod output;
+mod privilege;
+mod record;
+mod report;
+mod sampling;
+mod scale;
 #[cfg(feature = "serve")]
-pub mod serve;
-pub mod statistics;
-pub mod summary;
-pub mod text;
-pub mod tui;
+mod serve;
+mod statistics;
+mod summary;
+mod text;
+mod tui;
 
+/// What the fuzz targets and the tests that run the binary need.
+pub mod for_tests {
+    pub use crate::args::values;
+    pub use crate::report::reader::Reader;
+    pub use crate::tui::Screen;
+
+    /// The text of `cpuscope report -v` for a recording, or `None` if it is refused.
+    pub fn report_text(recording: &[u8]) -> Option<String> {
+        use crate::{doc, report, scale};
+
+        let mut reader = Reader::new(recording);
+        let mut collector = report::collect::Collector::new(Some(scale::Scale::Core));
+        while let Some(line) = reader.next_line().ok()? {
+            collector.add(line).ok()?;
+        }
+        collector.end_file("recording").ok()?;
+        let style = doc::Style { is_verbose: true, ..doc::Style::default() };
+        Some(doc::text::write(&report::blocks::of_report(&collector.into_tracks(), style)))
+    }
+}
+
+#[cfg(test)]
+mod agreement;
+#[cfg(test)]
+mod layering;
 #[cfg(test)]
 mod testing;

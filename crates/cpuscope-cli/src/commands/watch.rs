@@ -95,7 +95,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // The view would cover the messages above, so it repeats the first.
     let warning = opened.problems().next();
     let layout = Layout {
-        time: true,
         is_verbose: args.verbose.is_on,
         ..Layout::new(&opened.targets, opened.names(), reach, detail, rows)
     };

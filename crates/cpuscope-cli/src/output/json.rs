@@ -69,7 +69,7 @@ impl serde_json::ser::Formatter for AsciiOnly {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Reading;
+    use crate::record::{MAX_ROWS, Reading, Row, RowKind};
 
     struct Writes(Vec<Vec<u8>>);
 
@@ -81,6 +81,17 @@ mod tests {
         fn flush(&mut self) -> io::Result<()> {
             Ok(())
         }
+    }
+
+    #[test]
+    fn the_longest_names_fit_in_a_line_and_a_longer_line_is_not_written() {
+        let name = "\u{1}".repeat(120_000);
+        let rows = vec![Row::new(RowKind::Named, &name); MAX_ROWS];
+        let reading = Reading { by: Some(rows), ..Reading::default() };
+        let mut sink = JsonSink::new(Writes(Vec::new()));
+        sink.line(&Line::Reading(reading.clone())).unwrap();
+        assert!(sink.line(&Line::Reading(Reading { target: name, ..reading })).is_err());
+        assert_eq!(sink.out.0.len(), 1);
     }
 
     #[test]

@@ -5,19 +5,15 @@ pub mod json;
 pub mod listing;
 pub mod raw;
 pub mod recorder;
+mod sink;
 pub mod table;
+
+pub use sink::Sink;
 
 use std::io;
 
 use crate::args::{Format, Output};
-use crate::record::Line;
 use table::{Layout, TableSink};
-
-/// A consumer of the lines of a measurement.
-pub trait Sink {
-    /// Takes the next line. A sink ignores the types of line that it has no form for.
-    fn line(&mut self, line: &Line) -> io::Result<()>;
-}
 
 /// The sink that prints to stdout in the format that `options` ask for. `layout` is for text.
 pub fn stdout_sink(options: Output, mut layout: Layout) -> Box<dyn Sink + Send> {

@@ -18,12 +18,13 @@ use crate::text::{self, pad_right, printable};
 
 const HEADER: Style = Style::new().bold();
 const QUIET: Style = Style::new().dimmed();
+/// The blank before a line that belongs to the reading above it.
+const INDENT: usize = 25;
 const WIDEST_NAME: usize = 40;
 
 /// Which columns there are. They are fixed before the first row, so that all rows line up.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
-    pub time: bool,
     pub processes: bool,
     /// A scale to show beside that of a core.
     pub scale: Scale,
@@ -50,7 +51,6 @@ impl Layout {
         let widest = widths.max().unwrap_or(0);
         let name_columns = widest.max(if detail.has_rows() { 28 } else { 15 }).min(WIDEST_NAME);
         Layout {
-            time: false,
             processes: reach.tree || !labelled.is_empty(),
             scale: Scale::Core,
             is_verbose: false,
@@ -74,11 +74,10 @@ pub struct TableSink<W> {
 
 impl<W: Write> TableSink<W> {
     pub fn new(out: W, layout: Layout) -> TableSink<W> {
-        let zone = if layout.time { TimeZone::system() } else { TimeZone::UTC };
         TableSink {
             out,
             layout,
-            zone,
+            zone: TimeZone::system(),
             has_header: false,
             caveats: Once::default(),
             text: String::new(),
@@ -86,16 +85,7 @@ impl<W: Write> TableSink<W> {
     }
 
     fn clock(&self, time: jiff::Timestamp) -> String {
-        if self.layout.time {
-            format!("{:.3}  ", self.zone.to_datetime(time).time())
-        } else {
-            String::new()
-        }
-    }
-
-    /// The blank before the name column.
-    fn indent(&self) -> usize {
-        if self.layout.time { 23 } else { 9 }
+        format!("{:.3}  ", self.zone.to_datetime(time).time())
     }
 
     /// The columns after the name, each as its heading and its cell.
@@ -125,9 +115,8 @@ impl<W: Write> TableSink<W> {
     fn reading(&mut self, reading: &Reading) -> std::fmt::Result {
         let columns = self.columns(reading);
         if !std::mem::replace(&mut self.has_header, true) {
-            let time = if self.layout.time { "TIME          " } else { "" };
             let name = pad_right("NAME", self.layout.name_columns);
-            write!(self.text, "{HEADER}{time}    PID  {name}")?;
+            write!(self.text, "{HEADER}TIME              PID  {name}")?;
             for (heading, _) in &columns {
                 write!(self.text, " {heading:>10}")?;
             }
@@ -154,8 +143,7 @@ impl<W: Write> TableSink<W> {
         self.text.push('\n');
         self.rows(reading)?;
         if let Some(why) = Why::of_reading(reading).sentence() {
-            let indent = self.indent() + 2;
-            writeln!(self.text, "{:indent$}{why}", "")?;
+            writeln!(self.text, "{:INDENT$}{why}", "")?;
         }
         Ok(())
     }
@@ -165,7 +153,6 @@ impl<W: Write> TableSink<W> {
         let style = doc::Style { rows, is_verbose, unicode: false };
         let folded = style.fold(reading.by.as_deref().unwrap_or_default());
         let columns = name_columns.saturating_sub(2);
-        let indent = self.indent() + 2;
         for row in folded.shown.iter().map(|(_, row)| *row).chain(&folded.rest) {
             let room_for_id_or_count = if row.count.is_some() { 10 } else { 0 };
             let mut name = row_name(row, columns.saturating_sub(room_for_id_or_count));
@@ -173,7 +160,7 @@ impl<W: Write> TableSink<W> {
                 write!(name, " x{}", Figure::count(count.into()))?;
             }
             let percent = rate_of_row(row, reading);
-            write!(self.text, "{:indent$}{} {percent:>10}", "", pad_right(&name, columns))?;
+            write!(self.text, "{:INDENT$}{} {percent:>10}", "", pad_right(&name, columns))?;
             if let Some(wait) = tables::wait(row) {
                 write!(self.text, "  {QUIET}waits for: {}{QUIET:#}", wait.cell())?;
             }

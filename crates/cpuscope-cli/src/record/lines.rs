@@ -5,6 +5,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::flags::{is_false, is_true, yes};
 use super::rounding::{micros, optional_micros, seconds, thousandths};
 use super::{Causes, Process, Row, Statistics};
 
@@ -13,16 +14,6 @@ pub const VERSION: u32 = 1;
 
 /// No line is longer than this. A longer one is neither written nor read.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
-/// JSON can take six bytes for each byte of a name, and a line has up to 200 names.
-const MAX_NAME_BYTES: usize = 512;
-
-/// A name that a process chose, cut so that any line that holds it can be read back.
-pub fn bounded_name(name: &str) -> String {
-    if name.len() <= MAX_NAME_BYTES {
-        return name.to_owned();
-    }
-    format!("{}..", &name[..name.floor_char_boundary(MAX_NAME_BYTES - 2)])
-}
 
 /// A new type of line needs a variant here, and an entry in [`Line::parser`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -326,18 +317,6 @@ impl Summary {
     pub fn has_others(&self) -> bool {
         self.by.iter().flatten().any(Row::is_others)
     }
-}
-
-pub(super) fn yes() -> bool {
-    true
-}
-
-pub(super) fn is_true(value: &bool) -> bool {
-    *value
-}
-
-pub(super) fn is_false(value: &bool) -> bool {
-    !*value
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The lines of a recording. Every output format is made from these.
 
 mod causes;
+mod flags;
 mod from_usage;
 mod lines;
 mod process;
@@ -13,12 +14,10 @@ mod time;
 
 pub use causes::Causes;
 pub use from_usage::lines_of;
-pub use lines::{
-    Event, EventKind, Line, Listed, MAX_LINE_BYTES, Reading, Start, Summary, VERSION, bounded_name,
-};
+pub use lines::{Event, EventKind, Line, Listed, MAX_LINE_BYTES, Reading, Start, Summary, VERSION};
 pub use process::Process;
 pub use rounding::{round_seconds, round_thousandths};
-pub use rows::{MAX_ROWS, OTHERS, Row, RowKind, UNATTRIBUTED, tidy_rows};
+pub use rows::{MAX_ROWS, OTHERS, Row, RowKind, UNATTRIBUTED, bounded_name, tidy_rows};
 pub use statistics::{RowSpread, Spread, Statistics};
 pub use time::{duration, window_start};
 

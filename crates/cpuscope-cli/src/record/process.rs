@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::lines::is_false;
+use super::flags::is_false;
 use super::rounding::{micros, optional_micros, seconds};
 
 /// One program's life in one process. An `exec` ends it and starts another with the same PID.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Causes;
-use super::lines::{bounded_name, is_false, is_true, yes};
+use super::flags::{is_false, is_true, yes};
 use super::rounding::{round_seconds, seconds};
 
 /// Rows of `by` past this many are merged into [`OTHERS`].
@@ -12,6 +12,17 @@ pub const MAX_ROWS: usize = 200;
 pub const OTHERS: &str = "(others)";
 /// How the row without a name is shown.
 pub const UNATTRIBUTED: &str = "(unattributed)";
+
+/// JSON can take six bytes for each byte of a name, and a line has up to 200 names.
+const MAX_NAME_BYTES: usize = 512;
+
+/// A name that a process chose, cut so that any line that holds it can be read back.
+pub fn bounded_name(name: &str) -> String {
+    if name.len() <= MAX_NAME_BYTES {
+        return name.to_owned();
+    }
+    format!("{}..", &name[..name.floor_char_boundary(MAX_NAME_BYTES - 2)])
+}
 
 /// What a row stands for.
 #[derive(

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::lines::yes;
+use super::flags::yes;
 use super::rounding::seconds;
 use super::rows::RowKind;
 

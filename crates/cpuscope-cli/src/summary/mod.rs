@@ -11,7 +11,7 @@ mod repeated;
 mod rows;
 mod totals;
 
-pub use commands::{Commands, Stretch};
+pub use commands::Commands;
 pub use limits::Limits;
 pub use memory::keep_highest;
 pub use repeated::{mean_of_runs, spread_of_runs, statistics_of};

@@ -71,7 +71,7 @@ fn a_comparison_marks_lower_bounds_and_rounds_them_down() {
 
 #[test]
 fn a_last_line_torn_anywhere_costs_only_that_line() {
-    use cpuscope_cli::report::reader::Reader;
+    use cpuscope_cli::for_tests::Reader;
     let (whole, last) = (sample(), reading_by(4, &[("é🦀", 1e-7)]).to_string());
     for cut in 1..last.len() {
         for ending in ["", "\r\n", "\0\0\0"] {

@@ -5,6 +5,8 @@ mod commands;
 mod repeated;
 #[cfg(target_os = "linux")]
 mod signals;
+#[cfg(target_os = "linux")]
+mod words;
 
 use crate::support::*;
 use workload::{Load, Program};

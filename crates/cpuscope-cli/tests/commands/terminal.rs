@@ -239,7 +239,7 @@ fn after_ctrl_z_it_records_in_the_background_and_can_be_killed_there() {
 fn a_panic_restores_the_terminal_before_its_message() {
     if std::env::var_os("INSIDE_THE_PANE").is_some() {
         // Never dropped, as when another thread panics.
-        std::mem::forget(cpuscope_cli::tui::Screen::open().expect("a terminal"));
+        std::mem::forget(cpuscope_cli::for_tests::Screen::open().expect("a terminal"));
         panic!("on purpose");
     }
     let this = std::env::current_exe().unwrap();
