@@ -80,7 +80,8 @@ pub fn render(tracks: &[Track], chart: &Chart) -> Result<Vec<u8>> {
         }
         trace.processes(&tracks[series.track].timeline)?;
     }
-    let about = json!({"title": chart.title, "notes": chart.notes.join(" ")});
+    let answer = chart.answer_as_text().join(" ");
+    let about = json!({"title": chart.title, "answer": answer, "notes": chart.notes.join(" ")});
     trace.json.extend(format!("\n],\"otherData\":{about}}}\n").into_bytes());
     Ok(trace.json)
 }

@@ -1,32 +1,58 @@
 //! The words around a picture.
 
-use crate::doc::Measured;
+use crate::doc::{Block, Style};
 use crate::facts::Figure;
+use crate::report::blocks;
+use crate::report::compare::comparisons;
 use crate::report::track::Track;
+use crate::summary::mean_of_runs;
 use crate::text::{printable, truncate};
 
-/// `1.50 s of CPU in 2.00 s`, marked if it is a lower bound.
-pub fn totals(track: &Track) -> String {
-    let summary = &track.summary;
-    let cpu_time = Figure::seconds(summary.cpu_s).at_least_unless(summary.complete).in_words();
-    let mut totals = format!("{cpu_time} of CPU in {}", Figure::seconds(summary.duration_s));
-    if track.is_repeated() && !track.timeline.steps.is_empty() {
-        totals += &format!(" over {} runs", track.runs.len());
+pub fn title(tracks: &[&Track]) -> String {
+    let mut targets: Vec<String> = Vec::new();
+    for target in tracks.iter().map(|track| track.title()) {
+        if !targets.contains(&target) {
+            targets.push(target);
+        }
     }
-    totals
+    format!("CPU use of {}", truncate(&printable(&targets.join(", ")), 120))
+}
+
+/// The conclusion, as the text gives it: the verdicts if there are any, and otherwise the answer
+/// for each track that is drawn. `drawn` are places in `tracks`.
+pub fn answer(tracks: &[Track], drawn: &[usize]) -> Vec<Block> {
+    let mut answer = Vec::new();
+    let mut unanswered = drawn.to_vec();
+    for comparison in comparisons(tracks, Style::default()) {
+        let is_drawn = comparison.members.iter().any(|member| drawn.contains(member));
+        if is_drawn && !comparison.answer.is_empty() {
+            unanswered.retain(|place| !comparison.members.contains(place));
+            answer.extend(comparison.answer);
+        }
+    }
+    for place in unanswered {
+        answer.extend(blocks::answer(&tracks[place]));
+    }
+    answer
+}
+
+/// `1.50 s of CPU in 2.00 s`, for the key of a comparison.
+pub fn totals(track: &Track) -> String {
+    let mean = track.is_repeated().then(|| mean_of_runs(&track.runs));
+    let summary = mean.as_ref().unwrap_or(&track.summary);
+    let cpu_time = Figure::seconds(summary.cpu_s).at_least_unless(track.summary.complete);
+    let per_run = if track.is_repeated() { " per run" } else { "" };
+    format!("{} of CPU in {}{per_run}", cpu_time.in_words(), Figure::seconds(summary.duration_s))
 }
 
 /// What the picture of one track leaves out.
 pub fn caveats(track: &Track, label: &str) -> Vec<String> {
     let mut notes = Vec::new();
-    if !track.summary.complete {
-        let reason = track.summary.incomplete_reason.as_deref();
-        let reason = printable(reason.unwrap_or("some CPU time was not seen"));
-        let reason = truncate(&reason, 200);
-        notes.push(format!("{label} is incomplete: {}.", reason.trim_end_matches('.')));
-    }
     if track.timeline.steps.is_empty() {
         notes.push(format!("{label} has a summary but no readings to draw."));
+    } else if track.is_repeated() {
+        let runs = Figure::count(track.runs.len() as u64);
+        notes.push(format!("The {runs} runs of {label} are drawn in turn. The key gives their mean."));
     }
     let kept = track.timeline.processes.len() as u64;
     if kept < track.commands.count() && !track.is_part {
@@ -46,28 +72,4 @@ pub fn caveats(track: &Track, label: &str) -> Vec<String> {
         notes.push(format!("{marked} of the {events} events of {label} are marked."));
     }
     notes
-}
-
-pub fn title(tracks: &[&Track]) -> String {
-    let mut targets: Vec<String> = Vec::new();
-    for target in tracks.iter().map(|track| track.title()) {
-        if !targets.contains(&target) {
-            targets.push(target);
-        }
-    }
-    format!("CPU use of {}", truncate(&printable(&targets.join(", ")), 120))
-}
-
-pub fn subtitle(tracks: &[&Track]) -> String {
-    if let [track] = tracks {
-        headline(track)
-    } else if tracks.iter().all(|track| track.file_index == tracks[0].file_index) {
-        format!("{} targets in {}", tracks.len(), tracks[0].file)
-    } else {
-        "Each recording is drawn from its own start".to_owned()
-    }
-}
-
-fn headline(track: &Track) -> String {
-    Measured::new(&track.summary, track.cpus).headline().sentence()
 }

@@ -14,10 +14,11 @@ mod states;
 
 use serde::Serialize;
 
-use super::marks;
 use super::timeline::widen;
 use super::track::{Track, labels};
 use crate::args::Scale;
+use crate::doc::Block;
+use crate::doc::tables::ESTIMATE_NOTE;
 use crate::facts::{MemoryKind, ThreadStates, is_limit_far};
 pub use clock::Clock;
 use colors::PALETTE;
@@ -30,8 +31,9 @@ pub use series::Series;
 pub struct Chart {
     #[serde(skip)]
     pub title: String,
+    /// The conclusion, in a few sentences.
     #[serde(skip)]
-    pub subtitle: String,
+    pub answer: Vec<Block>,
     pub y_label: &'static str,
     pub memory_label: &'static str,
     /// Only for a lone series.
@@ -98,11 +100,16 @@ impl Chart {
             if shown.len() == 1 {
                 series.stacks = stacks::of(track, &steps);
                 series.states = states::layers(&steps);
-                notes.extend(marks::of_times(track.summary.by.as_deref().unwrap_or_default()));
+                if series.stacks[0].layers.iter().any(|layer| layer.is_estimated) {
+                    notes.push(ESTIMATE_NOTE.to_owned());
+                }
                 let all_states = ThreadStates::of_summary(&track.summary);
                 notes.extend(all_states.as_ref().and_then(states::note_on_idle_threads));
             }
             all_series.push(series);
+        }
+        if shown.len() > 1 && clock.is_none() {
+            notes.push("Each recording is drawn from its own start.".to_owned());
         }
         if memory_kind == MemoryKind::SummedRss {
             notes.push("Summed RSS counts a shared page once for each process.".to_owned());
@@ -115,7 +122,7 @@ impl Chart {
         };
         Chart {
             title: captions::title(&shown),
-            subtitle: captions::subtitle(&shown),
+            answer: captions::answer(tracks, &places),
             y_label,
             memory_label: memory::axis_label(memory_kind),
             memory_peak,
@@ -126,6 +133,15 @@ impl Chart {
             notes,
             series: all_series,
         }
+    }
+
+    /// The sentences of the answer, for a picture that takes only plain text.
+    pub fn answer_as_text(&self) -> Vec<String> {
+        let sentence = |block: &Block| match block {
+            Block::Answer(phrase) | Block::Sentence(phrase) => Some(phrase.sentence()),
+            _ => None,
+        };
+        self.answer.iter().filter_map(sentence).collect()
     }
 }
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::chart::Chart;
 use super::track::Track;
 use crate::args::Rows;
+use crate::doc::Block;
 use crate::doc::html::escape;
 use processes::ProcessTable;
 
@@ -57,8 +58,9 @@ pub fn render(tracks: &[Track], chart: &Chart, rows: Rows) -> Result<String> {
     // Without `<`, nothing in the data can end its script element or start a comment.
     let data = serde_json::to_string(&Data { chart, processes })?.replace('<', "\\u003c");
     let title = escape(&chart.title);
-    let subtitle = escape(&chart.subtitle);
-    let notes = tables::paragraphs(&chart.notes);
+    let answer = tables::plain(&chart.answer);
+    let notes: Vec<Block> = chart.notes.iter().map(|it| Block::Note(it.as_str().into())).collect();
+    let notes = tables::plain(&notes);
     let tables = tables::render(tracks, chart, rows);
     let scripts = SCRIPTS.concat();
     let version = env!("CARGO_PKG_VERSION");
@@ -76,10 +78,12 @@ pub fn render(tracks: &[Track], chart: &Chart, rows: Rows) -> Result<String> {
 </head>
 <body>
 <header>
-<div><h1>{title}</h1><p>{subtitle}</p></div>
+<h1>{title}</h1>
 <button id="theme" type="button">Dark</button>
 </header>
 <main>
+<div id="answer">
+{answer}</div>
 <section id="chart">
 {CHART_HTML}{notes}</section>
 {tables}</main>

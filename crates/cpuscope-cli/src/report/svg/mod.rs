@@ -34,11 +34,11 @@ pub fn render(chart: &Chart) -> String {
     };
     let mut svg = Svg { body: String::new(), time };
     svg.text(MARGIN, 38.0, INK, r#"font-size="19""#, &fit(&chart.title, 19.0));
-    svg.text(MARGIN, 61.0, MUTED, r#"font-size="13""#, &fit(&chart.subtitle, 13.0));
+    let answer_end = svg.paragraphs(&chart.answer_as_text(), 40.0, INK);
 
     let highest = chart.series.iter().flat_map(|series| &series.peak).copied().fold(0.0, f64::max);
     let limits = chart.series.iter().flat_map(|series| series.limit.iter().flatten().copied());
-    let legend_end = svg.legend(legend::of_cpu(chart), 92.0);
+    let legend_end = svg.legend(legend::of_cpu(chart), answer_end + 31.0);
 
     let axis = Axis::percent(limits.fold(highest, f64::max));
     let cpu = Panel { top: legend_end + 30.0, height: CPU_HEIGHT, axis };
@@ -73,12 +73,7 @@ pub fn render(chart: &Chart) -> String {
     svg.marks(chart, cpu.top, bottom);
     svg.time_axis(bottom, &time_label);
 
-    let mut y = bottom + 42.0;
-    for line in chart.notes.iter().flat_map(|note| wrap(note)) {
-        y += LINE;
-        svg.text(MARGIN, y, MUTED, "", &fit(&line, FONT_SIZE));
-    }
-    let height = y + 18.0;
+    let height = svg.paragraphs(&chart.notes, bottom + 42.0, MUTED) + 18.0;
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
          viewBox=\"0 0 {WIDTH} {height}\" role=\"img\" font-size=\"{FONT_SIZE}\" \
@@ -90,6 +85,15 @@ pub fn render(chart: &Chart) -> String {
 }
 
 impl Svg {
+    /// Writes each on a new line below the baseline `y`. Returns the baseline of the last line.
+    fn paragraphs(&mut self, paragraphs: &[String], mut y: f64, color: &str) -> f64 {
+        for line in paragraphs.iter().flat_map(|paragraph| wrap(paragraph)) {
+            y += LINE;
+            self.text(MARGIN, y, color, "", &fit(&line, FONT_SIZE));
+        }
+        y
+    }
+
     /// Unmeasured stretches, the grid and the vertical axis.
     fn frame(&mut self, chart: &Chart, panel: &Panel, label: &str) {
         if let [series] = &chart.series[..] {

@@ -62,23 +62,46 @@ fn on_a_phone_a_finger_zooms_reads_and_scrolls() {
     assert_eq!(browser.complaints(), NONE);
 }
 
+/// The text of each cell in these tables that is cut off, or has more than two lines.
+fn unreadable_cells(browser: &mut Browser, tables: &str) -> Value {
+    browser.eval(&format!(
+        "(cells => cells.length < 8 ? ['too few cells'] : cells.filter(cell => {{
+            const text = document.createRange();
+            text.selectNodeContents(cell);
+            const box = text.getBoundingClientRect();
+            return box.right > cell.closest('section').getBoundingClientRect().right || box.height > 45;
+        }}).map(cell => cell.innerText))([...document.querySelectorAll('{tables} :is(th, td)')])"
+    ))
+}
+
 #[test]
 #[ignore = "needs Chromium"]
-fn on_a_phone_names_stay_beside_their_changes() {
-    let (folder, files) = nine_files();
-    let browser = &mut open(&folder, &files);
-    browser.resize(390, 800, true);
-    browser.open(&folder.path("r.html"));
-    browser.eval(
-        "document.querySelector('.differences tr:last-child td:last-child').scrollIntoView()",
-    );
-    let on_top = browser.eval(
-        "['th', 'td:last-child'].map(cell => {
-            const box = document.querySelector(`.differences tr:last-child ${cell}`).getBoundingClientRect();
-            return document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2)?.innerText;
-        })",
-    );
-    assert_eq!(on_top, json!(["cc", "+700 ms (+700.0%)"]));
+fn on_a_phone_names_and_changes_are_whole() {
+    let run = |cpu_s: f64| {
+        let why = json!({"waiting_s": 0.5, "blocked_s": {"input": 2.0}});
+        let row = |name| with(json!({"name": name, "cpu_s": cpu_s, "count": 1200}), why.clone());
+        let by = json!({"by": [row("x86_64-linux-gnu-ld.bfd"), row("pyenv-version-name")]});
+        let line = with(with(reading(1, 200.0 * cpu_s), why.clone()), by);
+        let text = recording([line]);
+        let summary = with(summarise(&text).summaries().remove(0), json!({"exit_code": 0}));
+        format!("{text}{summary}\n")
+    };
+    let base = [0.50, 0.52, 0.48].map(run).concat();
+    let new = [0.70, 0.73, 0.69].map(run).concat();
+    let folder = Folder::with(&[("one", &run(0.5)), ("base.jsonl", &base), ("new.jsonl", &new)]);
+    let browser = &mut Browser::start();
+    for (files, tables, expected) in
+        [("one", ".who", "input 67%"), ("base.jsonl new.jsonl", ".differences", "+413 ms")]
+    {
+        folder.report(&format!("{files} -o r.html")).ok();
+        for width in [360, 390] {
+            browser.resize(width, 800, true);
+            browser.open(&folder.path("r.html"));
+            assert!(browser.text(tables).contains(expected), "{}", browser.text(tables));
+            assert_eq!(unreadable_cells(browser, tables), json!([]), "{files} at {width} px");
+            assert_eq!(browser.eval("document.documentElement.scrollWidth"), width);
+        }
+    }
 }
 
 /// The widths of the stretches of a colour in each row of pixels that has some.

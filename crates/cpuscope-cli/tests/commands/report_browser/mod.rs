@@ -1,5 +1,6 @@
 //! The HTML report in a real browser.
 
+mod answer;
 mod devices;
 mod graph;
 mod memory;

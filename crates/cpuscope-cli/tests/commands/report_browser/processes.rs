@@ -188,6 +188,30 @@ fn enter_in_the_search_scrolls_the_window_to_the_process() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn a_costly_command_leads_to_its_process() {
+    let mut costly = build(400, 40);
+    costly.push(Process { own_s: 9.5, ..process(8, 7, [80.0, 90.0], "ld first") });
+    // It has the PID of the other, which has ended.
+    costly.push(Process { own_s: 9.0, ..process(8, 7, [90.5, 100.0], "ld second") });
+    let browser = &mut Browser::start();
+    browser.resize(1200, 620, false);
+    let _folder = open_with(browser, vec![build(2, 1), costly]);
+    let row = "section:last-child .commands tr:nth-child(3)";
+    browser.eval(&format!("document.querySelector('{row}').scrollIntoView()"));
+    browser.click(row, 1);
+    assert!(browser.text("#chosen").starts_with("ld PID 8 ld second"));
+    assert!(is_chosen_in_sight(browser));
+    assert_eq!(browser.eval("byId('process-track').value"), "run1");
+
+    browser.eval("document.querySelector('section:last-child .commands button').focus()");
+    browser.press("Enter");
+    assert!(browser.text("#chosen").starts_with("ld PID 8 ld first"));
+    assert!(is_chosen_in_sight(browser));
+    assert_eq!(browser.complaints(), NONE);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn details_say_what_is_not_known_and_hostile_text_stays_text() {
     let hostile = Process {
         name: HOSTILE[1].to_owned(),

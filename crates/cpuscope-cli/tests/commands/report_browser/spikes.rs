@@ -84,6 +84,11 @@ fn among_100_000_readings_a_spike_is_named_snapped_to_and_one_key_away() {
     browser.press("+ + +");
     browser.click("#next-spike", 1);
     assert!(browser.text("#tip").contains("backup 1.50 s"), "the view follows");
+
+    browser.eval("document.querySelector('.spikes').scrollIntoView()");
+    browser.click(".spikes tr[data-start]", 1);
+    assert_eq!(in_view(browser), json!([63_450.5, 63_460.5]));
+    assert!(hover(browser, 0.5).contains("backup, in one reading 300.0%"));
     assert_eq!(browser.complaints(), NONE);
 }
 

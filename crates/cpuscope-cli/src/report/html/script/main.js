@@ -21,9 +21,11 @@ byId("reset").onclick = () => {
 };
 
 // Rows of the tables lead to their place in the graph. See `link` in html/tables.rs.
-for (const link of document.querySelectorAll("button[data-start]")) {
-  const { track, pid, start, end } = link.dataset;
-  link.onclick = () => {
+for (const row of document.querySelectorAll("tr[data-start]")) {
+  const { track, pid, start, end } = row.dataset;
+  row.onclick = () => {
+    // Selecting a command in order to copy it is no click.
+    if (!getSelection().isCollapsed && row.contains(getSelection().anchorNode)) return;
     if (pid !== undefined) {
       processBand?.jumpToCommand(Number(track), Number(pid), Number(start));
       return;
