@@ -13,7 +13,6 @@ pub mod collect;
 pub mod compare;
 mod html;
 mod lines;
-mod marks;
 pub mod part;
 pub mod picture;
 #[cfg(feature = "png")]

@@ -1,6 +1,10 @@
 //! One of the areas that are stacked in a graph.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
+
+use crate::report::timeline::{RowId, Timeline};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Layer {
@@ -22,9 +26,29 @@ pub struct Layer {
 /// The largest of the rows that have no layer of their own.
 #[derive(Debug, Default, Serialize)]
 pub struct Members {
-    pub names: Vec<String>,
+    pub names: RowLabels,
     /// For each step: places in `names`, each with its highest reading.
     pub steps: Vec<Vec<(usize, f64)>>,
+}
+
+/// A list of labels that steps refer to by place, so that the page holds each only once.
+#[derive(Debug, Default, Serialize)]
+#[serde(transparent)]
+pub struct RowLabels {
+    labels: Vec<String>,
+    #[serde(skip)]
+    places: HashMap<RowId, usize>,
+}
+
+impl RowLabels {
+    /// `None` if the row is not one that has a label.
+    pub fn place_of(&mut self, id: RowId, timeline: &Timeline) -> Option<usize> {
+        let label = timeline.label_of(id)?;
+        Some(*self.places.entry(id).or_insert_with(|| {
+            self.labels.push(label.to_owned());
+            self.labels.len() - 1
+        }))
+    }
 }
 
 /// Rounded, to keep the page small.

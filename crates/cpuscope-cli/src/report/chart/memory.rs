@@ -3,12 +3,14 @@
 use serde::Serialize;
 
 use super::clock::Clock;
-use crate::facts::{Figure, Mark, Memory, MemoryKind};
+use super::layer::RowLabels;
+use crate::facts::{Figure, Mark, Memory, MemoryKind, row_name};
 use crate::report::timeline::{Held, Step};
 use crate::report::track::Track;
 
 /// A reading saw the peak if it came this close to it.
 const NEAR_THE_PEAK: f64 = 0.95;
+const NAME_COLUMNS: usize = 16;
 
 /// PSS is chosen if every track of several processes has it, so that like is drawn with like.
 pub fn kind_of(tracks: &[&Track]) -> MemoryKind {
@@ -38,12 +40,12 @@ pub struct MemoryColumns {
     pub kib: Vec<Option<u64>>,
     pub estimated: Vec<bool>,
     pub holders: Vec<Vec<(usize, u64)>>,
-    pub holder_names: Vec<String>,
+    pub holder_names: RowLabels,
 }
 
 impl MemoryColumns {
-    /// PSS is costly to read, so a recording may lack it in some steps. Those are estimated from
-    /// their summed RSS, by its ratio to PSS where both were last known.
+    /// Some readings lack PSS, above all in recordings of the first release. It is then estimated
+    /// from their summed RSS, by its ratio to PSS where both were last known.
     pub fn new(track: &Track, steps: &[Step], kind: MemoryKind) -> MemoryColumns {
         // An estimate must not contradict the stated peak.
         let most_bytes = match Memory::of_summary(&track.summary) {
@@ -63,8 +65,13 @@ impl MemoryColumns {
                 held.rss_bytes
             };
             columns.kib.push(bytes.map(kib));
-            columns.holders.push(Vec::new());
-            columns.estimated.push(needs_pss && held.pss_bytes.is_none());
+            let mut holders = Vec::new();
+            for &(id, bytes) in &held.holders {
+                let place = columns.holder_names.place_of(id, &track.timeline);
+                holders.extend(place.map(|place| (place, kib(bytes))));
+            }
+            columns.holders.push(holders);
+            columns.estimated.push(needs_pss && (held.is_pss_estimated || held.pss_bytes.is_none()));
         }
         columns
     }
@@ -106,7 +113,8 @@ impl MemoryPeak {
         let mut highest_kib = NEAR_THE_PEAK * kib(peak_bytes) as f64;
         for (n, step) in steps.iter().enumerate() {
             let kib = columns.kib[n].unwrap_or(0) as f64;
-            if kib > highest_kib && !columns.estimated[n] {
+            let is_filled_in = columns.estimated[n] && step.memory.pss_bytes.is_none();
+            if kib > highest_kib && !is_filled_in {
                 (fullest, highest_kib) = (Some(step), kib);
             }
         }
@@ -118,10 +126,14 @@ impl MemoryPeak {
             (None, Some(step)) => format!(", between readings, by {}", time(step.end_s)),
             (None, None) => ", between readings".to_owned(),
         };
+        // No step's tooltip can name the holder of a peak that no reading saw.
+        let mut rows = track.summary.by.iter().flatten();
+        let holder = rows.find(|row| fullest.is_none() && row.peak_rss_bytes == Some(peak_bytes));
+        let whose = holder.map(|row| format!(" in {}", row_name(row, NAME_COLUMNS)));
         Some(MemoryPeak {
             kib: kib(peak_bytes),
             at_s: fullest.map(|step| step.end_s),
-            label: format!("peak {}{when}", peak.in_words()),
+            label: format!("peak {}{}{when}", peak.in_words(), whose.unwrap_or_default()),
         })
     }
 }

@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 
 use super::captions;
 use super::clock::Clock;
-use super::layer::{Layer, short_percent};
+use super::layer::{Layer, RowLabels, short_percent};
 use super::memory::MemoryColumns;
 use super::stacks::Stack;
 use super::states::threads_in;
@@ -42,7 +42,7 @@ pub struct Series {
     /// Who held the most memory in each step: places in `holder_names`, each with its KiB.
     #[serde(serialize_with = "without_last_repeats")]
     pub holders: Vec<Vec<(usize, u64)>>,
-    pub holder_names: Vec<String>,
+    pub holder_names: RowLabels,
     pub marks: Vec<(f64, &'static str)>,
     /// Largest first.
     pub spikes: Vec<Spike>,

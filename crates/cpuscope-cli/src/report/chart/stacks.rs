@@ -1,7 +1,5 @@
 //! The ways to divide one track's CPU time into layers.
 
-use std::collections::HashMap;
-
 use serde::Serialize;
 
 use super::colors;
@@ -137,7 +135,6 @@ impl Layer {
 impl Members {
     fn new(timeline: &Timeline, steps: &[Step], layered: &[RowId]) -> Members {
         let mut members = Members::default();
-        let mut places: HashMap<RowId, usize> = HashMap::new();
         for step in steps {
             let mut rows = step.rows.clone();
             rows.retain(|(id, used)| used.peak > 0.0 && !layered.contains(id));
@@ -148,11 +145,7 @@ impl Members {
                 if !is_notable || named.len() == MAX_NAMED_OTHERS {
                     break;
                 }
-                let Some(label) = timeline.label_of(id) else { continue };
-                let place = *places.entry(id).or_insert_with(|| {
-                    members.names.push(label.to_owned());
-                    members.names.len() - 1
-                });
+                let Some(place) = members.names.place_of(id, timeline) else { continue };
                 named.push((place, short_percent(used.peak)));
             }
             members.steps.push(named);

@@ -1,37 +1,43 @@
 //! The processes of one track, in the compact form that the page's script reads.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::facts::Breakdown;
+use crate::facts::{Breakdown, Figure, Mark};
 use crate::report::chart::{Series, colors};
 use crate::report::timeline::Process;
 use crate::report::timeline::lanes::{arrange, microseconds};
 use crate::report::track::Track;
-use crate::text::printable;
+use crate::text::{Command, printable, quoted, telling_arguments};
 
 /// Columns with an entry for each process, sorted by row and then by time. Times are in
-/// microseconds. Text is given by its place in `words`, since commands have most of theirs in common.
+/// microseconds. Text is given by its place in `names` or `words`, since most of it is repeated.
 #[derive(Debug, Default, Serialize)]
 pub struct ProcessTable {
     /// The place of its track in the list of tracks.
     track: usize,
     label: String,
+    names: Vec<String>,
+    /// Arguments, quoted as they would be typed.
     words: Vec<String>,
     colors: Vec<&'static str>,
     /// The place of the first process of each row, and then the number of processes.
     row_starts: Vec<usize>,
 
     pid: Vec<u32>,
-    parent_pid: Vec<Option<u32>>,
     /// Places in this table.
     parent: Vec<Option<usize>>,
-    replaced: Vec<Option<usize>>,
+    /// These two are keyed by place, since few processes have them: the PID of a parent that is
+    /// not in the table, and the place of the program that one replaced by `exec`.
+    outside_parent_pid: BTreeMap<usize, u32>,
+    replaced: BTreeMap<usize, usize>,
     name: Vec<usize>,
     /// Places in `colors`.
     color: Vec<usize>,
     command: Vec<Option<Vec<usize>>>,
+    /// The place in its command of the argument that labels it, or 0 if none does.
+    telling: Vec<usize>,
     start: Vec<i64>,
     /// `None` if it outlived the recording.
     length: Vec<Option<i64>>,
@@ -57,6 +63,11 @@ impl ProcessTable {
         }
         let colored = if alone { colored_programs(track) } else { Vec::new() };
 
+        let commands: Vec<Command> =
+            processes.iter().map(|it| (it.name.as_str(), it.command.as_deref())).collect();
+        let telling = telling_arguments(&commands);
+
+        let mut names = Words::default();
         let mut words = Words::default();
         let mut table = ProcessTable::default();
         for n in order {
@@ -68,21 +79,30 @@ impl ProcessTable {
             let length = |end_s: f64| microseconds(end_s).saturating_sub(start).max(0);
             let color = colored.iter().position(|program| program.is(process));
             table.pid.push(process.pid);
-            table.parent_pid.push(process.parent_pid);
+            if let (None, Some(pid)) = (places[n].parent, process.parent_pid) {
+                table.outside_parent_pid.insert(place_in_table[n], pid);
+            }
             table.parent.push(places[n].parent.map(|parent| place_in_table[parent]));
-            table.replaced.push(places[n].replaced.map(|replaced| place_in_table[replaced]));
-            table.name.push(words.place_of(&process.name));
+            if let Some(replaced) = places[n].replaced {
+                table.replaced.insert(place_in_table[n], place_in_table[replaced]);
+            }
+            table.name.push(names.place_of(&process.name));
             table.color.push(color.unwrap_or(colored.len()));
             table.command.push(process.command.as_deref().map(|command| words.places_of(command)));
+            table.telling.push(telling[n].unwrap_or(0));
             table.start.push(start);
             table.length.push(process.end_s.map(length));
             table.own.push(microseconds(process.own_s));
-            table.estimated.push(microseconds(process.estimated_s));
+            // An estimate that is too small to be marked is not told of.
+            let time = Figure::seconds(process.own_s).give_or_take(process.estimated_s);
+            let estimated_s = if time.mark() == Mark::Estimate { process.estimated_s } else { 0.0 };
+            table.estimated.push(microseconds(estimated_s));
         }
         table.row_starts.push(processes.len());
         table.track = series.track;
         table.label = series.label.clone();
-        table.words = words.printable;
+        table.names = names.printable;
+        table.words = words.printable.iter().map(|word| quoted(word).into_owned()).collect();
         table.colors = colored.iter().map(|program| program.color).collect();
         table.colors.push(colors::OTHERS);
         table.end = microseconds(track.timeline.end_s());
@@ -90,7 +110,7 @@ impl ProcessTable {
     }
 }
 
-/// Each distinct name and argument, once.
+/// Each distinct name or argument, once.
 #[derive(Default)]
 struct Words<'a> {
     places: HashMap<&'a str, usize>,

@@ -7,6 +7,7 @@ mod held;
 pub mod lanes;
 mod marks;
 mod process;
+mod row_id;
 mod step;
 
 use std::collections::{HashMap, HashSet};
@@ -14,7 +15,8 @@ use std::collections::{HashMap, HashSet};
 pub use held::Held;
 pub use marks::Marks;
 pub use process::Process;
-pub use step::{RowId, Step, Use, widen};
+pub use row_id::RowId;
+pub use step::{Step, Use, widen};
 
 use crate::facts::row_name;
 use crate::record::{EventKind, Reading, Row};
@@ -96,7 +98,9 @@ impl Timeline {
         }
         if self.labels.len() > MIN_LABELS.max(2 * self.labels_in_use) {
             let rows = self.steps.iter().flat_map(|step| &step.rows);
-            let in_use: HashSet<RowId> = rows.map(|row| row.0).collect();
+            let mut in_use: HashSet<RowId> = rows.map(|row| row.0).collect();
+            let holders = self.steps.iter().flat_map(|step| &step.memory.holders);
+            in_use.extend(holders.map(|holder| holder.0));
             self.labels.retain(|id, _| in_use.contains(id));
             self.labels_in_use = self.labels.len();
         }

@@ -1,25 +1,12 @@
 //! A stretch of the time axis: one reading, or several neighbours merged.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use super::held::Held;
+use super::row_id::RowId;
 use crate::facts::ThreadStates;
-use crate::record::{Reading, Row};
+use crate::record::Reading;
 
 /// A step keeps at least this many of its largest rows.
 const ROWS_PER_STEP: usize = 24;
-
-/// Stands for a row's identity, so that steps hold no names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct RowId(u64);
-
-impl RowId {
-    pub fn of(row: &Row) -> RowId {
-        let mut hasher = DefaultHasher::new();
-        (row.kind(), &row.name, row.pid, row.tid).hash(&mut hasher);
-        RowId(hasher.finish())
-    }
-}
 
 /// The CPU use of a target, or of one part of it, during a step.
 #[derive(Clone, Copy, Debug, Default)]
@@ -90,7 +77,8 @@ impl Step {
             step.unattributed = step.cpu;
             return step;
         };
-        for row in rows {
+        // A sleeping process can have a row for its memory alone.
+        for row in rows.iter().filter(|row| row.cpu_s > 0.0) {
             match row.name {
                 Some(_) => step.add_row(RowId::of(row), use_of(row.cpu_s)),
                 None => step.unattributed.absorb(use_of(row.cpu_s)),

@@ -18,6 +18,32 @@ fn holding(second: u32, rss_mib: u64, pss_mib: Option<u64>) -> Value {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn a_sleeping_process_is_named_for_its_memory() {
+    let line = |n: u32| {
+        let mut by = vec![json!({"name": "cc1", "cpu_s": 0.5, "memory_bytes": 30 * MIB})];
+        if n < 3 {
+            return with(holding(n, 40, Some(32)), json!({"by": by}));
+        }
+        by.push(json!({"name": "python3", "cpu_s": 0.0, "memory_bytes": 200 * MIB}));
+        with(holding(n, 240, Some(232)), json!({"by": by, "pss_estimated": n == 4}))
+    };
+    let folder = Folder::with(&[("r", &recording((1..=4).map(line)))]);
+    let browser = &mut open(&folder, "r");
+    let peak = "232 MiB at 3.00 s";
+    for (across, expected) in [
+        (0.1, "Memory (PSS) 32 MiB cc1 30 MiB peak"),
+        (0.6, "Memory (PSS) 232 MiB python3 200 MiB cc1 30 MiB peak"),
+        (0.9, "Memory (PSS) ~232 MiB python3 200 MiB cc1 30 MiB peak"),
+    ] {
+        let tip = hover_memory(browser, across);
+        assert!(tip.contains(expected) && tip.ends_with(peak), "{tip}");
+    }
+    assert_eq!(browser.text("#legend"), "cc12.00 s");
+    assert_eq!(browser.complaints(), NONE);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn readings_without_pss_leave_no_holes() {
     let readings = [
         holding(1, 40, None),
@@ -40,11 +66,12 @@ fn readings_without_pss_leave_no_holes() {
 fn the_graph_reaches_a_peak_that_no_reading_saw() {
     let line = |n: u32| {
         let high_water = if n < 3 { 50 * MIB } else { 400 * MIB };
-        with(reading(n, 50.0), json!({"peak_rss_bytes": high_water}))
+        let by = json!([{"name": "sort", "cpu_s": 0.5, "peak_rss_bytes": high_water}]);
+        with(reading(n, 50.0), json!({"peak_rss_bytes": high_water, "by": by}))
     };
     let folder = Folder::with(&[("r", &recording((1..=4).map(line)))]);
     let browser = &mut open(&folder, "r");
-    let peak = "peak 400 MiB, between readings, by 3.00 s";
+    let peak = "peak 400 MiB in sort, between readings, by 3.00 s";
     assert!(hover_memory(browser, 0.1).ends_with(&format!("Memory 50 MiB {peak}")));
     assert_eq!(browser.eval("panels[1].plot.scales.y.max > 400 * 1024"), true);
     folder.report("r -o r.svg").ok();

@@ -15,7 +15,7 @@ fn build(files: u32, jobs: u32) -> Vec<Process> {
         processes.extend([
             Process { own_s: 0.6 * each_s, ..process(pid + 1, pid, [at(0.1), at(0.8)], &cc1) },
             process(pid + 2, pid, [at(0.8), at(0.9)], &format!("as /tmp/cc{n}.s")),
-            process(pid, 7, [at(0.0), at(0.95)], &format!("gcc {options} -c src/file{n}.c")),
+            process(pid, 7, [at(0.0), at(0.95)], &format!("gcc {options} -MF file{n}.Tpo -c src/file{n}.c")),
         ]);
     }
     processes.push(process(7, 1, [0.0, 100.0], "make"));
@@ -222,7 +222,7 @@ fn details_say_what_is_not_known_and_hostile_text_stays_text() {
         command: None,
         end_s: None,
         own_s: 1.2,
-        estimated_s: 0.002,
+        estimated_s: 0.2,
         ..process(7, 1, [50.0, 0.0], "daemon")
     };
     let browser = &mut Browser::start();
@@ -233,7 +233,7 @@ fn details_say_what_is_not_known_and_hostile_text_stays_text() {
     assert_eq!(
         hover_row(browser, 0.75, 0),
         format!(
-            "daemon PID 7 (its arguments could not be read) CPU time ~1.20 s of which estimated 2.00 ms \
+            "daemon PID 7 (its arguments could not be read) CPU time ~1.20 s of which estimated 200 ms \
              wall time over 50.0 s ran from 50 s to after the recording before exec {} parent PID 1",
             HOSTILE[1]
         )

@@ -69,9 +69,3 @@ function formatMemory(kib) {
 /** @param {number} count */
 const formatCount = count => count.toLocaleString("en");
 
-/** Arguments as they would be typed, so that it is plain where each one ends. @param {string[]} words */
-function formatCommand(words) {
-  const quoted = words.map(word => (word === "" || /[\s'"]/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : word));
-  return quoted.join(" ");
-}
-

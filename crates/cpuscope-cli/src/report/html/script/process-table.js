@@ -20,16 +20,11 @@ class ProcessTable {
     /** In seconds. */
     this.start = Float64Array.from(columns.start, start => start / 1e6);
     this.end = Float64Array.from(columns.length, (length, i) => (length === null ? columns.end : columns.start[i] + length) / 1e6);
-    /** How many times each word is an argument. */
-    this.uses = new Uint32Array(columns.words.length);
-    for (const command of columns.command) {
-      for (const word of command ?? []) this.uses[word]++;
-    }
   }
 
   /** @param {number} i */
   name(i) {
-    return this.columns.words[this.columns.name[i]];
+    return this.columns.names[this.columns.name[i]];
   }
 
   /** @param {number} i */
@@ -71,21 +66,13 @@ class ProcessTable {
     return life > 0 ? Math.min(1, this.columns.own[i] / 1e6 / life) : 0;
   }
 
-  /**
-   * The name, and the argument that best tells it from others, as in "cc1 parser.c". That is the
-   * rarest one, unless it is an option or a temporary file.
-   * @param {number} i
-   */
+  /** The name, and the argument that best tells it from others, as in "cc1 parser.c". @param {number} i */
   label(i) {
-    const { words, command } = this.columns;
-    let rarest = null;
-    for (const word of command[i]?.slice(1) ?? []) {
-      if (/^-|^$|[\\/](tmp|temp|T)[\\/][^\\/]*$/i.test(words[word])) continue;
-      if (rarest === null || this.uses[word] < this.uses[rarest]) rarest = word;
-    }
-    if (rarest === null) return this.name(i);
-    const isPath = !words[rarest].includes(" ");
-    return `${this.name(i)} ${isPath ? words[rarest].split(/[\\/]/).findLast(Boolean) ?? "/" : words[rarest]}`;
+    const { words, command, telling } = this.columns;
+    if (telling[i] === 0) return this.name(i);
+    const word = words[command[i][telling[i]]];
+    const isPath = !/['"]/.test(word);
+    return `${this.name(i)} ${isPath ? word.split(/[\\/]/).findLast(Boolean) ?? "/" : word}`;
   }
 
   /**
@@ -94,18 +81,19 @@ class ProcessTable {
    * @returns {number[]} The one that used the most CPU time comes first.
    */
   search(query) {
-    const { words, name, command, pid, own } = this.columns;
+    const { names, words, name, command, pid, own } = this.columns;
     this.lowercase ??= words.map(word => word.toLowerCase());
     let found = Array.from(pid.keys());
     for (const term of query.toLowerCase().split(/\s+/).filter(Boolean)) {
       const hasTerm = this.lowercase.map(word => word.includes(term));
+      const nameHasTerm = names.map(it => it.toLowerCase().includes(term));
       const asPid = /^\d+$/.test(term) ? Number(term) : null;
-      found = found.filter(i => hasTerm[name[i]] || pid[i] === asPid || command[i]?.some(word => hasTerm[word]));
+      found = found.filter(i => nameHasTerm[name[i]] || pid[i] === asPid || command[i]?.some(word => hasTerm[word]));
     }
     return found.sort((a, b) => own[b] - own[a]);
   }
 
-  /** The CPU time of some processes together, with "~" if part of it is estimated. @param {number[]} places */
+  /** The CPU time of some processes together, with "~" if a notable part of any is estimated. @param {number[]} places */
   cpuTime(places) {
     const { own, estimated } = this.columns;
     const mark = places.some(i => estimated[i] > 0) ? "~" : "";
@@ -114,7 +102,7 @@ class ProcessTable {
 
   /** The lines of a process's details. @param {number} i */
   describe(i) {
-    const { words, colors, color, pid, parent, parent_pid, replaced, command, length, estimated } = this.columns;
+    const { words, colors, color, pid, parent, outside_parent_pid, replaced, command, length, estimated } = this.columns;
     const life = this.end[i] - this.start[i];
     const precision = clamp(life / 10, 1e-5, 0.1);
     const outlived = length[i] === null;
@@ -122,15 +110,15 @@ class ProcessTable {
     const to = outlived ? "after the recording" : timeText(Math.max(0, this.end[i]), precision);
 
     const lines = [detail("strong", [swatch(colors[color[i]]), this.name(i)], `PID ${pid[i]}`)];
-    const typed = command[i] === null ? "(its arguments could not be read)" : formatCommand(command[i].map(word => words[word]));
+    const typed = command[i] === null ? "(its arguments could not be read)" : command[i].map(word => words[word]).join(" ");
     lines.push(element("div", { className: "command" }, typed));
     lines.push(detail("", ["CPU time"], this.cpuTime([i])));
     if (estimated[i] > 0) lines.push(detail("member", ["of which estimated"], formatDuration(estimated[i] / 1e6)));
     lines.push(detail("", ["wall time"], (outlived ? "over " : "") + formatDuration(life)));
     lines.push(detail("muted", ["ran from"], `${from} to ${to}`));
-    if (replaced[i] !== null) lines.push(detail("muted", ["before exec"], this.name(replaced[i])));
+    if (i in replaced) lines.push(detail("muted", ["before exec"], this.name(replaced[i])));
     if (parent[i] !== null) lines.push(detail("muted", ["parent"], `${this.name(parent[i])} [${pid[parent[i]]}]`));
-    else if (parent_pid[i] !== null) lines.push(detail("muted", ["parent"], `PID ${parent_pid[i]}`));
+    else if (i in outside_parent_pid) lines.push(detail("muted", ["parent"], `PID ${outside_parent_pid[i]}`));
     return lines;
   }
 }
