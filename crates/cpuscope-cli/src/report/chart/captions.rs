@@ -50,9 +50,6 @@ pub fn caveats(track: &Track, label: &str) -> Vec<String> {
     let mut notes = Vec::new();
     if track.timeline.steps.is_empty() {
         notes.push(format!("{label} has a summary but no readings to draw."));
-    } else if track.is_repeated() {
-        let runs = Figure::count(track.runs.len() as u64);
-        notes.push(format!("The {runs} runs of {label} are drawn in turn. The key gives their mean."));
     }
     let kept = track.timeline.processes.len() as u64;
     if kept < track.commands.count() && !track.is_part {

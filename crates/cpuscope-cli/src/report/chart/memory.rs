@@ -54,7 +54,9 @@ impl MemoryColumns {
         };
         let mut pss_share = steps.iter().find_map(|step| pss_share_of(&step.memory)).unwrap_or(1.0);
         let mut columns = MemoryColumns::default();
-        for held in steps.iter().map(|step| &step.memory) {
+        let mut previous_bytes = None;
+        for step in steps {
+            let held = &step.memory;
             pss_share = pss_share_of(held).unwrap_or(pss_share);
             // A process that is alone shares no page with another of the target's.
             let needs_pss = kind == MemoryKind::Pss && held.is_rss_summed;
@@ -64,14 +66,18 @@ impl MemoryColumns {
             } else {
                 held.rss_bytes
             };
-            columns.kib.push(bytes.map(kib));
+            // A reading finds no memory once the target has exited, though it ran in that window.
+            let last_known = previous_bytes.filter(|_| bytes.is_none() && step.cpu.amount > 0.0);
+            previous_bytes = bytes;
+            columns.kib.push(bytes.or(last_known).map(kib));
+            let is_pss_estimated = held.is_pss_estimated || held.pss_bytes.is_none();
+            columns.estimated.push(last_known.is_some() || (needs_pss && is_pss_estimated));
             let mut holders = Vec::new();
             for &(id, bytes) in &held.holders {
                 let place = columns.holder_names.place_of(id, &track.timeline);
                 holders.extend(place.map(|place| (place, kib(bytes))));
             }
             columns.holders.push(holders);
-            columns.estimated.push(needs_pss && (held.is_pss_estimated || held.pss_bytes.is_none()));
         }
         columns
     }

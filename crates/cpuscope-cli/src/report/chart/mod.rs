@@ -108,6 +108,9 @@ impl Chart {
             }
             all_series.push(series);
         }
+        if shown.iter().any(|track| track.is_repeated()) {
+            notes.push("Runs are drawn one after another, and the key gives their mean.".into());
+        }
         if shown.len() > 1 && clock.is_none() {
             notes.push("Each recording is drawn from its own start.".to_owned());
         }

@@ -37,7 +37,7 @@ pub fn of(track: &Track, steps: &[Step]) -> Vec<Stack> {
         [colors::PALETTE[0], colors::PALETTE[1]]
     };
     let total =
-|cpu_s: f64| per_run(track, Figure::seconds(cpu_s).at_least_unless(summary.complete));
+        |cpu_s: f64| per_run(track, Figure::seconds(cpu_s).at_least_unless(summary.complete));
     if let Some((user_s, system_s)) = summary.user_s.zip(summary.system_s) {
         let user = Layer::new("user", total(user_s), first, steps, |step| step.user);
         let system = Layer::new("system", total(system_s), second, steps, |step| step.system);
@@ -61,7 +61,9 @@ fn by_row(track: &Track, rows: &[Row], steps: &[Step]) -> Stack {
             unattributed_s += row.cpu_s;
         } else if let Some(color) = color {
             let id = RowId::of(row);
-            layers.push(Layer::new(&label, per_run(track, row_time(row)), color, steps, |step| step.row(id)));
+            layers.push(Layer::new(&label, per_run(track, row_time(row)), color, steps, |step| {
+                step.row(id)
+            }));
             layered.push(id);
         } else {
             rest.add_other(row);
@@ -69,7 +71,8 @@ fn by_row(track: &Track, rows: &[Row], steps: &[Step]) -> Stack {
     }
     if rest.cpu_s > 0.0 {
         let left = |step: &Step| others(step, &layered);
-        let mut layer = Layer::new(OTHERS, per_run(track, row_time(&rest)), colors::OTHERS, steps, left);
+        let mut layer =
+            Layer::new(OTHERS, per_run(track, row_time(&rest)), colors::OTHERS, steps, left);
         layer.members = Some(Members::new(&track.timeline, steps, &layered));
         layers.push(layer);
     }

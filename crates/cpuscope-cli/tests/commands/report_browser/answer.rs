@@ -22,13 +22,14 @@ fn the_page_and_the_picture_open_with_the_answer_of_the_text() {
     let why = json!({"waiting_s": 1.5, "blocked_s": {"child": 2.0}});
     let held_back = recording((1..=3).map(|n| with(reading(n, 50.0), why.clone())));
     let folder = Folder::with(&[("a", &held_back), ("b", &recording([reading(1, 300.0)]))]);
-    for (files, words) in [("a", "waiting for a CPU"), ("a b", "3.00 s")] {
+    for (files, words) in [("a", "waiting for a CPU"), ("a b", "more CPU than a")] {
         let opening = opening_of(&folder.report(&format!("{files} -o r.svg")).ok());
         assert!(opening.contains(words), "{opening}");
         let browser = &mut open(&folder, files);
         assert_eq!(answer(browser), opening);
         browser.open(&folder.path("r.svg"));
-        let texts = "[...document.querySelectorAll('text')].map(it => it.textContent.trim()).join(' ')";
+        let texts =
+            "[...document.querySelectorAll('text')].map(it => it.textContent.trim()).join(' ')";
         assert!(browser.eval(texts).as_str().unwrap().contains(&opening), "{files}");
     }
 }

@@ -98,7 +98,7 @@ fn hostile_names_stay_text() {
     folder.report("<img> r -o r.html").ok();
     browser.open(&folder.path("r.html"));
     assert!(hover(browser, 0.4).contains("<img> at least 125.0%"));
-    assert!(browser.text(".differences").contains(HOSTILE[2]));
+    assert!(browser.text("#chart + section").contains(HOSTILE[2]));
     assert_eq!((browser.eval(markup), browser.complaints()), (json!([null, 0, 3]), vec![]));
 }
 
@@ -154,9 +154,10 @@ fn short_recordings_a_day_apart_are_both_visible() {
 #[ignore = "needs Chromium"]
 fn of_nine_files_the_first_is_the_baseline_as_in_the_text() {
     let (folder, files) = nine_files();
-    assert!(folder.report(&files).ok().contains("compared with run1\n"));
+    let text = folder.report(&files).ok();
     let browser = &mut open(&folder, &files);
-    assert_eq!(browser.text("#chart + section h2"), "Compared with run1");
+    assert_eq!(Some(browser.text(".answer").as_str()), text.lines().next());
+    assert!(browser.text(".differences").starts_with("in total run1 run2 change"));
     assert!(browser.text(".differences").contains("CPU time 100 ms 200 ms +100 ms (+100.0%)"));
     assert!(browser.text("#legend").starts_with("run1"));
 }

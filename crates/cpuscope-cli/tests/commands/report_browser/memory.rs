@@ -50,11 +50,14 @@ fn readings_without_pss_leave_no_holes() {
         holding(2, 100, Some(50)),
         holding(3, 80, None),
         holding(4, 200, Some(150)),
+        with(reading(5, 50.0), json!({"processes": 0, "rss_bytes": null})),
     ];
     let folder = Folder::with(&[("r", &recording(readings))]);
     let browser = &mut open(&folder, "r");
     assert_eq!(browser.eval("panels[1].plot.data[1].includes(null)"), false);
-    for (across, expected) in [(0.1, "~20 MiB"), (0.4, "50 MiB"), (0.6, "~40 MiB")] {
+    for (across, expected) in
+        [(0.1, "~20 MiB"), (0.3, "50 MiB"), (0.5, "~40 MiB"), (0.9, "~150 MiB")]
+    {
         let tip = hover_memory(browser, across);
         assert!(tip.ends_with(&format!("(PSS) {expected} peak 150 MiB at 4.00 s")), "{tip}");
     }

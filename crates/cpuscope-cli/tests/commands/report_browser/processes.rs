@@ -15,7 +15,12 @@ fn build(files: u32, jobs: u32) -> Vec<Process> {
         processes.extend([
             Process { own_s: 0.6 * each_s, ..process(pid + 1, pid, [at(0.1), at(0.8)], &cc1) },
             process(pid + 2, pid, [at(0.8), at(0.9)], &format!("as /tmp/cc{n}.s")),
-            process(pid, 7, [at(0.0), at(0.95)], &format!("gcc {options} -MF file{n}.Tpo -c src/file{n}.c")),
+            process(
+                pid,
+                7,
+                [at(0.0), at(0.95)],
+                &format!("gcc {options} -MF file{n}.Tpo -c src/file{n}.c"),
+            ),
         ]);
     }
     processes.push(process(7, 1, [0.0, 100.0], "make"));

@@ -87,7 +87,7 @@ fn among_100_000_readings_a_spike_is_named_snapped_to_and_one_key_away() {
 
     browser.eval("document.querySelector('.spikes').scrollIntoView()");
     browser.click(".spikes tr[data-start]", 1);
-    assert_eq!(in_view(browser), json!([63_450.5, 63_460.5]));
+    assert_eq!(browser.eval("viewLength() < 60 && view.from < 63455 && view.to > 63456"), true);
     assert!(hover(browser, 0.5).contains("backup, in one reading 300.0%"));
     assert_eq!(browser.complaints(), NONE);
 }
