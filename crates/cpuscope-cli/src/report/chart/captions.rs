@@ -1,7 +1,11 @@
 //! The words around a picture.
 
+use super::colors;
+use super::layer::Layer;
+use crate::doc::tables::{CHILDREN_NOTE, ESTIMATE_NOTE};
 use crate::doc::{Block, Style};
 use crate::facts::Figure;
+use crate::record::RowKind;
 use crate::report::blocks;
 use crate::report::compare::comparisons;
 use crate::report::track::Track;
@@ -43,6 +47,19 @@ pub fn totals(track: &Track) -> String {
     let cpu_time = Figure::seconds(summary.cpu_s).at_least_unless(track.summary.complete);
     let per_run = if track.is_repeated() { " per run" } else { "" };
     format!("{} of CPU in {}{per_run}", cpu_time.in_words(), Figure::seconds(summary.duration_s))
+}
+
+/// Explains what is not plain in the key of these layers.
+pub fn key_notes(track: &Track, layers: &[Layer]) -> Vec<String> {
+    let mut notes = Vec::new();
+    if layers.iter().any(|layer| layer.is_estimated) {
+        notes.push(ESTIMATE_NOTE.to_owned());
+    }
+    let mut rows = track.summary.by.iter().flatten().zip(colors::of_rows(track));
+    if rows.any(|(row, color)| row.kind() == RowKind::Children && color.is_some()) {
+        notes.push(CHILDREN_NOTE.to_owned());
+    }
+    notes
 }
 
 /// What the picture of one track leaves out.

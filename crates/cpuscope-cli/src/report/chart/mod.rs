@@ -18,7 +18,6 @@ use super::timeline::widen;
 use super::track::{Track, labels};
 use crate::args::Scale;
 use crate::doc::Block;
-use crate::doc::tables::ESTIMATE_NOTE;
 use crate::facts::{MemoryKind, ThreadStates, is_limit_far};
 pub use clock::Clock;
 use colors::PALETTE;
@@ -48,6 +47,9 @@ pub struct Chart {
     pub own_limits: bool,
     /// What the picture leaves out.
     pub notes: Vec<String>,
+    /// What the marks in the key mean. The page has these under its tables instead.
+    #[serde(skip)]
+    pub key_notes: Vec<String>,
     pub series: Vec<Series>,
 }
 
@@ -83,6 +85,7 @@ impl Chart {
         let axis_clock = clock.filter(|_| shown.iter().any(|track| Clock::suits(track)));
         let memory_kind = memory::kind_of(&shown);
         let mut memory_peak = None;
+        let mut key_notes = Vec::new();
         let mut all_series = Vec::new();
         for (&place, color) in places.iter().zip(PALETTE) {
             let track = &tracks[place];
@@ -100,9 +103,7 @@ impl Chart {
             if shown.len() == 1 {
                 series.stacks = stacks::of(track, &steps);
                 series.states = states::layers(&steps);
-                if series.stacks[0].layers.iter().any(|layer| layer.is_estimated) {
-                    notes.push(ESTIMATE_NOTE.to_owned());
-                }
+                key_notes = captions::key_notes(track, &series.stacks[0].layers);
                 let all_states = ThreadStates::of_summary(&track.summary);
                 notes.extend(all_states.as_ref().and_then(states::note_on_idle_threads));
             }
@@ -134,6 +135,7 @@ impl Chart {
             axis_clock,
             own_limits: all_series.len() > 1 && limits_differ(&all_series),
             notes,
+            key_notes,
             series: all_series,
         }
     }

@@ -73,7 +73,8 @@ pub fn render(chart: &Chart) -> String {
     svg.marks(chart, cpu.top, bottom);
     svg.time_axis(bottom, &time_label);
 
-    let height = svg.paragraphs(&chart.notes, bottom + 42.0, MUTED) + 18.0;
+    let notes = [&chart.key_notes[..], &chart.notes].concat();
+    let height = svg.paragraphs(&notes, bottom + 42.0, MUTED) + 18.0;
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
          viewBox=\"0 0 {WIDTH} {height}\" role=\"img\" font-size=\"{FONT_SIZE}\" \

@@ -158,7 +158,7 @@ fn of_nine_files_the_first_is_the_baseline_as_in_the_text() {
     let browser = &mut open(&folder, &files);
     assert_eq!(Some(browser.text(".answer").as_str()), text.lines().next());
     assert!(browser.text(".differences").starts_with("in total run1 run2 change"));
-    assert!(browser.text(".differences").contains("CPU time 100 ms 200 ms +100 ms (+100.0%)"));
+    assert!(browser.text(".differences").contains("CPU time 100 ms 200 ms +100 ms (+100%)"));
     assert!(browser.text("#legend").starts_with("run1"));
 }
 
