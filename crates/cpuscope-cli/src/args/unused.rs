@@ -53,6 +53,11 @@ pub fn refuse_unused(command: &str, matches: &ArgMatches) -> Result<(), Failure>
         ("scale", uses_scale, scale_is_for),
         ("by", shows_rows || is_recorded, "a format with rows, or --record"),
         ("why", format != "raw" || is_recorded, "formats other than raw, or --record"),
+        (
+            "commands",
+            format != "raw" || is_recorded || is_watch,
+            "formats other than raw, or --record",
+        ),
     ];
     for (option, is_used, purpose) in rules {
         if given.has(option) && !is_used {

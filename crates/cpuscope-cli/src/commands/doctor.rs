@@ -14,8 +14,15 @@ pub fn run(_: Args) -> Result<ExitCode> {
     let mut out = anstream::stdout().lock();
     let (version, os, arch) =
         (env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH);
-    writeln!(out, "cpuscope {version} on {os} {arch}, logical CPUs: {}\n", cpuscope::cpu_count())?;
     let checks = cpuscope::diagnose();
+    let missing: Vec<&str> = checks.iter().filter(|it| !it.works()).map(|it| it.name()).collect();
+    let but =
+        if missing.is_empty() { String::new() } else { format!(" but {}", missing.join(", ")) };
+    let cpus = cpuscope::cpu_count();
+    writeln!(
+        out,
+        "Everything works{but} (cpuscope {version} on {os} {arch}, logical CPUs: {cpus})\n"
+    )?;
     let columns = checks.iter().map(|check| check.name().len()).max().unwrap_or(0);
     for check in checks {
         let (word, colour) =

@@ -31,7 +31,6 @@ const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 /// Serve metrics to Prometheus
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[command(mut_arg("follow", |follow| follow.hide(true)))]
 #[command(mut_arg("by", |by| by.value_parser(by_parser()).help("Add a series for each program")))]
 pub struct Args {
     /// An IP address and a port, or just a port on loopback; port 0 picks a free one
@@ -44,8 +43,11 @@ pub struct Args {
 
     #[command(flatten)]
     targets: Targets,
-    #[command(flatten)]
-    reach: Reach,
+
+    /// Include descendants: short-lived, reaped and orphaned ones too
+    #[arg(long, help_heading = "Targets")]
+    tree: bool,
+
     #[command(flatten)]
     detail: Detail,
 }
@@ -68,7 +70,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let targets = args.targets.list()?;
     let listener = listen(args.listen)?;
     let bound = listener.local_addr()?;
-    let opened = Opened::new(&targets, Reach { follow: true, ..args.reach }, args.detail);
+    let opened = Opened::new(&targets, Reach { follow: true, tree: args.tree }, args.detail);
     opened.say_problems();
     // Nobody reads a service's messages, so it must not start with a target missing for good.
     if !opened.failures.is_empty() {

@@ -8,6 +8,9 @@ use crate::text::{printable, truncate};
 /// A wait that is a smaller share of a row's time than this, in percent, is ordinary scheduling.
 const NOTABLE_WAIT: f64 = 5.0;
 
+/// So many rows are shown even if they are small, since one alone would say too little.
+const FIRST_ROWS: usize = 3;
+
 /// What the rows of a breakdown stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Breakdown {
@@ -79,9 +82,10 @@ pub struct Folded<'a> {
 }
 
 impl Folded<'_> {
-    /// Shows at most `most` rows, and none that ran and was held back for less than `least_s`.
-    /// The rest is left out altogether if it comes to under a fifth of that. The rows must come largest first.
+    /// Shows at most `most` rows, which must come largest first. After the first few, it shows none
+    /// that ran and was held back for less than `least_s`. What is far below that is left out.
     pub fn new(rows: &[Row], most: usize, least_s: f64) -> Folded<'_> {
+        let negligible_s = least_s / 5.0;
         let mut shown = Vec::new();
         let mut hidden = Vec::new();
         let size_s = |row: &Row| row.cpu_s + row.held_back_s();
@@ -93,13 +97,14 @@ impl Folded<'_> {
                 RowKind::Others => false,
                 RowKind::Named | RowKind::Children => shown.len() < most,
             };
-            if has_room && size_s(row) >= least_s {
+            let needed_s = if shown.len() < FIRST_ROWS { negligible_s } else { least_s };
+            if has_room && size_s(row) >= needed_s {
                 shown.push((index, row));
             } else {
                 hidden.push((index, row));
             }
         }
-        if hidden.iter().map(|(_, row)| size_s(row)).sum::<f64>() < least_s / 5.0 {
+        if hidden.iter().map(|(_, row)| size_s(row)).sum::<f64>() < negligible_s {
             hidden.clear();
         }
         // "(1 more)" would save no line.

@@ -189,6 +189,7 @@ fn doctor_says_what_is_refused_and_how_to_unlock_it() {
         let line = diagnosis(&outcome, name);
         assert!(line.starts_with("no") && line.contains(remedy), "{line}");
     }
+    assert!(outcome.stdout.starts_with("Everything works but clock, perf"), "{outcome:?}");
     for name in ["procfs", "short-lived"] {
         assert!(diagnosis(&outcome, name).starts_with("yes"), "{outcome:?}");
     }

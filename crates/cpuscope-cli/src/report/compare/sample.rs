@@ -16,7 +16,7 @@ pub struct Sample {
     pub is_complete: bool,
     /// How much of the values together is an estimate.
     pub estimated: f64,
-    /// How far off a single value may be. A change within it is noise.
+    /// How far off a single value may be.
     pub uncertainty: f64,
 }
 
@@ -91,9 +91,12 @@ impl Change {
         let (smaller, larger) = if is_increase { (before, after) } else { (after, before) };
         let spreads = before.spread().zip(after.spread());
         let interval = spreads.and_then(|(before, after)| after.change_from(&before));
-        let is_noise = size < 1e-9
-            || size <= before.uncertainty + after.uncertainty
-            || spreads.is_some_and(|(before, after)| after.difference_from(&before).contains(0.0));
+        let doubt = before.doubt() + after.doubt();
+        // The scatter of repeated runs includes the errors of their estimates.
+        let is_noise = match spreads {
+            Some((before, after)) => size < 1e-9 || after.difference_from(&before).contains(0.0),
+            None => size < 1e-9 || size <= doubt,
+        };
         if !smaller.is_complete || (is_noise && !larger.is_complete) {
             return Change::Unknown;
         }
@@ -103,7 +106,7 @@ impl Change {
         if is_noise {
             return Change::Noise(interval);
         }
-        let figure = Figure::new(size, before.unit).give_or_take(before.doubt() + after.doubt());
+        let figure = Figure::new(size, before.unit).give_or_take(doubt);
         // A baseline whose runs cannot be told from zero has no interval, and allows any ratio.
         let has_ratio =
             larger.is_complete && before.mean() > 0.0 && interval.is_some() == spreads.is_some();

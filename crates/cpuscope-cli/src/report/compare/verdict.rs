@@ -22,6 +22,7 @@ pub fn blocks(base: (&Track, &str), new: (&Track, &str)) -> Vec<Block> {
     let [base_name, new_name] = [base.1, new.1].map(Phrase::name);
     let figures = Phrase::from(after.figure()).then(unit).then(" against ").then(before.figure());
 
+    let are_repeated = base.0.is_repeated() && new.0.is_repeated();
     let change = Change::between(Some(&before), Some(&after));
     let answer = match change {
         Change::Unknown => {
@@ -42,14 +43,16 @@ pub fn blocks(base: (&Track, &str), new: (&Track, &str)) -> Vec<Block> {
             line.then(format!("{direction} {what} than ")).then(base_name).then(": ").then(figures)
         }
     };
-    let interval = match change {
+    let doubt = match change {
         Change::Noise(Some(interval)) | Change::Shown { interval: Some(interval), .. } => {
             Some(format!(" (95% interval {})", percent_range(interval)))
         }
+        _ if are_runs && !are_repeated => Some(" (from a single run)".to_owned()),
         _ => None,
     };
-    let mut blocks = vec![Block::Answer(answer.then(interval))];
-    if are_runs && matches!(change, Change::Shown { .. }) {
+    let mut blocks = vec![Block::Answer(answer.then(doubt))];
+    // Without repeated runs, chance may be all that is behind it.
+    if are_repeated && matches!(change, Change::Shown { .. }) {
         let causes = causes(base.0, new.0, after.mean() - before.mean());
         blocks.extend(
             causes.map(|it| Block::Sentence(Phrase::from("Behind it: ").then(it).then("."))),
