@@ -12,8 +12,7 @@ mod library {
 
 use cpuscope_cli::for_tests::{report_text, values};
 use library::decode::{
-    cgroup, cgroup_names, macos, pid_file, proc_stat, program, wchan, windows,
-    windows_snapshot,
+    cgroup, cgroup_names, macos, pid_file, proc_stat, program, wchan, windows, windows_snapshot,
 };
 use library::{error, error::Error, model, options::Source};
 use std::time::Duration;
@@ -52,7 +51,6 @@ pub fn cgroup_files(bytes: &[u8]) {
         assert!(directory.is_none_or(|directory| mount.name(&directory).is_some()));
     }
 }
-
 
 /// The Windows snapshot and command lines, and macOS's arguments.
 pub fn process_tables(bytes: &[u8]) {

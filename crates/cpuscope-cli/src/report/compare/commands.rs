@@ -15,6 +15,9 @@ use crate::text;
 
 const COMMAND_COLUMNS: usize = 44;
 
+/// A program's name, and the [`pattern`] of its command.
+type Key<'a> = (&'a str, Option<Vec<String>>);
+
 /// Empty unless the baseline and another side have commands.
 pub fn by_command(sides: &[&Track]) -> Vec<Named> {
     let has_commands = |side: &&Track| side.has_all_commands();
@@ -30,7 +33,7 @@ pub fn by_command(sides: &[&Track]) -> Vec<Named> {
         }
         Some(nothing_in(side.runs_or_whole()))
     };
-    let mut times: HashMap<(&str, Option<Vec<String>>), Vec<Option<Sample>>> = HashMap::new();
+    let mut times: HashMap<Key, Vec<Option<Sample>>> = HashMap::new();
     for (column, side) in sides.iter().enumerate() {
         for (run, processes) in side.processes_by_run().into_iter().enumerate() {
             for process in processes {

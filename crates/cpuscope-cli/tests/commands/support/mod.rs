@@ -19,7 +19,7 @@ pub mod serve;
 mod watch;
 
 #[cfg(target_os = "linux")]
-pub use crate::truth::{Stolen, pin, state};
+pub use crate::truth::{pin, state};
 pub use crate::truth::{Truth, ms, sources, unique, until};
 pub use background::*;
 pub use command::*;
