@@ -47,6 +47,14 @@ struct Data<'a> {
     processes: Vec<ProcessTable>,
 }
 
+/// Drops indentation and the lines that hold only a comment, which are a third of the scripts.
+/// So a line of code must not start with `*`, and a string must not span lines.
+fn without_comments(script: &str) -> String {
+    let is_comment = |line: &str| ["//", "/*", "*"].iter().any(|start| line.starts_with(start));
+    let code = script.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line));
+    code.collect::<Vec<_>>().join("\n")
+}
+
 pub fn render(tracks: &[Track], chart: &Chart, rows: Rows) -> Result<String> {
     let mut processes = Vec::new();
     for series in &chart.series {
@@ -62,7 +70,7 @@ pub fn render(tracks: &[Track], chart: &Chart, rows: Rows) -> Result<String> {
     let notes: Vec<Block> = chart.notes.iter().map(|it| Block::Note(it.as_str().into())).collect();
     let notes = tables::plain(&notes);
     let tables = tables::render(tracks, chart, rows);
-    let scripts = SCRIPTS.concat();
+    let scripts = without_comments(&SCRIPTS.concat());
     let version = env!("CARGO_PKG_VERSION");
     Ok(format!(
         r#"<!doctype html>
