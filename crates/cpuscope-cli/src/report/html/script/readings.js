@@ -141,7 +141,7 @@ function followKeys(graph) {
 
   onKey(graph, press);
   graph.addEventListener("blur", hideTip);
-  byId("next-spike").hidden = shownSpikes().length === 0;
+  for (const id of ["next-spike", "spike-key"]) byId(id).hidden = shownSpikes().length === 0;
   byId("next-spike").onclick = () => press("s");
 }
 
