@@ -13,6 +13,7 @@ pub mod collect;
 pub mod compare;
 mod html;
 mod lines;
+mod names;
 pub mod part;
 pub mod picture;
 #[cfg(feature = "png")]

@@ -7,7 +7,6 @@ mod clock;
 pub mod colors;
 mod layer;
 mod memory;
-pub mod names;
 mod series;
 mod stacks;
 mod states;

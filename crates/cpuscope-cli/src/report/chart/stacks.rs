@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::colors;
 use super::layer::{Layer, Members, short_percent};
-use super::names::row_labels;
 use crate::facts::{Breakdown, Figure, Mark, row_time};
 use crate::record::{OTHERS, Row, UNATTRIBUTED};
+use crate::report::names::row_labels;
 use crate::report::timeline::{RowId, Step, Timeline, Use};
 use crate::report::track::Track;
 

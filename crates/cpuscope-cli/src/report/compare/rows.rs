@@ -6,7 +6,7 @@ use super::sample::Sample;
 use crate::doc::{Phrase, Style};
 use crate::facts::{Breakdown, Unit};
 use crate::record::{RowKind, Summary};
-use crate::report::chart::names::shorten_apart;
+use crate::report::names::shorten_apart;
 use crate::report::track::Track;
 
 pub const LABEL_COLUMNS: usize = 32;

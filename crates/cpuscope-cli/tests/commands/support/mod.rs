@@ -18,9 +18,9 @@ pub mod report;
 pub mod serve;
 mod watch;
 
+pub use crate::truth::{Truth, ms, sources, unique, until};
 #[cfg(target_os = "linux")]
 pub use crate::truth::{pin, state};
-pub use crate::truth::{Truth, ms, sources, unique, until};
 pub use background::*;
 pub use command::*;
 #[cfg(target_os = "linux")]
