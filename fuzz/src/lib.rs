@@ -18,7 +18,7 @@ use library::{error, error::Error, model, options::Source};
 use std::time::Duration;
 
 pub fn proc_files(bytes: &[u8]) {
-    let units = proc_stat::Units { ticks_per_second: 100, page_bytes: 4096 };
+    let units = proc_stat::Units { ticks_per_second: 100, page_bytes: 4096, has_startcode: true };
     if let Some(stat) = proc_stat::Stat::parse(bytes, units) {
         let own = stat.info(1).own;
         assert_eq!(own.split().total(), own.total);

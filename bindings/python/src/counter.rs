@@ -21,7 +21,7 @@ const SLICE: Duration = Duration::from_millis(100);
 /// The target is a PID or a program's name, or one of `pid_file`, `cgroup`, `unit`, `container`,
 /// `user`, `match` (a regular expression for the command line) and `every_process`.
 ///
-/// `tree` includes all descendants, and `descendants_beside` measures them apart from the total.
+/// `tree` includes all descendants.
 /// `follow` waits for a target that is not there, and finds it again after a restart.
 /// `by` ("thread", "pool", "process" or "program") fills `Usage.rows`. `why` adds the time spent
 /// waiting, throttled and blocked. `commands` keeps each program's arguments.
@@ -84,7 +84,6 @@ fn builder(chosen: &Chosen, by: Option<&str>, source: &str) -> PyResult<CounterB
     pid_file = None, cgroup = None, unit = None, container = None, user = None, r#match = None,
     every_process = false,
     tree = false, by = None, why = false, source = "auto", commands = false,
-    descendants_beside = false,
 ))]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 pub fn measure<'py>(
@@ -103,7 +102,6 @@ pub fn measure<'py>(
     why: bool,
     source: &str,
     commands: bool,
-    descendants_beside: bool,
 ) -> PyResult<Usage> {
     let window = duration("window", window)?;
     let chosen = TargetArguments {
@@ -120,8 +118,7 @@ pub fn measure<'py>(
     let builder = builder(&chosen, by, source)?
         .tree(tree)
         .why(why)
-        .commands(commands)
-        .descendants_beside(descendants_beside);
+        .commands(commands);
     let counter = Counter::open(py, builder, chosen, window)?;
     counter.detached(py, |counter| counter.reset(window))?;
     let usage = counter.wait(py, window)?;
@@ -221,7 +218,7 @@ impl Counter {
         pid_file = None, cgroup = None, unit = None, container = None, user = None, r#match = None,
         every_process = false,
         tree = false, by = None, why = false, source = "auto", commands = false,
-        descendants_beside = false, follow = false, interval = 0.5, min_interval = 0.25, tag = 0,
+        follow = false, interval = 0.5, min_interval = 0.25, tag = 0,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn new<'py>(
@@ -239,7 +236,6 @@ impl Counter {
         why: bool,
         source: &str,
         commands: bool,
-        descendants_beside: bool,
         follow: bool,
         interval: f64,
         min_interval: f64,
@@ -259,14 +255,13 @@ impl Counter {
         let builder = builder(&chosen, by, source)?
             .tree(tree)
             .why(why)
-            .commands(commands)
-            .descendants_beside(descendants_beside);
+            .commands(commands);
         let builder =
             builder.follow(follow).min_interval(duration("min_interval", min_interval)?).tag(tag);
         let counter = Counter::open(py, builder, chosen, duration("interval", interval)?)?;
         let lists_all =
             counter.attached(py, |inner| inner.source() == cpuscope::Source::Snapshot)?;
-        let reads_more = tree || why || by.is_some() || descendants_beside || lists_all;
+        let reads_more = tree || why || by.is_some() || lists_all;
         Ok(Counter { is_quick: counter.pid.is_some() && !reads_more, ..counter })
     }
 

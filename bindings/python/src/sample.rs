@@ -45,7 +45,7 @@ impl Sample {
     }
 
     /// The reading between an earlier sample of the same counter and this one. It cannot tell who
-    /// used the time: see `Usage.missing_rows_reason`.
+    /// used the time, so one row without a name has all of it.
     fn usage_since(&self, earlier: &Sample) -> PyResult<Usage> {
         Ok(Usage::new(&self.label, &self.inner.usage_since(&earlier.inner).map_err(raised)?))
     }

@@ -46,8 +46,6 @@ pub struct Usage {
     left_out_time: Option<f64>,
     /// The time of children that the target reaped in this window, as far as `cpu_time` lacks it.
     exited_children_time: Option<f64>,
-    /// With `descendants_beside`: the time of the process's descendants, live or not.
-    descendants_time: Option<f64>,
 
     /// Whether the target ended within this window.
     pub is_final: bool,
@@ -102,10 +100,6 @@ pub struct Usage {
     by: Option<String>,
     /// With `by`: who used the time, largest first. The rows add up to `cpu_time`.
     rows: Vec<Row>,
-    /// Why the rows could not be made, so that one row without a name has all the time.
-    missing_rows_reason: Option<String>,
-    /// Why perf, which names the briefest children, could not be used, and what would allow it.
-    perf_refusal: Option<String>,
     /// With `commands`: the programs whose runs ended within this window.
     ended_runs: Vec<ProgramRun>,
 
@@ -150,7 +144,6 @@ impl Usage {
             remedy: remedy.map(String::from),
             left_out_time: usage.left_out_time().map(seconds),
             exited_children_time: usage.exited_children_time().map(seconds),
-            descendants_time: usage.descendants_time().map(seconds),
             is_final: usage.is_final(),
             is_restart: usage.is_restart(),
             has_gap: usage.has_gap(),
@@ -176,8 +169,6 @@ impl Usage {
             thread_time: usage.thread_time().map(seconds),
             by: (usage.by() != By::None).then(|| usage.by().name().to_owned()),
             rows: usage.rows().iter().map(Row::new).collect(),
-            missing_rows_reason: usage.missing_rows_reason().map(String::from),
-            perf_refusal: usage.perf_refusal().map(String::from),
             ended_runs: usage.ended_runs().iter().map(ProgramRun::new).collect(),
             machine_time: usage.machine_time().map(seconds),
             each_process: usage.each_process().map(part).collect(),
@@ -356,6 +347,12 @@ pub struct ProgramRun {
     own_time: f64,
     /// How much of `own_time` is an estimate.
     estimated_time: f64,
+    /// False if `own_time` is only a lower bound.
+    is_own_time_complete: bool,
+    /// The most resident memory that it is known to have held.
+    peak_rss_bytes: Option<u64>,
+    /// False if `peak_rss_bytes` is only a lower bound.
+    is_peak_rss_complete: bool,
 }
 
 impl ProgramRun {
@@ -370,6 +367,9 @@ impl ProgramRun {
             end: run.end().map(timestamp),
             own_time: seconds(run.own_time()),
             estimated_time: seconds(run.estimated_time()),
+            is_own_time_complete: run.is_own_time_complete(),
+            peak_rss_bytes: run.peak_rss_bytes(),
+            is_peak_rss_complete: run.is_peak_rss_complete(),
         }
     }
 }

@@ -44,12 +44,7 @@ def test_children_that_a_name_leaves_out_come_with_their_remedy(unique_script, s
 
 
 @linux_only
-def test_descendants_can_be_measured_beside_a_process(load):
-    with cpuscope.Counter(load.pid, descendants_beside=True, min_interval=0) as counter:
-        used = load.run("child 0.1")
-        usage = counter.usage()
-    assert usage.cpu_time + usage.descendants_time == pytest.approx(used, abs=0.05)
-    assert usage.exited_children_time >= 0.08
+
 
 
 def test_iterating_waits_for_a_followed_target(unique_script, start_load):
@@ -107,13 +102,12 @@ def test_why_tells_what_each_pool_slept_on(load):
     assert usage.thread_time == pytest.approx(2 * usage.elapsed, abs=0.05)
 
 
-def test_a_difference_of_samples_says_that_it_cannot_name_anybody(load):
+def test_a_difference_of_samples_names_nobody(load):
     with cpuscope.Counter(load.pid, by="thread") as counter:
         before = counter.sample()
         load.run("burn 0.05")
         usage = counter.sample().usage_since(before)
     assert [(row.name, row.cpu_time) for row in usage.rows] == [(None, usage.cpu_time)]
-    assert "only totals" in usage.missing_rows_reason
 
 
 def test_a_reading_can_be_pickled_and_copied(load):

@@ -43,16 +43,6 @@ impl CounterBuilder {
         self
     }
 
-    /// For one PID or a pid file, without [`tree`](Self::tree): also measures its descendants, as
-    /// [`descendants_time`](crate::Usage::descendants_time), and keeps them out of its total.
-    ///
-    /// It costs a look at every process when the counter is built. Other targets tell what they
-    /// [leave out](crate::Usage::left_out_time) without being asked.
-    pub fn descendants_beside(mut self, beside: bool) -> Self {
-        self.options.descendants_beside = beside;
-        self
-    }
-
     /// Looks for any target but a PID again as processes come and go.
     ///
     /// The counter then builds even if nothing matches, and never ends: while nothing matches,

@@ -129,10 +129,10 @@ impl CounterCore {
 
     /// When the meter next wants a poll, and how long after its latest read that is. A poll just
     /// after a scheduler tick finds the clocks fresh.
-    pub fn next_poll(&self) -> Option<(Duration, Duration)> {
+    pub fn next_poll(&self, tick: Option<Tick>) -> Option<(Duration, Duration)> {
         let period = self.meter.poll_every()?;
         let at = self.last_read + period;
-        match Schedule::usable(self.system.tick(), period) {
+        match Schedule::usable(tick, period) {
             Some(tick) => Some((tick.read_time(at - tick.period / 2), period)),
             None => Some((at, period)),
         }
@@ -161,15 +161,21 @@ impl CounterCore {
     }
 
     pub fn sample(&mut self, moment: Moment) -> Result<Sample> {
-        self.read(moment, Purpose::Sample)
+        let (totals, start) = self.read(moment, Purpose::Sample)?;
+        Ok(self.make_sample(totals, start, moment))
     }
 
     /// Reads the meter for its own sake. If the target has ended, that is the last sample.
     pub fn poll(&mut self, moment: Moment) -> Result<()> {
-        self.read(moment, Purpose::Poll).map(drop)
+        let (totals, start) = self.read(moment, Purpose::Poll)?;
+        if totals.state == State::Ended {
+            self.make_sample(totals, start, moment);
+        }
+        Ok(())
     }
 
-    fn read(&mut self, moment: Moment, purpose: Purpose) -> Result<Sample> {
+    /// Returns the totals, and when their read began.
+    fn read(&mut self, moment: Moment, purpose: Purpose) -> Result<(Totals, Duration)> {
         if self.over {
             return Err(self.exited());
         }
@@ -180,6 +186,10 @@ impl CounterCore {
         let totals = self.meter.read(moment.batch_start, purpose).inspect_err(|error| {
             self.over = error.kind() == ErrorKind::Exited;
         })?;
+        Ok((totals, start))
+    }
+
+    fn make_sample(&mut self, totals: Totals, start: Duration, moment: Moment) -> Sample {
         let end = self.system.now();
         let (at, lag) = match moment.tick {
             Some(tick) if totals.precision.update == Update::AtTick => (
@@ -200,7 +210,7 @@ impl CounterCore {
             self.over = !self.follows;
             self.ending = Some(sample.clone());
         }
-        Ok(sample)
+        sample
     }
 
     /// Moves the baseline to now without making a reading.

@@ -71,6 +71,7 @@ pub use model::runs::ProgramRun;
 pub use options::{By, Source};
 pub use sampler::{Sampler, Stopper};
 pub use target::Target;
+pub use total::Total;
 pub use usage::{Sample, Usage};
 
 use std::time::Duration;

@@ -143,6 +143,5 @@ pub(crate) struct Options {
     pub tree: bool,
     pub follow: bool,
     pub why: bool,
-    pub descendants_beside: bool,
     pub commands: bool,
 }

@@ -1,11 +1,11 @@
 //! The sampling loop: sleeps until a deadline or an exit, then takes the readings that are due.
 //!
-//! Between readings it wakes for two things that a meter may ask for: a *look*, which updates its
-//! totals, and a sample of the states of its threads.
+//! Between readings it wakes for two things that a meter may ask for: a *poll*, which finds
+//! exits and short-lived processes, and a sample of the states of its threads.
 
 use crate::counter_core::{CounterCore, Moment};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::schedule::Schedule;
+use crate::model::schedule::{Schedule, Tick};
 use crate::sys::{ExitHandle, System, Waiter, Wake};
 use crate::{Sample, Usage};
 use std::time::Duration;
@@ -27,6 +27,8 @@ pub(crate) struct Pacer {
     pub schedule: Schedule,
     pub waiter: Box<dyn Waiter>,
     system: &'static dyn System,
+    /// The scheduler tick, if any core gains from being read just after it.
+    tick: Option<Tick>,
     /// The handles being waited on and the core of each, kept to save allocations.
     handles: Vec<ExitHandle>,
     owners: Vec<usize>,
@@ -36,14 +38,21 @@ impl Pacer {
     pub fn new(system: &'static dyn System) -> Result<Pacer> {
         let schedule = Schedule::new(system.now(), Duration::MAX, None);
         let waiter = system.waiter()?;
-        Ok(Pacer { schedule, waiter, system, handles: Vec::new(), owners: Vec::new() })
+        Ok(Pacer { schedule, waiter, system, tick: None, handles: Vec::new(), owners: Vec::new() })
     }
 
     /// Starts deadlines that count from `origin`.
     pub fn start_from(&mut self, origin: Duration, interval: Duration, cores: &[CounterCore]) {
-        let is_aligned = cores.iter().any(CounterCore::gains_from_alignment);
-        let tick = if is_aligned { self.system.tick() } else { None };
-        self.schedule = Schedule::new(origin, interval, tick);
+        if cores.iter().any(CounterCore::gains_from_alignment) {
+            // Finding the tick takes a moment, which must not hide the exit of a brief command.
+            let launched = cores.iter().filter(|core| core.from_launch);
+            let exits: Vec<ExitHandle> = launched.filter_map(CounterCore::exit_handle).collect();
+            let waiter = &mut self.waiter;
+            self.tick = self
+                .system
+                .tick(&mut |until| matches!(waiter.wait(until, &exits), Ok(Wake::Deadline)));
+        }
+        self.schedule = Schedule::new(origin, interval, self.tick);
     }
 
     /// Waits for the next good moment to read, takes new baselines then, and starts the
@@ -91,7 +100,9 @@ impl Pacer {
                 }
                 Wake::Exit(slot) => poll(cores, moment, |index, _| index == self.owners[slot]),
                 Wake::Deadline => poll(cores, moment, |_, core| {
-                    core.next_poll().is_some_and(|(at, _)| at <= moment.batch_start)
+                    // A poll that is nearly due joins this one, so that all share one wake-up.
+                    let next = core.next_poll(self.tick);
+                    next.is_some_and(|(at, period)| at <= moment.batch_start + period / 2)
                 }),
             };
             if !failures.is_empty() || self.schedule.is_over() {
@@ -127,7 +138,7 @@ impl Pacer {
             }
             // A poll just before a reading would be wasted.
             if let Some((at, _)) =
-                core.next_poll().filter(|&(at, period)| at + period / 2 < deadline)
+                core.next_poll(self.tick).filter(|&(at, period)| at + period / 2 < deadline)
             {
                 until = until.min(at);
             }

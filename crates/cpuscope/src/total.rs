@@ -10,14 +10,27 @@ use std::time::Duration;
 /// it, so rows by thread need many readings, and not one at the end.
 pub(crate) const INTERVAL: Duration = Duration::from_millis(100);
 
+/// Joins consecutive readings of one counter into one.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let mut counter = cpuscope::Counter::new(std::process::id())?;
+/// let mut total = cpuscope::Total::default();
+/// total.add(counter.next_usage(Duration::from_millis(20))?);
+/// let whole = total.finish(counter.next_usage(Duration::from_millis(20))?);
+/// println!("{:?} of CPU in {:?}", whole.cpu_time(), whole.elapsed());
+/// # Ok::<(), cpuscope::Error>(())
+/// ```
 #[derive(Debug, Default)]
-pub(crate) struct Total {
+pub struct Total {
     /// All the readings so far, without their rows.
     so_far: Option<Usage>,
     rows: RowTotals,
 }
 
 impl Total {
+    /// Adds the reading that follows those so far.
     pub fn add(&mut self, usage: Usage) {
         self.so_far = Some(self.joined_with(usage));
     }
@@ -56,10 +69,8 @@ fn join(mut earlier: Detail, later: Detail) -> Detail {
         busiest_pid: later.busiest_pid.filter(|_| later.busiest_pid == earlier.busiest_pid),
         exited_children: sum_of_known(earlier.exited_children, later.exited_children),
         left_out: sum_of_known(earlier.left_out, later.left_out),
-        descendants: sum_of_known(earlier.descendants, later.descendants),
         machine: sum_of_known(earlier.machine, later.machine),
         ended_runs: earlier.ended_runs,
-        perf_refusal: later.perf_refusal.or(earlier.perf_refusal),
         memory: later.memory,
         listing: later.listing,
         identity: later.identity,

@@ -64,8 +64,8 @@ impl Sample {
         self.totals.state == State::Ended
     }
 
-    /// The reading between `earlier` and this sample. It has no name, memory or limit, and
-    /// [cannot tell](Usage::missing_rows_reason) who used the time.
+    /// The reading between `earlier` and this sample. It has no name, memory or limit. Samples hold
+    /// only totals, so in a breakdown one row without a name has all the time.
     ///
     /// Fails with `InvalidInput` unless `earlier` is an earlier sample of the same counter.
     pub fn usage_since(&self, earlier: &Sample) -> Result<Usage> {
@@ -76,7 +76,6 @@ impl Sample {
             Error::invalid("no time has passed from the earlier sample to this one")
         })?;
         if self.by != By::None {
-            usage.lacks_rows = true;
             usage.detail.rows = vec![Row::unattributed(usage.cpu_time())];
         }
         Ok(usage)
@@ -117,8 +116,6 @@ pub struct Usage {
     pub(crate) has_gap: bool,
     pub(crate) processes: u32,
     by: By,
-    /// Rows were asked for, but this is only the difference of two samples.
-    lacks_rows: bool,
     pub(crate) detail: Detail,
 }
 
@@ -127,9 +124,6 @@ impl Usage {
     pub(crate) fn between(start: &Sample, end: &Sample) -> Option<Usage> {
         let elapsed = end.at.checked_sub(start.at).filter(|elapsed| !elapsed.is_zero())?;
         let (before, after) = (&start.totals, &end.totals);
-        let late_start = after.late_start.filter(|_| after.late_start != before.late_start);
-        let elapsed =
-            late_start.map_or(elapsed, |late| elapsed.max(end.at.saturating_sub(late.at)));
         let usage = Usage {
             cpu: after.cpu.since(before.cpu),
             cycle_time: after.cycle_time.saturating_sub(before.cycle_time),
@@ -150,7 +144,6 @@ impl Usage {
             has_gap: end.time_asleep.saturating_sub(start.time_asleep) >= SHORTEST_SLEEP,
             processes: after.processes,
             by: end.by,
-            lacks_rows: false,
             detail: Detail::default(),
         };
         Some(usage.with_reason())
@@ -233,9 +226,6 @@ impl Usage {
     }
 
     /// The window as measured, less any time that the machine slept. Never zero.
-    ///
-    /// A followed process may come to match only some time after its birth. Its first reading then
-    /// counts it from its birth, so that window starts earlier and is longer than the interval.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }
@@ -263,8 +253,9 @@ impl Usage {
         self.source
     }
 
-    /// Whether the total was shown to hold all of the target's time, but for at most 20 ms and
-    /// 2% of itself. That much is then part of the [uncertainty](Usage::uncertainty).
+    /// Whether the total was shown to hold all of the target's time, but for at most 2% of itself,
+    /// 0.1% of a core and 30 ms. What it may lack is then part of the
+    /// [uncertainty](Usage::uncertainty).
     pub fn is_complete(&self) -> bool {
         self.incomplete.is_none()
     }
@@ -279,8 +270,11 @@ impl Usage {
         self.incomplete?.remedy()
     }
 
-    /// For a name, a command line or a user: time that is known to be left out of
-    /// [`cpu_time`](Usage::cpu_time), and that a [`Remedy`] would bring in. More may be missing.
+    /// For a name, a command line or a user: the time of the matches' children and of later matches,
+    /// as far as it is not in [`cpu_time`](Usage::cpu_time). More may be missing.
+    ///
+    /// A child that runs another program leaves the reading complete, so this is the only sign that
+    /// a program has handed its work to others. [`tree`](crate::CounterBuilder::tree) counts those.
     pub fn left_out_time(&self) -> Option<Duration> {
         self.detail.left_out
     }
@@ -289,17 +283,10 @@ impl Usage {
     /// [`cpu_time`](Usage::cpu_time). `None` where children are part of the total, and where the OS
     /// keeps no such account. For one PID it is known only on Linux.
     ///
-    /// For one of [`each_process`](Usage::each_process), it is only what no earlier reading has
-    /// shown under the children's own PIDs, so that the list adds up.
+    /// For one of [`each_process`](Usage::each_process), it leaves out time that was already listed
+    /// under a child's own PID, so that the list adds up.
     pub fn exited_children_time(&self) -> Option<Duration> {
         self.detail.exited_children
-    }
-
-    /// With [`descendants_beside`](crate::CounterBuilder::descendants_beside): the time of the
-    /// process's descendants, live or not. It is the difference of two reads, so a few
-    /// milliseconds of it mean nothing.
-    pub fn descendants_time(&self) -> Option<Duration> {
-        self.detail.descendants
     }
 
     /// The live process of the target that used the most time itself in this window.
@@ -511,25 +498,10 @@ impl Usage {
         self.by
     }
 
-    /// Why rows that were asked for could not be made, so that one row without a name has all the
-    /// time. For people: the wording may change.
-    pub fn missing_rows_reason(&self) -> Option<&str> {
-        self.lacks_rows.then_some(
-            "samples hold only totals, so their difference cannot tell who used the time; \
-             take a reading from the counter instead",
-        )
-    }
-
     /// With [`commands`](crate::CounterBuilder::commands): the programs whose runs ended within
     /// this window. Those that go on are in [`Counter::open_runs`](crate::Counter::open_runs).
     pub fn ended_runs(&self) -> &[ProgramRun] {
         &self.detail.ended_runs
-    }
-
-    /// Why perf could not be used on this tree, and what would allow it. perf names the children
-    /// that are too brief to be polled. For people: the wording may change.
-    pub fn perf_refusal(&self) -> Option<&str> {
-        self.detail.perf_refusal.as_deref()
     }
 
     /// In a reading of [every process](crate::Target::every_process), the reading of each live

@@ -55,6 +55,7 @@
 //! | `sibling [ STEPS ]` | starts a child of this process's parent, with `CLONE_PARENT` |
 //! | `sandbox [ STEPS ]` | as bubblewrap does: runs the steps under a new init, and goes on without waiting for that init |
 //! | `reexec FILE [ STEPS ]` | becomes the copy of the load called FILE in this executable's directory, or itself for `self` |
+//! | `nice VALUE` | sets this thread's nice value |
 //! | `setsid`, `subreaper` | starts a session; adopts orphaned descendants |
 //! | `heed-sigchld` | undoes `ignore-sigchld` and `no-child-wait`, which children inherit |
 //! | `kill` | sends SIGKILL to the children that this thread started |

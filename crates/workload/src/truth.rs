@@ -40,8 +40,8 @@ impl Truth {
     }
 }
 
-/// Measures the time for which a hypervisor takes this machine's CPUs away. perf counts that time
-/// as used, so it can appear in any figure that only perf knows.
+/// Measures the time for which a hypervisor takes this machine's CPUs away. Nothing here can
+/// watch meanwhile, and the source perf counts that time as used.
 #[derive(Clone, Copy, Debug)]
 pub struct Stolen(Duration);
 

@@ -42,7 +42,6 @@ def measure(
     why: bool = False,
     source: str = "auto",
     commands: bool = False,
-    descendants_beside: bool = False,
 ) -> Usage:
     """Block for `window` seconds and return the usage during them. See `Counter` for the rest."""
 
@@ -71,7 +70,7 @@ class Counter:
     The target is a PID or a program's name, or one of `pid_file`, `cgroup`, `unit`, `container`,
     `user`, `match` (a regular expression for the command line) and `every_process`.
 
-    `tree` includes all descendants, and `descendants_beside` measures them apart from the total.
+    `tree` includes all descendants.
     `follow` waits for a target that is not there, and finds it again after a restart.
     `by` fills `Usage.rows`. `why` adds the time spent waiting, throttled and blocked.
     `commands` keeps each program's arguments.
@@ -93,7 +92,6 @@ class Counter:
         why: bool = False,
         source: str = "auto",
         commands: bool = False,
-        descendants_beside: bool = False,
         follow: bool = False,
         interval: float = 0.5,
         min_interval: float = 0.25,
@@ -207,10 +205,6 @@ class Usage:
         """
 
     @property
-    def descendants_time(self) -> float | None:
-        """With `descendants_beside`: the time of the process's descendants, live or not."""
-
-    @property
     def is_final(self) -> bool:
         """Whether the target ended within this window."""
 
@@ -309,14 +303,6 @@ class Usage:
     @property
     def rows(self) -> list[Row]:
         """With `by`: who used the time, largest first. The rows add up to `cpu_time`."""
-
-    @property
-    def missing_rows_reason(self) -> str | None:
-        """Why the rows could not be made, so that one row without a name has all the time."""
-
-    @property
-    def perf_refusal(self) -> str | None:
-        """Why perf, which names the briefest children, could not be used, and what would allow it."""
 
     @property
     def ended_runs(self) -> list[ProgramRun]:
@@ -491,6 +477,18 @@ class ProgramRun:
         """Its CPU time while it was measured, without that of its children."""
 
     @property
+    def is_own_time_complete(self) -> bool:
+        """False if `own_time` is only a lower bound."""
+
+    @property
+    def peak_rss_bytes(self) -> int | None:
+        """The most resident memory that it is known to have held."""
+
+    @property
+    def is_peak_rss_complete(self) -> bool:
+        """False if `peak_rss_bytes` is only a lower bound."""
+
+    @property
     def estimated_time(self) -> float:
         """How much of `own_time` is an estimate."""
 
@@ -511,5 +509,5 @@ class Sample:
     def usage_since(self, earlier: Sample) -> Usage:
         """The reading between an earlier sample of the same counter and this one.
 
-        It cannot tell who used the time: see `Usage.missing_rows_reason`.
+        It cannot tell who used the time, so one row without a name has all of it.
         """

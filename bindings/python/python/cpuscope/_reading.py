@@ -35,7 +35,6 @@ def as_dict(usage: Usage) -> dict[str, Any]:
     }
     rows = [row for row in usage.rows if _has_time(row) or row.memory_bytes]
     # Rows of which no process was seen have no count.
-    has_unseen_time = any(row.count is None for row in rows)
     if_known: dict[str, Any] = {
         "quota_cores": usage.quota_cores,
         "pss_bytes": usage.pss_bytes,
@@ -53,7 +52,6 @@ def as_dict(usage: Usage) -> dict[str, Any]:
         "throttled_s": usage.throttled_time,
         "exited_children_s": usage.exited_children_time or None,
         "left_out_s": usage.left_out_time or None,
-        "perf_refusal": usage.perf_refusal if has_unseen_time else None,
     }
     blocked = usage.blocked
     if blocked is not None:

@@ -100,7 +100,7 @@ pub struct Detail {
     #[arg(skip)]
     pub commands: bool,
 
-    /// Whether to measure the descendants of one process too, for a hint about them.
+    /// Whether to find out what the children of a target use, for a hint about them.
     #[arg(skip)]
     pub has_children_hint: bool,
 }
@@ -121,7 +121,7 @@ impl Detail {
             None | Some(By::None) if self.why && !reach.tree => By::Thread,
             by => by.unwrap_or_default(),
         };
-        let builder = builder.commands(self.commands).descendants_beside(self.has_children_hint);
+        let builder = builder.commands(self.commands);
         builder.by(by).why(self.why).source(self.source)
     }
 

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::Usage;
 
 use crate::args::{Detail, Output, Reach, Rows, Targets, Verbose, values};
 use crate::doc::{self, Style};
@@ -14,7 +13,7 @@ use crate::messages::say;
 use crate::output::stdout_sink;
 use crate::output::table::Layout;
 use crate::record::{EventKind, Line, Reading};
-use crate::sampling::{ChildrenHint, Next, Observation, OnFailure, Opened, Presence, Session};
+use crate::sampling::{BusyChildren, Next, Observation, OnFailure, Opened, Presence, Session};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,8 +62,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             say(format_args!("waiting for {}", target.label));
         }
     }
-    let mut usages = Vec::new();
-    for answer in answers(opened.start(args.window)?, absent, &mut usages)? {
+    let followed: Vec<bool> = opened.targets.iter().map(|it| it.is_followed(args.reach)).collect();
+    let mut busy_children = Vec::new();
+    for answer in answers(opened.start(args.window)?, absent, &followed, &mut busy_children)? {
         match answer {
             Ok(reading) if args.output.is_for_people() => {
                 blocks.extend(doc::reading::blocks(&reading, args.output.scale, style));
@@ -79,28 +79,35 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         }
     }
     io::stdout().write_all(doc::text::write(&blocks).as_bytes())?;
-    let mut hint = ChildrenHint::default();
-    for usage in &usages {
-        hint.consider(usage);
+    for children in &busy_children {
+        children.say_hint();
     }
     Ok(status.into())
 }
 
 type Answer = Result<Reading, Failure>;
 
-/// One answer for each target, in order. `absent` tells which are not running yet. What the
-/// readings were made from is added to `usages`.
+/// One answer for each target, in order. `absent` tells which are not running yet. What their
+/// children used is added to `busy_children`.
 fn answers(
     mut session: Session,
     mut absent: Vec<bool>,
-    usages: &mut Vec<Usage>,
+    followed: &[bool],
+    busy_children: &mut Vec<BusyChildren>,
 ) -> Result<Vec<Answer>> {
     let mut answers: Vec<Option<Answer>> = absent.iter().map(|_| None).collect();
+    for index in (0..followed.len()).filter(|&index| followed[index]) {
+        session.span_exits_of(index);
+    }
     session.run(OnFailure::GiveUp, |round| {
         let mut answered = Vec::new();
-        usages.extend(round.usages);
+        busy_children.extend(round.busy_children);
         for (index, observation) in round.observations {
-            // An exit comes after its reading, and so replaces it as the answer.
+            // An exit comes after its reading, and so replaces it as the answer. But the reading of
+            // a followed target spans the whole window, through exits and restarts.
+            if followed[index] && observation.is_exit() {
+                continue;
+            }
             if let Some(answer) = answer_from(observation, &mut absent[index]) {
                 answers[index] = Some(answer);
                 answered.push(index);

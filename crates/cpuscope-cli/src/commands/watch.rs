@@ -14,7 +14,7 @@ use crate::output::recorder::Recorder;
 use crate::output::table::Layout;
 use crate::output::{Sink, stdout_sink};
 use crate::record::Line;
-use crate::sampling::{ChildrenHint, Next, Observation, OnFailure, Opened, Round, Session};
+use crate::sampling::{BusyChildren, Next, Observation, OnFailure, Opened, Round, Session};
 use crate::summary::Summarizer;
 use crate::tui::watch::{LiveView, Mode, Settings, ViewTargets};
 use crate::tui::{Events, Screen, worker};
@@ -128,11 +128,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn print(watch: Watch, mut session: Session) -> Result<ExitCode> {
     let labels = session.start.targets.clone();
     let mut waiting = Once::default();
-    let mut hint = ChildrenHint::default();
+    let mut is_hint_given = false;
     let ending = watch.run(&mut session, |round| {
-        for usage in &round.usages {
-            hint.consider(usage);
-        }
+        BusyChildren::hint_once(&round.busy_children, &mut is_hint_given);
         for (index, observation) in &round.observations {
             let label = &labels[*index];
             match observation {

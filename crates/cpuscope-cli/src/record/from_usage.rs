@@ -110,6 +110,9 @@ impl Process {
             end: run.end().map(timestamp),
             own_s: seconds(run.own_time()),
             estimated_s: seconds(run.estimated_time()),
+            own_complete: run.is_own_time_complete(),
+            peak_rss_bytes: run.peak_rss_bytes(),
+            peak_rss_complete: run.is_peak_rss_complete(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::flags::is_false;
+use super::flags::{is_false, is_true, yes};
 use super::rounding::{micros, optional_micros, seconds};
 
 /// One program's life in one process. An `exec` ends it and starts another with the same PID.
@@ -32,6 +32,14 @@ pub struct Process {
     /// How much of `own_s` is an estimate.
     #[serde(default, serialize_with = "seconds")]
     pub estimated_s: f64,
+    /// False if `own_s` is only a lower bound.
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub own_complete: bool,
+    /// The high-water mark of its resident memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_rss_bytes: Option<u64>,
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub peak_rss_complete: bool,
 }
 
 impl Process {

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::{By, Counter, CounterBuilder, ErrorKind};
+use cpuscope::{By, Counter, ErrorKind};
 
+use super::children::ChildrenWatch;
 use super::{Session, hints};
 use crate::args::{Detail, Reach, TargetArg};
 use crate::failure::{Failure, status_for};
@@ -28,26 +29,17 @@ pub struct Opened {
     pub presences: Vec<Presence>,
     /// Why each of the other targets could not be opened.
     pub failures: Vec<Failure>,
+    /// Empty unless a hint about children was asked for.
+    children: Vec<ChildrenWatch>,
     by: By,
 }
 
 impl Opened {
     pub fn new(targets: &[TargetArg], reach: Reach, detail: Detail) -> Opened {
-        Opened::adjusted(targets, reach, detail, |builder| builder)
-    }
-
-    /// Like [`new`](Opened::new), but `adjust` has the last word on each counter.
-    pub fn adjusted(
-        targets: &[TargetArg],
-        reach: Reach,
-        detail: Detail,
-        adjust: impl Fn(CounterBuilder) -> CounterBuilder,
-    ) -> Opened {
         let mut opened = Opened { by: detail.breakdown(), ..Opened::default() };
         for target in targets {
             // With no minimum interval, `presence_of` gets a reading at once.
-            match adjust(detail.builder(&target.target, reach)).min_interval(Duration::ZERO).build()
-            {
+            match detail.builder(&target.target, reach).min_interval(Duration::ZERO).build() {
                 Ok(mut counter) => {
                     // A target that is not followed can be opened only while it is running.
                     let is_followed = target.is_followed(reach);
@@ -56,6 +48,9 @@ impl Opened {
                     opened.targets.push(target.clone());
                     opened.counters.push(counter);
                     opened.presences.push(presence);
+                    if detail.has_children_hint {
+                        opened.children.push(ChildrenWatch::new(target, reach));
+                    }
                 }
                 Err(error) => {
                     let message = match hints::for_opening(error.kind(), target, reach, detail) {
@@ -94,7 +89,9 @@ impl Opened {
 
     pub fn start(self, interval: Duration) -> Result<Session> {
         let labels = self.targets.into_iter().map(|target| target.label).collect();
-        Session::new(labels, self.counters, interval, self.by)
+        let mut session = Session::new(labels, self.counters, interval, self.by)?;
+        session.watch_children(self.children);
+        Ok(session)
     }
 }
 

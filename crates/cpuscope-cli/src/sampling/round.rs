@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use cpuscope::{Error, Usage};
 
+use super::children::BusyChildren;
 use crate::record::{EventKind, Line};
 
 /// All that was observed at one deadline, or at the exit of a target. A target is known by its
@@ -14,11 +15,13 @@ pub struct Round {
     pub observations: Vec<(usize, Observation)>,
     /// What the readings were made from. `top` needs these, to list each process.
     pub usages: Vec<Usage>,
+    /// One for each of those whose children were busy, if a hint about that was asked for.
+    pub busy_children: Vec<BusyChildren>,
 }
 
 impl Round {
     pub fn new(at: Instant, observations: Vec<(usize, Observation)>) -> Round {
-        Round { at, observations, usages: Vec::new() }
+        Round { at, observations, usages: Vec::new(), busy_children: Vec::new() }
     }
 
     pub fn failed_reads(&self) -> impl Iterator<Item = &FailedRead> {

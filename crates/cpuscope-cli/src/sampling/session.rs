@@ -3,12 +3,16 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use cpuscope::{By, Counter, Error, ErrorKind, Sampler, Stopper, Usage};
+use cpuscope::{By, Counter, Error, ErrorKind, Sampler, Stopper, Total, Usage};
 use jiff::Timestamp;
 
+use super::children::ChildrenWatch;
 use super::outage::Outage;
 use super::{Next, Observation, OnFailure, Round};
 use crate::record::{self, Event, EventKind, Line, Process, Start};
+
+/// A reading of this part of an interval is not worth waiting for the rest of.
+const WHOLE_ENOUGH: f64 = 0.9;
 
 /// Some targets, read on one schedule.
 #[derive(Debug)]
@@ -25,6 +29,11 @@ pub struct Session {
 struct TargetState {
     readings: u64,
     outage: Option<Outage>,
+    children: Option<ChildrenWatch>,
+    /// Its readings span whole intervals, even if it exits and comes back within one.
+    spans_exits: bool,
+    /// The part of the present interval up to such an exit.
+    before_exit: Option<Usage>,
 }
 
 impl Session {
@@ -47,6 +56,19 @@ impl Session {
         };
         let sampler = Sampler::new(counters, interval)?;
         Ok(Session { start, sampler, by, most_readings: None, targets })
+    }
+
+    /// Makes rounds tell of the busy children of the targets, which `watches` are in step with.
+    pub(super) fn watch_children(&mut self, watches: Vec<ChildrenWatch>) {
+        for (target, mut watch) in self.targets.iter_mut().zip(watches) {
+            watch.start();
+            target.children = Some(watch);
+        }
+    }
+
+    /// Makes an exit of a followed target cut no reading short.
+    pub fn span_exits_of(&mut self, index: usize) {
+        self.targets[index].spans_exits = true;
     }
 
     /// Ends the session after `duration`, if there is one.
@@ -84,9 +106,10 @@ impl Session {
         while let Some(results) = self.sampler.next_round()? {
             let mut round = Round::new(Instant::now(), Vec::with_capacity(results.len()));
             for (index, result) in results {
-                match result {
-                    Ok(usage) => self.add_usage(index, usage, &mut round),
-                    Err(error) => self.add_error(index, error, on_failure, &mut round),
+                match self.join_across_exit(index, result) {
+                    Some(Ok(usage)) => self.add_usage(index, usage, &mut round),
+                    Some(Err(error)) => self.add_error(index, error, on_failure, &mut round),
+                    None => {}
                 }
             }
             match handle(round)? {
@@ -114,10 +137,38 @@ impl Session {
         self.targets[index].outage.as_ref().map(|outage| &outage.latest_error)
     }
 
+    /// `None` if the result is held back until the rest of its interval has been read.
+    fn join_across_exit(
+        &mut self,
+        index: usize,
+        result: Result<Usage, Error>,
+    ) -> Option<Result<Usage, Error>> {
+        let target = &mut self.targets[index];
+        match (target.before_exit.take(), result) {
+            (Some(earlier), Ok(later)) => {
+                let mut total = Total::default();
+                total.add(earlier);
+                Some(Ok(total.finish(later)))
+            }
+            // The target has not come back.
+            (Some(earlier), Err(_)) => Some(Ok(earlier)),
+            (None, Ok(usage))
+                if target.spans_exits
+                    && usage.is_final()
+                    && usage.elapsed().as_secs_f64() < WHOLE_ENOUGH * self.start.interval_s =>
+            {
+                target.before_exit = Some(usage);
+                None
+            }
+            (None, result) => Some(result),
+        }
+    }
+
     fn add_usage(&mut self, index: usize, usage: Usage, round: &mut Round) {
         let target = &mut self.targets[index];
         target.outage = None;
         target.readings += 1;
+        round.busy_children.extend(target.children.as_mut().and_then(|watch| watch.read(&usage)));
         if self.most_readings.is_some_and(|most| target.readings >= most) {
             self.sampler.remove(index);
         }

@@ -173,7 +173,7 @@ fn a_real_cgroup_counts_even_the_children_that_the_kernel_discards() {
     quota.admit(&load);
     let name = quota.parents[0].file_name().unwrap().to_str().unwrap();
     let arguments = format!("watch --cgroup /{name} --interval 50ms");
-    let mut watched = Watched::start(&mut load, &mut cpuscope_after("refuse perf", &arguments));
+    let mut watched = Watched::start(&mut load, &mut cpuscope(&arguments));
     load.run("ignore-sigchld repeat 10 [ child [ burn 10 report ] wait ]");
     let (readings, truth) = watched.catch_up(&mut load);
     check_total(&readings, (0..10).fold(truth, |truth, _| truth.and(load.next_report())));

@@ -7,6 +7,8 @@ mod truth;
 
 mod bad_input;
 #[cfg(target_os = "linux")]
+mod births;
+#[cfg(target_os = "linux")]
 mod cgroups;
 #[cfg(target_os = "linux")]
 mod faults;

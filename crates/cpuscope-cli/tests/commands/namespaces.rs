@@ -98,11 +98,11 @@ fn a_pid_of_a_member_is_reused_by_a_stranger_and_by_a_new_member() {
 
 #[test]
 #[ignore = "needs root"]
-fn among_no_strangers_an_attached_tree_with_churn_is_complete_without_perf() {
+fn among_no_strangers_an_attached_tree_with_churn_is_complete() {
     in_own_namespaces(|| {
         let mut load = Load::start();
         let arguments = format!("watch {} --tree --interval 10ms", load.pid());
-        let mut watched = Watched::start(&mut load, &mut cpuscope_after("refuse perf", &arguments));
+        let mut watched = Watched::start(&mut load, &mut cpuscope(&arguments));
         let steps = "repeat 30 [ child [ child [ burn 8 ] burn 2 wait ] child [ burn 3 ] wait ]";
         for reading in watched.check(&mut load, steps) {
             assert_eq!(reading["complete"], true, "{reading}");
@@ -145,6 +145,23 @@ fn a_member_that_becomes_hidden_makes_the_total_incomplete() {
         let readings = watched.check(&mut load, "private burn 100");
         let last = readings.last().unwrap();
         assert!(last["complete"] == false && last.to_string().contains("hidden"), "{last}");
+    });
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_child_that_was_hidden_before_the_start_is_flagged_in_the_first_reading() {
+    in_own_namespaces(|| {
+        let steps = format!("child [ spin 20000 ] {NOBODY} exec sleep 20");
+        let mut parent = Program::new().command(&steps).spawn().unwrap();
+        let comm = || std::fs::read_to_string(format!("/proc/{}/comm", parent.id())).unwrap();
+        until("it has dropped root", || comm() == "sleep\n");
+        mount("-o remount,hidepid=2 /proc");
+        let get = format!("get {} --tree --format json", parent.id());
+        let reading = cpuscope_as_nobody(&get).finish().reading();
+        assert!(reading["complete"] == false && seconds(&reading, "cpu_s") > ms(0), "{reading}");
+        parent.kill().unwrap();
+        parent.wait().unwrap();
     });
 }
 

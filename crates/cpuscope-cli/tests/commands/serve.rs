@@ -95,7 +95,7 @@ fn programs_add_up_to_the_target_and_their_names_stay_text() {
 fn children_too_brief_to_be_seen_still_add_up_and_bring_no_arguments() {
     let mut load = Load::start();
     let words = format!("serve --listen 0 --interval 50ms {} --tree --by program", load.pid());
-    let serve = Serve::spawn(&mut crate::support::cpuscope_after("refuse perf", &words));
+    let serve = Serve::spawn(&mut crate::support::cpuscope(&words));
     load.run("repeat 300 [ child [ exec true hunter2 ] wait ]");
     let page = serve.until("unseen children", |page| page.0.contains("program=\"(children of "));
     assert!((page.sum("program_cpu_seconds_total").unwrap() - page.cpu()).abs() < 1e-6);

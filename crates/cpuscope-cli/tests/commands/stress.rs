@@ -68,7 +68,7 @@ fn fork_churn(rounds: u32) -> String {
 #[test]
 #[ignore = "needs a few seconds of every CPU"]
 fn fork_churn_is_counted_once() {
-    for (sandbox, source) in [("", "auto"), ("refuse perf", "auto"), ("refuse pidfd", "procfs")] {
+    for (sandbox, source) in [("", "auto"), ("refuse pidfd", "procfs")] {
         let mut load = start_load();
         let options = format!("--tree --by program --interval 5ms --source {source}");
         let mut command = cpuscope_after(sandbox, &watch_arguments(&load, &options));
@@ -85,17 +85,15 @@ fn orphan_churn_under_run_is_counted_once() {
         "{} repeat {orphans} [ orphan [ child [ burn 1 ] burn 1 wait report ] sleep 2 ] report",
         limit()
     );
-    for sandbox in ["", "refuse perf"] {
-        let mut run = cpuscope_after(sandbox, "run --wait-all --interval 5ms --format json");
-        let outcome = run.launching(&steps).exits(0);
-        let (summary, reports) = (outcome.summary(), outcome.reports());
-        assert_eq!(reports.len() as u32, orphans + 1);
-        let least = reports.iter().map(workload::Report::with_children).sum();
-        // Each orphan goes on to print its report and exit.
-        let truth = Truth { least, most: least + ms(1) * orphans };
-        truth.check_time(seconds(&summary, "cpu_s"), ms(1), &summary);
-        assert_eq!(summary["complete"], true, "{summary}");
-    }
+    let mut run = cpuscope("run --wait-all --interval 5ms --format json");
+    let outcome = run.launching(&steps).exits(0);
+    let (summary, reports) = (outcome.summary(), outcome.reports());
+    assert_eq!(reports.len() as u32, orphans + 1);
+    let least = reports.iter().map(workload::Report::with_children).sum();
+    // Each orphan goes on to print its report and exit.
+    let truth = Truth { least, most: least + ms(1) * orphans };
+    truth.check_time(seconds(&summary, "cpu_s"), ms(1), &summary);
+    assert_eq!(summary["complete"], true, "{summary}");
 }
 
 #[test]
@@ -115,22 +113,20 @@ fn thread_churn_is_counted_once() {
 #[ignore = "needs root"]
 fn pid_reuse_churn_among_strangers_is_counted_once() {
     in_own_namespaces(|| {
-        for sandbox in ["", "refuse perf"] {
-            let (mut load, mut strangers) = (start_load(), start_load());
-            let options = "--tree --by process --interval 5ms";
-            let mut command = cpuscope_after(sandbox, &watch_arguments(&load, options));
-            let mut watched = Watched::start(&mut load, &mut command);
-            strangers.send("repeat 1000000 [ child [ burn 3 ] wait sleep 3 ]");
-            std::thread::scope(|scope| {
-                let churn =
-                    scope.spawn(|| check_churn(&mut watched, &mut load, &fork_churn(80 * scale())));
-                // The PIDs wrap round far faster than any machine's do.
-                while !churn.is_finished() {
-                    give_out_next(100);
-                    std::thread::sleep(ms(50));
-                }
-            });
-        }
+        let (mut load, mut strangers) = (start_load(), start_load());
+        let options = "--tree --by process --interval 5ms";
+        let mut command = cpuscope(&watch_arguments(&load, options));
+        let mut watched = Watched::start(&mut load, &mut command);
+        strangers.send("repeat 1000000 [ child [ burn 3 ] wait sleep 3 ]");
+        std::thread::scope(|scope| {
+            let churn =
+                scope.spawn(|| check_churn(&mut watched, &mut load, &fork_churn(80 * scale())));
+            // The PIDs wrap round far faster than any machine's do.
+            while !churn.is_finished() {
+                give_out_next(100);
+                std::thread::sleep(ms(50));
+            }
+        });
     });
 }
 
@@ -158,17 +154,15 @@ fn a_million_samples_leave_memory_and_descriptors_flat() {
 #[ignore = "needs a few seconds of every CPU"]
 fn ten_thousand_children_leave_memory_and_descriptors_flat() {
     let children = |count: u32| format!("repeat {} [ child [ ] child [ ] wait ]", count / 2);
-    for sandbox in ["", "refuse perf"] {
-        let mut load = start_load();
-        let options = "--tree --by program --why --interval 20ms";
-        let mut command = cpuscope_after(sandbox, &watch_arguments(&load, options));
-        let mut watched = Watched::start(&mut load, &mut command);
-        let mut after = |count| {
-            check_churn(&mut watched, &mut load, &children(count));
-            footprint(watched.watch.pid())
-        };
-        check_flat(after(2_000), after(10_000 * scale()));
-    }
+    let mut load = start_load();
+    let options = "--tree --by program --why --interval 20ms";
+    let mut command = cpuscope(&watch_arguments(&load, options));
+    let mut watched = Watched::start(&mut load, &mut command);
+    let mut after = |count| {
+        check_churn(&mut watched, &mut load, &children(count));
+        footprint(watched.watch.pid())
+    };
+    check_flat(after(2_000), after(10_000 * scale()));
 }
 
 #[test]

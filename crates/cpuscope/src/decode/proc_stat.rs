@@ -16,6 +16,8 @@ const PF_FORKNOEXEC: u64 = 0x40;
 pub(crate) struct Units {
     pub ticks_per_second: u64,
     pub page_bytes: u64,
+    /// False under gVisor, which shows a `startcode` of 0 for every process.
+    pub has_startcode: bool,
 }
 
 impl Units {
@@ -32,7 +34,7 @@ pub(crate) struct Stat<'a> {
     /// The letter that `ps` shows.
     pub state: u8,
     /// By their numbers in proc(5). Negative and missing values are zero.
-    fields: [u64; 34],
+    fields: [u64; 49],
     units: Units,
 }
 
@@ -44,7 +46,7 @@ impl<'a> Stat<'a> {
         let name = bytes.get(open + 1..close)?;
         let mut words = words(&bytes[close + 1..]);
         let state = *words.next()?.first()?;
-        let mut fields = [0; 34];
+        let mut fields = [0; 49];
         let mut last = 0;
         for (number, word) in (4..fields.len()).zip(words) {
             fields[number] = if word.starts_with(b"-") { 0 } else { number_in(word)? };
@@ -92,14 +94,20 @@ impl<'a> Stat<'a> {
         is_shown.then(|| self.fields[24].saturating_mul(self.units.page_bytes))
     }
 
-    /// Where its stack begins, which `exec` chooses anew. Zero to those who may not trace it.
+    /// Where its stack and its arguments begin, which `exec` chooses anew. Without address space
+    /// randomization, only the length of the arguments moves them. Zero to those who may not trace
+    /// it.
     pub fn image(&self) -> u64 {
-        if self.is_loading() { 0 } else { self.fields[28] }
+        if self.is_loading() { 0 } else { self.fields[28] ^ self.fields[48].rotate_left(32) }
+    }
+
+    pub fn startcode(&self) -> u64 {
+        self.fields[26]
     }
 
     /// It has an address space but no code in it yet. `exec` sets the code's address last.
     fn is_loading(&self) -> bool {
-        self.fields[23] != 0 && self.fields[26] == 0
+        self.units.has_startcode && self.fields[23] != 0 && self.startcode() == 0
     }
 
     pub fn reaped_time(&self) -> Duration {
@@ -204,7 +212,7 @@ mod tests {
     use crate::testing::{cpu, ms, seeded};
     use proptest::prelude::*;
 
-    const UNITS: Units = Units { ticks_per_second: 100, page_bytes: 4096 };
+    const UNITS: Units = Units { ticks_per_second: 100, page_bytes: 4096, has_startcode: true };
 
     fn stat(name: &[u8], state: char, user: u64, threads: u32) -> Vec<u8> {
         let tail = format!(
@@ -242,6 +250,15 @@ mod tests {
                 .unwrap()
                 .replace("1000000 250", "0 0");
             assert_eq!(Stat::parse(text.as_bytes(), UNITS).unwrap().rss_bytes(), expected);
+        }
+    }
+
+    #[test]
+    fn a_startcode_of_zero_means_an_exec_only_where_other_processes_have_one() {
+        let text = String::from_utf8(stat(b"x", 'R', 1, 1)).unwrap().replace("1 1 999", "0 0 0");
+        for has_startcode in [true, false] {
+            let stat = Stat::parse(text.as_bytes(), Units { has_startcode, ..UNITS }).unwrap();
+            assert_eq!(stat.info(42).is_loading, has_startcode);
         }
     }
 

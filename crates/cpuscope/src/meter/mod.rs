@@ -1,6 +1,5 @@
 //! Meters: each kind of target's way to its cumulative totals. They join `sys` to `model`.
 
-mod descendants;
 mod detail;
 mod group;
 mod host;
@@ -86,20 +85,10 @@ pub(crate) struct Totals {
     pub incomplete: IncompleteCounts,
     pub remedies: Remedies,
     pub restarts: u32,
-    pub late_start: Option<LateStart>,
     pub processes: u32,
     /// The most threads that there can be.
     pub threads: u32,
     pub state: State,
-}
-
-/// The latest case of processes being counted from their birth though they matched only later.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct LateStart {
-    /// The generation of the process cache at the time. It tells one such case from the next.
-    generation: u64,
-    /// A moment before their birth, since which nothing else was counted.
-    pub at: Duration,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -118,10 +107,8 @@ pub(crate) struct Detail {
     /// Times that are not in the total. `Usage` says what each one is.
     pub exited_children: Option<Duration>,
     pub left_out: Option<Duration>,
-    pub descendants: Option<Duration>,
     pub machine: Option<Duration>,
     pub ended_runs: Vec<ProgramRun>,
-    pub perf_refusal: Option<Arc<str>>,
 }
 
 /// The meter for `target`, and what its user should be warned of.
@@ -130,14 +117,6 @@ pub(crate) fn open(
     target: &Target,
     options: Options,
 ) -> Result<(Box<dyn Meter>, Vec<String>)> {
-    let is_one_process = matches!(target.0, Kind::Pid(_) | Kind::PidFile(_)) && !options.tree;
-    if options.descendants_beside && is_one_process {
-        let (alone, warnings) =
-            open(host, target, Options { descendants_beside: false, ..options })?;
-        let of_tree = Options { tree: true, follow: options.follow, ..Options::default() };
-        let tree = group::open(host, target, of_tree).ok();
-        return Ok((Box::new(descendants::WithDescendants::new(alone, tree)), warnings));
-    }
     match &target.0 {
         Kind::Pid(pid) if !options.tree => {
             Ok((single::open(host.system, *pid, options)?, Vec::new()))

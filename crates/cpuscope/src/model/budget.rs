@@ -1,4 +1,4 @@
-//! When to do optional work, so that it takes no more than its share of a core.
+//! Budgets of time, such as for optional work that may take only a share of a core.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
@@ -28,8 +28,18 @@ impl Budget {
     }
 
     pub fn spend(&mut self, cost: Duration, now: Duration) {
-        self.debt = self.debt_at(now) + cost;
+        self.debt = self.debt_at(now).saturating_add(cost);
         self.as_of = now;
+    }
+
+    /// Adds to what the passing of time earns.
+    pub fn earn(&mut self, amount: Duration) {
+        self.debt = self.debt.saturating_sub(amount);
+    }
+
+    /// Leaves an overdrawn budget empty, but no longer in debt.
+    pub fn write_off_overdraft(&mut self) {
+        self.debt = self.debt.min(self.savings);
     }
 }
 
@@ -85,6 +95,19 @@ mod tests {
             }
         }
         assert!((ms(1000)..=ms(1050)).contains(&spent), "{spent:?}");
+    }
+
+    #[test]
+    fn earnings_can_be_spent_at_once_but_only_so_much_is_saved() {
+        let mut budget = Budget::new(0.0, ms(20));
+        let mut allows_after = |spent, earned| {
+            budget.spend(ms(spent), ms(0));
+            budget.earn(ms(earned));
+            budget.allows(ms(0))
+        };
+        assert!(allows_after(110, 100));
+        assert!(allows_after(0, 100));
+        assert!(!allows_after(21, 0));
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! The arithmetic and the bookkeeping. No OS, no clock, no unsafe.
 
-pub(crate) mod allowance;
 pub(crate) mod blocked;
 pub(crate) mod budget;
 pub(crate) mod cpu_time;

@@ -1,38 +1,56 @@
-//! When to poll a tree between its readings.
+//! When to look at a group of processes between its readings.
 //!
-//! A process can be named only while it lives. So a tree is polled at every scheduler tick while
-//! its processes come and go, less and less often once they stop, and within a budget throughout.
+//! A process can be named, and its last stretch counted, only while it lives. So a group is polled
+//! at every scheduler tick while its processes come and go, less and less often once they stop, and
+//! within a budget throughout. Between polls, the watch on births finds the next newborn process.
 
-use super::allowance::Allowance;
+use super::budget::Budget;
 use std::time::Duration;
 
-/// The time between polls is this many times shorter than the tree has been quiet for.
+/// How often the watch on births asks which PIDs have been given out.
+pub(crate) const WATCH_PERIOD: Duration = Duration::from_millis(25);
+
+/// A process that lives this long cannot pass between two looks of the watch, even if one is late.
+pub(crate) const LONGEST_UNSEEN: Duration = Duration::from_millis(40);
+
+/// Polls are a scheduler tick apart, but no closer than this.
+const SHORTEST_PERIOD: Duration = Duration::from_millis(3);
+
+/// The time between polls is this many times shorter than the group has been quiet for.
 const BACK_OFF: u32 = 16;
 
-/// A quiet tree that would be polled less often than this is read only at its readings.
+/// A quiet group that would be polled less often than this is read only at its readings.
 const LONGEST_PERIOD: Duration = Duration::from_millis(100);
 
-/// Polling may cost this part of the tree's own CPU time, and this part of one CPU besides.
-const SHARE_OF_TREE: f64 = 0.03;
-const SHARE_OF_CPU: f64 = 0.002;
-const MOST_SAVED: Duration = Duration::from_millis(40);
+/// Polling may cost this part of the group's own CPU time, besides what its budget earns by itself.
+const SHARE_OF_GROUP: f64 = 0.03;
+const BUDGET: Budget = Budget::new(0.002, Duration::from_millis(40));
 
-/// The most that an empty budget stretches the time between polls.
-const MOST_SLOWDOWN: u32 = 256;
+/// What a group needs between its readings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pace {
+    /// Polls while its processes come and go.
+    WhileChurning,
+    /// The same, and the watch on births while it is quiet.
+    Watched,
+    /// Polls even while it is quiet, since its orphans stay zombies until we reap them.
+    Always,
+}
 
 #[derive(Debug)]
 pub(crate) struct PollPlan {
+    pace: Pace,
     shortest_period: Duration,
     last_churn: Duration,
-    last_round: Duration,
-    budget: Allowance,
-    slowdown: u32,
+    last_poll: Duration,
+    budget: Budget,
 }
 
 impl PollPlan {
-    pub fn new(shortest_period: Duration, now: Duration) -> PollPlan {
-        let budget = Allowance::new(MOST_SAVED);
-        PollPlan { shortest_period, last_churn: now, last_round: now, budget, slowdown: 1 }
+    /// `tick` is the time between two updates of a running process's clock.
+    pub fn new(pace: Pace, tick: Duration, now: Duration) -> PollPlan {
+        let shortest_period = tick.clamp(SHORTEST_PERIOD, WATCH_PERIOD);
+        PollPlan { pace, shortest_period, last_churn: now, last_poll: now, budget: BUDGET }
     }
 
     /// Takes in that a process was born, has exited or was reaped.
@@ -40,28 +58,43 @@ impl PollPlan {
         self.last_churn = now;
     }
 
-    /// Takes in a round at `now` that found `used` of new CPU time, and that cost us `cost`.
-    pub fn note_round(&mut self, now: Duration, used: Duration, cost: Duration) {
-        let stretch = now.saturating_sub(self.last_round);
-        let earned = used.mul_f64(SHARE_OF_TREE) + stretch.mul_f64(SHARE_OF_CPU);
-        self.last_round = now;
-        if self.budget.pay(earned, cost) {
-            self.slowdown = (self.slowdown / 2).max(1);
-        } else {
-            self.slowdown = (self.slowdown * 2).min(MOST_SLOWDOWN);
+    /// Takes in a poll or a sample at `now` that found `used` of new CPU time, and cost us `cost`.
+    pub fn note_poll(&mut self, now: Duration, used: Duration, cost: Duration) {
+        self.last_poll = now;
+        self.budget.spend(cost, now);
+        self.budget.earn(used.mul_f64(SHARE_OF_GROUP));
+    }
+
+    /// Whether a wake-up at `now` is for a poll, and not only for the watch on births.
+    pub fn is_due(&self, now: Duration) -> bool {
+        // A wake-up is moved to the nearest tick, so it can come before its time.
+        let waited = now.saturating_sub(self.last_poll) + self.shortest_period;
+        self.can_afford(now) && self.poll_period().is_some_and(|period| waited >= period)
+    }
+
+    pub fn can_afford(&self, now: Duration) -> bool {
+        self.budget.allows(now)
+    }
+
+    /// The time from one wake-up to the next, if any is needed before the next reading.
+    pub fn wake_period(&self) -> Option<Duration> {
+        let mut period = self.poll_period();
+        if !self.budget.allows(self.last_poll) {
+            period = period.map(|_| LONGEST_PERIOD);
+        }
+        match self.pace {
+            Pace::WhileChurning => period,
+            Pace::Watched | Pace::Always => Some(period.unwrap_or(WATCH_PERIOD).min(WATCH_PERIOD)),
         }
     }
 
-    /// The time from the latest round to the next poll, if one is worth its cost. While the budget
-    /// lasts, it is no more than `at_most`.
-    pub fn period(&self, at_most: Option<Duration>) -> Option<Duration> {
-        let backed_off = self.last_round.saturating_sub(self.last_churn) / BACK_OFF;
-        let wanted = match at_most {
-            Some(at_most) => backed_off.min(at_most),
-            None if backed_off < LONGEST_PERIOD => backed_off,
-            None => return None,
-        };
-        Some(wanted.max(self.shortest_period * self.slowdown))
+    fn poll_period(&self) -> Option<Duration> {
+        let quiet_for = self.last_poll.saturating_sub(self.last_churn);
+        let period = (quiet_for / BACK_OFF).max(self.shortest_period);
+        if self.pace == Pace::Always {
+            return Some(period.min(WATCH_PERIOD));
+        }
+        (period < LONGEST_PERIOD).then_some(period)
     }
 }
 
@@ -70,31 +103,38 @@ mod tests {
     use super::*;
     use crate::testing::ms;
 
-    /// The polls of ten seconds, in a tree that keeps one CPU busy.
-    fn polls(churns: bool, cost: Duration) -> u32 {
-        let mut plan = PollPlan::new(ms(4), ms(0));
-        let mut now = ms(0);
-        let mut count = 0;
-        while let Some(period) = plan.period(None).filter(|_| now < ms(10_000)) {
+    /// The wake-ups and the polls of ten seconds, in a watched tree that keeps one CPU busy.
+    fn wakes_and_polls(churns: bool, cost: Duration) -> (u32, u32) {
+        let mut plan = PollPlan::new(Pace::Watched, ms(4), ms(0));
+        let (mut now, mut wakes, mut polls) = (ms(0), 0, 0);
+        let mut last_poll = now;
+        while now < ms(10_000) {
+            let period = plan.wake_period().unwrap();
+            assert!(period <= WATCH_PERIOD);
             now += period;
-            count += 1;
+            wakes += 1;
             if churns {
                 plan.note_churn(now);
             }
-            plan.note_round(now, period, cost);
+            if plan.is_due(now) {
+                polls += 1;
+                plan.note_poll(now, now - last_poll, cost);
+                last_poll = now;
+            }
         }
-        count
+        (wakes, polls)
     }
 
     #[test]
-    fn a_churning_tree_is_polled_at_every_tick_and_a_quiet_one_is_soon_left_alone() {
-        assert_eq!(polls(true, Duration::from_micros(80)), 2500);
-        assert!(polls(false, Duration::from_micros(80)) < 80);
+    fn a_churning_tree_is_polled_at_every_tick_and_a_quiet_one_is_soon_only_watched() {
+        assert_eq!(wakes_and_polls(true, Duration::from_micros(80)), (2500, 2500));
+        let (wakes, polls) = wakes_and_polls(false, Duration::from_micros(80));
+        assert!(wakes < 450 && polls < 80, "{wakes} wake-ups, {polls} polls");
     }
 
     #[test]
     fn costly_polls_are_spread_out_to_a_few_percent_of_the_tree() {
-        let spent = ms(2) * polls(true, ms(2));
-        assert!((ms(200)..ms(500)).contains(&spent), "{spent:?}");
+        let (_, polls) = wakes_and_polls(true, ms(2));
+        assert!((ms(200)..ms(500)).contains(&(ms(2) * polls)), "{polls}");
     }
 }

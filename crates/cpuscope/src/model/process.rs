@@ -63,6 +63,31 @@ impl ProcessInfo {
     pub fn has_another_program_than(&self, earlier: &ProcessInfo) -> bool {
         self.comm != earlier.comm || (self.image != earlier.image && self.image != 0)
     }
+
+    /// Whether only its arguments can show if the process has called `exec` since it had `faults`.
+    /// The image of another user's process is hidden, but no `exec` is without page faults.
+    pub fn may_hide_an_exec(&self, faults: Option<u64>) -> bool {
+        self.image == 0 && self.faults != faults && !self.is_fork && !self.is_exiting
+    }
+}
+
+/// Which program used the time between two looks at a process that called `exec` in between.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SideOfExec {
+    Before,
+    After,
+    Unknown,
+}
+
+impl SideOfExec {
+    /// If just one of the two programs was found running, the time is taken to be that one's.
+    pub fn of(was_asleep: bool, is_asleep: bool) -> SideOfExec {
+        match (was_asleep, is_asleep) {
+            (false, true) => SideOfExec::Before,
+            (true, false) => SideOfExec::After,
+            _ => SideOfExec::Unknown,
+        }
+    }
 }
 
 /// The cheapest look at a PID.
@@ -112,6 +137,11 @@ pub(crate) trait Inspect {
 
     /// The arguments of `pid`, with the program first.
     fn arguments(&mut self, pid: u32) -> Option<Vec<String>>;
+
+    /// The kernel's high-water mark of the resident memory of `pid`, since its last `exec`.
+    fn peak_rss_bytes(&mut self, _pid: u32) -> Option<u64> {
+        None
+    }
 
     /// How long ago the process started, sleep included.
     fn age(&mut self, info: &ProcessInfo) -> Option<Duration>;

@@ -1,4 +1,4 @@
-//! The one place that turns what the witnesses saw into a total, and decides whether that total is
+//! The one place that turns the facts of a round into a total, and decides whether that total is
 //! complete. It is the same for every kind of target.
 //!
 //! A total is complete only if each of these is shown:
@@ -7,52 +7,57 @@
 //! 2. every live one could be read;
 //! 3. the time of every one that went arrived in an account that we read.
 //!
-//! Where one is not shown there is a *gap*, with a bound on the time that can be in it. Time that a
-//! witness measured is counted. Gaps that are provably small go into the uncertainty, and any
-//! other makes the total incomplete.
+//! Where one is not shown there is a *gap*, with a bound on the time that can be in it. Only what
+//! has been seen is suspected, and only by as much as it can have used. Small gaps go into the
+//! uncertainty, and any other makes the total incomplete.
 
-use super::allowance::Allowance;
+use super::budget::Budget;
 use super::cpu_time::CpuTime;
 use super::formula::{Precision, Window, by_chance};
 use super::incomplete::{Incomplete, IncompleteCounts};
-use super::ledger::{Escape, Settlement};
+use super::ledger::{Escape, LeftOut, Settlement};
 use super::smoothing::Smoother;
 use std::time::Duration;
 
-/// A complete total misses at most this much, plus this part of itself.
+/// A complete total misses at most this much, plus this part of itself, plus this part of a core.
+/// The last keeps a nearly idle suspect from ever adding up to a flag.
 const TOLERATED: Duration = Duration::from_millis(20);
 const TOLERATED_SHARE: f64 = 0.02;
+const TOLERATED_CORES: f64 = 0.001;
 
-/// What the witnesses other than the ledger saw in one round.
+/// The time of a round by the kernel's own account of the whole target: a cgroup's or a job's.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct KernelTime {
+    pub cpu: CpuTime,
+    /// The account went backwards or was removed, and took time with it.
+    pub has_lost_time: bool,
+    /// The account is only sampled at clock ticks.
+    pub is_sampled: bool,
+}
+
+/// What has been found since the ledger was last settled, apart from the ledger's own facts.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Evidence {
-    /// The time by the kernel's own account of the whole target: a cgroup's or a job's.
-    pub kernel_time: Option<CpuTime>,
-    /// That account went backwards or was removed, and took time with it.
-    pub has_kernel_lost_time: bool,
-    /// That account is only sampled at clock ticks.
-    pub is_kernel_time_sampled: bool,
-    /// We will wait for the target ourselves, and then be told what all its exits cost.
-    pub is_awaited: bool,
+    pub kernel_time: Option<KernelTime>,
     /// Nothing but polling finds the processes, and nobody is credited with those that it misses.
     pub is_only_polled: bool,
-    /// How many PIDs were given out, to threads or processes anywhere, that we never saw.
-    pub unseen_pids: u32,
-    /// A process has run that may have left the tree before we saw it there.
-    pub has_busy_stray: bool,
-    /// A process has run that may be an orphan of the launched command, or somebody else's.
-    pub has_doubtful_orphan: bool,
-    pub has_hidden_child: bool,
-    /// A busy process began or ceased to match at an unknown moment.
-    pub has_match_changed: bool,
-    /// Time of children of the matches, which may match too, that the target's options leave out.
-    pub left_out_children: Duration,
-    /// Time of other matches that those options leave out.
-    pub left_out_matches: Duration,
-    /// A match has run whose children's time the kernel discards, and the target is not a tree.
-    pub has_discarding_match: bool,
-    /// Time from before this round that is counted in it.
-    pub counted_late: Duration,
+    /// PIDs were given out, to threads or processes anywhere, that we never saw.
+    pub has_unseen_pids: bool,
+    /// The most that those can have used while nobody was watching for births.
+    pub unwatched_time: Duration,
+    /// The most that new matches can have used between the previous sample and their admission.
+    pub before_admission: Duration,
+    /// Time that is counted in this round, though it may not be the target's.
+    pub doubtful_time: Duration,
+}
+
+impl Evidence {
+    pub fn add_kernel_time(&mut self, time: KernelTime) {
+        let sum = self.kernel_time.get_or_insert_default();
+        sum.cpu += time.cpu;
+        sum.has_lost_time |= time.has_lost_time;
+        sum.is_sampled |= time.is_sampled;
+    }
 }
 
 /// Time that may be missing from the total.
@@ -79,10 +84,22 @@ pub(crate) fn has_missed_ticks(precision: Precision, window: Window) -> bool {
     missed > TOLERATED && missed > precision.lag + by_chance(precision.lag, window)
 }
 
+/// Why a total is incomplete if time is left out of it. `None` for time that is not the target's.
+fn reason_for(left_out: LeftOut) -> Option<Incomplete> {
+    match left_out {
+        LeftOut::Child | LeftOut::Stranger => None,
+        LeftOut::MatchingChild => Some(Incomplete::Children),
+        LeftOut::LateMatch => Some(Incomplete::LateMatches),
+        LeftOut::Stray => Some(Incomplete::Stray),
+        LeftOut::DoubtfulOrphan => Some(Incomplete::DoubtfulOrphan),
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Reconciler {
     verdict: Verdict,
-    cpus: u32,
+    /// We will wait for the target ourselves, and then be told what all its exits cost.
+    pub is_awaited: bool,
     /// The time that has been measured so far.
     certain: CpuTime,
     /// The total of a kernel's account that is only sampled.
@@ -92,111 +109,98 @@ pub(crate) struct Reconciler {
     /// How far the published total was from the measured one, at the latest sample.
     unpublished: Duration,
     smoother: Smoother,
-    tolerance: Allowance,
-    /// A fork and the time that it took can show in neighbouring rounds.
-    had_unseen_pids: u32,
+    tolerance: Budget,
+    /// A fork and the parent's time for it can show in neighbouring rounds.
+    unwatched_before: Duration,
     had_discarder_run: bool,
 }
 
 impl Reconciler {
-    pub fn new(cpus: u32) -> Reconciler {
+    pub fn new() -> Reconciler {
         Reconciler {
             verdict: Verdict::default(),
-            cpus,
+            is_awaited: false,
             certain: CpuTime::ZERO,
             sampled: CpuTime::ZERO,
             late_teardown: Duration::ZERO,
             unpublished: Duration::ZERO,
             smoother: Smoother::default(),
-            tolerance: Allowance::new(TOLERATED),
-            had_unseen_pids: 0,
+            tolerance: Budget::new(TOLERATED_CORES, TOLERATED),
+            unwatched_before: Duration::ZERO,
             had_discarder_run: false,
         }
     }
 
-    /// Takes in a round that covered `stretch`. Returns the time that was used in it.
+    /// Takes in a round that covered `stretch` up to `now`. Returns the time that was used in it.
     pub fn take_in(
         &mut self,
         ledger: &Settlement,
         evidence: &Evidence,
         stretch: Duration,
+        now: Duration,
     ) -> Duration {
         let by_ledger = ledger.own + ledger.inherited;
         let cycle_time = Duration::from_nanos(ledger.cycle_ns);
         self.verdict.cycle_time += cycle_time;
         let (used, gaps) = match evidence.kernel_time {
-            Some(time) if evidence.is_kernel_time_sampled => {
+            Some(time) if time.is_sampled => {
                 // What the members' cycles prove counts at once, and later ticks make up for it.
-                self.sampled += time;
+                self.sampled += time.cpu;
                 let proven = CpuTime::split(cycle_time.min(by_ledger.total()), by_ledger);
                 let ticked = self.sampled.less(self.certain);
                 (if ticked.total() > proven.total() { ticked } else { proven }, Vec::new())
             }
             // The kernel's account misses no process, however it ends.
-            Some(time) if !evidence.has_kernel_lost_time => (time, Vec::new()),
+            Some(time) if !time.has_lost_time => (time.cpu, Vec::new()),
             Some(time) => {
-                let larger = if time.total() > by_ledger.total() { time } else { by_ledger };
+                let larger =
+                    if time.cpu.total() > by_ledger.total() { time.cpu } else { by_ledger };
                 (larger, vec![Gap { reason: Incomplete::KernelTotalLost, most: Duration::MAX }])
             }
             None => {
                 self.smoother.take_in(ledger, by_ledger.total(), stretch);
-                (by_ledger, self.find_gaps(ledger, evidence, stretch))
+                (by_ledger, self.find_gaps(ledger, evidence))
             }
         };
         self.certain += used;
-        self.verdict.extra_uncertainty += evidence.counted_late;
-        self.judge(&gaps, used.total());
+        self.verdict.extra_uncertainty += evidence.doubtful_time;
+        self.judge(&gaps, used.total(), now);
         used.total()
     }
 
-    fn find_gaps(
-        &mut self,
-        ledger: &Settlement,
-        evidence: &Evidence,
-        stretch: Duration,
-    ) -> Vec<Gap> {
+    fn find_gaps(&mut self, ledger: &Settlement, evidence: &Evidence) -> Vec<Gap> {
         let mut gaps = Vec::new();
-        let mut unless_shown = |is_in_doubt: bool, reason| {
-            if is_in_doubt {
-                gaps.push(Gap { reason, most: Duration::MAX });
+        let mut add = |reason, most: Duration| {
+            if !most.is_zero() {
+                gaps.push(Gap { reason, most });
             }
         };
 
         // Was every process found?
-        unless_shown(evidence.is_only_polled, Incomplete::Polling);
-        unless_shown(evidence.has_busy_stray, Incomplete::Stray);
-        unless_shown(evidence.has_doubtful_orphan, Incomplete::DoubtfulOrphan);
-        unless_shown(evidence.has_match_changed, Incomplete::Matching);
-
-        unless_shown(
-            evidence.has_discarding_match && evidence.unseen_pids > 0,
-            Incomplete::Discarded,
-        );
-
-        // Could every live one be read?
-        unless_shown(ledger.has_hidden_member || evidence.has_hidden_child, Incomplete::Hidden);
-
-        let mut unseen_pids = 0;
-        if self.had_discarder_run {
-            unseen_pids = evidence.unseen_pids;
-        } else if ledger.has_discarder_run {
-            unseen_pids = evidence.unseen_pids.saturating_add(self.had_unseen_pids);
+        if ledger.is_only_polled || evidence.is_only_polled {
+            add(Incomplete::Polling, Duration::MAX);
         }
-        if unseen_pids > 0 {
-            let most = stretch.saturating_mul(unseen_pids.min(self.cpus));
-            gaps.push(Gap { reason: Incomplete::Discarded, most });
-        }
-        self.had_unseen_pids = evidence.unseen_pids;
-        self.had_discarder_run = ledger.has_discarder_run;
-
-        for (most, reason) in [
-            (evidence.left_out_children, Incomplete::Children),
-            (evidence.left_out_matches, Incomplete::LateMatches),
-        ] {
-            if !most.is_zero() {
-                gaps.push(Gap { reason, most });
+        add(Incomplete::Matching, evidence.before_admission);
+        for &(left_out, time) in &ledger.left_out {
+            if let Some(reason) = reason_for(left_out) {
+                add(reason, time);
             }
         }
+
+        // Could every live one be read?
+        if ledger.has_hidden_member {
+            add(Incomplete::Hidden, Duration::MAX);
+        }
+
+        // Did the time of those that went arrive? While births are watched, a parent that discards
+        // its children is caught at it. Otherwise any PID that we never saw may have been one.
+        if self.had_discarder_run {
+            add(Incomplete::Discarded, evidence.unwatched_time);
+        } else if ledger.has_discarder_run {
+            add(Incomplete::Discarded, evidence.unwatched_time + self.unwatched_before);
+        }
+        self.unwatched_before = evidence.unwatched_time;
+        self.had_discarder_run = ledger.has_discarder_run;
 
         for escaped in &ledger.escaped {
             let reason = match escaped.how {
@@ -204,30 +208,35 @@ impl Reconciler {
                 Escape::Erased => Incomplete::Exec,
                 Escape::ReapedOutside => Incomplete::Tail,
                 Escape::Unpaid => Incomplete::Unreaped,
+                Escape::ChangedSides => Incomplete::Matching,
+                Escape::WithSuspect(left_out) => reason_for(left_out).unwrap_or(Incomplete::Stray),
             };
-            gaps.push(Gap { reason, most: escaped.most });
+            add(reason, escaped.most);
         }
 
-        if evidence.is_awaited {
+        if self.is_awaited {
             self.late_teardown += ledger.most_teardown;
             self.verdict.extra_uncertainty += ledger.most_teardown;
-        } else if !ledger.most_teardown.is_zero() {
-            gaps.push(Gap { reason: Incomplete::Teardown, most: ledger.most_teardown });
+        } else {
+            add(Incomplete::Teardown, ledger.most_teardown);
         }
         gaps
     }
 
-    fn judge(&mut self, gaps: &[Gap], used: Duration) {
+    fn judge(&mut self, gaps: &[Gap], used: Duration, now: Duration) {
         let most = gaps.iter().fold(Duration::ZERO, |sum, gap| sum.saturating_add(gap.most));
-        if self.tolerance.pay(used.mul_f64(TOLERATED_SHARE), most) {
+        self.tolerance.spend(most, now);
+        self.tolerance.earn(used.mul_f64(TOLERATED_SHARE));
+        if self.tolerance.allows(now) {
             self.verdict.extra_uncertainty += most;
-        } else if let Some(widest) = gaps.iter().max_by_key(|gap| (gap.most, gap.reason)) {
-            self.verdict.incomplete.note(widest.reason);
-            // A mere suspicion has no bound, and must not hide a loss that was seen or has a remedy.
-            for gap in gaps {
-                if gap.most > TOLERATED || gap.reason.remedy().is_some() {
-                    self.verdict.incomplete.note(gap.reason);
-                }
+            return;
+        }
+        self.tolerance.write_off_overdraft();
+        let widest = gaps.iter().map(|gap| gap.most).max();
+        for gap in gaps {
+            // A wide gap must not hide a smaller one that matters too, or that an option would close.
+            if Some(gap.most) == widest || gap.most > TOLERATED || gap.reason.remedy().is_some() {
+                self.verdict.incomplete.note(gap.reason);
             }
         }
     }

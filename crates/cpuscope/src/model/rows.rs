@@ -206,11 +206,13 @@ pub(crate) struct Gain {
     /// No time has been booked for this process under this name before.
     pub first: bool,
     pub kind: GainKind,
+    /// The most memory that the process has been seen to hold under this name.
+    pub peak_rss_bytes: Option<u64>,
 }
 
 impl Gain {
     pub fn measured(pid: u32, name: Arc<str>, time: Duration, first: bool) -> Gain {
-        Gain { pid, name, time, first, kind: GainKind::Measured }
+        Gain { pid, name, time, first, kind: GainKind::Measured, peak_rss_bytes: None }
     }
 }
 
@@ -238,6 +240,8 @@ struct RowTotal {
     /// The PIDs or thread ids that used the time.
     users: HashSet<u64>,
     started: u32,
+    /// The largest that polls found any of its processes, even one that has ended since.
+    largest_polled_bytes: Option<u64>,
     /// The time that the threads of each process spent on a run queue.
     queued: HashMap<u32, Duration>,
     ran_lately: bool,
@@ -353,6 +357,7 @@ impl RowBook {
             total.divided += gain.time;
         }
         total.started += u32::from(gain.first);
+        total.largest_polled_bytes = total.largest_polled_bytes.max(gain.peak_rss_bytes);
         self.users += usize::from(total.users.insert(user));
     }
 
@@ -445,7 +450,11 @@ impl RowBook {
                 count: total.users.len().max(1) as u32,
                 started: total.started,
                 memory_bytes: total.memory.as_ref().map(|memory| memory.bytes),
-                peak_rss_bytes: total.memory.as_ref().map(|memory| memory.peak_bytes),
+                peak_rss_bytes: total
+                    .memory
+                    .as_ref()
+                    .map(|it| it.peak_bytes)
+                    .max(total.largest_polled_bytes),
                 is_peak_rss_complete: !is_of_processes || total.knows_every_peak(),
                 held_back: total.held_back,
                 key: Some(key),

@@ -1,5 +1,6 @@
 //! The public types on the fake backend, where time and processes are under the test's control.
 
+mod births;
 mod histories;
 mod macos;
 mod memory;

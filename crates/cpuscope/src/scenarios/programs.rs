@@ -41,13 +41,13 @@ pub(super) fn readings(counter: &mut Counter) -> Vec<Usage> {
 
 /// What the rows of one name add up to.
 #[derive(Debug, Default)]
-struct Program {
+pub(super) struct Program {
     time: Duration,
-    estimated: Duration,
+    pub estimated: Duration,
     started: u32,
 }
 
-fn program(readings: &[Usage], name: Option<&str>) -> Program {
+pub(super) fn program(readings: &[Usage], name: Option<&str>) -> Program {
     let mut sum = Program::default();
     for row in readings.iter().flat_map(Usage::rows).filter(|row| row.name() == name) {
         sum.time += row.cpu_time();

@@ -1,4 +1,5 @@
 use super::{Machine, millis};
+use crate::model::incomplete::Incomplete;
 use crate::sys::fake::INIT;
 use crate::testing::{cpu, ms};
 use crate::{By, ErrorKind, Remedy, Target};
@@ -89,20 +90,18 @@ fn a_process_matches_for_as_long_as_it_runs_the_program() {
 }
 
 #[test]
-fn the_first_window_of_a_late_match_reaches_back_to_its_birth() {
-    let machine = Machine::new();
-    let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
-    for waits in [9, 2] {
-        let pid = machine.world().spawn(INIT, "launcher", 1);
-        (0..waits).for_each(|_| _ = machine.read_after(ms(300), &mut counter).unwrap_err());
+fn a_late_match_is_flagged_by_what_it_used_before_and_keeps_to_its_window() {
+    for (cores, incomplete) in [(1, Some(Incomplete::Matching)), (0, None)] {
+        let machine = Machine::new();
+        let mut counter = machine.build(Target::name("web").counter().follow(true)).unwrap();
+        let pid = machine.world().spawn(INIT, "launcher", cores);
+        machine.read_after(ms(300), &mut counter).unwrap_err();
         machine.world().exec(pid, "web");
-        for window in [300 * (waits + 1), 300] {
-            let usage = machine.read_after(ms(300), &mut counter).unwrap();
-            assert_eq!((usage.elapsed(), millis(&usage)), (ms(window), window.into()));
-            assert!(usage.is_complete());
-        }
-        machine.world().exit_and_reap(pid);
-        assert!(machine.read_after(ms(300), &mut counter).unwrap().is_final());
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        assert_eq!((usage.elapsed(), millis(&usage), usage.incomplete), (ms(300), 0, incomplete));
+        machine.world().get(pid).cores = 1;
+        let usage = machine.read_after(ms(300), &mut counter).unwrap();
+        assert_eq!((millis(&usage), usage.incomplete), (300, None));
     }
 }
 

@@ -81,7 +81,7 @@ fn a_caller_that_sleeps_by_itself_sees_short_lived_children_too() {
 }
 
 #[test]
-fn a_difference_of_samples_says_that_it_has_no_rows() {
+fn a_difference_of_samples_has_one_row_without_a_name() {
     let machine = machine();
     let mut counter = launch(&machine, Launcher::new());
     machine.world().spawn(3, "cc", 1);
@@ -90,6 +90,4 @@ fn a_difference_of_samples_says_that_it_has_no_rows() {
     let usage = counter.sample().unwrap().usage_since(&before).unwrap();
     let rows: Vec<_> = usage.rows().iter().map(|row| (row.name(), row.cpu_time())).collect();
     assert_eq!(rows, [(None, usage.cpu_time())]);
-    assert!(usage.missing_rows_reason().is_some());
-    assert_eq!(counter.next_usage(ms(100)).unwrap().missing_rows_reason(), None);
 }

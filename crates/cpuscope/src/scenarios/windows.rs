@@ -150,7 +150,7 @@ fn the_polls_of_a_job_list_no_processes() {
     machine.later(ms(100), move |world| _ = world.spawn(pid, "cl", 1));
     let before = machine.world().listings;
     assert_eq!(counter.next_usage(WINDOW).unwrap().processes(), 2);
-    assert_eq!(machine.world().listings - before, 1);
+    assert_eq!(machine.world().listings, before);
 }
 
 #[test]

@@ -59,11 +59,17 @@ pub(crate) trait System: Send + Sync {
         std::process::id()
     }
 
+    /// False if this process is known to have no child, alive or dead.
+    fn may_have_children(&self) -> bool {
+        true
+    }
+
     /// Logical CPUs online, at least 1.
     fn cpus(&self) -> u32;
 
-    /// The scheduler tick, if reading just after it helps. The first call may take a few ticks.
-    fn tick(&self) -> Option<Tick> {
+    /// The scheduler tick, if reading just after it helps. The first call may take a few ticks, for
+    /// which it calls `sleep_until`. It gives up if that returns false.
+    fn tick(&self, _sleep_until: &mut dyn FnMut(Duration) -> bool) -> Option<Tick> {
         None
     }
 
@@ -309,8 +315,13 @@ pub(crate) trait Table: Inspect + Send {
 
     fn pids(&mut self) -> Result<Vec<u32>>;
 
-    /// The numbers that have been given out since the last call, if the OS can tell that more
-    /// cheaply than by `pids`. Some are of threads, and some of processes that do not show yet.
+    /// Whether `new_pids` works here, so that births can be watched at next to no cost.
+    fn tells_new_pids(&self) -> bool {
+        false
+    }
+
+    /// The numbers that have been given out since the last call, or since the table was made. Some
+    /// are of threads, and some of processes that do not show yet. `None` if only `pids` can tell.
     fn new_pids(&mut self) -> Option<std::ops::RangeInclusive<u32>> {
         None
     }
@@ -335,15 +346,14 @@ pub(crate) trait Table: Inspect + Send {
         name.to_owned()
     }
 
-    /// Whether `pid` had a hidden child at the latest listing, if the OS tells that much.
-    fn has_hidden_child(&self, _pid: u32) -> bool {
-        false
+    /// The children of `pid` that we may not see, as far as the OS tells of them.
+    fn hidden_children(&mut self, _pid: u32) -> Vec<u32> {
+        Vec::new()
     }
 
-    /// False if something, such as being in another cgroup, shows that `other` did not
-    /// recently descend from `member`.
-    fn may_be_kin(&mut self, _member: u32, _other: u32) -> bool {
-        true
+    /// The cgroups of `pid`, or on macOS its coalition, in any form that can be compared.
+    fn cgroups(&mut self, _pid: u32) -> Option<String> {
+        None
     }
 }
 

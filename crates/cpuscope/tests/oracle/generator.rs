@@ -4,16 +4,38 @@ use crate::tree::{Hazard, Steps, Tree};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-/// Every fourth tree is made only of ordinary shapes.
+/// cpuscope has stopped polling a tree in which no process has come or gone for this long.
+const QUIET_MILLISECONDS: u32 = 1700;
+
+/// Every fourth tree is made only of ordinary shapes, every third has a busy stranger beside it, and
+/// every fifth is quiet for long before it does anything.
 pub fn generate(seed: u64) -> Tree {
     let is_ordinary = seed.is_multiple_of(4);
     let mut generator = Generator { state: seed, shapes: BTreeSet::new() };
-    let interval = Duration::from_millis(generator.between(50, 100).into());
+    let quiet = if seed.is_multiple_of(5) { QUIET_MILLISECONDS } else { 0 };
+    let interval = generator.between(50, 100) * if quiet > 0 { 10 } else { 1 };
     let cpu = generator.between(100, 220);
     let idle = generator.pick(&[0, 60, 150, 300]);
     let place = Place { depth: 4, is_ordinary, has_threads: false, in_namespace: false };
-    let steps = generator.process(Budget { cpu, idle }, place);
-    Tree { steps, interval, is_ordinary, shapes: generator.shapes }
+    let budget = Budget { cpu, idle };
+    let steps = if quiet > 0 && !is_ordinary {
+        generator.brief_child_of_a_quiet_root().then(Steps::sleep(interval))
+    } else {
+        generator.process(budget, place)
+    };
+    let mut stranger = Steps::default();
+    if seed.is_multiple_of(3) {
+        generator.shapes.insert("busy stranger");
+        stranger =
+            Steps::sleep(quiet).word("repeat 12 [ daemon [ burn 8 ] child [ ] wait sleep 25 ]");
+    }
+    Tree {
+        steps: Steps::sleep(quiet).then(steps),
+        interval: Duration::from_millis(interval.into()),
+        stranger: stranger.words,
+        is_ordinary,
+        shapes: generator.shapes,
+    }
 }
 
 /// The milliseconds that some steps may spend busy and asleep.
@@ -93,6 +115,18 @@ impl Generator {
         if self.chance(50) { burn.then(sleep) } else { sleep.then(burn) }
     }
 
+    /// One child whose time no member is credited with, and which only the watch on births can see.
+    fn brief_child_of_a_quiet_root(&mut self) -> Steps {
+        let child = Steps::burn("burn", self.between(41, 70));
+        match self.shape(&["quiet daemon", "quiet SIGCHLD", "quiet SA_NOCLDWAIT", "quiet sibling"])
+        {
+            "quiet daemon" => child.in_process("daemon"),
+            "quiet SIGCHLD" => Steps::of("ignore-sigchld").then(child.in_process("child")),
+            "quiet SA_NOCLDWAIT" => Steps::of("no-child-wait").then(child.in_process("child")),
+            _ => child.in_process("sibling"),
+        }
+    }
+
     /// The whole life of a process. No step may follow it.
     fn process(&mut self, budget: Budget, place: Place) -> Steps {
         let place = Place { has_threads: false, ..place };
@@ -127,16 +161,12 @@ impl Generator {
             "set-id exec" => self.process(budget, place).inside("reexec set-id"),
             "execute-only exec" => self.process(budget, place).inside("reexec execute-only"),
             "ignored SIGCHLD" => {
-                let children = self.discarded_children(most, place).then(self.compute(rest));
-                let parent_life = children.life;
-                Steps::of("ignore-sigchld")
-                    .then(children.children_risk(Hazard::DiscardingParent, parent_life))
+                let children = self.discarded_children(most, place);
+                Steps::of("ignore-sigchld").then(children).then(self.compute(rest))
             }
             "SA_NOCLDWAIT" => {
                 let children = self.discarded_children(most, place);
-                Steps::of("no-child-wait")
-                    .then(children.children_risk(Hazard::NoChildWait, 0))
-                    .then(self.compute(rest))
+                Steps::of("no-child-wait").then(children).then(self.compute(rest))
             }
             "subreaper" => {
                 let orphan = self.orphan(most, place, "orphan");
@@ -157,7 +187,9 @@ impl Generator {
     fn discarded_children(&mut self, budget: Budget, place: Place) -> Steps {
         let (times, budget, place) = self.repetition(budget, place);
         let child = Steps::of("heed-sigchld").then(self.process(budget, place));
-        child.in_process(self.pick(&["child", "child", "spawn"])).word("wait").repeated(times)
+        let life = child.life;
+        let child = child.in_process(self.pick(&["child", "child", "spawn"]));
+        child.children_risk(Hazard::Discarded, life).word("wait").repeated(times)
     }
 
     /// How often to repeat something, and the budget and place of each time. Starting a process
@@ -254,7 +286,7 @@ impl Generator {
             _ => {
                 // The kernel kills the children of an init that exits, and discards their time.
                 let victim = Steps::burn("burn", budget.cpu).word("sleep 9000").in_process("child");
-                let victim = victim.children_risk(Hazard::DiscardingParent, budget.cpu);
+                let victim = victim.children_risk(Hazard::Discarded, budget.cpu);
                 let init = victim.in_background().then(Steps::sleep(budget.cpu));
                 init.in_process("pid-namespace").word("wait")
             }

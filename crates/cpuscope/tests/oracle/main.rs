@@ -23,7 +23,7 @@ use std::sync::Mutex;
 use std::{env, thread};
 use summary::Trial;
 use tree::Steps;
-use trial::{Mode, Stage};
+use trial::{Mode, Neighbours, Stage};
 
 fn setting(name: &str) -> Option<String> {
     env::var(format!("CPUSCOPE_ORACLE_{name}")).ok()
@@ -49,7 +49,9 @@ fn run(stage: &Stage, seed: u64, mode: Mode, show_readings: bool) -> Option<Tria
         tree.is_ordinary = false;
         tree.shapes.clear();
     }
-    let measure = AssertUnwindSafe(|| stage.run(mode, tree.interval, &tree.steps.words));
+    let neighbours = Neighbours { stranger: &tree.stranger, ..Neighbours::default() };
+    let measure =
+        AssertUnwindSafe(|| stage.run_beside(neighbours, mode, tree.interval, &tree.steps.words));
     let Ok(outcome) = panic::catch_unwind(measure) else {
         println!("seed {seed}, {mode}: did not run to its end\n    {}", tree.steps.words);
         return None;

@@ -9,6 +9,8 @@ const PROCESS_COST: u32 = 2;
 pub struct Tree {
     pub steps: Steps,
     pub interval: Duration,
+    /// The steps of a process beside the tree.
+    pub stranger: String,
     /// Whether it has only `fork`, `vfork`, `posix_spawn`, `exec` and threads, all waited for.
     pub is_ordinary: bool,
     pub shapes: BTreeSet<&'static str>,
@@ -19,16 +21,14 @@ pub struct Tree {
 pub enum Hazard {
     /// The process is reaped by whoever adopts the tree's orphans.
     Orphan,
-    /// Its parent ignores SIGCHLD, or is an init that exits. `/proc` shows both.
-    DiscardingParent,
-    /// Its parent has set `SA_NOCLDWAIT`, which `/proc` does not show.
-    NoChildWait,
+    /// Its parent ignores SIGCHLD, has set `SA_NOCLDWAIT`, or is an init that exits.
+    Discarded,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Risk {
     pub hazard: Hazard,
-    /// The least time for which the orphan, or the discarding parent, is there to be seen.
+    /// The least time for which the orphan or the discarded child is there to be seen.
     pub visible_for: Duration,
 }
 

@@ -1,6 +1,6 @@
 //! What cpuscope promises of a tree's total.
 
-use crate::tree::{Hazard, Tree};
+use crate::tree::Tree;
 use crate::trial::{Mode, Outcome, TRUTH_SLACK};
 use std::time::Duration;
 
@@ -10,34 +10,17 @@ const EXIT_TAIL: Duration = Duration::from_micros(500);
 /// The longest scheduler tick, and the step in which `/proc` gives times.
 const TICK: Duration = Duration::from_millis(10);
 
-#[derive(Clone, Copy, PartialEq)]
-enum When {
-    Always,
-    /// Only if the process that would give it away can have come and gone between two samples.
-    Unseen,
-}
+/// A process that lives this long is never lost in silence.
+const LONGEST_UNSEEN: Duration = Duration::from_millis(40);
 
-/// The losses that leave no trace, and so may be missing from a total that says it is complete.
-fn traceless_losses(mode: Mode) -> &'static [(Hazard, When)] {
-    if mode.launched {
-        return &[];
-    }
-    &[
-        (Hazard::Orphan, When::Unseen),
-        (Hazard::DiscardingParent, When::Unseen),
-        (Hazard::NoChildWait, When::Always),
-    ]
-}
-
-/// The CPU time of `tree` that is in such losses.
+/// The CPU time of `tree` that may be missing from a total that says it is complete: that of
+/// processes which are too brief to be sure to be seen, and whose time no member is credited with.
 pub fn excused(tree: &Tree, mode: Mode, outcome: &Outcome) -> Duration {
-    let longest_window = outcome.readings.iter().map(|reading| reading.elapsed).max().unwrap();
-    let losses = traceless_losses(mode);
-    tree.steps.time_at_risk(|risk| {
-        let can_be_unseen = risk.visible_for <= longest_window;
-        losses.contains(&(risk.hazard, When::Always))
-            || (can_be_unseen && losses.contains(&(risk.hazard, When::Unseen)))
-    })
+    if mode.launched {
+        return Duration::ZERO;
+    }
+    // Nobody can watch while a hypervisor has the CPUs.
+    tree.steps.time_at_risk(|risk| risk.visible_for < LONGEST_UNSEEN + outcome.stolen)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,8 +1,10 @@
 //! Trees whose CPU time is easy to lose or to mistake, each checked against a cgroup.
 
 use crate::support::*;
-use crate::trial::{Mode, Outcome, Stage};
+use crate::trial::{Mode, Neighbours, Outcome, Stage};
+use cpuscope::Target;
 use std::time::Duration;
+use workload::{Cgroup, Load};
 
 const INTERVAL: Duration = ms(100);
 
@@ -115,8 +117,26 @@ fn the_orphan_of_an_earlier_child_is_not_charged_to_a_launched_command() {
     let stage = Stage::new();
     let background_job = "child [ sleep 150 orphan [ burn 150 ] sleep 300 ]";
     for mode in modes_where(|mode| mode.launched && !mode.root) {
-        let outcome = stage.run_after(background_job, mode, INTERVAL, "sleep 600");
+        let neighbours = Neighbours { prelude: background_job, ..Neighbours::default() };
+        let outcome = stage.run_beside(neighbours, mode, INTERVAL, "sleep 600");
         // A flag would not do: an incomplete total is a lower bound.
         check_counted(mode, &outcome);
     }
+}
+
+#[test]
+#[ignore = "needs root and cgroup v1"]
+fn on_cgroup_v1_a_reading_across_a_reset_of_the_counter_is_flagged() {
+    let cgroup = Cgroup::create();
+    let mut load = Load::start();
+    cgroup.add(load.pid());
+    load.run("burn 200");
+    let mut bracket = Bracket::process(&mut load, Target::cgroup(cgroup.path()).counter());
+
+    load.run("burn 60");
+    std::fs::write(cgroup.path().join("cpuacct.usage"), "0").unwrap();
+    // The members' own clocks stand in for what the counter has lost.
+    assert!(!bracket.check(&mut load, "burn 40").is_complete());
+    // Counting goes on from the new value, without waiting for it to pass the old one.
+    assert!(bracket.check(&mut load, "burn 60").is_complete());
 }

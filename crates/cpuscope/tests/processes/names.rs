@@ -230,21 +230,6 @@ fn the_busiest_match_is_that_of_each_window() {
     }
 }
 
-#[test]
-fn a_process_can_be_read_with_its_descendants_beside_it() {
-    // The parent only waits, and its child takes the steps.
-    let mut load = Load::spawn(Program::new().command("child [ obey ] wait"));
-    assert_eq!(read(&mut eager(Counter::builder(load.pid()))).descendants_time(), None);
-    let before = load.report().cpu;
-    let mut counter = eager(Counter::builder(load.pid()).descendants_beside(true));
-    load.run("burn 150");
-    let usage = read(&mut counter);
-    Truth { least: Duration::ZERO, most: ms(10) }.check(&usage);
-    let truth = Truth { least: ms(150), most: load.report().cpu - before };
-    truth.check_time(usage.descendants_time().unwrap(), 2 * tolerance(&usage), &usage);
-    assert!(usage.is_complete());
-}
-
 #[cfg(target_os = "linux")]
 #[test]
 fn each_process_has_its_user_its_exited_children_and_on_request_its_arguments() {

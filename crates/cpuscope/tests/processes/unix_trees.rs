@@ -177,9 +177,7 @@ fn a_tree_in_which_nothing_ends_is_complete() {
         let mut load = Load::start();
         let mut bracket = tree(&mut load, source);
         let usage = bracket.check(&mut load, "burn 20");
-        // A daemon that anybody starts on the machine meanwhile is rightly suspected of being ours.
-        let has_suspect = usage.incomplete_reason().is_some_and(|it| it.contains("double fork"));
-        assert_eq!(usage.is_complete(), !has_suspect, "{usage:?}");
+        assert!(usage.is_complete(), "{usage:?}");
     }
 }
 

@@ -114,8 +114,8 @@ pub trait CheckUsage: Sized {
 impl CheckUsage for Truth {
     fn check_within(mut self, tolerance: Duration, usage: &Usage) {
         // The load's own account has the cost of its children's exits, which macOS shows to nobody
-        // else. A reading may lack that if it says so.
-        if usage.incomplete_reason().is_some_and(|reason| reason.contains("freeing their memory")) {
+        // else. A reading may lack that.
+        if cfg!(target_os = "macos") && !usage.is_complete() {
             self.least /= 2;
         }
         self.check_time(usage.cpu_time(), tolerance, usage);

@@ -57,6 +57,15 @@ impl fmt::Display for Mode {
     }
 }
 
+/// The steps of processes that are no part of the tree.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Neighbours<'a> {
+    /// The measuring process takes these first, as a shell might before `exec`.
+    pub prelude: &'a str,
+    /// Beside an attached tree, with the same user and the same subreaper above it.
+    pub stranger: &'a str,
+}
+
 /// One reading, as the measuring process printed it.
 #[derive(Clone, Debug)]
 pub struct Reading {
@@ -147,15 +156,24 @@ impl Stage {
 
     /// Measures a tree whose root takes `steps`, until all of it has exited.
     pub fn run(&self, mode: Mode, interval: Duration, steps: &str) -> Outcome {
-        self.run_after("", mode, interval, steps)
+        self.run_beside(Neighbours::default(), mode, interval, steps)
     }
 
-    /// Like `run`, but the measuring process takes `prelude` first, as a shell might before `exec`.
-    pub fn run_after(&self, prelude: &str, mode: Mode, interval: Duration, steps: &str) -> Outcome {
+    pub fn run_beside(
+        &self,
+        neighbours: Neighbours,
+        mode: Mode,
+        interval: Duration,
+        steps: &str,
+    ) -> Outcome {
+        let Neighbours { prelude, stranger } = neighbours;
         let cgroup = Cgroup::create();
         let stolen = Stolen::from_now();
         let program = Program::at(&self.executable());
-        let setup = format!("{} {prelude}", mode.user_steps());
+        // The watch on births must be on time to keep its promise, however busy the machine is. A
+        // launched tree would inherit the priority, and needs no watch to find its orphans.
+        let priority = if mode.launched { "" } else { "nice -15" };
+        let setup = format!("{priority} {} {prelude}", mode.user_steps());
         let mut measurer = program.wrap(&setup, self.executable());
         measurer.args(["--exact", &self.test_name, "--include-ignored", "--nocapture", "--quiet"]);
 
@@ -179,7 +197,8 @@ impl Stage {
             // Two processes stand above the root, outside the cgroup. One reaps orphans as init
             // does. The other waits for the root and then stays, as a shell does.
             let user = mode.user_steps();
-            let above = "subreaper child [ setsid child [ obey ] wait obey ] wait-all";
+            let shell = "child [ setsid child [ obey ] wait obey ]";
+            let above = format!("subreaper child [ setsid {stranger} ] {shell} wait-all");
             let mut command = program.command(&format!("{LIMIT} {user} {above}"));
             command.stderr(stderr);
             load = Load::spawn(command);

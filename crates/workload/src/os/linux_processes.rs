@@ -29,6 +29,10 @@ pub(crate) fn take_linux_step(step: &LinuxStep, children: &mut Vec<Child>) -> io
         LinuxStep::Reexec { file_name, block } => return Err(command(file_name, block)?.exec()),
         // SAFETY: takes no argument.
         LinuxStep::Setsid => _ = check(unsafe { libc::setsid() })?,
+        LinuxStep::Nice(value) => {
+            // SAFETY: takes only numbers.
+            check(unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, *value) })?;
+        }
         LinuxStep::Subreaper => {
             // SAFETY: takes only numbers.
             check(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1 as c_ulong) })?;

@@ -116,12 +116,10 @@ fn wait(args: &Args) -> Result<Met> {
         let remedy = "sum several with --match, and put a command after `--`";
         return Err(Failure::usage(format!("wait takes one target; {remedy}")).into());
     }
-    let detail = Detail { source: args.source, ..Detail::default() };
     // A master process is quiet while its workers are busy, which its user will want to know.
-    let wants_hint = args.below.is_some() && !args.reach.tree && targets[0].is_one_process();
-    let mut opened = Opened::adjusted(&targets, args.reach, detail, |builder| {
-        builder.descendants_beside(wants_hint)
-    });
+    let has_children_hint = args.below.is_some();
+    let detail = Detail { source: args.source, has_children_hint, ..Detail::default() };
+    let mut opened = Opened::new(&targets, args.reach, detail);
     if let Some(failure) = opened.failures.pop() {
         return Err(failure.into());
     }

@@ -11,11 +11,8 @@ use crate::facts::Figure;
 use crate::failure::{FAILED, Failure, TIMED_OUT};
 use crate::messages::{Once, say};
 use crate::record::{Line, Reading, duration};
-use crate::sampling::{Next, Observation, OnFailure, Round, Session};
+use crate::sampling::{BusyChildren, Next, Observation, OnFailure, Round, Session};
 use crate::scale::{Capacity, Scale};
-
-/// The time of descendants is the difference of two reads, so this much of it means nothing.
-const NEGLIGIBLE: Duration = Duration::from_millis(20);
 
 /// What the user is waiting for.
 #[derive(Clone, Copy, Debug)]
@@ -53,13 +50,14 @@ pub struct Waiting<'a> {
     label: &'a str,
     goal: Goal,
     is_followed: bool,
+    is_one_process: bool,
     condition: Condition,
     /// The live process that used the most in the latest reading.
     hottest_pid: Option<u32>,
     /// The option that would make the latest reading complete, if there is one.
     remedy: Option<Remedy>,
-    /// What the descendants of a single process used in the latest reading, in percent of core.
-    descendants_percent: Option<f64>,
+    /// What the target's children used in the latest reading, apart from its total.
+    children: Option<BusyChildren>,
     /// The latest reading on the goal's scale, unless something has interrupted since.
     latest: Option<Figure>,
     /// Whether any reading has had a value on the goal's scale.
@@ -76,9 +74,10 @@ impl<'a> Waiting<'a> {
             label: &target.label,
             goal,
             is_followed: target.is_followed(reach),
+            is_one_process: target.is_one_process(),
             hottest_pid: None,
             remedy: None,
-            descendants_percent: None,
+            children: None,
             condition: Condition::new(goal.threshold, goal.length, interval),
             latest: None,
             has_had_percent: false,
@@ -98,10 +97,8 @@ impl<'a> Waiting<'a> {
             (Some(Figure { value: percent, .. }), _) if self.condition.is_met() => {
                 let held = Figure::seconds(self.condition.held_for().as_secs_f64());
                 say(format_args!("{label} has been {} for {held}", goal.side()));
-                if let Some(percent) = self.descendants_percent {
-                    say(format_args!(
-                        "its children used another {percent:.0}% of a core; add --tree"
-                    ));
+                if let Some(children) = &self.children {
+                    children.say_hint();
                 }
                 let pid = self.live_pid();
                 return Ok(Met { pid, hottest_pid: self.hottest_pid.or(pid), percent });
@@ -131,8 +128,7 @@ impl<'a> Waiting<'a> {
         if let Some(usage) = round.usages.first() {
             self.hottest_pid = usage.busiest_pid();
             self.remedy = usage.remedy();
-            let descendants = usage.descendants_time().filter(|&time| time > NEGLIGIBLE);
-            self.descendants_percent = descendants.map(|time| usage.percent_of_core_for(time));
+            self.children = round.busy_children.first().cloned();
         }
         for (_, observation) in round.observations {
             match observation {
@@ -181,11 +177,18 @@ impl<'a> Waiting<'a> {
         };
         self.latest = Some(Figure::percent(percent).at_least_unless(reading.complete));
         self.has_had_percent = true;
+        let works_through_children = self.is_low_only_without_children(reading, percent);
         self.condition.add(Evidence::Reading {
             percent,
             window: duration(reading.window_s),
-            complete: reading.complete,
+            complete: reading.complete && !works_through_children,
         });
+        if works_through_children {
+            let label = self.label;
+            self.notes.say(format!(
+                "{label} is quiet, but its children are busy; add --tree to measure them"
+            ));
+        }
         if reading.pid != self.process.as_ref().map(|(pid, _)| *pid) {
             self.process = reading.pid.map(|pid| (pid, Counter::new(pid).ok()));
         }
@@ -193,6 +196,20 @@ impl<'a> Waiting<'a> {
             self.notes.say(obstacle);
         }
         Ok(())
+    }
+
+    /// A name stands for a program, which is not idle while it has handed its work to children. A
+    /// PID stands for exactly that process.
+    fn is_low_only_without_children(&self, reading: &Reading, percent: f64) -> bool {
+        let (Threshold::Below(threshold), Some(children)) = (self.goal.threshold, &self.children)
+        else {
+            return false;
+        };
+        let capacity = Capacity::of_this_machine(reading.limit_cores);
+        let of_children = self.goal.scale.convert(children.percent_of_core, capacity);
+        !self.is_one_process
+            && percent < threshold
+            && percent + of_children.unwrap_or(0.0) >= threshold
     }
 
     /// What may keep us waiting for ever. It is no error, as it can pass: a limit can be raised.

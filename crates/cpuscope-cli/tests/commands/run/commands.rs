@@ -1,4 +1,4 @@
-//! `run --commands`, `--also` and `--rows`, on real processes and with perf refused.
+//! `run --commands`, `--also` and `--rows`, on real processes.
 
 use crate::support::*;
 use serde_json::Value;
@@ -14,7 +14,7 @@ fn record_script(folder: &Path, options: &str, script: &str) -> (Outcome, String
     let script = script.replace("$0", start.to_str().unwrap());
     std::fs::write(folder.join("build.sh"), script).unwrap();
     let arguments = format!("run --record run.jsonl --force {options} -- sh build.sh");
-    let outcome = cpuscope_after("refuse perf", &arguments).current_dir(folder).finish().exits(0);
+    let outcome = cpuscope(&arguments).current_dir(folder).finish().exits(0);
     (outcome, std::fs::read_to_string(folder.join("run.jsonl")).unwrap())
 }
 
@@ -89,7 +89,7 @@ fn long_arguments_are_cut_and_hostile_ones_stay_text() {
 fn also_adds_the_work_that_a_daemon_does_meanwhile() {
     let mut daemon = Load::start();
     let before = daemon.run("burn 300");
-    let mut run = cpuscope_after("refuse perf", "run --format json --also");
+    let mut run = cpuscope("run --format json --also");
     let output = tempfile::NamedTempFile::new().unwrap();
     run.arg(daemon.pid().to_string()).arg("--output").arg(output.path());
     run.arg("--").args(Program::new().args("obey"));
@@ -131,9 +131,10 @@ fn rows_says_how_many_are_shown() {
 }
 
 #[test]
-fn a_peak_of_memory_that_was_missed_is_left_out() {
+fn a_peak_of_memory_that_was_missed_is_marked() {
     let steps = "ignore-sigchld child [ hold 80 ] sleep 300";
-    let mut run = cpuscope_after("refuse perf", "run --interval 10s --format json");
+    let mut run = cpuscope("run --interval 10s --format json");
     let summary = run.launching(steps).exits(0).summary();
-    assert!(summary["peak_rss_bytes"].as_u64().is_none_or(|peak| peak >= 80_000_000), "{summary}");
+    let is_whole = summary["peak_rss_bytes"].as_u64().is_some_and(|peak| peak >= 80_000_000);
+    assert!(is_whole || summary["peak_rss_complete"] == false, "{summary}");
 }

@@ -1,6 +1,7 @@
 //! The detail of a group's reading: its name, memory, limit, rows and what held it back.
 
 use super::Group;
+use super::listing::Listing;
 use crate::meter::detail::{Holder, Reaped};
 use crate::meter::{Detail, Memory};
 use crate::model::ledger::{Member, Spent};
@@ -12,8 +13,11 @@ const MOST_SURVEYED: usize = 64;
 
 impl Group {
     pub(super) fn read_detail(&mut self, cpu: Duration, elapsed: Duration) -> Detail {
-        let listing = self.scope.list(&mut self.ledger, &mut *self.cache.lock().table);
-        let alive = self.ledger.members().iter().filter(|member| member.is_alive());
+        let machine = self.listing.as_mut().and_then(Listing::take_busy_time);
+        let ledger = &mut self.members.ledger;
+        let listing =
+            self.listing.as_mut().map(|it| it.list(ledger, &mut *self.cache.lock().table));
+        let alive = ledger.alive();
         let busiest_pid =
             alive.max_by_key(|member| member.unreported().own.total()).map(Member::pid);
         let is_baseline = elapsed.is_zero();
@@ -32,79 +36,96 @@ impl Group {
                 self.detail.note_counts_may_be_low();
             }
         }
-        let members = self.ledger.members();
+        let members = self.members.ledger.members();
         let detail = self.detail.finish(cpu, elapsed, || {
-            let alive = members.iter().zip(have_run).filter(|(member, _)| member.is_alive());
+            let alive = members.iter().zip(have_run).filter(|(it, _)| it.is_alive() && it.counts());
             let (busy, idle): (Vec<_>, Vec<_>) = alive.partition(|&(_, has_run)| has_run);
             let surveyed = busy.into_iter().chain(idle).take(MOST_SURVEYED);
             surveyed.map(|(member, _)| member.pid()).collect()
         });
         let (pid, name) = self.label.clone();
         let listing = listing.unwrap_or_default();
-        let mut detail = Detail { pid, name, memory, listing, ended_runs, busiest_pid, ..detail };
-        self.scope.add_detail(&mut detail);
-        detail
+        Detail {
+            pid,
+            name,
+            memory,
+            listing,
+            ended_runs,
+            busiest_pid,
+            machine,
+            left_out: self.left_out.as_mut().map(std::mem::take),
+            exited_children: self.exited_children.as_mut().map(std::mem::take),
+            ..detail
+        }
     }
 
     fn relabel(&mut self) {
         let is_root = |member: &Member| member.is_root() && member.is_alive() && !member.is_guest();
-        let mut roots = self.ledger.members().iter().enumerate().filter(|(_, it)| is_root(it));
+        let mut roots =
+            self.members.ledger.members().iter().enumerate().filter(|(_, it)| is_root(it));
         if let Some((at, first)) = roots.next() {
             let pid = if roots.next().is_none() { Some(first.pid()) } else { None };
-            self.label = (pid, Some(self.ledger.name(at, &mut *self.cache.lock().table)));
+            self.label = (pid, Some(self.members.ledger.name(at, &mut *self.cache.lock().table)));
         }
     }
 
     pub(super) fn sample_members(&mut self) {
-        let alive = self.ledger.members().iter().filter(|it| it.is_alive() && it.is_identified());
+        let alive = self.members.ledger.alive().filter(|member| member.is_identified());
         self.detail.sample_states(alive.map(|member| (member.id(), member.counts_from_birth())));
     }
 
     /// Returns, for each member, whether it has run since the last reading.
     pub(super) fn visit_members(&mut self, is_baseline: bool) -> Vec<bool> {
-        let mut have_run = Vec::with_capacity(self.ledger.members().len());
-        for member in self.ledger.members() {
+        let mut have_run = Vec::with_capacity(self.members.ledger.members().len());
+        for member in self.members.ledger.members() {
             let has_run = member.unreported() != Spent::default();
             have_run.push(has_run);
+            if !member.counts() {
+                continue;
+            }
             if member.is_identified() && !member.is_gone() {
                 self.detail.visit(member.id(), member.counts_from_birth(), has_run);
             }
-            if self.ledger.rounding().is_some() {
+            if self.members.ledger.is_tree() {
                 self.detail.check_for_reaps(member.info(), is_baseline);
             }
         }
-        self.ledger.clear_unreported();
-        self.detail.retain(|id| self.ledger.contains(id));
+        self.members.ledger.clear_unreported();
+        self.detail.retain(|id| self.members.ledger.find(id).is_some_and(Member::counts));
         if self.detail.wants_names() {
             let mut cache = self.cache.lock();
             for at in 0..have_run.len() {
-                let name = self.ledger.name(at, &mut *cache.table);
-                self.detail.name_process(self.ledger.members()[at].pid(), name);
+                if !self.members.ledger.members()[at].counts() {
+                    continue;
+                }
+                let name = self.members.ledger.name(at, &mut *cache.table);
+                self.detail.name_process(self.members.ledger.members()[at].pid(), name);
             }
         }
         have_run
     }
 
     fn summed_memory(&self) -> Memory {
-        let alive = self.ledger.members().iter().filter(|member| member.is_alive());
+        let alive = self.members.ledger.alive();
         let rss_bytes = alive.map(|member| member.info().rss_bytes).sum();
         Memory { rss_bytes, ..Memory::default() }
     }
 
     fn read_memory(&mut self, have_run: &[bool], is_baseline: bool) -> Memory {
-        let members = self.ledger.members();
+        let members = self.members.ledger.members();
         let mut holders = Vec::new();
         for (member, &has_run) in members.iter().zip(have_run) {
-            if member.is_alive() && member.is_identified() {
+            if member.is_alive() && member.counts() && member.is_identified() {
                 let from_birth = member.counts_from_birth();
                 holders.push(Holder { info: member.info(), from_birth, has_run });
             }
         }
-        let reaped = self.scope.command().map(|command| Reaped {
+        let counted = || members.iter().filter(|member| member.counts());
+        let reaped = self.members.scope().command().map(|command| Reaped {
             peak_rss_bytes: command.reaped_peak_bytes,
             hidden_below_bytes: command.inherited_rss_bytes,
-            is_pending: members.iter().any(|member| member.info().reap_mark != 0),
-            is_discarded: members.iter().any(|member| member.discards_children()),
+            is_pending: counted().any(|member| member.info().reap_mark != 0),
+            is_discarded: counted().any(Member::discards_children),
         });
         self.detail.memory_of(&holders, reaped, is_baseline)
     }

@@ -1,193 +1,108 @@
 //! The meter of several processes: a set of matches, a tree, a cgroup, a launched command or every
 //! process. What differs between those is in `scope`, and what they share is in `round`.
 
+mod admission;
 mod detail;
 mod exit_watch;
+mod family;
+mod listing;
 mod open;
 mod round;
 mod scope;
 
+pub(crate) use listing::{Identity, Listed, Share};
 pub(crate) use open::LaunchPlan;
 pub(super) use open::open;
-pub(crate) use scope::{Identity, Listed, Share};
 
 use super::detail::DetailReader;
 use super::host::SharedCache;
-use super::process_cache::{Depth, ProcessCache, Progress};
-use super::{Detail, Host, Meter, Purpose, State, Totals};
+use super::{Detail, Meter, Purpose, State, Totals};
 use crate::error::Result;
-use crate::model::ledger::{Ledger, Member, Reach, Rules};
 use crate::model::polling::PollPlan;
-use crate::model::reconcile::{Evidence, Reconciler};
+use crate::model::reconcile::Reconciler;
 use crate::model::runs::{Now, Runs};
-use crate::options::Options;
 use crate::sys::{ExitHandle, System};
 use crate::{ProgramRun, Source};
+use admission::Members;
 use exit_watch::WatchedMember;
-use open::Members;
-use scope::{Polling, Scope};
+use listing::Listing;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Polls are a scheduler tick apart, but no closer and no further apart than this.
-const SHORTEST_POLL: Duration = Duration::from_millis(3);
-const LONGEST_SHORT_POLL: Duration = Duration::from_millis(16);
-
-/// A quiet launched command is still polled this often: to reap its orphans, and more often while
-/// it is running, so that little can happen unseen.
-const POLL_WHILE_RUNNING: Duration = Duration::from_millis(20);
-const POLL_WHILE_ASLEEP: Duration = Duration::from_millis(100);
-
-/// A poll reads all the members of a group of up to this many. In a larger one it reads those that
-/// have run lately, and all of them only this often.
-const MOST_POLLED: usize = 64;
-const SETTLE_EVERY: Duration = Duration::from_millis(500);
-
-/// The last members may fork, and then exit, faster than we find their children.
-const MOST_LAST_ROUNDS: usize = 8;
-
 pub(super) struct Group {
     system: &'static dyn System,
-    scope: Box<dyn Scope>,
-    /// It waits for the target to come back when that has ended.
-    follows: bool,
     cache: SharedCache,
-    /// How far the cache had got at the previous round.
-    seen: Option<Progress>,
+    members: Members,
+    /// `None` if the group gains nothing from being looked at between its readings.
+    polls: Option<PollPlan>,
+    watched: WatchedMember,
 
-    ledger: Ledger,
-    /// What has been seen since the ledger was last settled.
-    evidence: Evidence,
     reconciler: Reconciler,
     totals: Totals,
     /// The rounding of each member's own time.
     own_rounding: Duration,
+    /// It waits for the target to come back when that has ended.
+    follows: bool,
     /// How often the target has been found after being absent.
     starts: u32,
+    /// The target has had a process at some moment since the previous sample.
+    was_present: bool,
 
-    polls: PollPlan,
-    watched: WatchedMember,
-
-    /// There are none unless names or commands were asked for.
+    /// Each of these is `None` for a target that has no use for it. The two times are not in the
+    /// total, and count from the last reading.
     runs: Option<Runs>,
+    listing: Option<Listing>,
+    left_out: Option<Duration>,
+    exited_children: Option<Duration>,
     detail: DetailReader,
     /// The PID and name of the first root, which outlive it.
     label: (Option<u32>, Option<Arc<str>>),
 }
 
 impl Group {
-    fn new(
-        host: &Host,
-        scope: Box<dyn Scope>,
-        members: Members,
-        options: Options,
-    ) -> Result<Group> {
-        let system = host.system;
-        let cache = host.cache(options.source)?;
-        let (source, precision, mut child_times) = {
-            let table = &cache.lock().table;
-            (table.source(), table.precision(), table.child_times())
-        };
-        if members == Members::Alone {
-            child_times = None;
-        }
-        let now = system.now();
-        let rules = Rules { child_times, clock_lag: precision.lag, cpus: system.cpus() };
-        let detail = DetailReader::new(system, options);
-        let wants_runs = detail.wants_names() || options.commands;
-        Ok(Group {
-            system,
-            scope,
-            follows: false,
-            cache,
-            seen: None,
-            ledger: Ledger::new(rules, now),
-            evidence: Evidence::default(),
-            reconciler: Reconciler::new(rules.cpus),
-            totals: Totals { source, precision, state: State::Absent, ..Totals::default() },
-            own_rounding: precision.step,
-            starts: 0,
-            polls: PollPlan::new(precision.lag.clamp(SHORTEST_POLL, LONGEST_SHORT_POLL), now),
-            watched: WatchedMember::default(),
-            runs: wants_runs.then(|| Runs::new(options.commands)),
-            detail,
-            label: (None, None),
-        })
-    }
-
-    /// Brings the cache up to date, and runs rounds. Returns the CPU time that they found.
-    fn update(
-        &mut self,
-        cache: &mut ProcessCache,
-        batch_start: Duration,
-        purpose: Purpose,
-    ) -> Result<Duration> {
-        match self.scope.depth() {
-            _ if purpose == Purpose::Poll && self.scope.is_told_of_births() => {
-                cache.table.refresh_held()?
-            }
-            // Only a sample is worth a look at every process on the machine.
-            Some(_) if purpose == Purpose::Poll => {
-                cache.refresh(Depth::Births, Some(batch_start))?
-            }
-            Some(depth) => cache.refresh(depth, Some(batch_start))?,
-            None => cache.table.refresh()?,
-        }
-        let is_partial = purpose == Purpose::Poll
-            && self.ledger.members().len() > MOST_POLLED
-            && self.ledger.unsettled_stretch() < SETTLE_EVERY;
-        let mut used = self.round(cache, if is_partial { Reach::Active } else { Reach::All })?;
-        let was_misled = self.scope.depth().is_some() && cache.relist_if_misled()?;
-        // Only a round of all the members can show that the target has ended.
-        if was_misled || (is_partial && self.watched.has_exited(&self.ledger)) {
-            used += self.round(cache, Reach::All)?;
-        }
-
-        for _ in 0..MOST_LAST_ROUNDS {
-            let has_churned = self.ledger.take_churn();
-            if has_churned {
-                self.polls.note_churn(self.system.now());
-            }
-            let may_have_ended = has_churned && !self.scope.is_running(&self.ledger);
-            let is_unsettled = !self.ledger.members().iter().any(Member::is_alive)
-                && self.ledger.members().iter().any(Member::is_gone);
-            if !may_have_ended && !is_unsettled {
-                break;
-            }
-            if self.scope.depth().is_some() {
-                cache.refresh_late_births()?;
-            }
-            used += self.round(cache, Reach::All)?;
-        }
-        Ok(used)
-    }
-
     /// Works out the state and the counts after a round.
-    fn conclude(&mut self) {
+    fn conclude(&mut self, purpose: Purpose) {
+        let (scope, ledger) = (self.members.scope(), &self.members.ledger);
         self.totals.processes = 0;
         self.totals.threads = 0;
-        for member in self.ledger.members().iter().filter(|member| member.is_alive()) {
+        for member in ledger.alive() {
             self.totals.processes += 1;
             self.totals.threads = self.totals.threads.saturating_add(member.info().threads.max(1));
         }
         let clocks = if self.totals.source == Source::Cgroup { 1 } else { self.totals.processes };
         self.totals.precision.step = self.own_rounding * clocks.max(1);
-        self.totals.state = match self.totals.state {
-            _ if self.scope.is_running(&self.ledger) => State::Running,
-            State::Ended | State::Absent if self.follows => State::Absent,
-            _ => State::Ended,
+        self.totals.restarts = self.starts.saturating_sub(1);
+        self.watched.set(scope.member_to_watch(ledger), self.system);
+
+        let is_running = scope.is_running(ledger);
+        // The end of a followed target cuts its window short only if it ran as the window began.
+        // Otherwise each of a stream of brief jobs would make a reading of its own.
+        let ends_window = purpose == Purpose::Sample || self.members.was_running;
+        self.totals.state = if is_running {
+            State::Running
+        } else if !self.follows || (self.was_present && ends_window) {
+            State::Ended
+        } else {
+            State::Absent
         };
-        self.watched.set(self.scope.member_to_watch(&self.ledger), self.system);
+        if purpose == Purpose::Sample || self.totals.state == State::Ended {
+            self.was_present = is_running;
+            self.members.end_window(is_running);
+        }
     }
 
     /// Puts the reconciler's verdict into the totals.
     fn publish(&mut self) {
         let has_ended = self.totals.state != State::Running;
-        let verdict = self.reconciler.publish(self.ledger.take_rounding_error(), has_ended);
+        let verdict = self.reconciler.publish(self.members.ledger.take_rounding_error(), has_ended);
         self.totals.cpu = verdict.cpu;
         self.totals.cycle_time = verdict.cycle_time;
         self.totals.extra_uncertainty = verdict.extra_uncertainty;
         self.totals.incomplete = verdict.incomplete;
+    }
+
+    fn is_poll_due(&self, now: Duration) -> bool {
+        self.watched.needs_polling() || self.polls.as_ref().is_some_and(|polls| polls.is_due(now))
     }
 
     fn now(&self) -> Now {
@@ -197,14 +112,29 @@ impl Group {
 
 impl Meter for Group {
     fn read(&mut self, batch_start: Duration, purpose: Purpose) -> Result<Totals> {
-        // Only polls are held to a budget. Samples are the caller's own choice.
-        let system = self.system;
-        let work_before = (purpose == Purpose::Poll).then(|| system.own_cpu_time());
         let shared = self.cache.clone();
-        let used = self.update(&mut shared.lock(), batch_start, purpose)?;
-        let cost = work_before.map(|before| system.own_cpu_time().saturating_sub(before));
-        self.polls.note_round(batch_start, used, cost.unwrap_or_default());
-        self.conclude();
+        let mut cache = shared.lock();
+        self.refresh(&mut cache, batch_start, purpose)?;
+        if purpose == Purpose::Poll && !self.is_poll_due(batch_start) {
+            self.watch(&mut cache)?;
+            let has_news = self.note_churn() || self.members.has_orphans();
+            if !has_news || !self.polls.as_ref().is_some_and(|polls| polls.can_afford(batch_start))
+            {
+                return Ok(self.totals);
+            }
+        } else {
+            self.members.begin_round(&cache, self.system.now(), purpose);
+            self.admit(&mut cache)?;
+        }
+
+        // Only polls are held to a budget. Samples are the caller's own choice.
+        let work_before = (purpose == Purpose::Poll).then(|| self.system.own_cpu_time());
+        let used = self.update(&mut cache, purpose)?;
+        let cost = work_before.map(|before| self.system.own_cpu_time().saturating_sub(before));
+        if let Some(polls) = &mut self.polls {
+            polls.note_poll(batch_start, used, cost.unwrap_or_default());
+        }
+        self.conclude(purpose);
         if purpose == Purpose::Sample || self.totals.state == State::Ended {
             self.publish();
         }
@@ -232,29 +162,14 @@ impl Meter for Group {
     }
 
     fn notice_exit(&mut self) {
-        let Some(pid) = self.watched.fire() else { return };
-        self.ledger.mark_stale(pid);
-        if self.scope.command().is_some_and(|command| command.pid == pid)
-            && let Some(command) = self.ledger.get(pid).filter(|it| it.is_identified())
-        {
-            self.detail.note_command_exit(command.id());
+        if let Some(pid) = self.watched.fire() {
+            self.members.ledger.mark_stale(pid);
         }
     }
 
     fn poll_every(&self) -> Option<Duration> {
-        let for_members = match self.scope.polling() {
-            Polling::Never => None,
-            Polling::ForNames if self.runs.is_none() => None,
-            Polling::ForNames | Polling::WhileChurning => self.polls.period(None),
-            Polling::Always if self.ledger.has_active_member() => {
-                self.polls.period(Some(POLL_WHILE_RUNNING))
-            }
-            Polling::Always => self.polls.period(Some(POLL_WHILE_ASLEEP)),
-        };
-        let mut periods = [for_members, None];
-        if self.watched.needs_polling() {
-            periods[1] = Some(self.system.exit_poll());
-        }
-        periods.into_iter().flatten().min()
+        let for_members = self.polls.as_ref().and_then(PollPlan::wake_period);
+        let for_exit = self.watched.needs_polling().then(|| self.system.exit_poll());
+        for_members.into_iter().chain(for_exit).min()
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::model::process::{Names, ProcessInfo};
 use crate::sys::Table;
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,31 +13,24 @@ const TITLE_SET_WITHIN: Duration = Duration::from_secs(300);
 /// Bounds the memory of a process that renames itself all the time.
 const MOST_FORMER_NAMES: usize = 12;
 
-/// The refresh at which things happened to a process.
-#[derive(Clone, Copy, Debug)]
-pub(in crate::meter) struct Generations {
-    pub born: u64,
-    pub renamed: u64,
-    pub ran: u64,
-}
-
 pub(in crate::meter) struct CachedProcess {
     pub info: ProcessInfo,
-    pub generations: Generations,
-    /// The last time at which we did not find it.
-    pub born_after: Duration,
-    names: Option<Names>,
+    /// The generations at which it was first found, and at which it was last found to have run.
+    pub born: u64,
+    pub changed: u64,
+    /// These are read when a target first asks for them.
+    names: OnceCell<Names>,
+    comparable_names: OnceCell<Vec<String>>,
+    command_line: OnceCell<Option<Arc<str>>>,
     /// The names that its present program had before it renamed itself.
     former_names: Vec<String>,
-    command_line: Option<Option<Arc<str>>>,
 }
 
 impl CachedProcess {
     pub(super) fn new(
         info: ProcessInfo,
         parent: Option<&CachedProcess>,
-        generations: Generations,
-        born_after: Duration,
+        born: u64,
     ) -> CachedProcess {
         // A worker that is forked after its master has set a title answers to the same names.
         let former_names = match parent {
@@ -45,78 +39,79 @@ impl CachedProcess {
         };
         CachedProcess {
             info,
-            generations,
-            born_after,
-            names: None,
+            born,
+            changed: born,
+            names: OnceCell::new(),
+            comparable_names: OnceCell::new(),
+            command_line: OnceCell::new(),
             former_names,
-            command_line: None,
         }
     }
 
-    /// Takes in a newer look at the process, which was taken at `generation`.
-    pub(super) fn update(&mut self, now: ProcessInfo, generation: u64, table: &mut dyn Table) {
+    /// Takes in a newer look at the process. Returns whether it has run, and so may have changed its
+    /// name, its arguments or its user.
+    pub(super) fn update(&mut self, now: ProcessInfo, table: &mut dyn Table) -> bool {
         let is_renamed = self.update_names(&now, table);
-        if is_renamed {
-            self.generations.renamed = generation;
-        }
-        // A process can rewrite its arguments whenever it runs.
-        if is_renamed || now.own.total != self.info.own.total {
-            self.command_line = None;
-            self.generations.ran = generation;
+        let has_run = is_renamed || now.own.total != self.info.own.total;
+        if has_run {
+            self.command_line.take();
         }
         self.info = now;
+        has_run
     }
 
     /// All the names that it answers to, in the form in which the OS compares them.
-    pub(super) fn comparable_names(&mut self, table: &mut dyn Table) -> Vec<String> {
-        let names = self.names.get_or_insert_with(|| table.names(&self.info));
-        let others = names.aliases.iter().chain(&self.former_names).map(String::as_str);
-        others.chain([&*names.shown]).map(|name| table.comparable_name(name)).collect()
+    pub fn comparable_names(&self, table: &mut dyn Table) -> &[String] {
+        self.comparable_names.get_or_init(|| {
+            let names = self.names.get_or_init(|| table.names(&self.info));
+            let others = names.aliases.iter().chain(&self.former_names).map(String::as_str);
+            others.chain([&*names.shown]).map(|name| table.comparable_name(name)).collect()
+        })
     }
 
-    pub(super) fn command_line(&mut self, table: &mut dyn Table) -> Option<Arc<str>> {
+    /// Its arguments joined by spaces, or its name if it has none, as a kernel thread does.
+    pub fn command_line(&self, table: &mut dyn Table) -> Option<Arc<str>> {
         let read = || match table.arguments(self.info.id.pid)?.join(" ") {
             // A process loses its arguments as it exits, which must not look like a change.
             line if line.is_empty() && self.info.is_exiting => None,
             line if line.is_empty() => Some(Arc::clone(&self.info.comm)),
             line => Some(line.into()),
         };
-        self.command_line.get_or_insert_with(read).clone()
-    }
-
-    fn make_names_former(&mut self) {
-        let Some(names) = self.names.take() else { return };
-        for name in names.aliases.into_iter().chain([names.shown.to_string()]) {
-            if self.former_names.len() < MOST_FORMER_NAMES && !self.former_names.contains(&name) {
-                self.former_names.push(name);
-            }
-        }
+        self.command_line.get_or_init(read).clone()
     }
 
     /// Returns whether its names may have changed.
     fn update_names(&mut self, now: &ProcessInfo, table: &mut dyn Table) -> bool {
-        if now.has_another_program_than(&self.info) {
-            self.make_names_former();
-            if !self.former_names.is_empty() && self.has_called_exec(now, table) {
-                self.former_names.clear();
+        if now.is_exiting && now.comm == self.info.comm {
+            return false;
+        }
+        let is_renamed = now.has_another_program_than(&self.info) || self.has_new_names(now, table);
+        if !is_renamed {
+            return false;
+        }
+        self.comparable_names.take();
+        let names = self.names.take().into_iter();
+        for name in names.flat_map(|it| it.aliases.into_iter().chain([it.shown.to_string()])) {
+            if self.former_names.len() < MOST_FORMER_NAMES && !self.former_names.contains(&name) {
+                self.former_names.push(name);
             }
-            return true;
         }
-        let may_have_new_title = cfg!(unix)
-            && self.names.is_some()
-            && now.own.total != self.info.own.total
-            && !now.is_exiting
-            && table.age(now).is_some_and(|age| age < TITLE_SET_WITHIN);
-        if !may_have_new_title {
-            return false;
+        if !self.former_names.is_empty() && self.has_called_exec(now, table) {
+            self.former_names.clear();
         }
-        let names = Some(table.names(now));
-        if names == self.names {
-            return false;
-        }
-        self.make_names_former();
-        self.names = names;
         true
+    }
+
+    /// Whether its arguments show a title or a program that the process table does not.
+    fn has_new_names(&self, now: &ProcessInfo, table: &mut dyn Table) -> bool {
+        let Some(names) = self.names.get() else { return false };
+        if !cfg!(unix) || now.own.total == self.info.own.total {
+            return false;
+        }
+        let may_differ = now.may_hide_an_exec(self.info.faults)
+            || self.info.is_loading
+            || table.age(now).is_some_and(|age| age < TITLE_SET_WITHIN);
+        may_differ && table.names(now) != *names
     }
 
     /// Tells an `exec` from a change of name.

@@ -11,6 +11,8 @@ pub(super) struct Bill {
     pub counted: CpuTime,
     /// Further time that the process is estimated to have used after it was last seen.
     pub estimated: Duration,
+    /// The most further time that it can have used, if it was another program than the target's.
+    pub excused: Duration,
     /// Nobody saw the end of the process, so there is more time than `counted`.
     pub is_open_ended: bool,
     /// The kernel may credit more than the process and its children used.
@@ -21,9 +23,20 @@ impl AddAssign for Bill {
     fn add_assign(&mut self, other: Bill) {
         self.counted += other.counted;
         self.estimated += other.estimated;
+        self.excused = self.excused.saturating_add(other.excused);
         self.is_open_ended |= other.is_open_ended;
         self.is_inflated |= other.is_inflated;
     }
+}
+
+/// Growth of a `cutime` beyond the time that was read from the clocks of the children.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct NewTime {
+    pub cpu: CpuTime,
+    /// The part of `cpu` that no child that we saw explains.
+    pub unexplained: Duration,
+    /// Further growth, which children that run other programs than the target's explain.
+    pub excused: Duration,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -76,18 +89,17 @@ impl Account {
         std::mem::take(&mut self.credit).total()
     }
 
-    /// Ends a round. Returns the credit that is new time, and the part of that which no child
-    /// that we saw explains.
-    pub fn take_new_time(&mut self) -> (CpuTime, Duration) {
-        let rest = self.credit.total();
-        let unexplained = rest.saturating_sub(self.owed.estimated);
-        self.owed.estimated = self.owed.estimated.saturating_sub(rest);
-        if self.owed.counted.total().is_zero() {
+    /// Ends a round, and returns the credit that no bill was paid from.
+    pub fn take_new_time(&mut self) -> NewTime {
+        let excused = self.take_credit(self.owed.excused).total();
+        self.owed.excused -= excused;
+        let cpu = std::mem::replace(&mut self.credit, std::mem::take(&mut self.reserved));
+        let unexplained = cpu.total().saturating_sub(self.owed.estimated);
+        self.owed.estimated = self.owed.estimated.saturating_sub(cpu.total());
+        if self.owed.counted.is_zero() {
             self.owed.is_open_ended = false;
         }
-        let new_time = self.credit;
-        self.credit = std::mem::take(&mut self.reserved);
-        (new_time, unexplained)
+        NewTime { cpu, unexplained, excused }
     }
 
     /// Writes off what it owes beyond `rounding`, since that much can never be credited. Returns
@@ -96,6 +108,7 @@ impl Account {
         let shortfall = self.owed.counted.total().saturating_sub(rounding);
         self.owed.counted = self.owed.counted.less(CpuTime::split(shortfall, self.owed.counted));
         self.owed.estimated = self.owed.estimated.min(self.hidden(rounding));
+        self.owed.excused = self.owed.excused.min(self.hidden(rounding));
         shortfall
     }
 

@@ -1,8 +1,9 @@
 //! One process in the ledger.
 
 use super::account::Account;
+use super::role::Role;
 use crate::model::cpu_time::{CpuTime, Times};
-use crate::model::process::{ProcessId, ProcessInfo};
+use crate::model::process::{ProcessId, ProcessInfo, SideOfExec};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,16 +16,6 @@ pub(crate) struct MemberKey(pub(super) u64);
 pub(crate) enum Since {
     Birth,
     Now,
-}
-
-/// Why a process is a member.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// The target names it.
-    Root,
-    /// It descends from a root, or the kernel lists it in the target's cgroup or job.
-    #[default]
-    Descendant,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,10 +75,13 @@ pub(crate) struct Member {
     /// As last seen. Its times have all been counted, or came before the baseline.
     pub(super) info: ProcessInfo,
     pub(super) role: Role,
+    pub(super) has_been_root: bool,
+    /// It has begun or ceased to count since the last look, so its time since then may be either.
+    pub(super) has_changed_sides: bool,
     /// It belongs to a tree that is measured beside a launched command.
     pub(super) is_guest: bool,
     pub(super) from_birth: bool,
-    /// False while only its PID is known, from a launch.
+    /// False while only its PID is known, because we have just launched it or it is hidden.
     pub(super) is_identified: bool,
     pub(super) status: Status,
     /// The position of its parent in the ledger, or of its nearest ancestor if the parent is gone.
@@ -95,6 +89,7 @@ pub(crate) struct Member {
     /// The next scan must look it up, even if its clock has not moved.
     pub(super) needs_lookup: bool,
     pub(super) scans: Scans,
+    pub(super) admitted_at: Duration,
     /// When it was last known to be running.
     pub(super) last_alive: Duration,
     /// When it was last found to have run, which includes exiting.
@@ -103,9 +98,13 @@ pub(crate) struct Member {
     pub(super) cores: f32,
     /// A child of it vanished without being reaped, which is all that shows of `SA_NOCLDWAIT`.
     pub(super) was_seen_discarding: bool,
+    pub(super) has_had_children: bool,
     /// Most processes never reap, so this is made when it is first needed.
     pub(super) account: Option<Box<Account>>,
+    /// The whole name of its program, once somebody has asked for that.
     pub(super) name: Option<Arc<str>>,
+    /// The name that it had at the last reading, if it may have called `exec` since.
+    pub(super) earlier_name: Option<(Arc<str>, SideOfExec)>,
     /// Its own time since the ledger was last settled.
     pub(super) unsettled: CpuTime,
     pub(super) unreported: Spent,
@@ -121,7 +120,7 @@ impl Member {
             info.reap_mark = 0;
             info.exited = false;
         }
-        Member { info, role, from_birth, needs_lookup: from_birth, ..Member::default() }
+        Member { info, role, from_birth, has_been_root: role == Role::Root, ..Member::default() }
     }
 
     pub fn key(&self) -> MemberKey {
@@ -142,6 +141,24 @@ impl Member {
 
     pub fn parent_position(&self) -> Option<usize> {
         self.parent
+    }
+
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// Whether its time is part of the total.
+    pub fn counts(&self) -> bool {
+        self.role.counts()
+    }
+
+    pub fn has_been_root(&self) -> bool {
+        self.has_been_root
+    }
+
+    /// Whether a look at or after `moment` found that it had been born, had run or had exited.
+    pub fn has_run_since(&self, moment: Duration) -> bool {
+        self.last_moved.is_some_and(|at| at >= moment)
     }
 
     pub fn is_root(&self) -> bool {
@@ -183,6 +200,12 @@ impl Member {
 
     pub fn discards_children(&self) -> bool {
         self.info.ignores_sigchld || self.was_seen_discarding
+    }
+
+    /// Whether it was hidden from us before its time began to count. Its `cutime` of that moment is
+    /// then unknown, and so is how much of its reaper's credit is old.
+    pub(super) fn has_unknown_past(&self) -> bool {
+        !self.is_identified && !self.from_birth
     }
 
     /// What its clock showed when the ledger was last settled, or when it was admitted since.

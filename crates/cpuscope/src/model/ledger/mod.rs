@@ -9,21 +9,33 @@
 //! a credit is never seen without the child being seen to go. The opposite, a child that is gone
 //! while its credit came too late for the scan, is resolved by reading the parent again.
 //!
+//! The ledger also holds processes whose time is left out of the total: the children of a target
+//! that is not a tree, and processes that are only suspected of being the target's. They are read
+//! in the same way, so one count tells how much a total may lack.
+//!
 //! The ledger reports facts. What they mean for a total is decided in `reconcile`.
 
 mod account;
+mod fate;
 mod member;
+mod names;
+mod role;
 mod scan;
 mod settle;
+mod settlement;
 
-pub(crate) use member::{Member, MemberKey, Role, Since, Spent};
+pub(crate) use member::{Member, MemberKey, Since, Spent};
+pub(crate) use role::{Children, LeftOut, Role};
 pub(crate) use scan::Reach;
-pub(crate) use settle::{Escape, Settlement, Tail};
+pub(crate) use settlement::{Escape, Settlement};
 
-use super::process::{Inspect, ProcessId, ProcessInfo};
+use super::process::{ProcessId, ProcessInfo};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// A member counts as active for this long after it has run, and as young after it was admitted.
+const LATELY: Duration = Duration::from_secs(1);
 
 /// How an OS credits a parent with the time of the children that it reaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,10 +63,11 @@ impl ChildTimes {
     }
 }
 
-/// What the ledger needs to know of the machine.
+/// What the ledger needs to know of the target and the machine.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
-    /// `None` if the time of children does not count, or if the OS credits nobody with it.
+    pub children: Children,
+    /// `None` if the OS credits nobody with the time of children.
     pub child_times: Option<ChildTimes>,
     /// How stale the clock of a running thread can be.
     pub clock_lag: Duration,
@@ -80,8 +93,12 @@ pub(crate) struct Ledger {
     admitted: u64,
     has_unlinked_members: bool,
     has_churned: bool,
+    /// When a member that counts was last found to have exited, or to have lost a child.
+    last_exit: Option<Duration>,
+    /// For each role, when a member that had it was last found to have run before it left.
+    last_run_of_departed: HashMap<Role, Duration>,
     /// The members that left when the ledger was last settled.
-    departed: Vec<ProcessId>,
+    departed: Vec<(ProcessId, Role)>,
     /// Facts about the round so far.
     settlement: Settlement,
     /// How much rounding could hide, at the latest sample, in members that have gone since.
@@ -103,6 +120,8 @@ impl Ledger {
             admitted: 0,
             has_unlinked_members: false,
             has_churned: false,
+            last_exit: None,
+            last_run_of_departed: HashMap::new(),
             departed: Vec::new(),
             settlement: Settlement::default(),
             hidden_in_the_departed: Duration::ZERO,
@@ -112,6 +131,11 @@ impl Ledger {
     pub fn begin_round(&mut self, now: Duration) {
         self.previous_round = self.now;
         self.now = now;
+    }
+
+    /// When the current round began.
+    pub fn now(&self) -> Duration {
+        self.now
     }
 
     pub fn previous_round(&self) -> Duration {
@@ -127,9 +151,35 @@ impl Ledger {
         self.rules
     }
 
-    /// How far a `cutime` can be below the truth. `None` if the time of children does not count.
+    /// How far a `cutime` can be below the truth. `None` if the OS keeps none.
     pub fn rounding(&self) -> Option<Duration> {
         self.rules.child_times.map(|times| times.rounding)
+    }
+
+    pub fn is_tree(&self) -> bool {
+        self.rules.children == Children::InTree
+    }
+
+    /// The latest moment at which a process of the target may have left an orphan behind.
+    pub fn last_exit(&self) -> Option<Duration> {
+        self.last_exit
+    }
+
+    /// Whether a member with `role`, other than a guest, may have run since `moment`.
+    pub fn has_run_since(&self, moment: Duration, role: Role) -> bool {
+        let mut members = self.members.iter().filter(|it| it.role == role && !it.is_guest);
+        members.any(|member| member.has_run_since(moment))
+            || self.last_run_of_departed.get(&role).is_some_and(|&at| at >= moment)
+    }
+
+    /// Whether a member that counts has been born or has exited since the last call.
+    pub fn take_churn(&mut self) -> bool {
+        std::mem::take(&mut self.has_churned)
+    }
+
+    /// The live members whose time counts.
+    pub fn alive(&self) -> impl Iterator<Item = &Member> + Clone {
+        self.members.iter().filter(|member| member.is_alive() && member.counts())
     }
 
     pub fn members(&self) -> &[Member] {
@@ -146,22 +196,25 @@ impl Ledger {
         self.get(info.id.pid).is_some_and(|member| member.is(info))
     }
 
-    /// The member that has `pid`, or that had it when it left in the latest round.
-    pub fn recent_holder(&self, pid: u32) -> Option<ProcessId> {
-        let departed = || self.departed.iter().copied().find(|id| id.pid == pid);
-        self.get(pid).map(Member::id).or_else(departed)
+    /// The member that has `pid`, or that had it when it left at the latest settlement.
+    pub fn recent_holder(&self, pid: u32) -> Option<(ProcessId, Role)> {
+        match self.get(pid) {
+            Some(member) => Some((member.id(), member.role)),
+            None => self.departed.iter().copied().find(|(id, _)| id.pid == pid),
+        }
     }
 
-    pub fn contains(&self, id: ProcessId) -> bool {
-        self.get(id.pid).is_some_and(|member| member.id() == id)
+    pub fn find(&self, id: ProcessId) -> Option<&Member> {
+        self.get(id.pid).filter(|member| member.id() == id)
     }
 
-    pub fn admit(&mut self, info: &ProcessInfo, since: Since, role: Role) {
+    pub fn admit(&mut self, info: &ProcessInfo, since: Since, role: Role, is_guest: bool) {
         if self.holds(info) {
             return;
         }
         let mut member = Member::new(info.clone(), since, role);
         member.is_identified = true;
+        member.is_guest = is_guest;
         if member.info.reap_mark != 0
             && let Some(rounding) = self.rounding()
         {
@@ -170,45 +223,61 @@ impl Ledger {
         self.push(member);
     }
 
-    /// Admits a newborn process that has not been looked up yet.
-    pub fn admit_by_pid(&mut self, pid: u32, parent: u32, comm: Arc<str>, role: Role) {
+    /// Admits a process that has not been looked up, or cannot be. Its time counts from birth, or
+    /// else from what its `clock` shows now.
+    pub fn admit_by_pid(
+        &mut self,
+        pid: u32,
+        parent: u32,
+        comm: Arc<str>,
+        clock: Option<Duration>,
+        role: Role,
+    ) {
         let id = ProcessId { pid, start: 0 };
-        let info = ProcessInfo { id, parent, comm, ..ProcessInfo::default() };
-        self.push(Member::new(info, Since::Birth, role));
+        let mut info = ProcessInfo { id, parent, comm, ..ProcessInfo::default() };
+        info.own.total = clock.unwrap_or_default();
+        let since = if clock.is_some() { Since::Now } else { Since::Birth };
+        self.push(Member { needs_lookup: true, ..Member::new(info, since, role) });
     }
 
     fn push(&mut self, mut member: Member) {
         self.admitted += 1;
         member.key = MemberKey(self.admitted);
         member.scans.present = self.scan;
+        member.admitted_at = self.now;
         member.last_alive = if member.from_birth { self.previous_round } else { self.now };
         if member.from_birth {
             member.last_moved = Some(self.now);
-            self.has_churned = true;
+            self.has_churned |= member.counts();
         }
         let at = self.members.len();
         self.by_pid.insert(member.pid(), at);
         self.members.push(member);
         self.members[at].parent = self.find_parent(at);
         if let Some(parent) = self.members[at].parent {
-            self.members[at].is_guest = self.members[parent].is_guest;
+            self.members[at].is_guest |= self.members[parent].is_guest;
+            self.members[parent].has_had_children = true;
         }
         self.changed.push(at);
         self.has_unlinked_members = true;
     }
 
     pub fn set_role(&mut self, pid: u32, role: Role) {
-        if let Some(&at) = self.by_pid.get(&pid) {
-            self.members[at].role = role;
+        let Some(&at) = self.by_pid.get(&pid) else { return };
+        if self.members[at].counts() != role.counts() {
+            self.count_own_time(at);
+            let member = &mut self.members[at];
+            let is_unread_newborn = member.from_birth && member.info.own.total.is_zero();
+            if !is_unread_newborn {
+                member.has_changed_sides = true;
+                member.from_birth = false;
+                member.needs_lookup = true;
+            }
+            self.has_churned = true;
+            self.changed.push(at);
         }
-    }
-
-    /// Marks the members so far, and the descendants that they will have, as measured beside a
-    /// command that is about to be launched.
-    pub fn make_all_guests(&mut self) {
-        for member in &mut self.members {
-            member.is_guest = true;
-        }
+        self.members[at].role = role;
+        self.members[at].has_been_root |= role == Role::Root;
     }
 
     /// Forgets the members that fail `keep`. What they have used so far stays counted.
@@ -216,18 +285,6 @@ impl Ledger {
         let order: Vec<usize> =
             (0..self.members.len()).filter(|&at| keep(&self.members[at])).collect();
         self.rearrange(&order);
-    }
-
-    /// The whole name of the member at `at`, worked out at most once for each program it runs.
-    pub fn name(&mut self, at: usize, view: &mut dyn Inspect) -> Arc<str> {
-        let member = &mut self.members[at];
-        if let Some(name) = &member.name {
-            return Arc::clone(name);
-        }
-        if member.is_gone() {
-            return Arc::clone(&member.info.comm);
-        }
-        Arc::clone(member.name.insert(view.names(&member.info).shown))
     }
 
     /// The positions of the members that have been admitted, have run or have ended since the
@@ -242,6 +299,7 @@ impl Ledger {
     pub fn clear_unreported(&mut self) {
         for member in &mut self.members {
             member.unreported = Spent::default();
+            member.earlier_name = None;
         }
     }
 
@@ -252,7 +310,7 @@ impl Ledger {
         std::iter::successors(parent_of(&at), parent_of).take(self.members.len())
     }
 
-    /// The member that has the PID of this one's parent, unless it is too young to be that.
+    /// The member that has the parent PID of the member at `at`, unless that PID has been reused.
     fn find_parent(&self, at: usize) -> Option<usize> {
         let child = &self.members[at];
         let position = *self.by_pid.get(&child.info.parent)?;

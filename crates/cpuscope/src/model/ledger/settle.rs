@@ -1,19 +1,11 @@
 //! Closing a round of scans: what was used, and what left the tree's accounts.
 
-use super::Ledger;
-use super::account::Bill;
-use super::member::{Fate, Member, MemberKey, Status};
-use crate::model::cpu_time::CpuTime;
+use super::account::{Bill, NewTime};
+use super::member::{Fate, Member, Status};
+use super::role::{Children, LeftOut, Role};
+use super::settlement::{Escape, Escaped, Settlement};
+use super::{LATELY, Ledger};
 use std::time::Duration;
-
-/// What the exit of a small process costs, and how fast an exit frees memory.
-const EXIT_TIME: Duration = Duration::from_micros(400);
-const BYTES_FREED_PER_NANOSECOND: u64 = 8;
-
-/// The most that a process with this much memory spends on its exit after it has begun it.
-pub(super) fn most_teardown(rss_bytes: Option<u64>) -> Duration {
-    EXIT_TIME.max(Duration::from_nanos(rss_bytes.unwrap_or_default() / BYTES_FREED_PER_NANOSECOND))
-}
 
 /// `wait4` rounds to microseconds, and a zombie's clock may move a little after it was read there.
 const CLOSING_ERROR: Duration = Duration::from_micros(100);
@@ -21,82 +13,22 @@ const CLOSING_ERROR: Duration = Duration::from_micros(100);
 /// A member that has not reaped for this long is not expected to be hiding recent time.
 const REAPING_FOR: Duration = Duration::from_millis(100);
 
-/// The facts of one round.
-#[derive(Debug, Default)]
-pub(crate) struct Settlement {
-    /// Time that the members' own clocks showed.
-    pub own: CpuTime,
-    /// The same by the count of cycles, in nanoseconds, where those clocks are only sampled.
-    pub cycle_ns: u64,
-    /// Time that only a `cutime` showed: unseen children, and the last stretch of seen ones.
-    pub inherited: CpuTime,
-    /// The part of `inherited` that no child that we saw explains, by the member that reaped it.
-    pub unseen_children: Vec<(MemberKey, Duration)>,
-    /// The most that rounding can hide, unmeasured, in the members that have reaped lately.
-    pub hidden_by_rounding: Duration,
-    pub escaped: Vec<Escaped>,
-    /// The most that exits can have cost, where no `cutime` shows that.
-    pub most_teardown: Duration,
-    /// A member has run, or may have where the clocks cannot tell.
-    pub has_member_run: bool,
-    pub has_exits: bool,
-    pub has_reaps: bool,
-    /// A member has run whose children the kernel discards.
-    pub has_discarder_run: bool,
-    pub has_hidden_member: bool,
-}
-
-/// Time that no member will ever be credited with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Escaped {
-    pub how: Escape,
-    /// The most that it can be.
-    pub most: Duration,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Escape {
-    /// A process that is not a member reaped a member.
-    ReapedOutside,
-    /// The kernel reaped a member for its parent.
-    Discarded,
-    /// A bill was never paid, so a member was discarded or orphaned along with its parent.
-    Unpaid,
-    /// A member called `exec`, and the kernel erased its `cutime`.
-    Erased,
-}
-
-/// What a process used between our last look at it and its exit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tail {
-    /// We read its final time, from its zombie.
-    None,
-    Estimated(Duration),
-}
-
 impl Ledger {
-    /// The last stretch of a member that has gone.
-    pub fn tail(&self, member: &Member) -> Tail {
-        let own = member.info.own.total;
+    /// An estimate of what a member that has gone used after our last look at it. `None` if we
+    /// read its final time, from its zombie.
+    pub fn tail(&self, member: &Member) -> Option<Duration> {
         if member.info.exited {
-            return Tail::None;
+            return None;
         }
-        // It ended at an unknown moment since the last look. But a process that is caught at a
-        // random moment has, on average, as much of its life ahead as behind.
-        let stretch = member.unseen_stretch();
+        // The member ended at an unknown moment since the last look. But a process that is caught
+        // at a random moment has, on average, as much of its life ahead as behind.
         let cores = member.cores.clamp(0.0, self.rules.cpus as f32);
-        Tail::Estimated((stretch / 2).mul_f32(cores).min(own))
-    }
-
-    /// Whether a process has been born, has exited or was reaped since the last call.
-    pub fn take_churn(&mut self) -> bool {
-        std::mem::take(&mut self.has_churned)
+        Some((member.unseen_stretch() / 2).mul_f32(cores).min(member.info.own.total))
     }
 
     /// Ends the round, and drops the members that have gone. The latest scan must have reached
     /// all members.
     pub fn settle(&mut self) -> Settlement {
-        let mut settlement = std::mem::take(&mut self.settlement);
         self.departed.clear();
         let is_pending = self.find_pending();
         let leaves = |ledger: &Ledger, at: usize| ledger.members[at].is_gone() && !is_pending[at];
@@ -108,30 +40,41 @@ impl Ledger {
                 account.pay_own_bills();
             }
             if leaves(self, at) {
-                self.pass_on_bill(at, &mut unclear, &mut settlement);
+                self.pass_on_bill(at, &mut unclear);
             }
         }
         for (at, bill) in unclear {
-            self.charge_ancestors(at, bill, &mut settlement);
+            self.charge_ancestors(at, bill);
         }
         for at in (0..self.members.len()).filter(|&at| is_pending[at]) {
             self.reserve_credit_for(at);
         }
         for at in 0..self.members.len() {
-            self.count_own_time(at, &mut settlement);
+            self.count_own_time(at);
+            self.note_doubts(at);
             if self.members[at].account.is_some() {
-                self.count_inherited_time(at, leaves(self, at), &mut settlement);
+                self.count_inherited_time(at, leaves(self, at));
             }
+        }
+        if self.alive().next().is_none() {
+            self.note_young_strays();
         }
         if self.members.iter().any(Member::is_gone) {
             let kept: Vec<usize> =
                 (0..self.members.len()).filter(|&at| !leaves(self, at)).collect();
-            let leaving = (0..self.members.len()).filter(|&at| leaves(self, at));
-            self.departed = leaving.map(|at| self.members[at].id()).collect();
+            for at in (0..self.members.len()).filter(|&at| !is_pending[at]) {
+                let member = &self.members[at];
+                if member.is_gone() {
+                    self.departed.push((member.id(), member.role));
+                    if !member.is_guest {
+                        self.last_run_of_departed.insert(member.role, self.now);
+                    }
+                }
+            }
             self.rearrange(&kept);
         }
         self.settled_at = self.now;
-        settlement
+        std::mem::take(&mut self.settlement)
     }
 
     /// Finds the members whose time may be in a `cutime` already, but whose bill must wait for
@@ -167,56 +110,83 @@ impl Ledger {
         let mut bill = member.account.as_ref().map(|account| account.owed).unwrap_or_default();
         bill.counted = member.counted();
         bill.is_inflated |= self.may_inflate_its_reaper(member);
-        match self.tail(member) {
-            Tail::None => {}
-            Tail::Estimated(time) => {
-                bill.estimated += time;
-                bill.is_open_ended = true;
+        if let Some(tail) = self.tail(member) {
+            bill.is_open_ended = true;
+            if member.role == Role::LeftOut(LeftOut::Child) {
+                bill.excused = self.most_unknown(member);
+            } else {
+                bill.estimated += tail;
             }
         }
         bill
     }
 
-    fn pass_on_bill(
-        &mut self,
-        at: usize,
-        unclear: &mut Vec<(usize, Bill)>,
-        settlement: &mut Settlement,
-    ) {
+    fn pass_on_bill(&mut self, at: usize, unclear: &mut Vec<(usize, Bill)>) {
         let member = &self.members[at];
         let bill = self.bill_of(member);
-        let mut escape = |how| {
-            let most_unknown = self.most_unknown(member);
-            settlement.escaped.push(Escaped { how, most: most_unknown });
-        };
         match (member.status, member.parent) {
             (Status::Gone(Fate::Closed { .. }), _) => {
-                // Its last stretch is in its final total, which its own account was credited with.
-                if let Tail::Estimated(time) = self.tail(member) {
-                    self.members[at].account().owed.estimated += time;
-                }
+                // The last stretch is in the final total, which the member's own account was
+                // credited with.
+                let tail = self.tail(member).unwrap_or_default();
+                self.members[at].account().owed.estimated += tail;
             }
             (Status::Gone(Fate::Reaped), Some(parent)) => {
-                self.members[parent].account().owed += bill
+                self.members[parent].account().owed += bill;
+                self.note_reaper(at, parent);
             }
             (Status::Gone(Fate::Unclear), _) => unclear.push((at, bill)),
-            (Status::Gone(Fate::Discarded), _) => escape(Escape::Discarded),
-            _ => escape(Escape::ReapedOutside),
+            (Status::Gone(Fate::Discarded), _) => self.note_escape(at, Escape::Discarded),
+            _ => self.note_escape(at, Escape::ReapedOutside),
         }
+    }
+
+    /// Notes time that a reap moves between a member that counts and an account that does not.
+    fn note_reaper(&mut self, child: usize, reaper: usize) {
+        let (member, reaper) = (&self.members[child], &self.members[reaper]);
+        if !member.counts() && reaper.counts() {
+            self.settlement.exited_children += member.counted().total();
+        }
+        if member.has_changed_sides || (member.counts() && !self.counts_cutime_of(reaper)) {
+            self.note_escape(child, Escape::ReapedOutside);
+        }
+    }
+
+    fn counts_cutime_of(&self, member: &Member) -> bool {
+        member.counts() && matches!(self.rules.children, Children::InTree | Children::Match)
+    }
+
+    /// Notes that the last stretch of the member at `at` has reached no account that counts.
+    fn note_escape(&mut self, at: usize, how: Escape) {
+        let most = self.most_unknown(&self.members[at]);
+        self.note_escape_of(most, at, how);
+    }
+
+    fn note_escape_of(&mut self, most: Duration, at: usize, how: Escape) {
+        let member = &self.members[at];
+        let how = match member.role {
+            _ if member.has_changed_sides => Escape::ChangedSides,
+            Role::Root | Role::Descendant => how,
+            Role::LeftOut(reason @ (LeftOut::Stray | LeftOut::DoubtfulOrphan)) => {
+                Escape::WithSuspect(reason)
+            }
+            Role::LeftOut(_) => return,
+        };
+        self.settlement.escaped.push(Escaped { member: member.key, how, most });
     }
 
     /// The most time that a member can have taken with it without anybody having measured it.
     fn most_unknown(&self, member: &Member) -> Duration {
-        let mut most = match self.tail(member) {
-            Tail::None => Duration::ZERO,
-            Tail::Estimated(_) => {
-                let stretch = member.unseen_stretch() + self.rules.clock_lag;
-                let has_had_children = member.account.is_some();
-                let threads = if has_had_children { u32::MAX } else { member.info.threads };
-                stretch.saturating_mul(threads.clamp(1, self.rules.cpus))
-            }
-        };
-        if let (Some(account), Some(rounding)) = (&member.account, self.rounding()) {
+        // Children that it reaped matter only if their time is put down with its own.
+        let account = member.account.as_ref();
+        let account = account.filter(|_| !member.counts() || self.counts_cutime_of(member));
+        let mut most = Duration::ZERO;
+        if !member.info.exited {
+            let stretch = member.unseen_stretch() + self.rules.clock_lag;
+            let threads = if account.is_some() { u32::MAX } else { member.info.threads };
+            most = stretch.saturating_mul(threads.clamp(1, self.rules.cpus));
+        }
+        if let (Some(account), Some(rounding)) = (account, self.rounding()) {
             most += account.hidden(rounding);
         }
         most
@@ -224,7 +194,7 @@ impl Ledger {
 
     /// Charges the bill of a member whose parent ended too. It is paid by any ancestor that has
     /// reaped since, and one of those that stay in the ledger owes the rest.
-    fn charge_ancestors(&mut self, at: usize, mut bill: Bill, settlement: &mut Settlement) {
+    fn charge_ancestors(&mut self, at: usize, mut bill: Bill) {
         let member = &self.members[at];
         let is_marking = self.is_sure_to_mark_its_reaper(member);
         let may_have_reaped = |ancestor: &Member| {
@@ -232,17 +202,16 @@ impl Ledger {
         };
         let mut reapers: Vec<usize> = self.ancestors(at).collect();
         reapers.retain(|&ancestor| may_have_reaped(&self.members[ancestor]));
-        // Whoever reaped it, nobody is credited if that one has escaped in turn.
+        // If an ancestor reaped the member and then escaped, the member's time went with it.
         let lost_ancestor = self.ancestors(at).find_map(|at| match self.members[at].status {
             Status::Gone(Fate::Discarded) => Some(Escape::Discarded),
             Status::Gone(Fate::Outside) => Some(Escape::ReapedOutside),
             _ if self.members[at].discards_children() => Some(Escape::Discarded),
             _ => None,
         });
-        let most_unknown = self.most_unknown(member);
 
         // What rounding hides will show in the `cutime` of the true reaper, and would be counted
-        // again if another one owed it. The one that pays the most is taken for the true one.
+        // again if another ancestor owed it. The ancestor that pays most is taken for the reaper.
         let mut debtor = None;
         let mut most_paid = Duration::ZERO;
         for &reaper in &reapers {
@@ -250,24 +219,20 @@ impl Ledger {
             bill = self.members[reaper].account().pay(bill);
             let paid = billed.saturating_sub(bill.counted.total());
             let stays = !self.members[reaper].is_gone() || self.members[reaper].is_closed();
-            // If nothing tells, a debt is safest above the ancestor whose account will be lost.
+            // If no `cutime` grew, charge the highest live ancestor: a lower one's may be discarded.
             let is_safer = lost_ancestor.is_some() && most_paid.is_zero();
             if stays && (debtor.is_none() || paid > most_paid || is_safer) {
                 debtor = Some(reaper);
                 most_paid = paid;
             }
         }
-        match debtor {
-            Some(reaper) => {
-                self.members[reaper].account().owed += bill;
-                if let Some(how) = lost_ancestor {
-                    settlement.escaped.push(Escaped { how, most: most_unknown });
-                }
-            }
-            None => {
-                let how = lost_ancestor.unwrap_or(Escape::Unpaid);
-                settlement.escaped.push(Escaped { how, most: most_unknown });
-            }
+        let Some(reaper) = debtor else {
+            return self.note_escape(at, lost_ancestor.unwrap_or(Escape::Unpaid));
+        };
+        self.members[reaper].account().owed += bill;
+        match lost_ancestor {
+            Some(how) => self.note_escape(at, how),
+            None => self.note_reaper(at, reaper),
         }
     }
 
@@ -283,59 +248,114 @@ impl Ledger {
         }
     }
 
-    fn count_own_time(&mut self, at: usize, settlement: &mut Settlement) {
+    pub(super) fn count_own_time(&mut self, at: usize) {
         let member = &mut self.members[at];
-        if !member.unsettled.is_zero() {
-            let own = std::mem::take(&mut member.unsettled);
-            member.unreported.own += own;
-            settlement.own += own;
+        if member.unsettled.is_zero() {
+            return;
         }
-        let has_run = member.last_moved.is_some_and(|at| at > self.settled_at || at == self.now);
-        settlement.has_member_run |= has_run;
-        if self.rules.child_times.is_some() {
-            settlement.has_discarder_run |= has_run && member.discards_children();
-            settlement.has_hidden_member |= member.is_hidden();
+        let own = std::mem::take(&mut member.unsettled);
+        if let Role::LeftOut(reason) = member.role {
+            self.settlement.leave_out(reason, own.total());
+        } else {
+            member.unreported.own += own;
+            self.settlement.own += own;
         }
     }
 
-    fn count_inherited_time(&mut self, at: usize, leaves: bool, settlement: &mut Settlement) {
-        let usual_rounding = self.rounding().unwrap_or_default();
-        let member = &mut self.members[at];
-        let Some(account) = &mut member.account else { return };
-        let was_erased = std::mem::take(&mut account.was_erased);
-        let most_unknown = account.drop_inflated_credit();
-        if !most_unknown.is_zero() {
-            let how = Escape::Discarded;
-            settlement.escaped.push(Escaped { how, most: most_unknown });
+    /// Notes whether the member at `at` can have children of which we learn nothing.
+    fn note_doubts(&mut self, at: usize) {
+        let (member, is_tree) = (&self.members[at], self.is_tree());
+        if !member.counts() {
+            return;
         }
-        let (inherited, unexplained) = account.take_new_time();
-        member.unreported.inherited += inherited;
-        settlement.inherited += inherited;
-        if !unexplained.is_zero() && member.info.reap_mark != 0 {
-            settlement.unseen_children.push((member.key, unexplained));
-            if self.rules.child_times.is_some_and(|times| !times.includes_teardown) {
-                // Nothing tells how many children these were. But a process is torn down in far
-                // less time than it took to set up.
-                settlement.most_teardown += unexplained / 2;
+        self.settlement.has_hidden_member |= is_tree && member.is_hidden();
+        if member.last_moved.is_some_and(|at| at > self.settled_at || at == self.now) {
+            self.settlement.is_only_polled |= is_tree && self.rules.child_times.is_none();
+            let children_matter = match self.rules.children {
+                Children::InTree => true,
+                Children::Match | Children::MayMatch => member.has_had_children,
+                Children::DoNotMatch => false,
+            };
+            self.settlement.has_discarder_run |= children_matter && member.discards_children();
+        }
+    }
+
+    /// A tree that ends just after a stray has appeared may only have become a daemon. Nothing then
+    /// bounds what it goes on to use.
+    fn note_young_strays(&mut self) {
+        for at in 0..self.members.len() {
+            let member = &self.members[at];
+            let is_young = self.now.saturating_sub(member.admitted_at) < LATELY;
+            if member.role == Role::LeftOut(LeftOut::Stray) && member.is_alive() && is_young {
+                self.note_escape_of(Duration::MAX, at, Escape::ReapedOutside);
             }
         }
-        if leaves {
+    }
+
+    fn count_inherited_time(&mut self, at: usize, leaves: bool) {
+        let counts_cutime = self.counts_cutime_of(&self.members[at]);
+        let account = self.members[at].account();
+        let was_erased = std::mem::take(&mut account.was_erased);
+        let inflated = account.drop_inflated_credit();
+        let new_time = account.take_new_time();
+        if counts_cutime && !inflated.is_zero() {
+            self.note_escape_of(inflated, at, Escape::Discarded);
+        }
+        self.book_new_time(at, new_time);
+
+        let rounding = match self.members[at].status {
+            Status::Present => self.rounding(),
+            Status::Gone(Fate::Closed { rounding }) if leaves => Some(rounding),
+            // What the member owes is part of its own bill, or will be once it can be read again.
+            Status::Gone(_) | Status::Hidden => None,
+        };
+        let account = self.members[at].account();
+        if counts_cutime && leaves {
             self.hidden_in_the_departed += account.hidden_at_sample;
         }
-        let rounding = match member.status {
-            Status::Present => usual_rounding,
-            Status::Gone(Fate::Closed { rounding }) if leaves => rounding,
-            // What it owes is part of its own bill, or will be once it can be read again.
-            Status::Gone(_) | Status::Hidden => return,
-        };
-        let shortfall = account.write_off_beyond(rounding);
-        if !was_erased && shortfall > CLOSING_ERROR && account.owed.is_open_ended {
-            settlement.escaped.push(Escaped { how: Escape::Unpaid, most: Duration::MAX });
+        let Some(rounding) = rounding else { return };
+        let is_unpaid = account.write_off_beyond(rounding) > CLOSING_ERROR;
+        if !counts_cutime {
+            return;
         }
-        if !leaves {
-            if self.now.saturating_sub(account.last_reap) < REAPING_FOR {
-                settlement.hidden_by_rounding += account.hidden(rounding);
-            }
+        if !leaves && self.now.saturating_sub(account.last_reap) < REAPING_FOR {
+            self.settlement.hidden_by_rounding += account.hidden(rounding);
+        }
+        if is_unpaid && account.owed.is_open_ended && !was_erased {
+            self.note_escape_of(Duration::MAX, at, Escape::Unpaid);
+        }
+    }
+
+    /// Counts or leaves out the time that only the `cutime` of the member at `at` shows.
+    fn book_new_time(&mut self, at: usize, new_time: NewTime) {
+        let NewTime { cpu, unexplained, excused } = new_time;
+        let counts_cutime = self.counts_cutime_of(&self.members[at]);
+        let (member, settlement) = (&mut self.members[at], &mut self.settlement);
+        if let Role::LeftOut(reason) = member.role {
+            settlement.leave_out(reason, cpu.total());
+            settlement.leave_out(LeftOut::Child, excused);
+            return;
+        }
+        settlement.leave_out(LeftOut::Child, excused);
+        settlement.exited_children += excused;
+        if !counts_cutime {
+            let may_match = self.rules.children == Children::MayMatch;
+            let reason = if may_match { LeftOut::MatchingChild } else { LeftOut::Child };
+            settlement.leave_out(reason, cpu.total());
+            settlement.exited_children += cpu.total();
+            return;
+        }
+        member.unreported.inherited += cpu;
+        settlement.inherited += cpu;
+        if unexplained.is_zero() {
+            return;
+        }
+        settlement.unexplained.push((member.key, unexplained));
+        let misses_teardown = self.rules.child_times.is_some_and(|times| !times.includes_teardown);
+        if misses_teardown && member.info.reap_mark != 0 {
+            // Nothing tells how many children these were. But a process is torn down in far less
+            // time than it took to set up.
+            settlement.most_teardown += unexplained / 2;
         }
     }
 
@@ -345,8 +365,11 @@ impl Ledger {
         let rounding = self.rounding().unwrap_or_default();
         let mut before = std::mem::take(&mut self.hidden_in_the_departed);
         let mut after = Duration::ZERO;
-        for account in self.members.iter_mut().filter_map(|member| member.account.as_mut()) {
-            if std::mem::take(&mut account.has_reaped_since_sample) {
+        for at in 0..self.members.len() {
+            if self.counts_cutime_of(&self.members[at])
+                && let Some(account) = &mut self.members[at].account
+                && std::mem::take(&mut account.has_reaped_since_sample)
+            {
                 before += account.hidden_at_sample;
                 account.hidden_at_sample = account.hidden(rounding);
                 after += account.hidden_at_sample;

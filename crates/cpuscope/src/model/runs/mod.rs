@@ -8,7 +8,9 @@ mod record;
 pub(crate) use record::Arguments;
 pub use record::ProgramRun;
 
-use super::ledger::{Ledger, Member, MemberKey, Settlement, Tail};
+use super::cpu_time::share;
+use super::ledger::{Ledger, Member, MemberKey, Settlement};
+use super::polling::LONGEST_UNSEEN;
 use super::process::Inspect;
 use super::reconcile::Evidence;
 use super::rows::{Gain, GainKind};
@@ -19,17 +21,27 @@ use std::time::{Duration, SystemTime};
 /// Bounds memory when nobody takes a reading for a long time.
 const MOST_ENDED_RUNS: usize = 100_000;
 
-/// A process that is found within this long of the previous look is taken to have been born since.
-const PROMPT_LOOK: Duration = Duration::from_millis(20);
-
 #[derive(Debug)]
 pub(crate) struct Runs {
     keeps_commands: bool,
     processes: HashMap<MemberKey, Process>,
     /// The members that have ended and are still in the ledger.
     ended: Vec<MemberKey>,
+    /// Those of them that ended long after the last look at them.
+    unwatched_ends: Vec<UnwatchedEnd>,
     output: Output,
     had_unseen_pids: bool,
+}
+
+/// A process that can have used much more than the estimate of its last stretch, as one does that
+/// sleeps for long, works briefly and exits.
+#[derive(Clone, Copy, Debug)]
+struct UnwatchedEnd {
+    member: MemberKey,
+    /// The member whose account was credited with its last stretch.
+    reaper: Option<MemberKey>,
+    /// The most that it can have used.
+    most: Duration,
 }
 
 /// The monotonic clock and the wall clock at one moment.
@@ -46,6 +58,7 @@ impl Runs {
             keeps_commands,
             processes: HashMap::new(),
             ended: Vec::new(),
+            unwatched_ends: Vec::new(),
             output,
             had_unseen_pids: false,
         }
@@ -63,8 +76,12 @@ impl Runs {
 
     /// Takes in what the latest scans found of the member at `at`. Names and arguments are read
     /// from `view` now, while the process may still have them.
-    pub fn update(&mut self, ledger: &Ledger, at: usize, view: &mut dyn Inspect, now: Duration) {
-        let member = &ledger.members()[at];
+    pub fn update(&mut self, ledger: &Ledger, at: usize, view: &mut dyn Inspect) {
+        let (member, now) = (&ledger.members()[at], ledger.now());
+        if !member.counts() {
+            self.processes.remove(&member.key());
+            return;
+        }
         if !self.processes.contains_key(&member.key()) {
             let parent = member.parent_position().map(|at| ledger.members()[at].key());
             let start = birth_time(member, ledger.previous_round(), view, now);
@@ -75,16 +92,24 @@ impl Runs {
             return;
         }
         if member.is_identified() {
-            process.take_in_poll(member, now, &mut self.output);
+            process.take_in_poll(member, view, now, &mut self.output);
             if member.is_alive() {
                 process.resolve(member.info(), view, self.keeps_commands);
+                process.note_memory(member.info(), view, self.keeps_commands);
             }
         }
         if member.is_alive() {
             process.flush(&mut self.output);
         } else {
-            let tail = if member.is_gone() { ledger.tail(member) } else { Tail::None };
+            let tail = if member.is_gone() { ledger.tail(member) } else { None };
             let end = now.saturating_sub(member.unseen_stretch() / 2);
+            if tail.is_some() && member.unseen_stretch() > LONGEST_UNSEEN {
+                process.note_unwatched_end();
+                let parent = member.parent_position().map(|at| ledger.members()[at].key());
+                let reaper = if member.is_closed() { Some(member.key()) } else { parent };
+                let most = member.unseen_stretch() * member.info().threads.max(1);
+                self.unwatched_ends.push(UnwatchedEnd { member: member.key(), reaper, most });
+            }
             process.end(tail, end, &mut self.output);
             self.ended.push(member.key());
         }
@@ -122,21 +147,33 @@ impl Runs {
     /// Takes in the end of a round, and forgets the members that left the ledger in it.
     pub fn settle(&mut self, settlement: &Settlement, evidence: &Evidence, ledger: &Ledger) {
         // A child that nobody saw can be reaped in the round after the one that its PID was in.
-        let has_unseen_pids = evidence.unseen_pids > 0;
+        let has_unseen_pids = evidence.has_unseen_pids || self.had_unseen_pids;
+        self.had_unseen_pids = evidence.has_unseen_pids;
         let has_lost_children = settlement.has_reaps || settlement.has_discarder_run;
-        self.output.may_miss_runs |= evidence.is_only_polled
-            || (has_lost_children && (has_unseen_pids || self.had_unseen_pids));
-        self.had_unseen_pids = has_unseen_pids;
-        for &(reaper, time) in &settlement.unseen_children {
-            if let Some(reaper) = self.processes.get(&reaper) {
-                self.output.gains.push(reaper.gain_of_children(time));
+        self.output.may_miss_runs |= settlement.is_only_polled
+            || evidence.is_only_polled
+            || (has_lost_children && has_unseen_pids);
+        for &(reaper, time) in &settlement.unexplained {
+            let mut rest = time;
+            // Less than this may be older time that the rounding of a `cutime` has only now shown.
+            if Some(time) > ledger.rounding() {
+                rest = self.share_out(reaper, time, evidence.unwatched_time.is_zero());
+            }
+            let gain = self.processes.get(&reaper).and_then(|it| it.gain_of_children(rest));
+            self.output.gains.extend(gain);
+        }
+        for end in std::mem::take(&mut self.unwatched_ends) {
+            if settlement.escaped.iter().any(|escaped| escaped.member == end.member)
+                && let Some(process) = self.processes.get(&end.member)
+            {
+                process.mark_as_too_low(&mut self.output);
             }
         }
         let is_member = |key: &MemberKey, process: &Process| {
             ledger.get(process.pid()).is_some_and(|member| member.key() == *key)
         };
         if self.processes.len() > ledger.members().len() + self.ended.len() {
-            // Members have been dismissed.
+            // Members have been moved out of a cgroup.
             self.processes.retain(|key, process| is_member(key, process));
         }
         self.ended.retain(|key| {
@@ -146,6 +183,31 @@ impl Runs {
             }
             stays
         });
+    }
+
+    /// Gives the `time` that `reaper` was credited with to the children whose ends we missed, and
+    /// returns the rest. If births were watched, no other child can have used that much unseen.
+    /// Otherwise nothing tells whose the time is, and the children's own times may be too low.
+    fn share_out(
+        &mut self,
+        reaper: MemberKey,
+        time: Duration,
+        were_births_watched: bool,
+    ) -> Duration {
+        let ends = || self.unwatched_ends.iter().filter(|end| end.reaper == Some(reaper));
+        let most: Duration = ends().map(|end| end.most).sum();
+        let mut rest = time;
+        for end in ends() {
+            let Some(process) = self.processes.get(&end.member) else { continue };
+            if were_births_watched {
+                let part = share(time.min(most), end.most, most);
+                process.lengthen_tail(part, &mut self.output);
+                rest -= part;
+            } else {
+                process.mark_as_too_low(&mut self.output);
+            }
+        }
+        rest
     }
 
     /// Whether a program may have run uncounted since the last call.
@@ -186,7 +248,7 @@ fn birth_time(
     if !member.is_identified() {
         return previous_look;
     }
-    if member.counts_from_birth() && stretch <= PROMPT_LOOK {
+    if member.counts_from_birth() && stretch <= LONGEST_UNSEEN {
         // The table's own start times are in steps of 10 ms.
         return now - member.info().own.total.clamp(stretch / 2, stretch);
     }

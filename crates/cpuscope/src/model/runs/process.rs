@@ -2,8 +2,9 @@
 
 use super::Now;
 use super::record::{Arguments, ProgramRun};
-use crate::model::ledger::{Member, MemberKey, Tail};
-use crate::model::process::{Inspect, ProcessInfo};
+use crate::model::ledger::{Member, MemberKey};
+use crate::model::polling::WATCH_PERIOD;
+use crate::model::process::{Inspect, ProcessInfo, SideOfExec};
 use crate::model::rows::{Gain, GainKind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,10 +12,6 @@ use std::time::Duration;
 /// A fork that has used less than this may be on its way to `exec`. Until then it is a *prelude*:
 /// its time is that of the program that forked it, and it is not counted as a run of its own.
 const LONGEST_PRELUDE: Duration = Duration::from_millis(2);
-
-/// If more than this was used around an `exec` that only polling noticed, it is not divided by a
-/// guess, and stays unattributed.
-const MOST_DIVIDED: Duration = Duration::from_millis(25);
 
 /// The kernel cuts a `comm` to this many bytes.
 const LONGEST_COMM: usize = 15;
@@ -47,6 +44,11 @@ pub(super) struct Run {
     divided: Duration,
     /// The estimate of its last stretch.
     tail: Duration,
+    /// It may have used far more after the last look at it than `tail` says.
+    may_be_too_low: bool,
+    peak_rss_bytes: Option<u64>,
+    /// The kernel's high-water mark has been read since its last page fault.
+    is_peak_known: bool,
 }
 
 impl Run {
@@ -64,6 +66,9 @@ impl Run {
             end: self.end.map(wall),
             own_time: self.measured + estimated_time,
             estimated_time,
+            peak_rss_bytes: self.peak_rss_bytes,
+            is_peak_rss_complete: self.is_peak_known,
+            is_own_time_complete: !self.may_be_too_low,
         }
     }
 }
@@ -88,8 +93,10 @@ pub(super) struct Process {
     held: Vec<(Duration, GainKind)>,
     /// The names under which it has been counted.
     counted_as: Vec<Arc<str>>,
-    /// Its `reap_mark` at the latest poll.
+    /// What the latest poll found.
     reap_mark: u64,
+    faults: Option<u64>,
+    was_asleep: bool,
     /// The program that it ran at the latest poll, if it has called `exec` since.
     name_before_exec: Option<Arc<str>>,
     /// The program that it ran when it last reaped a child, if it has called `exec` since.
@@ -162,31 +169,24 @@ impl Process {
         self.booked = self.booked.max(clock);
     }
 
-    pub fn take_in_poll(&mut self, member: &Member, now: Duration, output: &mut Output) {
+    pub fn take_in_poll(
+        &mut self,
+        member: &Member,
+        view: &mut dyn Inspect,
+        now: Duration,
+        output: &mut Output,
+    ) {
         let info = member.info();
-        let is_new_image = info.image != 0 && self.image != 0 && info.image != self.image;
-        let has_left_fork = self.forker.is_some() && !info.is_fork;
         if self.is_launching {
             self.change_program(&info.comm, true, now, output);
-        } else if info.comm != self.comm || is_new_image || has_left_fork {
-            let is_rename = info.is_fork || (info.image != 0 && info.image == self.image);
-            let used = info.own.total.saturating_sub(self.booked);
-            let between_polls = self.polled_at + now.saturating_sub(self.polled_at) / 2;
-            if is_rename || self.forker.is_some() {
-                self.change_program(&info.comm, !is_rename, between_polls, output);
-            } else if used <= MOST_DIVIDED {
-                // A program this brief may have been passed through unseen by other processes.
-                output.may_miss_runs |= self.booked <= MOST_DIVIDED;
-                self.book_up_to(self.booked + used / 2, GainKind::Divided);
-                self.change_program(&info.comm, true, between_polls, output);
-                self.book_up_to(info.own.total, GainKind::Divided);
-            } else {
-                self.book_up_to(info.own.total, GainKind::Unattributed);
-                self.change_program(&info.comm, true, between_polls, output);
-            }
+        } else if self.has_another_program(member, view) {
+            self.divide_around_change(info, now, output);
         }
         self.book_up_to(info.own.total, GainKind::Measured);
         self.polled_at = now;
+        self.run.is_peak_known &= info.faults == self.faults;
+        self.faults = info.faults;
+        self.was_asleep = info.is_asleep;
         self.note_reaper(info.reap_mark);
         if info.comm == self.comm && info.image != 0 {
             self.image = info.image;
@@ -195,6 +195,45 @@ impl Process {
         if info.is_fork && is_at_work {
             self.forker = None;
         }
+    }
+
+    fn has_another_program(&self, member: &Member, view: &mut dyn Inspect) -> bool {
+        let info = member.info();
+        let is_new_image = info.image != 0 && self.image != 0 && info.image != self.image;
+        let has_left_fork = self.forker.is_some() && !info.is_fork;
+        if info.comm != self.comm || is_new_image || has_left_fork {
+            return true;
+        }
+        self.is_resolved
+            && member.is_alive()
+            && info.may_hide_an_exec(self.faults)
+            && view.names(info).shown != self.run.name
+    }
+
+    /// Divides the time since the previous poll between the earlier program and the one in `info`.
+    fn divide_around_change(&mut self, info: &ProcessInfo, now: Duration, output: &mut Output) {
+        let between_polls = self.polled_at + now.saturating_sub(self.polled_at) / 2;
+        let is_rename = info.is_fork || (info.image != 0 && info.image == self.image);
+        if is_rename || self.forker.is_some() {
+            return self.change_program(&info.comm, !is_rename, between_polls, output);
+        }
+        let used = info.own.total.saturating_sub(self.booked);
+        let (before, kind) = match SideOfExec::of(self.was_asleep, info.is_asleep) {
+            _ if used <= WATCH_PERIOD => {
+                // A program this brief may have been passed through unseen by other processes.
+                output.may_miss_runs |= self.booked <= WATCH_PERIOD;
+                (used / 2, GainKind::Divided)
+            }
+            SideOfExec::Before => (used, GainKind::Divided),
+            SideOfExec::After => (Duration::ZERO, GainKind::Divided),
+            SideOfExec::Unknown => (used, GainKind::Unattributed),
+        };
+        let is_unattributed = kind == GainKind::Unattributed;
+        self.book_up_to(self.booked + before, kind);
+        self.run.may_be_too_low |= is_unattributed;
+        self.change_program(&info.comm, true, between_polls, output);
+        self.run.may_be_too_low |= is_unattributed;
+        self.book_up_to(info.own.total, GainKind::Divided);
     }
 
     /// Children that were reaped between the same two polls as an `exec` are taken for those of the
@@ -208,7 +247,7 @@ impl Process {
     }
 
     /// Takes in an `exec`, which ends the run and starts another, or else a change of name.
-    pub fn change_program(
+    fn change_program(
         &mut self,
         comm: &Arc<str>,
         is_exec: bool,
@@ -257,6 +296,28 @@ impl Process {
         self.is_resolved = true;
     }
 
+    /// Takes in the size of a live process. With `reads_mark`, the kernel's high-water mark is read
+    /// too, unless the process is still growing and so is at its peak anyway.
+    pub fn note_memory(&mut self, info: &ProcessInfo, view: &mut dyn Inspect, reads_mark: bool) {
+        // Until its `exec`, a fork shows the memory of its parent.
+        if self.forker.is_some() || info.is_loading {
+            return;
+        }
+        let is_growing = !info.is_asleep && info.rss_bytes > self.run.peak_rss_bytes;
+        let mut peak = info.rss_bytes;
+        if reads_mark && !is_growing && !self.run.is_peak_known {
+            let mark = view.peak_rss_bytes(self.run.pid);
+            self.run.is_peak_known = mark.is_some();
+            peak = peak.max(mark);
+        }
+        self.run.peak_rss_bytes = self.run.peak_rss_bytes.max(peak).filter(|&bytes| bytes > 0);
+    }
+
+    /// Notes that the process ended long after the last look at it.
+    pub fn note_unwatched_end(&mut self) {
+        self.run.is_peak_known = false;
+    }
+
     /// Hands on the time that has been booked, if the run's name is known.
     pub fn flush(&mut self, output: &mut Output) {
         if self.is_resolved || self.has_ended {
@@ -279,21 +340,22 @@ impl Process {
             if first {
                 self.counted_as.push(Arc::clone(&name));
             }
-            output.gains.push(Gain { pid: self.run.pid, name, time, first, kind });
+            let (pid, peak_rss_bytes) = (self.run.pid, self.run.peak_rss_bytes);
+            output.gains.push(Gain { pid, name, time, first, kind, peak_rss_bytes });
         }
     }
 
     /// Takes in that the process has exited, at about `at`.
-    pub fn end(&mut self, tail: Tail, at: Duration, output: &mut Output) {
+    pub fn end(&mut self, tail: Option<Duration>, at: Duration, output: &mut Output) {
         self.has_ended = true;
         match tail {
-            Tail::None => {}
-            // It may have gone on to any program, so nothing is estimated for it.
-            Tail::Estimated(_) if self.forker.is_some() => {
+            None => {}
+            // A fork may have gone on to any program, so nothing is estimated for it.
+            Some(_) if self.forker.is_some() => {
                 output.may_miss_runs = true;
                 return self.hand_to_forker(output);
             }
-            Tail::Estimated(time) => self.book(time, GainKind::Tail),
+            Some(time) => self.book(time, GainKind::Tail),
         }
         self.end_run(at, output);
         output.may_miss_runs |= self.counted_as.is_empty();
@@ -311,9 +373,27 @@ impl Process {
         }
     }
 
-    /// Time that the process reaped from children that were never seen.
-    pub fn gain_of_children(&self, time: Duration) -> Gain {
+    /// Adds to the estimate of the last stretch of a process that has just ended.
+    pub fn lengthen_tail(&self, time: Duration, output: &mut Output) {
+        let (pid, name) = (self.run.pid, Arc::clone(&self.run.name));
+        output.gains.push(Gain { kind: GainKind::Tail, ..Gain::measured(pid, name, time, false) });
+        if let Some(run) = output.ended.iter_mut().rfind(|run| run.pid == pid) {
+            run.tail += time;
+        }
+    }
+
+    /// Notes that a process that has just ended may have used far more than was booked for it.
+    pub fn mark_as_too_low(&self, output: &mut Output) {
+        if let Some(run) = output.ended.iter_mut().rfind(|run| run.pid == self.run.pid) {
+            run.may_be_too_low = true;
+        }
+    }
+
+    /// Time that the process reaped from children that were never seen. `None` if it has had none.
+    pub fn gain_of_children(&self, time: Duration) -> Option<Gain> {
         let name = Arc::clone(self.earlier_reaper.as_ref().unwrap_or(&self.run.name));
-        Gain { pid: self.run.pid, name, time, first: false, kind: GainKind::Children }
+        let gain =
+            Gain { kind: GainKind::Children, ..Gain::measured(self.run.pid, name, time, false) };
+        (self.reap_mark != 0).then_some(gain)
     }
 }

@@ -32,6 +32,9 @@ pub struct ProgramRun {
     pub(super) end: Option<SystemTime>,
     pub(super) own_time: Duration,
     pub(super) estimated_time: Duration,
+    pub(super) is_own_time_complete: bool,
+    pub(super) peak_rss_bytes: Option<u64>,
+    pub(super) is_peak_rss_complete: bool,
 }
 
 impl ProgramRun {
@@ -79,6 +82,23 @@ impl ProgramRun {
     /// How much of [`own_time`](ProgramRun::own_time) is an estimate.
     pub fn estimated_time(&self) -> Duration {
         self.estimated_time
+    }
+
+    /// False if [`own_time`](ProgramRun::own_time) is only a lower bound, because the program ended
+    /// long after the last look at it, and nothing tells what it used meanwhile.
+    pub fn is_own_time_complete(&self) -> bool {
+        self.is_own_time_complete
+    }
+
+    /// The most resident memory that it is known to have held. `None` if it was never seen alive.
+    pub fn peak_rss_bytes(&self) -> Option<u64> {
+        self.peak_rss_bytes
+    }
+
+    /// False if [`peak_rss_bytes`](ProgramRun::peak_rss_bytes) is only a lower bound, because the
+    /// program was still growing at the last look, or ended long after it.
+    pub fn is_peak_rss_complete(&self) -> bool {
+        self.is_peak_rss_complete
     }
 }
 

@@ -69,7 +69,7 @@ impl System for Fake {
         self.world().cpus
     }
 
-    fn tick(&self) -> Option<Tick> {
+    fn tick(&self, _: &mut dyn FnMut(Duration) -> bool) -> Option<Tick> {
         Some(TICK)
     }
 
@@ -90,7 +90,9 @@ impl System for Fake {
 
     fn table(&self, source: Source) -> Result<Box<dyn Table>> {
         self.use_source(source);
-        Ok(Box::new(table::FakeTable { fake: self.clone(), newest_pid: None }))
+        let world = self.world();
+        let newest_pid = (world.pid_wraps, world.last_pid);
+        Ok(Box::new(table::FakeTable { fake: self.clone(), newest_pid }))
     }
 
     fn watch_exit(&self, process: ProcessId) -> Option<Box<dyn ExitWatch>> {
@@ -152,6 +154,15 @@ impl System for Fake {
 
     fn limits(&self) -> Box<dyn Limits> {
         Box::new(self.clone())
+    }
+
+    fn may_have_children(&self) -> bool {
+        let world = self.world();
+        world.processes.values().any(|process| process.info.parent == world.monitor)
+    }
+
+    fn user_id(&self, uid: &str) -> Result<u32> {
+        Ok(uid.parse().unwrap())
     }
 
     fn own_pid(&self) -> u32 {

@@ -8,14 +8,14 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::formula::Precision;
 use crate::model::ledger::ChildTimes;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
-use crate::sys::Table;
+use crate::sys::{System, Table};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 pub(super) struct FakeTable {
     pub fake: Fake,
     /// How often the PIDs had wrapped, and the newest one, at the latest call of `new_pids`.
-    pub newest_pid: Option<(u32, u32)>,
+    pub newest_pid: (u32, u32),
 }
 
 impl Inspect for FakeTable {
@@ -40,6 +40,10 @@ impl Inspect for FakeTable {
     fn arguments(&mut self, pid: u32) -> Option<Vec<String>> {
         let comm = self.fake.world().processes.get(&pid)?.info.comm.to_string();
         Some(vec![comm, format!("file-{pid}")])
+    }
+
+    fn peak_rss_bytes(&mut self, pid: u32) -> Option<u64> {
+        Some(self.fake.resident(pid)?.peak_bytes)
     }
 
     fn age(&mut self, _: &ProcessInfo) -> Option<Duration> {
@@ -71,9 +75,14 @@ impl Table for FakeTable {
         }
     }
 
+    fn tells_new_pids(&self) -> bool {
+        self.fake.world().tells_new_pids
+    }
+
     fn new_pids(&mut self) -> Option<RangeInclusive<u32>> {
         let world = self.fake.world();
-        let (wraps, previous) = self.newest_pid.replace((world.pid_wraps, world.last_pid))?;
+        let (wraps, previous) =
+            std::mem::replace(&mut self.newest_pid, (world.pid_wraps, world.last_pid));
         (world.tells_new_pids && wraps == world.pid_wraps).then(|| previous + 1..=world.last_pid)
     }
 
@@ -84,7 +93,17 @@ impl Table for FakeTable {
         Ok(world.processes.values().filter(is_listed).map(|it| it.info.id.pid).collect())
     }
 
-    fn has_hidden_child(&self, pid: u32) -> bool {
-        self.fake.world().processes.values().any(|child| child.hidden && child.info.parent == pid)
+    fn hidden_children(&mut self, pid: u32) -> Vec<u32> {
+        let world = self.fake.world();
+        let hidden = world.processes.values().filter(|it| it.hidden && it.info.parent == pid);
+        hidden.map(|child| child.info.id.pid).collect()
+    }
+
+    fn user_id(&mut self, pid: u32) -> Option<u32> {
+        Some(self.fake.world().processes.get(&pid)?.user)
+    }
+
+    fn cgroups(&mut self, pid: u32) -> Option<String> {
+        Some(self.fake.world().processes.get(&pid)?.in_group.to_string())
     }
 }

@@ -53,6 +53,7 @@ pub(crate) struct Proc {
     /// Discards its children without showing it, as with `SA_NOCLDWAIT`.
     pub no_child_wait: bool,
     pub hidden: bool,
+    pub user: u32,
     /// Its time, and that of its descendants, is added to `World::truth`.
     pub watched: bool,
     /// It is in the model's one cgroup, or job.
@@ -193,13 +194,21 @@ impl World {
             marks_its_reaper: true,
             ..ProcessInfo::default()
         };
-        let Proc { watched, in_group, .. } = from;
-        self.processes.insert(pid, Proc { info, watched, in_group, ..Proc::default() });
+        let Proc { watched, in_group, user, .. } = from;
+        self.processes.insert(pid, Proc { info, watched, in_group, user, ..Proc::default() });
         if parent != 0 {
             self.stir(parent);
         }
         self.stir(pid);
         pid
+    }
+
+    /// Forks with `CLONE_PARENT`, so that the child is a sibling.
+    pub fn clone_parent(&mut self, pid: u32) -> u32 {
+        let sibling = self.fork(pid);
+        let grandparent = self.get(pid).info.parent;
+        self.get(sibling).info.parent = grandparent;
+        sibling
     }
 
     pub fn spawn(&mut self, parent: u32, name: &str, cores: u32) -> u32 {

@@ -23,7 +23,7 @@ pub(super) fn all() -> Vec<Check> {
             "the fallback for sandboxes that refuse CPU clocks",
         ),
         Check::of_source(Source::Perf, nanosecond, "on request; your own processes, with no lag"),
-        match clock::tick() {
+        match clock::tick(&mut sleep_until) {
             Some(tick) => Check::working(
                 "alignment",
                 format!(
@@ -46,6 +46,11 @@ pub(super) fn all() -> Vec<Check> {
         causes(),
         quotas(),
     ]
+}
+
+fn sleep_until(moment: Duration) -> bool {
+    std::thread::sleep(moment.saturating_sub(clock::now()));
+    true
 }
 
 fn trees() -> Check {

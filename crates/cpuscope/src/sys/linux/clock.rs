@@ -154,7 +154,7 @@ pub(super) fn precision() -> Precision {
     })
 }
 
-pub(super) fn tick() -> Option<Tick> {
+pub(super) fn tick(sleep_until: &mut dyn FnMut(Duration) -> bool) -> Option<Tick> {
     const NONE: u64 = u64::MAX;
     static PHASE_NANOS: AtomicU64 = AtomicU64::new(NONE);
     static SECOND_OF_FAILURE: AtomicU64 = AtomicU64::new(NONE);
@@ -170,7 +170,7 @@ pub(super) fn tick() -> Option<Tick> {
     if now().as_secs().abs_diff(SECOND_OF_FAILURE.load(Relaxed)) <= 1 {
         return None;
     }
-    let found = find_tick(period);
+    let found = find_tick(period, sleep_until).ok()?;
     match found {
         Some(tick) => PHASE_NANOS.store(tick.phase.as_nanos() as u64, Relaxed),
         None => SECOND_OF_FAILURE.store(now().as_secs(), Relaxed),
@@ -178,30 +178,38 @@ pub(super) fn tick() -> Option<Tick> {
     found
 }
 
+struct Interrupted;
+
 /// Watches the coarse clock step, which it does at a tick. Most kernels tick at multiples of
 /// the period, so we sleep until just before one, and spin for longer only if that is wrong.
-fn find_tick(period: Duration) -> Option<Tick> {
+fn find_tick(
+    period: Duration,
+    sleep_until: &mut dyn FnMut(Duration) -> bool,
+) -> Result<Option<Tick>, Interrupted> {
     const HEAD_START: Duration = Duration::from_micros(300);
     const PROMPT: Duration = Duration::from_micros(120);
     let phase_of = |at: Duration| Duration::from_nanos_u128(at.as_nanos() % period.as_nanos());
     let mut earlier: Vec<Duration> = Vec::new();
     for _ in 0..5 {
-        std::thread::sleep((period - phase_of(now())).saturating_sub(HEAD_START));
+        let start = now();
+        if !sleep_until(start + (period - phase_of(start)).saturating_sub(HEAD_START)) {
+            return Err(Interrupted);
+        }
         let Some((before, after)) = watch_step(period) else { continue };
         if after - before > PROMPT {
             continue;
         }
         let phase = phase_of(after);
         if phase <= PROMPT {
-            return Some(Tick { period, phase: Duration::ZERO });
+            return Ok(Some(Tick { period, phase: Duration::ZERO }));
         }
         // Any other phase may be a tick that came late, so it must be seen twice.
         if let Some(&twin) = earlier.iter().find(|seen| seen.abs_diff(phase) <= PROMPT / 2) {
-            return Some(Tick { period, phase: phase.min(twin) });
+            return Ok(Some(Tick { period, phase: phase.min(twin) }));
         }
         earlier.push(phase);
     }
-    None
+    Ok(None)
 }
 
 /// The two moments between which the coarse clock next steps.

@@ -27,7 +27,7 @@ use crate::model::process::ProcessId;
 use crate::model::schedule::Tick;
 use crate::model::threads::ThreadTimes;
 use crate::{Check, Source};
-use rustix::process::{self as rustix_process, Pid, PidfdFlags};
+use rustix::process::{self as rustix_process, Pid, PidfdFlags, WaitId, WaitIdOptions};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 use std::process::Command;
@@ -51,8 +51,15 @@ impl System for Linux {
         clock::cpus()
     }
 
-    fn tick(&self) -> Option<Tick> {
-        clock::tick()
+    fn may_have_children(&self) -> bool {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let any_child = WaitIdOptions::from_bits_retain(libc::__WALL as u32);
+        let answer = rustix_process::waitid(WaitId::All, options | any_child);
+        !matches!(answer, Err(rustix::io::Errno::CHILD))
+    }
+
+    fn tick(&self, sleep_until: &mut dyn FnMut(Duration) -> bool) -> Option<Tick> {
+        clock::tick(sleep_until)
     }
 
     fn check_pid(&self, pid: u32) -> Result<()> {

@@ -18,10 +18,17 @@ pub(super) const LONGEST_NAME: usize = 15;
 pub(super) type Buffer = [u8; 1024];
 
 pub(super) fn units() -> Units {
-    Units {
-        ticks_per_second: rustix::param::clock_ticks_per_second(),
-        page_bytes: rustix::param::page_size() as u64,
-    }
+    static UNITS: PerProcess<Units> = PerProcess::new();
+    *UNITS.get_or_init(|| {
+        let units = Units {
+            ticks_per_second: rustix::param::clock_ticks_per_second(),
+            page_bytes: rustix::param::page_size() as u64,
+            has_startcode: true,
+        };
+        let buffer = &mut [0; _];
+        let own = read("/proc/self/stat", buffer).ok().and_then(|bytes| Stat::parse(bytes, units));
+        Units { has_startcode: own.is_none_or(|own| own.startcode() != 0), ..units }
+    })
 }
 
 /// Whether `/proc` is there and numbers processes as our system calls do. One that was mounted
@@ -79,6 +86,23 @@ pub(super) fn numbered(directory: &str) -> Result<Vec<u32>, Errno> {
 
 pub(super) fn tids(pid: u32) -> Result<Vec<u32>, Errno> {
     numbered(&format!("/proc/{pid}/task"))
+}
+
+/// The children of all the threads of `pid`.
+pub(super) fn children(pid: u32) -> Vec<u32> {
+    let mut children = Vec::new();
+    for tid in tids(pid).unwrap_or_default() {
+        let list = read_whole(&format!("/proc/{pid}/task/{tid}/children")).unwrap_or_default();
+        let numbers = list.split(|&byte| byte == b' ').filter_map(proc_stat::number_in);
+        children.extend(numbers.map(|child| child as u32));
+    }
+    children
+}
+
+/// Whether `/proc` may hide the processes of other users.
+pub(super) fn hides_processes() -> bool {
+    let mounts = read_whole("/proc/self/mounts").unwrap_or_default();
+    String::from_utf8_lossy(&mounts).contains("hidepid=")
 }
 
 pub(super) fn thread_group(tid: u32) -> Option<u32> {

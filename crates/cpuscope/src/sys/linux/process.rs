@@ -241,8 +241,12 @@ impl Process for Pinned {
         let Some(stat) = self.stat.as_ref().and_then(|file| proc::stat(file, buffer).ok()) else {
             return Description::default();
         };
+        let signs_of_change = Some((stat.faults(), stat.rss_bytes()));
+        // The image of another user's process is hidden, but no `exec` is without page faults.
+        let may_hide_an_exec =
+            stat.image() == 0 && !stat.has_exited() && self.resident_read_at != signs_of_change;
         let known = |(short, image, _): &(Vec<u8>, u64, _)| {
-            short == stat.name && (*image == stat.image() || stat.image() == 0)
+            short == stat.name && (*image == stat.image() || stat.image() == 0) && !may_hide_an_exec
         };
         if !self.name.as_ref().is_some_and(known) {
             let whole = proc::names(self.pid, &String::from_utf8_lossy(stat.name)).shown;
@@ -250,7 +254,6 @@ impl Process for Pinned {
         }
         let name = self.name.as_ref().map(|(_, _, whole)| Arc::clone(whole));
         // The exact size and the mark are in a costlier file.
-        let signs_of_change = Some((stat.faults(), stat.rss_bytes()));
         if self.resident_read_at != signs_of_change {
             self.resident_read_at = signs_of_change;
             self.resident = memory::resident(self.pid);

@@ -1,7 +1,7 @@
 //! All processes, from their CPU clocks and `/proc`.
 
 use super::process::{no_such_source, procfs_precision};
-use super::{clock, proc};
+use super::{clock, memory, proc};
 use crate::Source;
 use crate::decode::proc_stat::{inner_pid, number_in};
 use crate::decode::program::first_word_of_title;
@@ -11,12 +11,16 @@ use crate::model::ledger::ChildTimes;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::Table;
 use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 use std::ops::RangeInclusive;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
 /// Beyond this many new PIDs, listing `/proc` is likely to be cheaper than trying each.
 const MOST_PROBED: u32 = 8192;
+
+/// This many cover the processes that run at one time in most trees.
+const MOST_OPEN_STATS: usize = 24;
 
 pub(super) struct ProcTable {
     source: Source,
@@ -24,6 +28,13 @@ pub(super) struct ProcTable {
     last_pid: Option<OwnedFd>,
     /// What it held at the latest call of `new_pids`.
     newest_pid: Option<u32>,
+    /// The `stat` files that were read last, with the latest at the end. Opening one costs more than
+    /// reading it, and a process that has run is likely to run again.
+    open_stats: Vec<(u32, OwnedFd)>,
+    /// A file is kept open only if its descriptor is below this, so that half of ours stay free.
+    descriptor_bound: u64,
+    /// Whether `/proc` is mounted with `hidepid`, once that has been asked.
+    hides_processes: Option<bool>,
 }
 
 impl ProcTable {
@@ -50,7 +61,42 @@ impl ProcTable {
         // Only a clock tells a process from a thread without a read of `/proc`.
         let last_pid =
             proc::open("/proc/sys/kernel/ns_last_pid").ok().filter(|_| source == Source::Clock);
-        Ok(ProcTable { source, last_pid, newest_pid: None })
+        let descriptor_limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        let mut table = ProcTable {
+            source,
+            last_pid,
+            newest_pid: None,
+            open_stats: Vec::new(),
+            descriptor_bound: descriptor_limit / 2,
+            hides_processes: None,
+        };
+        table.new_pids();
+        Ok(table)
+    }
+
+    fn read_stat(&mut self, pid: u32) -> std::result::Result<ProcessInfo, Errno> {
+        let buffer = &mut [0; _];
+        if let Some(position) = self.open_stats.iter().rposition(|(open, _)| *open == pid) {
+            let (_, file) = self.open_stats.remove(position);
+            // The file fails once its process has gone, even if another has the PID by now.
+            if let Ok(info) = proc::stat(&file, buffer).map(|stat| stat.info(pid)) {
+                self.open_stats.push((pid, file));
+                return Ok(info);
+            }
+        }
+        // The kernel takes the calling thread's id, and no other thread's, for its process's.
+        if pid == rustix::thread::gettid().as_raw_pid() as u32 && pid != std::process::id() {
+            return Err(Errno::SRCH);
+        }
+        if self.open_stats.len() == MOST_OPEN_STATS {
+            self.open_stats.remove(0);
+        }
+        let file = proc::open(&format!("/proc/{pid}/stat"))?;
+        let info = proc::stat(&file, buffer)?.info(pid);
+        if (file.as_raw_fd() as u64) < self.descriptor_bound {
+            self.open_stats.push((pid, file));
+        }
+        Ok(info)
     }
 }
 
@@ -64,17 +110,14 @@ impl Inspect for ProcTable {
     }
 
     fn inspect(&mut self, pid: u32) -> Result<Lookup> {
-        // The kernel takes the calling thread's id, and no other thread's, for its process's.
-        if pid == rustix::thread::gettid().as_raw_pid() as u32 && pid != std::process::id() {
-            return Ok(Lookup::Gone);
-        }
         // The clock comes first: the file then shows whose it was, and all it had done by then.
         let probe = self.probe_clock(pid);
-        let buffer = &mut [0; _];
-        match proc::open(&format!("/proc/{pid}/stat")).and_then(|file| proc::stat(file, buffer)) {
-            Ok(stat) if stat.threads() == 0 || probe == ClockProbe::Gone => Ok(Lookup::Gone),
-            Ok(stat) => {
-                let mut info = stat.info(pid);
+        if probe == ClockProbe::Gone {
+            return Ok(Lookup::Gone);
+        }
+        match self.read_stat(pid) {
+            Ok(info) if info.threads == 0 => Ok(Lookup::Gone),
+            Ok(mut info) => {
                 if let ClockProbe::Time(time) = probe {
                     info.own.total = time;
                 }
@@ -99,6 +142,10 @@ impl Inspect for ProcTable {
         proc::arguments(pid)
     }
 
+    fn peak_rss_bytes(&mut self, pid: u32) -> Option<u64> {
+        Some(memory::resident(pid)?.peak_bytes)
+    }
+
     fn age(&mut self, info: &ProcessInfo) -> Option<Duration> {
         clock::since_boot().checked_sub(proc::units().duration(info.id.start))
     }
@@ -119,6 +166,10 @@ impl Table for ProcTable {
 
     fn pids(&mut self) -> Result<Vec<u32>> {
         proc::numbered("/proc").map_err(|cause| Error::os("list /proc", cause))
+    }
+
+    fn tells_new_pids(&self) -> bool {
+        self.newest_pid.is_some()
     }
 
     fn new_pids(&mut self) -> Option<RangeInclusive<u32>> {
@@ -151,11 +202,19 @@ impl Table for ProcTable {
         self.pids().unwrap_or_default().into_iter().filter_map(with_inner).collect()
     }
 
-    fn may_be_kin(&mut self, member: u32, other: u32) -> bool {
-        let is_same = proc::cgroups(member) == proc::cgroups(other);
+    /// A process that we may see lists all its children, even those that `hidepid` hides.
+    fn hidden_children(&mut self, pid: u32) -> Vec<u32> {
+        if !*self.hides_processes.get_or_insert_with(proc::hides_processes) {
+            return Vec::new();
+        }
+        let mut children = proc::children(pid);
+        children.retain(|&child| matches!(self.inspect(child), Ok(Lookup::Hidden)));
+        children
+    }
+
+    fn cgroups(&mut self, pid: u32) -> Option<String> {
+        let cgroups = proc::cgroups(pid)?;
         // On cgroup v1, a process whose main thread is exiting shows as being in the root.
-        let mut may_have_moved =
-            |pid| !matches!(self.inspect(pid), Ok(Lookup::Found(info)) if !info.is_exiting);
-        is_same || may_have_moved(member) || may_have_moved(other)
+        matches!(self.inspect(pid), Ok(Lookup::Found(info)) if !info.is_exiting).then_some(cgroups)
     }
 }

@@ -10,20 +10,20 @@ use crate::model::formula::Precision;
 use crate::model::ledger::ChildTimes;
 use crate::model::process::{ClockProbe, Inspect, Lookup, Names, ProcessInfo};
 use crate::sys::Table;
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
 pub(super) struct RusageTable {
     rate: TickRate,
     child_times: ChildTimes,
-    /// The parents of the unreadable processes that were looked up since the latest listing.
-    parents: HashSet<u32>,
+    /// The unreadable processes that were looked up since the latest listing, by their parents.
+    hidden: HashMap<u32, Vec<u32>>,
 }
 
 impl RusageTable {
     pub fn new(source: Source) -> Result<RusageTable> {
         let child_times = macos::child_times(&calls::kernel_release().unwrap_or_default());
-        Ok(RusageTable { rate: tick_rate(source)?, child_times, parents: HashSet::new() })
+        Ok(RusageTable { rate: tick_rate(source)?, child_times, hidden: HashMap::new() })
     }
 }
 
@@ -51,7 +51,7 @@ impl Inspect for RusageTable {
                 Some(libc::ESRCH) => Ok(Lookup::Gone),
                 Some(libc::EPERM | libc::EACCES) => {
                     if let Some(parent) = calls::parent(pid) {
-                        self.parents.insert(parent);
+                        self.hidden.entry(parent).or_default().push(pid);
                     }
                     Ok(Lookup::Hidden)
                 }
@@ -88,7 +88,7 @@ impl Table for RusageTable {
     }
 
     fn pids(&mut self) -> Result<Vec<u32>> {
-        self.parents.clear();
+        self.hidden.clear();
         let mut pids = calls::pids().map_err(|cause| Error::os("list processes", cause))?;
         // The kernel is listed as 0, which the rest of the library takes for no process.
         pids.retain(|&pid| pid != 0);
@@ -104,16 +104,13 @@ impl Table for RusageTable {
         arguments.first().is_some_and(|first| first_word_of_title(first).is_some())
     }
 
-    fn has_hidden_child(&self, pid: u32) -> bool {
-        self.parents.contains(&pid)
+    fn hidden_children(&mut self, pid: u32) -> Vec<u32> {
+        self.hidden.get(&pid).cloned().unwrap_or_default()
     }
 
     /// Each service that launchd starts has the parent and the session of an orphan. Only its
     /// coalition shows that it is unrelated.
-    fn may_be_kin(&mut self, member: u32, other: u32) -> bool {
-        match (calls::coalition(member), calls::coalition(other)) {
-            (Some(ours), Some(theirs)) => ours == theirs,
-            _ => true,
-        }
+    fn cgroups(&mut self, pid: u32) -> Option<String> {
+        Some(calls::coalition(pid)?.to_string())
     }
 }

@@ -1,11 +1,11 @@
 //! A cgroup and those below it. The kernel keeps its total, and the ledger only names the members.
 
-use super::kernel_group::{KernelAccount, admit_listed};
-use super::{Polling, Round, Scope};
+use super::kernel_group::KernelAccount;
+use super::{Found, Scope, View};
 use crate::error::{ErrorKind, Result};
-use crate::meter::process_cache::Depth;
 use crate::model::ledger::{Ledger, Member};
 use crate::model::process::ClockProbe;
+use crate::model::reconcile::KernelTime;
 use crate::sys::{CgroupFinder, System};
 use std::collections::HashSet;
 
@@ -26,67 +26,58 @@ impl Cgroup {
         Cgroup { system, finder, follows, account: None }
     }
 
-    fn open(&mut self, round: &mut Round) -> Result<()> {
-        match self.finder.find().and_then(|path| self.system.cgroup(&path)) {
-            Ok((group, limits)) => {
-                self.account = Some(KernelAccount::new(group));
-                round.news.limits = Some(limits);
-                round.news.has_started = true;
-                Ok(())
+    /// Looks for the cgroup, and reads it if it is there.
+    fn open(&mut self, view: &mut View) -> Result<Found> {
+        let (group, limits) = match self.finder.find().and_then(|path| self.system.cgroup(&path)) {
+            Err(error) if error.kind() == ErrorKind::NotFound && self.follows => {
+                return Ok(Found::default());
             }
-            Err(error) if error.kind() == ErrorKind::NotFound && self.follows => Ok(()),
-            Err(error) => Err(error),
-        }
+            other => other?,
+        };
+        self.account = Some(KernelAccount::new(group));
+        Ok(Found { has_started: true, limits: Some(limits), ..self.read(view)? })
     }
 
-    /// The PIDs in the cgroup. `None` if it does not exist, or has just been removed.
-    fn read(&mut self, round: &mut Round) -> Result<Option<Vec<u32>>> {
-        let Some(account) = &mut self.account else { return Ok(None) };
-        match account.read(round) {
+    fn read(&mut self, view: &mut View) -> Result<Found> {
+        let Some(account) = &mut self.account else { return Ok(Found::default()) };
+        let members = view.ledger.members().iter().map(Member::pid);
+        let (mut found, listed) = match account.read(view) {
             Err(error) if error.kind() == ErrorKind::Exited => {
                 self.account = None;
-                round.ledger.retain(|_| false);
-                round.evidence.kernel_time.get_or_insert_default();
-                round.evidence.has_kernel_lost_time = true;
-                Ok(None)
+                let kernel_time = Some(KernelTime { has_lost_time: true, ..KernelTime::default() });
+                return Ok(Found { kernel_time, moved_out: members.collect(), ..Found::default() });
             }
-            other => other.map(Some),
+            other => other?,
+        };
+        // A member that is no longer listed, but still runs, has been moved elsewhere.
+        let listed: HashSet<u32> = listed.into_iter().collect();
+        for pid in members.filter(|pid| !listed.contains(pid)) {
+            if view.table.probe_clock(pid) != ClockProbe::Gone
+                && view.look_up(pid)?.is_some_and(|info| !info.exited)
+            {
+                found.moved_out.push(pid);
+            }
         }
+        Ok(found)
     }
 }
 
 impl Scope for Cgroup {
-    fn depth(&self) -> Option<Depth> {
-        Some(Depth::Births)
+    fn has_descendants(&self) -> bool {
+        false
     }
 
-    fn polling(&self) -> Polling {
-        Polling::ForNames
-    }
-
-    fn admit(&mut self, round: &mut Round) -> Result<()> {
-        let mut pids = self.read(round)?;
-        if pids.is_none() && (self.follows || round.seen.is_none()) {
-            self.open(round)?;
-            pids = self.read(round)?;
+    fn find(&mut self, view: &mut View) -> Result<Found> {
+        let of_old_cgroup = self.read(view)?;
+        if self.account.is_some() || !(self.follows || view.seen.is_none()) {
+            return Ok(of_old_cgroup);
         }
-        let Some(pids) = pids else { return Ok(()) };
-
-        // A member that is no longer listed, but still runs, has been moved elsewhere.
-        let listed: HashSet<u32> = pids.iter().copied().collect();
-        let mut moved = HashSet::new();
-        for pid in round.ledger.members().iter().map(Member::pid) {
-            if !listed.contains(&pid) && round.cache.table.probe_clock(pid) != ClockProbe::Gone {
-                let has_exited = round.cache.look_up(pid)?.is_none_or(|cached| cached.info.exited);
-                if !has_exited {
-                    moved.insert(pid);
-                }
-            }
+        let mut found = self.open(view)?;
+        if of_old_cgroup.kernel_time.is_some() {
+            found.kernel_time.get_or_insert_default().has_lost_time = true;
+            found.moved_out = of_old_cgroup.moved_out;
         }
-        if !moved.is_empty() {
-            round.ledger.retain(|member| !moved.contains(&member.pid()));
-        }
-        admit_listed(&pids, round.seen.unwrap_or(u64::MAX), round)
+        Ok(found)
     }
 
     fn is_running(&self, _: &Ledger) -> bool {

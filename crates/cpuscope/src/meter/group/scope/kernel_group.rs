@@ -1,9 +1,10 @@
 //! A set of processes whose members and total the kernel keeps itself: a cgroup or a job object.
 
-use super::Round;
+use super::{Found, Newcomer, View};
 use crate::error::Result;
 use crate::model::cpu_time::Times;
-use crate::model::ledger::{Role, Since};
+use crate::model::ledger::Role;
+use crate::model::reconcile::KernelTime;
 use crate::sys::KernelGroup;
 
 pub(super) struct KernelAccount {
@@ -17,43 +18,29 @@ impl KernelAccount {
         KernelAccount { group, times: Times::default() }
     }
 
-    /// Adds the time used since the last call to the evidence, and returns the members' PIDs.
-    pub fn read(&mut self, round: &mut Round) -> Result<Vec<u32>> {
+    /// Finds the new members, and the time used since the last call. Also returns all members' PIDs.
+    pub fn read(&mut self, view: &mut View) -> Result<(Found, Vec<u32>)> {
         let total = self.group.total()?;
         let pids = self.group.members()?;
-        let Some(total) = total else {
-            round.evidence.is_only_polled = true;
-            return Ok(pids);
-        };
-        // Somebody has reset the counter, which then counts from zero again.
-        if total.total < self.times.total {
-            self.times = Times::default();
-            round.evidence.has_kernel_lost_time = true;
+        let mut found = Found { is_only_polled: total.is_none(), ..Found::default() };
+        for &pid in pids.iter().filter(|&&pid| view.ledger.get(pid).is_none()) {
+            view.table.hold(pid);
+            if let Some(info) = view.look_up(pid)? {
+                let since = view.since(&info);
+                found.newcomers.push(Newcomer { info, since, role: Role::Descendant });
+            }
         }
-        *round.evidence.kernel_time.get_or_insert_default() += self.times.advance(total);
-        round.news.source = Some(self.group.source());
-        round.news.precision = self.group.sampling();
-        round.evidence.is_kernel_time_sampled = round.news.precision.is_some();
-        Ok(pids)
-    }
-
-    /// The members' PIDs, for a target that the total covers only a part of.
-    pub fn members(&mut self) -> Result<Vec<u32>> {
-        self.group.members()
-    }
-}
-
-/// Admits those of `pids` that are not members yet. The ones that were first found after
-/// `generation` count from their birth.
-pub(super) fn admit_listed(pids: &[u32], generation: u64, round: &mut Round) -> Result<()> {
-    for &pid in pids {
-        if round.ledger.get(pid).is_none()
-            && let Some(cached) = round.cache.look_up(pid)?
-        {
-            let since =
-                if cached.generations.born > generation { Since::Birth } else { Since::Now };
-            round.ledger.admit(&cached.info, since, Role::Descendant);
+        if let Some(total) = total {
+            // If somebody has reset the counter, it counts from zero again.
+            let has_lost_time = total.total < self.times.total;
+            if has_lost_time {
+                self.times = Times::default();
+            }
+            let (cpu, sampling) = (self.times.advance(total), self.group.sampling());
+            found.kernel_time =
+                Some(KernelTime { cpu, has_lost_time, is_sampled: sampling.is_some() });
+            found.source = Some((self.group.source(), sampling));
         }
+        Ok((found, pids))
     }
-    Ok(())
 }

@@ -1,66 +1,107 @@
-//! The kinds of target that are made of several processes. Each says who its members are, what
+//! The kinds of target that are made of several processes. A *scope* says who its members are, what
 //! else it knows about their time, and when it has ended.
+//!
+//! A scope only looks, and returns what it found. `round` applies that to the ledger.
 
 mod cgroup;
 mod every;
-mod exited_children;
 mod kernel_group;
-mod late_matches;
 mod launched;
 mod matches;
-mod orphans;
 mod outside_parent;
 mod selector;
 mod strays;
-mod tree;
 
 pub(super) use cgroup::Cgroup;
 pub(super) use every::Every;
-pub(crate) use every::{Identity, Listed, Share};
-pub(super) use launched::Launched;
+pub(super) use launched::{BeforeLaunch, Launched};
 pub(super) use matches::Matches;
 pub(super) use selector::Selector;
-pub(super) use tree::Tree;
 
 use crate::Source;
 use crate::error::Result;
-use crate::meter::process_cache::{Depth, ProcessCache};
-use crate::meter::{Detail, LateStart};
+use crate::meter::Purpose;
+use crate::meter::process_cache::{Depth, KnownProcesses};
+use crate::model::cpu_time::CpuTime;
 use crate::model::formula::Precision;
-use crate::model::ledger::{Ledger, Member, Settlement};
-use crate::model::reconcile::Evidence;
+use crate::model::ledger::{Ledger, Member, Role, Since};
+use crate::model::process::{Lookup, ProcessInfo};
+use crate::model::reconcile::KernelTime;
 use crate::sys::{Limits, Table};
 use std::time::Duration;
 
-/// What a scope works on during a round.
-pub(super) struct Round<'a> {
-    pub cache: &'a mut ProcessCache,
-    pub ledger: &'a mut Ledger,
-    pub evidence: &'a mut Evidence,
-    pub news: &'a mut News,
-    /// The generation of the cache at the previous round. `None` while the baseline is taken.
+/// What a scope may look at.
+pub(super) struct View<'a> {
+    pub ledger: &'a Ledger,
+    pub known: &'a KnownProcesses,
+    /// The OS itself, for what the cache does not have.
+    pub table: &'a mut dyn Table,
+    /// The generation of the cache at the previous round, and at the previous sample. They are
+    /// `None` while the baseline is taken.
     pub seen: Option<u64>,
-    /// The target was there at the previous read.
+    pub sampled: Option<u64>,
+    /// The target had a live process at the previous sample.
     pub was_running: bool,
-    pub now: Duration,
+    pub purpose: Purpose,
+    pub own_pid: u32,
 }
 
-/// What a scope has to tell besides evidence about time.
+impl View<'_> {
+    /// A fresh look at `pid`, unless it is gone or hidden.
+    pub fn look_up(&mut self, pid: u32) -> Result<Option<ProcessInfo>> {
+        Ok(match self.table.inspect(pid)? {
+            Lookup::Found(info) if !info.is_being_reaped => Some(info),
+            _ => None,
+        })
+    }
+
+    /// A new member counts from its birth only if all its life lies in the present window. Anything
+    /// older would make a false spike.
+    pub fn since(&self, process: &ProcessInfo) -> Since {
+        let Some(sampled) = self.sampled else { return Since::Now };
+        match self.known.get(process.id.pid) {
+            Some(cached) if cached.info.id == process.id && cached.born <= sampled => Since::Now,
+            _ => Since::Birth,
+        }
+    }
+}
+
+/// A process that is to become a member.
+pub(super) struct Newcomer {
+    pub info: ProcessInfo,
+    pub since: Since,
+    pub role: Role,
+}
+
+/// What a scope has found since its last call.
 #[derive(Default)]
-pub(super) struct News {
-    /// A process matches the target that did not before.
-    pub has_match: bool,
+pub(super) struct Found {
+    pub newcomers: Vec<Newcomer>,
+    /// Members that have another role from now on.
+    pub roles: Vec<(u32, Role)>,
+    /// Live members that are nothing to the target any more.
+    pub moved_out: Vec<u32>,
     /// The target has been found, for the first time or after all of it had gone.
     pub has_started: bool,
-    /// A root has joined that does not descend from a member.
-    pub has_new_roots: bool,
-    pub late_start: Option<LateStart>,
-    /// The kernel keeps the total itself, and this is what it is read from.
-    pub source: Option<Source>,
-    /// That total has another precision than the clocks of the members.
-    pub precision: Option<Precision>,
+    /// What the kernel's own account of the target shows, if it keeps one.
+    pub kernel_time: Option<KernelTime>,
+    /// The kernel lists the members but keeps no total, so nothing shows those that we miss.
+    pub is_only_polled: bool,
+    /// Where that account is read from, and its precision if that is not the members' own.
+    pub source: Option<(Source, Option<Precision>)>,
     /// The target has limits of its own, apart from those of its members.
     pub limits: Option<Box<dyn Limits>>,
+}
+
+/// The end of a member, as told by something other than the process table.
+pub(super) struct Exit {
+    pub pid: u32,
+    /// Its time with that of the children it reaped. `None` if only its end is known.
+    pub total: Option<CpuTime>,
+    /// How far `total` can be too low.
+    pub rounding: Duration,
+    /// How much of `total` may be another process's.
+    pub doubtful_time: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -72,64 +113,52 @@ pub(super) struct LaunchedCommand {
     pub inherited_rss_bytes: u64,
 }
 
-/// Whether a scope gains from being polled between readings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Polling {
-    Never,
-    /// Its total does not, but its breakdown does.
-    ForNames,
-    WhileChurning,
-    /// Also while it is quiet, since its orphans stay zombies until we reap them.
-    Always,
-}
-
 pub(super) trait Scope: Send + Sync {
-    /// How fresh the cache must be for `admit`. `None` if no process can join from it.
-    fn depth(&self) -> Option<Depth>;
+    /// How fresh the cache must be at a sample. `None` if the scope never looks at it.
+    fn depth(&self) -> Option<Depth> {
+        Some(Depth::Births)
+    }
 
-    fn polling(&self) -> Polling;
+    /// Whether the children of members become members. Otherwise the scope finds all by itself.
+    fn has_descendants(&self) -> bool {
+        true
+    }
 
-    /// Whether a poll can find the new members without the cache.
-    fn is_told_of_births(&self) -> bool {
+    /// Finds the processes that have joined or left, apart from the descendants of members.
+    fn find(&mut self, view: &mut View) -> Result<Found>;
+
+    /// Whether a newborn process that descends from no member may be an orphan of one.
+    fn may_claim(&mut self, _newborn: &ProcessInfo, _view: &mut View) -> bool {
         false
     }
 
-    /// Admits the processes that have joined, and dismisses those that have left while alive.
-    fn admit(&mut self, round: &mut Round) -> Result<()>;
-
-    /// Closes the accounts of the members whose final totals can be had from elsewhere. It is
-    /// called after a scan, and only if another scan can follow.
-    fn collect(&mut self, _round: &mut Round) -> Result<()> {
-        Ok(())
+    /// The role of such a process, which was born after `born_after`. The members have been scanned
+    /// since, and only one that has run can have forked.
+    fn claim(&self, _orphan: &ProcessInfo, _born_after: Duration, _view: &View) -> Option<Role> {
+        None
     }
 
-    /// Adds to the evidence what shows only once the ledger has been settled.
-    fn testify(&mut self, _settlement: &Settlement, _round: &mut Round) {}
+    /// Finds the members whose final totals can be had from elsewhere. It is called after a scan.
+    fn collect(&mut self, _view: &mut View) -> Result<Vec<Exit>> {
+        Ok(Vec::new())
+    }
 
     fn is_running(&self, ledger: &Ledger) -> bool {
-        ledger.members().iter().any(keeps_a_group_going)
+        ledger.alive().any(keeps_a_group_going)
     }
 
     /// A member before whose exit the target cannot end. Waiting for that one is enough.
     fn member_to_watch<'a>(&self, ledger: &'a Ledger) -> Option<&'a Member> {
-        ledger.members().iter().find(|member| keeps_a_group_going(member))
+        ledger.alive().find(|member| keeps_a_group_going(member))
     }
 
     /// The command, if it is one that we launched.
     fn command(&self) -> Option<LaunchedCommand> {
         None
     }
-
-    /// Adds to the detail of a reading what only the scope knows, and starts the next window.
-    fn add_detail(&mut self, _detail: &mut Detail) {}
-
-    /// The reading of each process, for a scope whose readings can be taken apart.
-    fn list(&mut self, _ledger: &mut Ledger, _table: &mut dyn Table) -> Option<Vec<Listed>> {
-        None
-    }
 }
 
 /// A monitor that was started from within a tree must not wait for its own end.
 fn keeps_a_group_going(member: &Member) -> bool {
-    member.is_alive() && (member.is_root() || member.pid() != std::process::id())
+    member.is_root() || member.pid() != std::process::id()
 }

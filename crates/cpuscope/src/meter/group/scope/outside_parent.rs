@@ -4,9 +4,9 @@
 //! root's alone only if the parent reaped nothing else meanwhile. So it is believed only of a
 //! parent that had not been reaping, and only if the amount is possible.
 
-use super::Round;
+use super::{Exit, View};
 use crate::error::Result;
-use crate::model::process::{ClockProbe, Inspect, Lookup, ProcessInfo};
+use crate::model::process::{ClockProbe, ProcessInfo};
 
 pub(super) struct OutsideParent {
     root: u32,
@@ -16,8 +16,13 @@ pub(super) struct OutsideParent {
 }
 
 impl OutsideParent {
-    pub fn new(root: u32, parent: ProcessInfo) -> OutsideParent {
-        OutsideParent { root, parent, is_quiet: true }
+    /// `None` if the parent cannot be read, or the OS credits it with nothing.
+    pub fn of(root: &ProcessInfo, view: &mut View) -> Result<Option<OutsideParent>> {
+        if view.ledger.rounding().is_none() || root.parent == 0 {
+            return Ok(None);
+        }
+        let parent = view.look_up(root.parent)?;
+        Ok(parent.map(|parent| OutsideParent { root: root.id.pid, parent, is_quiet: true }))
     }
 
     pub fn root(&self) -> u32 {
@@ -26,11 +31,11 @@ impl OutsideParent {
 
     /// Call this before each scan, so that the parent's `cutime` is known from before the root can
     /// have been reaped.
-    pub fn watch(&mut self, view: &mut dyn Inspect) -> Result<()> {
-        if view.probe_clock(self.parent.id.pid) == ClockProbe::Time(self.parent.own.total) {
-            self.is_quiet |= matches!(view.probe_clock(self.root), ClockProbe::Time(_));
+    pub fn watch(&mut self, view: &mut View) -> Result<()> {
+        if view.table.probe_clock(self.parent.id.pid) == ClockProbe::Time(self.parent.own.total) {
+            self.is_quiet |= matches!(view.table.probe_clock(self.root), ClockProbe::Time(_));
         } else if let Some(now) = self.look_up(view)?
-            && matches!(view.inspect(self.root)?, Lookup::Found(root) if !root.exited)
+            && view.look_up(self.root)?.is_some_and(|root| !root.exited)
         {
             self.is_quiet = now.reap_mark == self.parent.reap_mark;
             self.parent = now;
@@ -38,34 +43,31 @@ impl OutsideParent {
         Ok(())
     }
 
-    /// Closes the root's account if it has just vanished.
-    pub fn recover(&self, round: &mut Round) -> Result<()> {
-        let ledger = &mut *round.ledger;
+    /// The root's final total, if it has just vanished.
+    pub fn recover(&self, view: &mut View) -> Result<Option<Exit>> {
+        let ledger = view.ledger;
         let (Some(counted), Some(root), Some(rounding)) =
             (ledger.counted_of_vanished(self.root), ledger.get(self.root), ledger.rounding())
         else {
-            return Ok(());
+            return Ok(None);
         };
-        let Some(now) = self.look_up(round.cache)? else { return Ok(()) };
+        let Some(now) = self.look_up(view)? else { return Ok(None) };
         if !self.is_quiet || now.reap_mark == self.parent.reap_mark {
-            return Ok(());
+            return Ok(None);
         }
         let rules = ledger.rules();
         let most_used = (root.unseen_stretch() + rules.clock_lag).saturating_mul(rules.cpus);
         let credit = now.reaped.less(self.parent.reaped);
         if credit.total() + rounding < counted || credit.total() > counted + most_used + rounding {
-            return Ok(());
+            return Ok(None);
         }
         // The parent's `cutime` was rounded at both looks, and a sibling may be in it after all.
-        round.evidence.counted_late += credit.total().saturating_sub(counted) + rounding;
-        ledger.close(self.root, credit, rounding);
-        Ok(())
+        let doubtful_time = credit.total().saturating_sub(counted) + rounding;
+        Ok(Some(Exit { pid: self.root, total: Some(credit), rounding, doubtful_time }))
     }
 
-    fn look_up(&self, view: &mut dyn Inspect) -> Result<Option<ProcessInfo>> {
-        Ok(match view.inspect(self.parent.id.pid)? {
-            Lookup::Found(now) if now.id == self.parent.id && !now.ignores_sigchld => Some(now),
-            _ => None,
-        })
+    fn look_up(&self, view: &mut View) -> Result<Option<ProcessInfo>> {
+        let now = view.look_up(self.parent.id.pid)?;
+        Ok(now.filter(|now| now.id == self.parent.id && !now.ignores_sigchld))
     }
 }

@@ -1,10 +1,13 @@
 //! Finding the processes that a target names.
 
+use super::View;
 use crate::decode::program::answers_to;
 use crate::error::{Error, Result};
 use crate::meter::check_pid;
 use crate::meter::pid_file::PidFile;
-use crate::meter::process_cache::{Depth, ProcessCache};
+use crate::meter::process_cache::CachedProcess;
+use crate::model::ledger::Children;
+use crate::model::process::{ProcessId, ProcessInfo};
 use crate::sys::System;
 use crate::target::{Kind, Predicate, Target};
 use std::path::PathBuf;
@@ -20,23 +23,13 @@ pub(in crate::meter) enum Selector {
 /// Changes to the processes that match.
 #[derive(Default)]
 pub(super) struct Selection {
-    pub chosen: Vec<u32>,
+    pub chosen: Vec<ProcessInfo>,
     /// Processes that no longer match, if they ever did.
-    pub dismissed: Vec<u32>,
+    pub passed_over: Vec<ProcessId>,
     /// The chosen processes take the place of all earlier ones.
     pub replaces: bool,
     /// Why it cannot be told whether there is a new match.
     pub obstacle: Option<Error>,
-}
-
-impl Selection {
-    fn add(&mut self, pid: u32, matches: bool) {
-        if matches {
-            self.chosen.push(pid);
-        } else {
-            self.dismissed.push(pid);
-        }
-    }
 }
 
 impl Selector {
@@ -62,65 +55,84 @@ impl Selector {
     }
 
     /// Whether it describes processes, of which any number can come to match, instead of listing them.
-    pub(super) fn is_a_description(&self) -> bool {
+    pub fn is_a_description(&self) -> bool {
         matches!(self, Selector::Name(_) | Selector::CommandLine { .. } | Selector::User(_))
     }
 
-    pub(super) fn depth(&self) -> Depth {
-        if self.is_a_description() { Depth::Changes } else { Depth::Births }
+    /// What the children of the matches are to a target that is not a tree.
+    pub fn children(&self) -> Children {
+        match self {
+            Selector::Pid(_) | Selector::PidFile { .. } => Children::DoNotMatch,
+            // A child has its parent's user, unless root has given it another.
+            Selector::User(user) if *user != 0 => Children::Match,
+            _ => Children::MayMatch,
+        }
     }
 
-    /// Judges what has changed in `cache` since `generation`.
-    pub(super) fn select(
-        &mut self,
-        cache: &mut ProcessCache,
-        generation: u64,
-    ) -> Result<Selection> {
+    /// Judges the processes that have been born or have run since the previous round.
+    pub(super) fn select(&mut self, view: &mut View) -> Result<Selection> {
         let mut selection = Selection::default();
         match self {
-            Selector::Pid(pid) => {
-                if cache.look_up(*pid)?.is_some() {
-                    selection.chosen.push(*pid);
-                }
-            }
-            Selector::Name(wanted) => {
-                let wanted = cache.table.comparable_name(wanted);
-                for (pid, names) in cache.renamed_since(generation).iter() {
-                    selection.add(*pid, names.iter().any(|name| answers_to(name, &wanted)));
-                }
-            }
-            Selector::User(user) => {
-                // A process can change its user whenever it runs.
-                for pid in cache.candidates(generation, |generations| generations.ran) {
-                    if let Some(found) = cache.table.user_id(pid) {
-                        selection.add(pid, found == *user);
-                    }
-                }
-            }
-            Selector::CommandLine { pattern, matches } => {
-                for pid in cache.candidates(generation, |generations| generations.ran) {
-                    let Some(line) = cache.command_line(pid) else { continue };
-                    let is_match = matches.0(&line);
-                    // A caller of ours, such as `sudo`, has the pattern only to pass it on to us.
-                    let passes_it_on =
-                        is_match && line.contains(&**pattern) && cache.is_our_caller(pid);
-                    selection.add(pid, is_match && !passes_it_on);
-                }
-            }
+            Selector::Pid(pid) => selection.chosen.extend(view.look_up(*pid)?),
             Selector::PidFile { path, acted_on } => match PidFile::read_if_written(path) {
                 Ok(Some(file)) if Some(&file) != acted_on.as_ref() => {
-                    for entry in file.entries(&mut *cache.table) {
-                        if entry.is_current() && cache.look_up(entry.pid)?.is_some() {
-                            selection.chosen.push(entry.pid);
-                            selection.replaces = true;
-                        }
+                    for entry in file.entries(view.table).iter().filter(|it| it.is_current()) {
+                        selection.chosen.extend(view.look_up(entry.pid)?);
                     }
+                    selection.replaces = !selection.chosen.is_empty();
                     *acted_on = Some(file);
                 }
                 Ok(_) => {}
                 Err(error) => selection.obstacle = Some(error),
             },
+            _ => {
+                for process in view.known.changed_since(view.seen.unwrap_or_default()) {
+                    // A zombie still has its user, but has lost its arguments.
+                    let is_nameless = process.info.exited && !matches!(self, Selector::User(_));
+                    if is_nameless || process.info.id.pid == view.own_pid {
+                        continue;
+                    }
+                    match self.describes(process, view) {
+                        Some(true) => selection.chosen.push(process.info.clone()),
+                        Some(false) => selection.passed_over.push(process.info.id),
+                        None => {}
+                    }
+                }
+            }
         }
         Ok(selection)
     }
+
+    /// `None` if that cannot be told any more, as of a process that is exiting.
+    fn describes(&self, process: &CachedProcess, view: &mut View) -> Option<bool> {
+        match self {
+            Selector::Name(wanted) => {
+                let wanted = view.table.comparable_name(wanted);
+                Some(process.comparable_names(view.table).iter().any(|it| answers_to(it, &wanted)))
+            }
+            Selector::User(user) => Some(view.table.user_id(process.info.id.pid)? == *user),
+            Selector::CommandLine { pattern, matches } => {
+                let line = process.command_line(view.table)?;
+                // A caller of ours, such as `sudo`, has the pattern only to pass it on to us.
+                Some(matches.0(&line) && !(line.contains(pattern) && is_our_caller(process, view)))
+            }
+            Selector::Pid(_) | Selector::PidFile { .. } => None,
+        }
+    }
+}
+
+/// Whether `process` is one of those that led to this one, or a fork of one that has kept its
+/// command line, as a subshell does.
+fn is_our_caller(process: &CachedProcess, view: &mut View) -> bool {
+    let ours: Vec<ProcessId> = view.known.lineage(view.own_pid).map(|it| it.info.id).collect();
+    let line = process.command_line(view.table);
+    for ancestor in view.known.lineage(process.info.id.pid) {
+        if ancestor.command_line(view.table) != line {
+            return false;
+        }
+        if ours.contains(&ancestor.info.id) {
+            return true;
+        }
+    }
+    false
 }

@@ -1,140 +1,165 @@
-//! Processes that may have left an attached tree before we saw them in it, by a double fork.
+//! Processes that may have left an attached tree before we saw them in it.
 //!
-//! They are not counted, since they may be strangers. But while one is busy, the total is in doubt.
+//! A double fork leaves a process to init or to a subreaper above the tree, and `CLONE_PARENT` gives
+//! one the root's parent. Such a *stray* is not counted, since it may be a stranger. But the total
+//! is in doubt by as much as it uses.
 
-use super::Round;
-use crate::meter::process_cache::ProcessCache;
-use crate::model::ledger::{Member, Settlement};
-use crate::model::process::{ClockProbe, ProcessId, ProcessInfo};
+use super::View;
+use crate::model::ledger::{LeftOut, Role};
+use crate::model::process::{ClockProbe, ProcessInfo};
 use std::collections::HashSet;
 use std::time::Duration;
 
-/// Bounds the cost of watching processes that may not be ours at all.
-const MOST_SUSPECTS: usize = 64;
+/// Bounds the cost of a target with very many roots or members.
+const MOST_COMPARED: usize = 16;
+
+/// An ancestor of a root. One of them adopts the tree's orphans.
+struct Adopter {
+    info: ProcessInfo,
+    /// How many looks in a row have found its clock standing still.
+    idle_looks: u32,
+}
+
+/// What a process has inherited from its parent and seldom changes. `None` is unknown.
+#[derive(PartialEq, Eq)]
+struct Home {
+    user: Option<u32>,
+    cgroups: Option<String>,
+}
+
+impl Home {
+    fn of(pid: u32, view: &mut View) -> Home {
+        Home { user: view.table.user_id(pid), cgroups: view.table.cgroups(pid) }
+    }
+
+    fn may_be(&self, other: &Home) -> bool {
+        let users_differ = self.user.zip(other.user).is_some_and(|(ours, theirs)| ours != theirs);
+        let cgroups = self.cgroups.as_ref().zip(other.cgroups.as_ref());
+        !users_differ && cgroups.is_none_or(|(ours, theirs)| ours == theirs)
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Strays {
-    /// The ancestors of the roots, one of which would adopt the tree's orphans.
-    adopters: Vec<ProcessInfo>,
-    /// The sessions of the roots, which outlast them.
+    adopters: Vec<Adopter>,
+    /// The sessions and the homes of the latest roots, which outlast them.
     sessions: HashSet<u32>,
-    /// Newborn processes that were not admitted, in this round and in the one before. The exit of
-    /// the parent that left one behind can show a round earlier or later than it does.
-    newborn: Vec<u32>,
-    newborn_before: Vec<u32>,
-    could_orphan_before: bool,
-    /// Each with its CPU time when it was last looked at.
-    suspects: Vec<(ProcessId, Duration)>,
+    homes: Vec<Home>,
 }
 
 impl Strays {
-    /// Learns the ancestors of a root.
-    pub fn note_root(&mut self, root: u32, cache: &ProcessCache) {
-        let mut descendant = cache.get(root);
-        if self.sessions.len() < MOST_SUSPECTS {
-            self.sessions.extend(descendant.map(|root| root.info.session));
-        }
-        while let Some(ancestor) = descendant.and_then(|it| cache.get(it.info.parent)) {
-            if self.adopters.iter().any(|adopter| adopter.id == ancestor.info.id) {
-                break;
-            }
-            self.adopters.push(ancestor.info.clone());
-            descendant = Some(ancestor);
-        }
-        self.adopters.retain(|adopter| cache.get(adopter.id.pid).is_some());
-    }
-
-    pub fn note_outsiders(&mut self, newborn: impl Iterator<Item = u32>) {
-        self.newborn.extend(newborn);
-    }
-
-    /// Returns whether a suspect has used CPU since the last call.
-    pub fn review(&mut self, settlement: &Settlement, round: &mut Round) -> bool {
-        // Only a process of the tree that ends can orphan another.
-        let has_ended = settlement.has_exits
-            || settlement.has_reaps
-            || settlement.has_discarder_run
-            || (round.evidence.unseen_pids > 0 && !settlement.own.is_zero());
-        let could_orphan = has_ended && settlement.has_member_run;
-        let mut candidates =
-            std::mem::replace(&mut self.newborn_before, std::mem::take(&mut self.newborn));
-        if !could_orphan {
-            candidates.clear();
-        }
-        candidates.extend(&self.newborn_before);
-        for pid in candidates {
-            self.consider(pid, could_orphan || self.could_orphan_before, round);
-        }
-        self.could_orphan_before = could_orphan;
-        self.has_busy_suspect(round)
-    }
-
-    /// The same for Windows, where an orphan keeps the PID of its dead parent, and an exit leaves
-    /// no sign. Any process that has run may have started one that left an orphan.
-    pub fn review_without_adoption(&mut self, settlement: &Settlement, round: &mut Round) -> bool {
-        let is_old_suspect_busy = self.has_busy_suspect(round);
-        let could_orphan = settlement.has_member_run || is_old_suspect_busy;
-        for pid in std::mem::take(&mut self.newborn) {
-            self.consider(pid, could_orphan || self.could_orphan_before, round);
-        }
-        let is_new_suspect_busy = self.has_busy_suspect(round);
-        self.could_orphan_before = could_orphan || is_new_suspect_busy;
-        is_old_suspect_busy || is_new_suspect_busy
-    }
-
-    fn consider(&mut self, pid: u32, could_be_orphan: bool, round: &mut Round) {
-        let Some(info) = round.cache.get(pid).map(|cached| cached.info.clone()) else { return };
-        let is_suspect = |pid| self.suspects.iter().any(|(suspect, _)| suspect.pid == pid);
-        if is_suspect(pid) {
+    pub fn note_root(&mut self, root: &ProcessInfo, view: &mut View) {
+        if self.homes.len() == MOST_COMPARED {
             return;
         }
-        if is_suspect(info.parent) || (could_be_orphan && self.looks_orphaned(&info, round)) {
-            if self.suspects.len() == MOST_SUSPECTS {
-                self.suspects.remove(0);
+        let home = Home::of(root.id.pid, view);
+        if !self.homes.contains(&home) {
+            self.homes.push(home);
+        }
+        if self.sessions.len() < MOST_COMPARED {
+            self.sessions.insert(root.session);
+        }
+        for ancestor in view.known.lineage(root.parent) {
+            let is_known = self.adopters.iter().any(|adopter| adopter.info.id == ancestor.info.id);
+            if !is_known && view.ledger.find(ancestor.info.id).is_none() {
+                self.adopters.push(Adopter { info: ancestor.info.clone(), idle_looks: 0 });
             }
-            self.suspects.push((info.id, Duration::ZERO));
         }
     }
 
-    fn has_busy_suspect(&mut self, round: &mut Round) -> bool {
-        let mut is_any_busy = false;
-        self.suspects.retain_mut(|(id, seen)| {
-            if round.ledger.get(id.pid).is_some() {
-                return false;
-            }
-            if round.cache.table.probe_clock(id.pid) == ClockProbe::Time(*seen) {
+    /// Notes which adopters have run, and forgets those that have gone.
+    pub fn watch_adopters(&mut self, view: &mut View) {
+        self.adopters.retain_mut(|adopter| {
+            let probe = view.table.probe_clock(adopter.info.id.pid);
+            adopter.idle_looks = match probe {
+                ClockProbe::Time(time) if time == adopter.info.own.total => adopter.idle_looks + 1,
+                ClockProbe::Time(time) => {
+                    adopter.info.own.total = time;
+                    0
+                }
+                _ => 0,
+            };
+            probe != ClockProbe::Gone
+        });
+    }
+
+    /// Whether `newborn` does not look like its parent's own child, and could be one of the tree's.
+    pub fn looks_orphaned(&self, newborn: &ProcessInfo, view: &mut View) -> bool {
+        if view.ledger.rounding().is_none() {
+            // On Windows an orphan keeps the PID of its dead parent.
+            return view.known.parent_of(newborn).is_none_or(|parent| parent.info.exited);
+        }
+        self.is_adopted(newborn, view)
+            && self.could_have_its_session(newborn, view)
+            && self.could_have_its_home(newborn, view)
+    }
+
+    /// Whether a member has done what it takes to leave `orphan` behind, since `born_after`.
+    pub fn may_come_from_a_member(
+        &self,
+        orphan: &ProcessInfo,
+        born_after: Duration,
+        view: &View,
+    ) -> bool {
+        let ledger = view.ledger;
+        // A double fork takes an exit, and `CLONE_PARENT` takes only a root that runs.
+        ledger.last_exit().is_some_and(|at| at >= born_after)
+            || ledger.alive().any(|member| {
+                let info = member.info();
+                let is_sibling = info.parent == orphan.parent && info.session == orphan.session;
+                member.has_run_since(born_after) && (is_sibling || is_fork_of(orphan, info))
+            })
+            || ledger.has_run_since(born_after, Role::LeftOut(LeftOut::Stray))
+    }
+
+    fn is_adopted(&self, newborn: &ProcessInfo, view: &mut View) -> bool {
+        // Init may share any session, and may be hidden from us, as it is on macOS.
+        if newborn.parent == 1 {
+            return true;
+        }
+        let Some(parent) = self.adopters.iter().find(|it| it.info.id.pid == newborn.parent) else {
+            return false;
+        };
+        let Ok(Some(now)) = view.look_up(newborn.parent) else { return false };
+        // A fork just after one refresh of the cache shows only at the next, hence two looks. The
+        // clock of a process that has only just woken has not moved yet.
+        let has_not_run =
+            parent.idle_looks >= 2 && now.is_asleep && now.own.total == parent.info.own.total;
+        let looks_like_a_member = !is_fork_of(newborn, &now)
+            && view.ledger.alive().any(|member| is_fork_of(newborn, member.info()));
+        now.session != newborn.session || has_not_run || looks_like_a_member
+    }
+
+    /// A process cannot join a session. It stays in that of its parent, or starts one.
+    fn could_have_its_session(&self, newborn: &ProcessInfo, view: &mut View) -> bool {
+        let session = newborn.session;
+        if self.sessions.contains(&session)
+            || view.ledger.alive().any(|it| it.info().session == session)
+        {
+            return true;
+        }
+        let leader = view.look_up(session).ok().flatten();
+        leader.is_none_or(|leader| leader.exited || leader.id == newborn.id)
+    }
+
+    /// The daemon of another user, or in another cgroup, is not ours.
+    fn could_have_its_home(&self, newborn: &ProcessInfo, view: &mut View) -> bool {
+        let home = Home::of(newborn.id.pid, view);
+        if self.homes.iter().any(|ours| ours.may_be(&home)) {
+            return true;
+        }
+        for member in view.ledger.alive().take(MOST_COMPARED) {
+            let ours = Home::of(member.pid(), view);
+            // A member that has just exited tells nothing.
+            if ours.cgroups.is_some() && ours.may_be(&home) {
                 return true;
             }
-            // It has run, if only to exit.
-            let found = round.cache.look_up(id.pid).ok().flatten();
-            let time = found.filter(|it| it.info.id == *id).map(|it| it.info.own.total);
-            is_any_busy |= time != Some(*seen);
-            *seen = time.unwrap_or_default();
-            time.is_some()
-        });
-        is_any_busy
+        }
+        false
     }
+}
 
-    fn looks_orphaned(&self, info: &ProcessInfo, round: &mut Round) -> bool {
-        if round.ledger.rounding().is_none() {
-            let parent = round.cache.get(info.parent).map(|parent| &parent.info);
-            return parent.is_none_or(|parent| parent.exited || parent.id.start > info.id.start);
-        }
-        // An ordinary child of a shell is in the shell's session. Init may share any session, and
-        // may be hidden from us, as it is on macOS.
-        let adopts = |adopter: &ProcessInfo| {
-            adopter.id.pid == info.parent && adopter.session != info.session
-        };
-        if info.parent != 1 && !self.adopters.iter().any(adopts) {
-            return false;
-        }
-        let members = round.ledger.members();
-        let is_in_our_session = self.sessions.contains(&info.session)
-            || members.iter().any(|member| member.info().session == info.session);
-        let leader = round.cache.look_up(info.session).ok().flatten();
-        let is_in_new_session = leader.is_none_or(|it| it.info.exited || it.info.id == info.id);
-        let live_member = members.iter().find(|member| member.is_alive()).map(Member::pid);
-        (is_in_our_session || is_in_new_session)
-            && live_member.is_none_or(|member| round.cache.table.may_be_kin(member, info.id.pid))
-    }
+/// Whether `child` has not called `exec` yet, and runs the same program as `parent`.
+fn is_fork_of(child: &ProcessInfo, parent: &ProcessInfo) -> bool {
+    child.is_fork && child.comm == parent.comm && child.image == parent.image
 }

@@ -1,0 +1,53 @@
+//! The names of members, for a reading's label and for the list of every process.
+
+use super::{Ledger, Member};
+use crate::model::polling::WATCH_PERIOD;
+use crate::model::process::{Inspect, ProcessInfo, SideOfExec};
+use std::sync::Arc;
+
+impl Ledger {
+    /// The whole name of the member at `at`, worked out at most once for each program it runs.
+    pub fn name(&mut self, at: usize, view: &mut dyn Inspect) -> Arc<str> {
+        let member = &mut self.members[at];
+        if let Some(name) = &member.name {
+            return Arc::clone(name);
+        }
+        if member.is_gone() {
+            return Arc::clone(&member.info.comm);
+        }
+        Arc::clone(member.name.insert(view.names(&member.info).shown))
+    }
+
+    /// The name to show beside the time that a member has used since the last reading. Time before
+    /// an `exec` stays with the program before it. If nothing tells, both programs are named.
+    pub fn name_of_spender(&mut self, at: usize, view: &mut dyn Inspect) -> Arc<str> {
+        let name = self.name(at, view);
+        let member = &self.members[at];
+        let Some((earlier, side)) = &member.earlier_name else { return name };
+        if *earlier == name || member.unreported.own.total() <= WATCH_PERIOD {
+            return name;
+        }
+        match side {
+            SideOfExec::Before => Arc::clone(earlier),
+            SideOfExec::After => name,
+            SideOfExec::Unknown => format!("{earlier}, then {name}").into(),
+        }
+    }
+}
+
+impl Member {
+    /// Forgets the member's name if the newer look `now` may be of another program.
+    pub(super) fn check_for_exec(&mut self, now: &ProcessInfo) {
+        let before = &self.info;
+        if !now.has_another_program_than(before) && !now.may_hide_an_exec(before.faults) {
+            return;
+        }
+        let Some(name) = self.name.take() else { return };
+        // A process that has only renamed itself is still the same program.
+        let is_rename = now.is_fork || (now.image != 0 && now.image == before.image);
+        let was_about_to_exec = before.is_fork && before.own.total <= WATCH_PERIOD;
+        if !is_rename && !was_about_to_exec {
+            self.earlier_name = Some((name, SideOfExec::of(before.is_asleep, now.is_asleep)));
+        }
+    }
+}
