@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 
 SERVER_UID = 65534
-OBSERVERS = {"root": "", "another user": "refuse perf user 65533"}
+OBSERVERS = {"root": "", "another user": "user 65533"}
 POSTGRES = sorted(glob.glob("/usr/lib/postgresql/*/bin"))[-1]
 PHP_FPM = sorted(glob.glob("/usr/sbin/php-fpm*"))[-1]
 

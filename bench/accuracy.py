@@ -1,6 +1,6 @@
 """The error of `cpuscope watch` and of psutil, against a load's own record of when it ran.
 
-The load is pinned to one CPU and both monitors, at the same time, to another. perf is refused.
+The load is pinned to one CPU and both monitors, at the same time, to another.
 """
 
 import bisect
@@ -17,7 +17,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 import psutil
-from common import REFUSE_PERF, fields, started, table
+from common import fields, started, table
 
 SECONDS = 12
 # Unrelated to the scheduler tick and to the intervals, so that bursts fall anywhere in a window.
@@ -100,7 +100,7 @@ def compare(cpu: int, interval: float) -> list[str]:
         watch = (
             f"cpuscope watch {load.pid} --interval {interval} --duration {SECONDS} --format json"
         )
-        with started([*REFUSE_PERF, *watch.split()], stdout=recording) as monitor:
+        with started(watch.split(), stdout=recording) as monitor:
             theirs = list(psutil_readings(load.pid, interval))
             monitor.wait()
         truth = Truth(load.communicate()[0])

@@ -73,11 +73,10 @@ class Home:
 
     path: Path
 
-    def as_user(self, perf: bool) -> list[str]:
-        """The words that run the command after them as that user, with perf allowed or refused."""
-        refusal = [] if perf else ["refuse", "perf"]
+    def as_user(self) -> list[str]:
+        """The words that run the command after them as that user."""
         environment = [f"HOME={self.path}", f"PATH={self.path}/bin:/usr/bin:/bin:/usr/sbin"]
-        return ["workload", *refusal, "user", str(NOBODY), "exec", "env", "-i", *environment]
+        return ["workload", "user", str(NOBODY), "exec", "env", "-i", *environment]
 
     def give_files_to_user(self) -> None:
         subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", self.path], check=True)

@@ -31,7 +31,7 @@ def true_pss_bytes(root: int) -> int:
 
 
 def row(name: str, home: Home, root: int) -> list[str]:
-    get = [*home.as_user(perf=False), *f"cpuscope get {root} --tree --format json".split()]
+    get = [*home.as_user(), *f"cpuscope get {root} --tree --format json".split()]
     reading = json.loads(subprocess.check_output(get))
     sizes = [reading["pss_bytes"], true_pss_bytes(root), reading["rss_bytes"]]
     return [name, *(f"{size / 2**20:,.0f} MiB" for size in sizes)]
@@ -46,7 +46,7 @@ def rows(home: Home) -> Iterator[list[str]]:
         yield row("PostgreSQL, 32 clients", home, server.pid())
     (home.path / "preloaded.py").write_text(APPLICATION)
     gunicorn = f"gunicorn --chdir {home.path} --bind unix:{home.path}/socket --preload --workers 8"
-    with started([*home.as_user(perf=False), *gunicorn.split(), "preloaded:app"]) as master:
+    with started([*home.as_user(), *gunicorn.split(), "preloaded:app"]) as master:
         time.sleep(4)
         yield row("gunicorn, preloaded, 8 workers", home, master.pid)
 

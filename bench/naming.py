@@ -54,7 +54,7 @@ def follow(cgroup: Cgroup, truth: list[tuple[float, float]], done: threading.Eve
         truth.append((time.time(), cgroup.cpu_seconds()))
 
 
-def record(home: Home, folder: Path, script: str, perf: bool) -> Outcome:
+def record(home: Home, folder: Path, script: str) -> Outcome:
     (folder / "job.sh").write_text(f"({script}) >/dev/null 2>&1\n")
     run = "cpuscope run --commands --force --record run.jsonl -- workload obey".split()
     truth: list[tuple[float, float]] = []
@@ -62,7 +62,7 @@ def record(home: Home, folder: Path, script: str, perf: bool) -> Outcome:
     with (
         own_cgroup() as cgroup,
         subprocess.Popen(
-            home.as_user(perf) + run,
+            home.as_user() + run,
             cwd=folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -114,10 +114,8 @@ def figures(outcome: Outcome) -> list[str]:
 
 def rows(home: Home, only: str) -> Iterator[list[str]]:
     for name, folder, script in JOBS:
-        for perf in [False, True]:
-            if only in name:
-                outcome = record(home, home.path / folder, script, perf)
-                yield [name, "allowed" if perf else "refused", *figures(outcome)]
+        if only in name:
+            yield [name, *figures(record(home, home.path / folder, script))]
 
 
 def main() -> None:
@@ -130,7 +128,7 @@ def main() -> None:
         write_make_project(home.path / "make", 100)
         write_configure_project(home.path / "configure", 12)
         home.give_files_to_user()
-        header = ["job", "perf", "read under a name", "with estimates and children"]
+        header = ["job", "read under a name", "with estimates and children"]
         header += ["runs over 10 ms with arguments", "mean error, points", "highest reading"]
         table(header, rows(home, only))
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from common import REFUSE_PERF, costs, cpu_seconds, fields, load, peak_megabytes, started, table
+from common import costs, cpu_seconds, fields, load, peak_megabytes, started, table
 
 SECONDS = 8
 THOUSAND_SLEEPERS = "repeat 1000 [ child [ sleep 110000 ] ] report wait"
@@ -47,7 +47,7 @@ def recording_of_machine(folder: Path) -> str:
         f"child [ name program-{number} repeat 200 [ burn 0.2 sleep 500 ] ]" for number in range(40)
     ]
     path = folder / "machine.jsonl"
-    command = [*REFUSE_PERF, "cpuscope", "top", "--record", str(path)]
+    command = ["cpuscope", "top", "--record", str(path)]
     with load(" ".join([*programs, THOUSAND_SLEEPERS])), started(command) as top:
         time.sleep(2.5)
         cpu_before, size_before = cpu_seconds(top.pid), path.stat().st_size
@@ -67,7 +67,7 @@ def recording_of_machine(folder: Path) -> str:
 def churn_shown(folder: Path) -> str:
     """Compares what `top` lists for a parent's children with what the kernel credits it."""
     steps = f"report sleep 2000 repeat {CHURN_CHILDREN} [ child [ name churned burn 8 ] wait ]"
-    command = [*REFUSE_PERF, "cpuscope", "top", "--format", "json"]
+    command = ["cpuscope", "top", "--format", "json"]
     with (folder / "lists.jsonl").open("w+") as lists:
         with load(f"{steps} report sleep 60000") as parent, started(command, stdout=lists):
             assert parent.stdout is not None
@@ -78,7 +78,7 @@ def churn_shown(folder: Path) -> str:
     exited = sum(it.get("exited_children_s", 0) for it in readings if it["pid"] == parent.pid)
     alive = sum(it["cpu_s"] for it in readings if it["name"] == "churned")
     return (
-        f"With perf refused, `top` shows {100 * (exited + alive) / truth:.1f}% of the {truth:.2f} s "
+        f"`top` shows {100 * (exited + alive) / truth:.1f}% of the {truth:.2f} s "
         f"that {CHURN_CHILDREN} children of 8 ms used."
     )
 

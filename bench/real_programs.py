@@ -94,7 +94,7 @@ PROGRAMS: dict[str, Prepare] = {
 }
 
 
-def measure(prepare: Prepare, size: Size, perf: bool) -> list[str]:
+def measure(prepare: Prepare, size: Size) -> list[str]:
     with user_home() as home:
         folder = home.path / "job"
         folder.mkdir()
@@ -105,11 +105,10 @@ def measure(prepare: Prepare, size: Size, perf: bool) -> list[str]:
 
         recording = home.path / "run.jsonl"
         run = ["cpuscope", "run", "--wait-all", "--record", str(recording), "--"]
-        truth = run_in_cgroup([*job.wrapper, *home.as_user(perf), *run], script)
+        truth = run_in_cgroup([*job.wrapper, *home.as_user(), *run], script)
         summary = json.loads(recording.read_text().splitlines()[-1])
     return [
         job.name,
-        "allowed" if perf else "refused",
         f"{summary['cpu_s']:.3f} s",
         f"{truth:.3f} s",
         f"{summary['cpu_s'] / truth - 1:+.2%}",
@@ -119,8 +118,7 @@ def measure(prepare: Prepare, size: Size, perf: bool) -> list[str]:
 
 def rows(names: list[str], size: Size) -> Iterator[list[str]]:
     for name in names:
-        for perf in [False, True]:
-            yield measure(PROGRAMS[name], size, perf)
+        yield measure(PROGRAMS[name], size)
 
 
 def main() -> None:
@@ -128,7 +126,7 @@ def main() -> None:
     parser.add_argument("--small", action="store_true", help="run each job at its smallest size")
     parser.add_argument("--only", nargs="+", choices=PROGRAMS, default=list(PROGRAMS))
     arguments = parser.parse_args()
-    header = ["launched", "perf", "cpuscope", "cgroup", "error", "complete"]
+    header = ["launched", "cpuscope", "cgroup", "error", "complete"]
     table(header, rows(arguments.only, SMALL if arguments.small else FULL))
 
 

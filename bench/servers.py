@@ -42,7 +42,7 @@ class Postgresql:
     def command(self, script: str) -> list[str]:
         """Runs a shell script as the server's user."""
         script = f"cd; {postgresql_environment(self.home.path)}; {script}"
-        return [*self.home.as_user(perf=False), "sh", "-ec", script]
+        return [*self.home.as_user(), "sh", "-ec", script]
 
     def pid(self) -> int:
         return int((self.home.path / "data/postmaster.pid").read_text().split()[0])

@@ -1,41 +1,56 @@
-"""How much longer a command that forks or switches a lot takes under `cpuscope run`, and under its peers."""
+"""What `cpuscope run` and its peers cost a command that forks or switches a lot: time, and own CPU."""
 
 import math
+import os
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
 from contextlib import chdir
+from dataclasses import dataclass
 from pathlib import Path
 
-from common import REFUSE_PERF, table
+from common import cpu_seconds, table
 from projects import write_make_project
 from trees import BUILD, C_FILES
 
 TOOLS = {
     "cpuscope": "cpuscope run --",
-    "cpuscope, perf refused": " ".join([*REFUSE_PERF, "cpuscope run --"]),
+    "a lean poller": "./lean_poller",
     "buildprof": "buildprof --no-open --no-file-events --output trace.buildprof --",
-    "`perf stat`": "perf stat -e task-clock",
     "GNU time": "time",
 }
 # Each with its number of rounds: the noisier the command, the more.
 JOBS = [
     (f"`make -j2` of {C_FILES} C files", BUILD.split(), 41),
-    ("400 children of 5 ms", "workload repeat 400 [ child [ burn 5 ] wait ]".split(), 9),
-    ("4,000 runs of `/bin/true`", ["sh", "-c", "for i in $(seq 4000); do /bin/true; done"], 25),
-    ("200,000 context switches", "taskset -c 0 perf bench sched pipe -l 100000".split(), 15),
+    ("4,000 runs of `/bin/true`", ["sh", "-c", "for i in $(seq 4000); do /bin/true; done"], 9),
+    ("200,000 context switches", "taskset -c 0 perf bench sched pipe -l 100000".split(), 41),
+    ("`true`", ["true"], 301),
 ]
 
 
-def seconds(command: list[str]) -> float:
+@dataclass(frozen=True)
+class Run:
+    wall_seconds: float
+    # The CPU time of the process that was started, and that of all which it waited for.
+    own_seconds: float
+    children_seconds: float
+
+
+def run(command: list[str]) -> Run:
     start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
+    pid = os.posix_spawnp(command[0], command, os.environ, file_actions=quiet)
+    # The clock of a zombie still shows its own time, apart from that of its children.
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    wall, own = time.perf_counter() - start, cpu_seconds(pid)
+    _, status, usage = os.wait4(pid, 0)
+    if status != 0:
+        raise RuntimeError(f"{command} ended with status {status}")
+    return Run(wall, own, usage.ru_utime + usage.ru_stime - own)
 
 
-def median_with_interval(ratios: tuple[float, ...]) -> str:
+def median_with_interval(ratios: list[float]) -> str:
     """The interval holds the true median 95 times in 100, whatever the shape of the noise."""
     percents = sorted(100 * (ratio - 1) for ratio in ratios)
     outside = max(0, math.floor(len(percents) / 2 - 0.98 * math.sqrt(len(percents))))
@@ -43,22 +58,47 @@ def median_with_interval(ratios: tuple[float, ...]) -> str:
     return f"{statistics.median(percents):+.1f}% ({low:+.1f} to {high:+.1f})"
 
 
-def rows() -> Iterator[list[str]]:
+def rounds_of(job: list[str], count: int) -> list[list[Run]]:
+    """The runs of the bare job, and then those under each tool."""
     prefixes = [[], *(prefix.split() for prefix in TOOLS.values())]
-    for name, job, count in JOBS:
-        rounds = []
-        for number in range(count):
-            # All run back to back, so that they meet the same machine, and take turns to be first.
-            order = [(number + step) % len(prefixes) for step in range(len(prefixes))]
-            taken = {index: seconds(prefixes[index] + job) for index in order}
-            rounds.append([taken[index] / taken[0] for index in range(1, len(prefixes))])
-        yield [name, *map(median_with_interval, zip(*rounds))]
+    runs: list[list[Run]] = [[] for _ in prefixes]
+    for number in range(count):
+        # All run back to back, so that they meet the same machine, and take turns to be first.
+        for step in range(len(prefixes)):
+            index = (number + step) % len(prefixes)
+            runs[index].append(run(prefixes[index] + job))
+    return runs
+
+
+def slowdown(bare: list[Run], measured: list[Run]) -> str:
+    ratios = [ours.wall_seconds / its.wall_seconds for its, ours in zip(bare, measured)]
+    return median_with_interval(ratios)
+
+
+def own_cpu(runs: list[Run]) -> str:
+    milliseconds = 1000 * statistics.median(run.own_seconds for run in runs)
+    percent = 100 * statistics.median(run.own_seconds / run.children_seconds for run in runs)
+    return f"{milliseconds:.1f} ms, {percent:.2f}%"
+
+
+def wall_time(runs: list[Run]) -> str:
+    return f"{1000 * statistics.median(run.wall_seconds for run in runs):.2f} ms"
 
 
 def main() -> None:
+    poller = Path(__file__).resolve().with_name("lean_poller.c")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        subprocess.run(["cc", "-O2", "-Wall", "-Werror", "-o", "lean_poller", poller], check=True)
         write_make_project(Path(), C_FILES)
-        table(["slowdown", *TOOLS], rows())
+        rows = []
+        for name, job, count in JOBS:
+            bare, *measured = rounds_of(job, count)
+            if job == ["true"]:
+                rows.append([f"{name}, start to exit", *map(wall_time, measured)])
+                continue
+            rows.append([f"{name}, slowdown", *(slowdown(bare, runs) for runs in measured)])
+            rows.append([f"{name}, own CPU", *map(own_cpu, measured)])
+        table(["", *TOOLS], rows)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from common import REFUSE_PERF, cpu_seconds, fields, started, table
+from common import cpu_seconds, fields, started, table
 from projects import write_make_project
 
 C_FILES = 100
@@ -73,11 +73,9 @@ class Tool:
 RUN = "cpuscope run --wait-all --force --record LOG -- bash job.sh"
 WATCH = "cpuscope watch PID --tree --by program --force --record LOG"
 PSRECORD = "psrecord --include-children --interval 0.1 --log LOG --log-format csv"
-NO_PERF = shlex.join(REFUSE_PERF)
 PERF = "perf stat -x, -e task-clock -o LOG"
 TOOLS = [
     Tool("cpuscope", RUN, WATCH, read_summary),
-    Tool("cpuscope, perf refused", f"{NO_PERF} {RUN}", f"{NO_PERF} {WATCH}", read_summary),
     Tool("psrecord", f"{PSRECORD} 'bash job.sh'", f"{PSRECORD} PID", read_psrecord),
     Tool("`perf stat`", f"{PERF} bash job.sh", f"{PERF} -p PID", read_perf),
     Tool("GNU time", "time -f '%U %S' -o LOG bash job.sh", None, read_time),

@@ -1,6 +1,6 @@
 """Whether `--why` is right, on a load that logs its states and on real programs, and what it costs.
 
-The programs and cpuscope run as an ordinary user with perf refused. It needs root.
+The programs and cpuscope run as an ordinary user. It needs root.
 """
 
 import json
@@ -38,7 +38,7 @@ for line in sys.stdin:
 
 
 def output_of(home: Home, command: str) -> str:
-    words = home.as_user(perf=False) + command.split()
+    words = home.as_user() + command.split()
     return subprocess.run(words, cwd=home.path, check=True, capture_output=True, text=True).stdout
 
 
@@ -90,7 +90,7 @@ def postgresql(home: Home) -> list[str]:
 
 
 def real_programs(home: Home) -> Iterator[list[str]]:
-    user = home.as_user(perf=False)
+    user = home.as_user()
     yield postgresql(home)
     with started([*user, "python3", "-c", THREADED_PYTHON]) as python:
         time.sleep(1)
