@@ -25,7 +25,7 @@
 //! known to miss something [says so](Usage::is_complete), every reading has an
 //! [uncertainty](Usage::uncertainty), and a reused PID is a different process.
 //!
-//! The library starts no threads, except in [`Measuring::start_with`]. It installs no signal
+//! The library starts no threads, except in [`Measuring::start_with`] and a [`Launcher`]. It installs no signal
 //! handlers and changes no settings of its host, except in a [`Launcher`] and in
 //! [`Sampler::stop_on_signals`].
 

@@ -1,7 +1,7 @@
 //! Keeps the library safe in a host program that calls `fork` and no `exec`.
 //!
 //! The child gets a copy of our memory, in which locks may be held by threads that it does not
-//! have. It shares our descriptors with the parent, and lacks our perf rings. So it never touches
+//! have. It shares our descriptors with the parent. So it never touches
 //! what the parent made: the public types keep their state in a [`ProcessBound`], and a static
 //! that would need a lock is a [`PerProcess`].
 
