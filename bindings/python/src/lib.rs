@@ -19,7 +19,7 @@ mod _native {
     #[pymodule_export]
     use crate::sample::Sample;
     #[pymodule_export]
-    use crate::usage::{Blocked, ProgramRun, Row, Usage};
+    use crate::usage::{_quantities, Blocked, ProgramRun, Row, Usage};
 
     #[pymodule_export]
     const DEFAULT_WINDOW: f64 = cpuscope::DEFAULT_WINDOW.as_secs_f64();

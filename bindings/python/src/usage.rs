@@ -4,7 +4,7 @@
 //! how a reading comes back from the process that `run` measures in.
 
 use crate::convert::{duration, seconds, timestamp};
-use cpuscope::{By, Cause, Remedy};
+use cpuscope::{By, Cause, Quantity, Remedy};
 use pyo3::prelude::*;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -76,10 +76,8 @@ pub struct Usage {
     joint_peak_bytes: Option<u64>,
     /// False if `joint_peak_bytes` is only a lower bound.
     is_joint_peak_complete: bool,
-    /// For a cgroup: the memory that the kernel charges it for, with its page cache.
-    cgroup_memory_bytes: Option<u64>,
-    /// The lowest limit on `cgroup_memory_bytes`.
-    memory_limit_bytes: Option<u64>,
+    /// Counts and sizes, by their keys. Each is an attribute too, which is None if it is not here.
+    quantities: BTreeMap<String, u64>,
 
     /// The CPUs that the target may use: the smallest of its affinity and its quotas.
     limit_cores: Option<f64>,
@@ -158,8 +156,11 @@ impl Usage {
             is_pss_estimate: usage.is_pss_estimate(),
             joint_peak_bytes: usage.joint_peak_bytes(),
             is_joint_peak_complete: usage.is_joint_peak_complete(),
-            cgroup_memory_bytes: usage.cgroup_memory_bytes(),
-            memory_limit_bytes: usage.memory_limit_bytes(),
+            quantities: usage
+                .quantities()
+                .iter()
+                .map(|(it, value)| (it.to_string(), value))
+                .collect(),
             limit_cores: usage.limit_cores(),
             quota_cores: usage.quota_cores(),
             waiting_time: usage.waiting_time().map(seconds),
@@ -202,6 +203,12 @@ impl Usage {
         let incomplete = if self.is_complete { "" } else { " is_complete=False" };
         format!("<cpuscope.Usage percent_of_core={percent:.1} elapsed={elapsed:.3}{incomplete}>")
     }
+}
+
+/// The key and the description of each quantity.
+#[pyfunction]
+pub fn _quantities() -> Vec<(&'static str, &'static str)> {
+    Quantity::all().map(|quantity| (quantity.key(), quantity.description())).collect()
 }
 
 /// The share of a reading that one thread, pool, process or program used.

@@ -288,14 +288,6 @@ typedef struct cpuscope_usage {
      * The most that the processes are known to have held together since the counter began.
      */
     int64_t joint_peak_bytes;
-    /**
-     * For a cgroup: the memory that the kernel charges it for, with its page cache.
-     */
-    int64_t cgroup_memory_bytes;
-    /**
-     * The lowest limit on `cgroup_memory_bytes`.
-     */
-    int64_t memory_limit_bytes;
 } cpuscope_usage;
 
 /**
@@ -523,6 +515,20 @@ cpuscope_status cpuscope_counter_row(struct cpuscope_counter *counter,
  * `counter` must not have been freed.
  */
 const char *cpuscope_counter_incomplete_reason(const struct cpuscope_counter *counter);
+
+/**
+ * Gives a count or a size of the latest reading by its key in a recording, such as
+ * "cgroup_memory_bytes". `*value` becomes `CPUSCOPE_UNKNOWN` if the reading does not have it.
+ * `CPUSCOPE_INVALID_INPUT` if this version has no such key.
+ *
+ * # Safety
+ *
+ * `counter` must not have been freed, `key` must end with a null byte, and `value` must point to a
+ * variable.
+ */
+cpuscope_status cpuscope_counter_quantity(struct cpuscope_counter *counter,
+                                          const char *key,
+                                          int64_t *value);
 
 /**
  * Gives the cumulative times, always fresh. Leaves the baseline alone.

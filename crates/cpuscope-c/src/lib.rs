@@ -17,7 +17,7 @@ pub use options::*;
 pub use results::*;
 pub use status::*;
 
-use cpuscope::Target;
+use cpuscope::{Quantities, Quantity, Target};
 use status::{Failure, guard};
 use std::ffi::{CStr, CString, c_char};
 use std::ptr;
@@ -32,15 +32,17 @@ pub const CPUSCOPE_DEFAULT_MIN_INTERVAL_MS: u32 = 250;
 /// Reads one target again and again.
 pub struct Counter {
     inner: cpuscope::Counter,
-    /// These two are of the latest reading that the caller was given.
+    /// These are of the latest reading that the caller was given.
     rows: Vec<(Row, Option<CString>)>,
     incomplete_reason: Option<CString>,
+    quantities: Quantities,
 }
 
 impl Counter {
     fn report(&mut self, usage: &cpuscope::Usage, slot: Slot<Usage>) {
         self.rows = usage.rows().iter().map(|row| (row.into(), row.name().map(c_string))).collect();
         self.incomplete_reason = usage.incomplete_reason().map(c_string);
+        self.quantities = *usage.quantities();
         slot.report(usage);
     }
 }
@@ -83,7 +85,8 @@ unsafe fn open(
     let give = |value| unsafe { counter.write(value) };
     give(ptr::null_mut());
     let inner = builder(target?, flags)?.min_interval(millis(min_interval_ms)).build()?;
-    give(Box::into_raw(Box::new(Counter { inner, rows: Vec::new(), incomplete_reason: None })));
+    let (rows, quantities) = Default::default();
+    give(Box::into_raw(Box::new(Counter { inner, rows, incomplete_reason: None, quantities })));
     Ok(())
 }
 
@@ -243,6 +246,37 @@ pub unsafe extern "C" fn cpuscope_counter_incomplete_reason(
 ) -> *const c_char {
     // SAFETY: the caller's promise.
     pointer_to(unsafe { counter.as_ref() }.and_then(|counter| counter.incomplete_reason.as_ref()))
+}
+
+/// Gives a count or a size of the latest reading by its key in a recording, such as
+/// "cgroup_memory_bytes". `*value` becomes `CPUSCOPE_UNKNOWN` if the reading does not have it.
+/// `CPUSCOPE_INVALID_INPUT` if this version has no such key.
+///
+/// # Safety
+///
+/// `counter` must not have been freed, `key` must end with a null byte, and `value` must point to a
+/// variable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cpuscope_counter_quantity(
+    counter: *mut Counter,
+    key: *const c_char,
+    value: *mut i64,
+) -> Status {
+    guard(|| {
+        if key.is_null() || value.is_null() {
+            return Err(Failure::null(if key.is_null() { "key" } else { "value" }));
+        }
+        // SAFETY: it is not null, and the caller's promise.
+        let (counter, key) = unsafe { (borrow(counter)?, CStr::from_ptr(key).to_string_lossy()) };
+        let Some(quantity) = Quantity::with_key(&key) else {
+            let keys: Vec<&str> = Quantity::all().map(Quantity::key).collect();
+            let message = format!("{key:?} is not a quantity; use one of {}", keys.join(", "));
+            return Err(Failure::new(CPUSCOPE_INVALID_INPUT, message));
+        };
+        // SAFETY: it is not null, and the caller's promise.
+        unsafe { value.write_unaligned(or_unknown(counter.quantities.get(quantity))) };
+        Ok(())
+    })
 }
 
 /// Gives the cumulative times, always fresh. Leaves the baseline alone.

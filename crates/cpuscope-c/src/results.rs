@@ -104,10 +104,6 @@ pub struct Usage {
     pub is_joint_peak_complete: u32,
     /// The most that the processes are known to have held together since the counter began.
     pub joint_peak_bytes: i64,
-    /// For a cgroup: the memory that the kernel charges it for, with its page cache.
-    pub cgroup_memory_bytes: i64,
-    /// The lowest limit on `cgroup_memory_bytes`.
-    pub memory_limit_bytes: i64,
 }
 
 /// The share of a reading that one thread, pool, process or program used.
@@ -164,7 +160,7 @@ fn nanos(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-fn or_unknown(value: Option<u64>) -> i64 {
+pub(crate) fn or_unknown(value: Option<u64>) -> i64 {
     value.map_or(CPUSCOPE_UNKNOWN, |value| value.try_into().unwrap_or(i64::MAX))
 }
 
@@ -236,8 +232,6 @@ impl From<&cpuscope::Usage> for Usage {
             is_pss_estimate: usage.is_pss_estimate().into(),
             is_joint_peak_complete: usage.is_joint_peak_complete().into(),
             joint_peak_bytes: or_unknown(usage.joint_peak_bytes()),
-            cgroup_memory_bytes: or_unknown(usage.cgroup_memory_bytes()),
-            memory_limit_bytes: or_unknown(usage.memory_limit_bytes()),
         }
     }
 }

@@ -66,6 +66,7 @@ pub use launch::{Finished, Launched, Launcher};
 pub use measuring::Measuring;
 pub use model::blocked::{Blocked, Cause};
 pub use model::incomplete::Remedy;
+pub use model::quantity::{Quantities, Quantity, TotalRule};
 pub use model::rows::{Row, RowKind};
 pub use model::runs::ProgramRun;
 pub use options::{By, Source};

@@ -59,6 +59,7 @@ fn join(mut earlier: Detail, later: Detail) -> Detail {
     if let Some(held_back) = &later.held_back {
         earlier.held_back.get_or_insert_default().add_later(held_back);
     }
+    earlier.quantities.add_later(&later.quantities);
     earlier.ended_runs.extend(later.ended_runs);
     Detail {
         pid: later.pid.or(earlier.pid),
@@ -72,6 +73,7 @@ fn join(mut earlier: Detail, later: Detail) -> Detail {
         machine: sum_of_known(earlier.machine, later.machine),
         ended_runs: earlier.ended_runs,
         memory: later.memory,
+        quantities: earlier.quantities,
         listing: later.listing,
         identity: later.identity,
         parent_pid: None,

@@ -7,7 +7,7 @@ use crate::model::formula::{Precision, Window, percent, uncertainty};
 use crate::model::incomplete::{Incomplete, Remedies, Remedy};
 use crate::model::reconcile::has_missed_ticks;
 use crate::model::runs::Arguments;
-use crate::{Blocked, By, ProgramRun, Row, Source};
+use crate::{Blocked, By, ProgramRun, Quantities, Quantity, Row, Source};
 use std::time::{Duration, SystemTime};
 
 /// Less than this between the clock that sleeps and the one that does not is jitter.
@@ -396,13 +396,13 @@ impl Usage {
     /// For a cgroup, unit or container: the memory that the kernel charges it for. That includes
     /// its page cache, `tmpfs` files and kernel memory.
     pub fn cgroup_memory_bytes(&self) -> Option<u64> {
-        Some(self.detail.memory.cgroup?.bytes)
+        self.quantity(Quantity::CgroupMemory)
     }
 
     /// The lowest limit on [`cgroup_memory_bytes`](Usage::cgroup_memory_bytes), of the cgroup or one
     /// above it. `memory.high` counts as a limit too.
     pub fn memory_limit_bytes(&self) -> Option<u64> {
-        self.detail.memory.cgroup?.limit_bytes
+        self.quantity(Quantity::MemoryLimit)
     }
 
     /// The most resident memory that any one of the target's processes is known to have held since
@@ -428,6 +428,16 @@ impl Usage {
     /// [`joint_peak_bytes`](Usage::joint_peak_bytes) at some moment between two readings.
     pub fn is_joint_peak_complete(&self) -> bool {
         self.is_peak_rss_complete() && !self.detail.memory.may_lack_joint_peak
+    }
+
+    /// A count or a size. `None` if it is not known, or was not asked for.
+    pub fn quantity(&self, quantity: Quantity) -> Option<u64> {
+        self.detail.quantities.get(quantity)
+    }
+
+    /// All of those, as a value that can be [added up](Quantities::add_later).
+    pub fn quantities(&self) -> &Quantities {
+        &self.detail.quantities
     }
 
     /// The CPUs that the target may use: the smallest of its affinity and every quota above it.

@@ -16,6 +16,7 @@ Times are seconds, as floats. What is unknown is None or an exception, never 0.
 """
 
 from . import _pickling as _pickling
+from . import _quantities as _quantities
 from ._errors import (
     Error,
     ExitedError,

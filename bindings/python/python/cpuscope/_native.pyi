@@ -16,6 +16,7 @@ __all__ = [
     "Usage",
     "__version__",
     "_launch",
+    "_quantities",
     "measure",
     "measuring",
 ]
@@ -48,6 +49,7 @@ def measure(
 def measuring(*, tree: bool = False, by: _By | None = None) -> Measuring:
     """Measure this process, with all its threads, for the length of a `with` block."""
 
+def _quantities() -> list[tuple[str, str]]: ...
 def _launch(
     request: object, should_stop: Callable[[], bool], stop: Callable[[int | None], None]
 ) -> tuple[int, Usage, list[ProgramRun]]: ...
@@ -259,6 +261,10 @@ class Usage:
     @property
     def is_joint_peak_complete(self) -> bool:
         """False if `joint_peak_bytes` is only a lower bound."""
+
+    @property
+    def quantities(self) -> dict[str, int]:
+        """Counts and sizes, by their keys. Each is an attribute too, and None if unknown."""
 
     @property
     def cgroup_memory_bytes(self) -> int | None:

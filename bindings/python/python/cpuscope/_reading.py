@@ -44,8 +44,6 @@ def as_dict(usage: Usage) -> dict[str, Any]:
         "joint_peak_complete": _if_false(
             usage.is_joint_peak_complete or not usage.is_peak_rss_complete
         ),
-        "cgroup_memory_bytes": usage.cgroup_memory_bytes,
-        "memory_limit_bytes": usage.memory_limit_bytes,
         "incomplete_reason": usage.incomplete_reason,
         "waiting_s": usage.waiting_time,
         "waiting_complete": _if_false(usage.is_waiting_complete),
@@ -64,7 +62,7 @@ def as_dict(usage: Usage) -> dict[str, Any]:
         )
     if usage.by is not None:
         if_known["by"] = [_row_as_dict(row, usage.by) for row in rows]
-    return always | _known(if_known)
+    return always | _known(if_known) | usage.quantities
 
 
 def _has_time(row: Row) -> bool:

@@ -96,6 +96,7 @@ pub(crate) struct Detail {
     pub pid: Option<u32>,
     pub name: Option<Arc<str>>,
     pub memory: Memory,
+    pub quantities: crate::model::quantity::Quantities,
     pub limit: Limit,
     pub held_back: Option<Box<HeldBack>>,
     pub rows: Vec<Row>,

@@ -10,6 +10,7 @@ pub(crate) mod memory;
 pub(crate) mod polling;
 pub(crate) mod pool;
 pub(crate) mod process;
+pub(crate) mod quantity;
 pub(crate) mod reconcile;
 pub(crate) mod row_totals;
 pub(crate) mod rows;

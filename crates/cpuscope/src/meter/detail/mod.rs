@@ -13,13 +13,13 @@ pub(crate) use memory::Memory;
 pub(super) use memory::{Holder, Peak, Reaped};
 
 use super::Detail;
-use crate::By;
 use crate::model::memory::RowMemory;
 use crate::model::process::{ProcessId, ProcessInfo};
 use crate::model::rows::{Gain, RowBook};
 use crate::model::why::{Delays, HeldBack, Limit};
 use crate::options::Options;
 use crate::sys::{Limits, System};
+use crate::{By, Quantity};
 use limit::LimitCache;
 use memory::GroupMemory;
 use std::collections::HashMap;
@@ -166,7 +166,7 @@ impl DetailReader {
                 self.rows.add_memory(row, held);
             }
         }
-        Memory { cgroup: self.limit.source.memory_account(), ..read }
+        read
     }
 
     /// Gives the row of a target that is one process its `memory`. Call it before `finish`.
@@ -195,6 +195,10 @@ impl DetailReader {
         }
         let limit = self.limit.get(self.system.now(), cpu, pids);
         let mut detail = Detail { limit, ..Detail::default() };
+        if let Some(account) = self.limit.source.memory_account() {
+            detail.quantities.set(Quantity::CgroupMemory, Some(account.bytes));
+            detail.quantities.set(Quantity::MemoryLimit, account.limit_bytes);
+        }
         if let Some(window) = window
             && self.options.why
         {

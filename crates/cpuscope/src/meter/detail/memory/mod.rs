@@ -10,7 +10,7 @@ mod pss;
 pub(crate) use holding::Holder;
 pub(crate) use peak::{Peak, Reaped};
 
-use crate::model::memory::{MemoryAccount, RowMemory};
+use crate::model::memory::RowMemory;
 use crate::model::process::ProcessId;
 use crate::sys::System;
 use holding::{Holding, estimate};
@@ -34,7 +34,6 @@ pub(crate) struct Memory {
     pub joint_peak_bytes: u64,
     /// The processes may have held clearly more together, between two readings.
     pub may_lack_joint_peak: bool,
-    pub cgroup: Option<MemoryAccount>,
 }
 
 pub(super) struct GroupMemory {
