@@ -244,7 +244,7 @@ impl CounterCore {
             return Err(Error::new(ErrorKind::NotFound, message));
         }
         self.name.clone_from(&detail.name);
-        usage.detail = detail;
+        usage.set_detail(detail);
         Ok(Some(usage))
     }
 }

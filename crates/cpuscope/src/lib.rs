@@ -25,8 +25,8 @@
 //! known to miss something [says so](Usage::is_complete), every reading has an
 //! [uncertainty](Usage::uncertainty), and a reused PID is a different process.
 //!
-//! The library starts no threads, except in [`Measuring::start_with`] and a [`Launcher`]. It installs no signal
-//! handlers and changes no settings of its host, except in a [`Launcher`] and in
+//! The library starts no threads, except in [`Measuring`], a [`Launcher`] and [`diagnose`]. It
+//! installs no signal handlers and changes no settings of its host, except in a [`Launcher`] and in
 //! [`Sampler::stop_on_signals`].
 
 #![warn(missing_docs, missing_debug_implementations)]
@@ -65,6 +65,8 @@ pub use error::{Error, ErrorKind};
 pub use launch::{Finished, Launched, Launcher};
 pub use measuring::Measuring;
 pub use model::blocked::{Blocked, Cause};
+pub use model::evidence::{Evidence, Pool, Who};
+pub use model::findings::{Finding, FindingKind};
 pub use model::incomplete::Remedy;
 pub use model::quantity::{Quantities, Quantity, TotalRule};
 pub use model::rows::{Row, RowKind};

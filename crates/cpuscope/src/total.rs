@@ -59,6 +59,9 @@ fn join(mut earlier: Detail, later: Detail) -> Detail {
     if let Some(held_back) = &later.held_back {
         earlier.held_back.get_or_insert_default().add_later(held_back);
     }
+    if let Some(evidence) = &later.evidence {
+        earlier.evidence.get_or_insert_default().add_later(evidence);
+    }
     earlier.quantities.add_later(&later.quantities);
     earlier.ended_runs.extend(later.ended_runs);
     Detail {
@@ -67,6 +70,7 @@ fn join(mut earlier: Detail, later: Detail) -> Detail {
         // A percentage of either limit would be false.
         limit: if later.limit == earlier.limit { later.limit } else { Limit::default() },
         held_back: earlier.held_back,
+        evidence: earlier.evidence,
         busiest_pid: later.busiest_pid.filter(|_| later.busiest_pid == earlier.busiest_pid),
         exited_children: sum_of_known(earlier.exited_children, later.exited_children),
         left_out: sum_of_known(earlier.left_out, later.left_out),

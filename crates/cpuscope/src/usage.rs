@@ -3,11 +3,12 @@
 use crate::error::{Error, Result};
 use crate::meter::{Detail, Listed, Memory, Share, State, Totals};
 use crate::model::cpu_time::CpuTime;
+use crate::model::evidence::micros;
 use crate::model::formula::{Precision, Window, percent, uncertainty};
 use crate::model::incomplete::{Incomplete, Remedies, Remedy};
 use crate::model::reconcile::has_missed_ticks;
 use crate::model::runs::Arguments;
-use crate::{Blocked, By, ProgramRun, Quantities, Quantity, Row, Source};
+use crate::{Blocked, By, Evidence, Finding, ProgramRun, Quantities, Quantity, Row, Source};
 use std::time::{Duration, SystemTime};
 
 /// Less than this between the clock that sleeps and the one that does not is jitter.
@@ -163,6 +164,13 @@ impl Usage {
         let busy = cpu.div_duration_f64(elapsed) as u32;
         let most_running = self.threads.max(busy).min(self.cpus);
         Window { cpu, cycle_time: self.cycle_time, elapsed, most_running }
+    }
+
+    pub(crate) fn set_detail(&mut self, detail: Detail) {
+        self.detail = detail;
+        if let Some(evidence) = &mut self.detail.evidence {
+            evidence.system_us = micros(self.cpu.system);
+        }
     }
 
     /// Lengthens the window by that of the next reading. The detail is left alone.
@@ -495,9 +503,22 @@ impl Usage {
         self.detail.held_back.as_ref()?.thread_time(self.cpu_time())
     }
 
+    /// With [`why`](crate::CounterBuilder::why): what limited the target, the most important first.
+    /// It is empty if nothing stands out. Findings need a second or more, so for short readings
+    /// add up their [`evidence`](Usage::evidence) instead.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.evidence().map(Evidence::findings).unwrap_or_default()
+    }
+
+    /// With [`why`](crate::CounterBuilder::why): the facts that findings rest on, and the breakdown
+    /// of the working threads by pool.
+    pub fn evidence(&self) -> Option<&Evidence> {
+        self.detail.evidence.as_deref()
+    }
+
     /// With [`by`](crate::CounterBuilder::by): who used the time, largest first. The rows add
     /// up to [`cpu_time`](Usage::cpu_time). With [`why`](crate::CounterBuilder::why), one that used
-    /// none has a row too if it has run lately, waited for a CPU or a disk, or was stopped.
+    /// none has a row too if it has run lately, or was held up by anything but a lack of work.
     /// So has a process or program that holds at least 10 MiB and 5% of the memory.
     pub fn rows(&self) -> &[Row] {
         &self.detail.rows

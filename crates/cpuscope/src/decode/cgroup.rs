@@ -102,6 +102,11 @@ pub(crate) fn throttled(cpu_stat: &str) -> Option<Duration> {
     v2.or_else(|| value(cpu_stat, "throttled_time").map(Duration::from_nanos))
 }
 
+/// From a pressure file: the microseconds for which some task has been stalled.
+pub(crate) fn pressure_us(file: &str) -> Option<u64> {
+    file.lines().find(|line| line.starts_with("some "))?.rsplit_once("total=")?.1.parse().ok()
+}
+
 /// From a version 2 `cpu.stat` file.
 pub(crate) fn usage_v2(cpu_stat: &str) -> Option<Times> {
     let time = |key| value(cpu_stat, key).map(Duration::from_micros);
@@ -162,6 +167,7 @@ mod tests {
     fn each_version_has_its_own_units() {
         assert_eq!(throttled("nr_throttled 3\nthrottled_usec 7000\n"), Some(ms(7)));
         assert_eq!(throttled("nr_throttled 3\nthrottled_time 7000000\n"), Some(ms(7)));
+        assert_eq!(pressure_us("some avg10=0.5 total=70\nfull avg10=0.1 total=9\n"), Some(70));
         let v2 = usage_v2("usage_usec 4000\nuser_usec 3000\nsystem_usec 1000\n").unwrap();
         let v1 = usage_v1("4000000\n", "user 75\nsystem 25\n").unwrap();
         assert_eq!([v1.split(), v2.split()], [cpu(3, 1); 2]);

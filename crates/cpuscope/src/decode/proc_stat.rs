@@ -83,6 +83,15 @@ impl<'a> Stat<'a> {
         self.fields[10].wrapping_add(self.fields[12])
     }
 
+    /// Its own minor and major faults, and those of the children that it has reaped.
+    pub fn minor_and_major_faults(&self) -> ([u64; 2], [u64; 2]) {
+        ([self.fields[10], self.fields[12]], [self.fields[11], self.fields[13]])
+    }
+
+    pub fn parent(&self) -> u32 {
+        self.fields[4].try_into().unwrap_or(0)
+    }
+
     /// Its parent may already have been credited with its time.
     pub fn is_being_reaped(&self) -> bool {
         matches!(self.state, b'X' | b'x')
@@ -151,6 +160,15 @@ pub(crate) fn schedstat(bytes: &[u8]) -> Option<(Duration, Duration)> {
     // A kernel with the file but the statistics switched off prints zeros.
     (running != 0 || slices != 0)
         .then(|| (Duration::from_nanos(running), Duration::from_nanos(waiting)))
+}
+
+/// The number of the system call that a thread sleeps in, and its first argument, from its `syscall`
+/// file.
+pub(crate) fn system_call(bytes: &[u8]) -> Option<(u64, u64)> {
+    let mut words = words(bytes);
+    let number = number_in(words.next()?)?;
+    let argument = str::from_utf8(words.next()?.strip_prefix(b"0x")?).ok()?;
+    Some((number, u64::from_str_radix(argument, 16).ok()?))
 }
 
 /// The machine's stolen and busy ticks, from the first line of `/proc/stat`.
@@ -271,6 +289,8 @@ mod tests {
     fn the_small_files() {
         assert_eq!(schedstat(b"5000000 2000000 7\n"), Some((ms(5), ms(2))));
         assert_eq!(schedstat(b"0 0 0\n"), None);
+        assert_eq!(system_call(b"1 0x1a 0x55 0x2000\n"), Some((1, 26)));
+        assert_eq!([system_call(b"running\n"), system_call(b"-1 0x7f 0x55")], [None; 2]);
         assert_eq!(stolen_and_busy(b"cpu  1 2 4 900 800 8 16 5 0 0\ncpu0 1"), Some((5, 31)));
         assert_eq!(thread_group(b"Name:\tTgid: 1\nTgid:\t77\nPid:\t78\n"), Some(77));
         assert_eq!(size(b"Rss:  9 kB\nPss:    3 kB\nPss_Anon: 2 kB\n", "Pss:"), Some(3072));

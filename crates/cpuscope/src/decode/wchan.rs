@@ -6,9 +6,15 @@ use crate::model::blocked::{Cause, ThreadState};
 /// inlines, so each entry stands for a family. The first that matches counts.
 const FAMILIES: &[(Cause, &[&str])] = &[
     (Cause::Stopped, &["refrigerator", "freezer_trap", "signal_stop", "ptrace_stop", "get_signal"]),
+    (Cause::Lock, &["futex", "rt_mutex", "semtimedop"]),
+    (Cause::Lock, FILE_LOCKS),
     (
-        Cause::Lock,
-        &["futex", "rt_mutex", "flock", "locks_", "lock_inode_wait", "setlk", "semtimedop"],
+        Cause::Memory,
+        &["mem_cgroup", "reclaim", "try_to_free", "shrink_", "swap", "congestion_wait", "oom_"],
+    ),
+    (
+        Cause::Output,
+        &["pipe_write", "sock_alloc_send", "sk_stream_wait", "unix_wait_for_peer", "msgsnd"],
     ),
     (Cause::Child, &["wait4", "waitid", "vfork", "kernel_clone", "do_fork"]),
     (Cause::Timer, &["nanosleep"]),
@@ -24,7 +30,6 @@ const FAMILIES: &[(Cause, &[&str])] = &[
             "wait_for_partner",
             "unix_",
             "sk_wait",
-            "sk_stream_wait",
             "skb_",
             "sock_",
             "inet_",
@@ -36,16 +41,33 @@ const FAMILIES: &[(Cause, &[&str])] = &[
             "inotify",
             "signalfd",
             "msgrcv",
-            "msgsnd",
             "wq_sleep",
         ],
     ),
     (Cause::Disk, &["read_events", "io_getevents", "request_wait_answer"]),
 ];
 
+const FILE_LOCKS: &[&str] = &["flock", "locks_", "lock_inode_wait", "setlk"];
+
+/// Sleeps that are the same for reading and for writing, so that only the system call tells which.
+const EITHER_DIRECTION: &[&str] = &["wait_woken", "pipe_wait"];
+
 /// Uninterruptible sleeps that are for a lock of the kernel's, or for its housekeeping.
 const NOT_STORAGE: &[&str] =
     &["rcu", "mmap", "madvise", "mprotect", "rtnl", "cgroup", "de_thread", "coredump", "msleep"];
+
+/// Uninterruptible sleeps for the lock on a process's memory map.
+const MEMORY_MAP: &[&str] = &[
+    "munmap",
+    "mremap",
+    "sys_brk",
+    "user_addr_fault",
+    "lock_mm_and",
+    "vma_",
+    "exit_mm",
+    "dup_mm",
+    "mm_populate",
+];
 
 /// Sleeps that become uninterruptible only when the version 1 freezer catches a thread in them.
 const FROZEN_IN_PLACE: &[&str] = &["futex_wait", "futex_do_wait", "nanosleep", "sigtimedwait"];
@@ -53,6 +75,10 @@ const FROZEN_IN_PLACE: &[&str] = &["futex_wait", "futex_do_wait", "nanosleep", "
 /// Whether a thread with this letter in its `stat` file is asleep, so that `wchan` may say more.
 pub(crate) fn is_asleep(letter: u8) -> bool {
     matches!(letter, b'S' | b'D')
+}
+
+pub(crate) fn hides_direction(wchan: &str) -> bool {
+    EITHER_DIRECTION.contains(&wchan)
 }
 
 /// `wchan` is `0` or empty where the kernel does not tell.
@@ -63,11 +89,12 @@ pub(crate) fn state(letter: u8, wchan: &str) -> ThreadState {
         (b'Z' | b'X' | b'x', _) => return ThreadState::Ended,
         (b'T' | b't', _) => Cause::Stopped,
         (b'S', _) if matches!(wchan, "" | "0") => return ThreadState::Unreadable,
+        (b'S', Some(Cause::Lock)) if is_any_of(FILE_LOCKS) => return ThreadState::FileLock,
         (b'S', Some(cause)) => cause,
         (b'D', _) if is_any_of(FROZEN_IN_PLACE) => Cause::Stopped,
-        (b'D', Some(cause @ (Cause::Stopped | Cause::Child))) => cause,
-        (b'D', Some(Cause::Input | Cause::Lock)) => Cause::Other,
-        (b'D', _) if is_any_of(NOT_STORAGE) => Cause::Other,
+        (b'D', Some(cause @ (Cause::Stopped | Cause::Child | Cause::Memory))) => cause,
+        (b'D', Some(Cause::Input | Cause::Output | Cause::Lock)) => Cause::Other,
+        (b'D', _) if is_any_of(NOT_STORAGE) || is_any_of(MEMORY_MAP) => Cause::Other,
         // Each file system and driver has names of its own, and often there is none.
         (b'D', _) => Cause::Disk,
         _ => Cause::Other,
@@ -101,12 +128,22 @@ mod tests {
     #[test]
     fn each_family_has_the_names_of_old_and_new_kernels() {
         check(b'S', Cause::Lock, "futex_wait_queue_me futex_wait_queue futex_do_wait __futex_wait");
-        check(b'S', Cause::Lock, "locks_lock_inode_wait fcntl_setlk do_semtimedop __do_semtimedop");
-        check(b'S', Cause::Input, "pipe_wait pipe_read anon_pipe_read anon_pipe_write wait_woken");
+        check(b'S', Cause::Lock, "do_semtimedop __do_semtimedop");
+        for name in ["locks_lock_inode_wait", "fcntl_setlk", "flock_lock_inode_wait"] {
+            assert_eq!(state(b'S', name), ThreadState::FileLock);
+        }
+        check(
+            b'S',
+            Cause::Output,
+            "pipe_write anon_pipe_write sock_alloc_send_pskb sk_stream_wait_memory",
+        );
+        check(b'D', Cause::Memory, "mem_cgroup_handle_over_high __mem_cgroup_handle_over_high");
+        check(b'D', Cause::Memory, "reclaim_throttle swap_read_folio shrink_inactive_list");
+        check(b'S', Cause::Input, "pipe_wait pipe_read anon_pipe_read wait_woken");
         check(b'S', Cause::Input, "ep_poll do_epoll_wait do_select do_sys_poll inet_csk_accept");
         check(b'S', Cause::Input, "poll_schedule_timeout.constprop.0 core_sys_select sk_wait_data");
         check(b'S', Cause::Input, "unix_stream_read_generic unix_stream_data_wait n_tty_read");
-        check(b'S', Cause::Input, "__skb_wait_for_more_packets sock_alloc_send_pskb");
+        check(b'S', Cause::Input, "__skb_wait_for_more_packets");
         check(b'S', Cause::Child, "do_wait kernel_wait4 __do_sys_waitid");
         check(b'D', Cause::Child, "_do_fork kernel_clone wait_for_vfork_done");
         check(b'S', Cause::Timer, "hrtimer_nanosleep do_nanosleep __x64_sys_clock_nanosleep");
@@ -121,6 +158,7 @@ mod tests {
     fn what_is_not_known_is_not_guessed() {
         check(b'S', Cause::Other, "do_sigtimedwait __ia32_sys_pause do_wait_intr_irq sigsuspend");
         check(b'D', Cause::Other, "synchronize_rcu_normal vm_mmap_pgoff pipe_write");
+        check(b'D', Cause::Other, "__vm_munmap do_user_addr_fault __do_sys_brk __vma_start_write");
         check(b'I', Cause::Other, "worker_thread");
         assert_eq!(state(b'S', "0"), ThreadState::Unreadable);
         assert_eq!(state(b'R', "futex_wait_queue"), ThreadState::Runnable);

@@ -99,6 +99,7 @@ pub(crate) struct Detail {
     pub quantities: crate::model::quantity::Quantities,
     pub limit: Limit,
     pub held_back: Option<Box<HeldBack>>,
+    pub evidence: Option<Box<crate::Evidence>>,
     pub rows: Vec<Row>,
     pub listing: Vec<Listed>,
     pub identity: Identity,

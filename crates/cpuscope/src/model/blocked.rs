@@ -16,7 +16,7 @@ pub enum Cause {
     Disk,
     /// A futex, file lock or semaphore. From outside, a condition variable looks the same.
     Lock,
-    /// A socket, pipe or terminal, or `poll` and its kind.
+    /// Reading a socket, pipe or terminal, or `poll` and its kind.
     Input,
     /// `wait` and its kind, and `vfork`.
     Child,
@@ -26,15 +26,21 @@ pub enum Cause {
     Stopped,
     /// The cause is not known, or may not be read.
     Other,
+    /// Writing to a full pipe, socket or terminal.
+    Output,
+    /// Reclaim, swap or a cgroup's memory limit.
+    Memory,
 }
 
-const CAUSES: [Cause; 7] = [
+const CAUSES: [Cause; 9] = [
     Cause::Disk,
     Cause::Lock,
     Cause::Input,
     Cause::Child,
     Cause::Timer,
     Cause::Stopped,
+    Cause::Output,
+    Cause::Memory,
     Cause::Other,
 ];
 
@@ -53,6 +59,8 @@ impl Cause {
             Cause::Child => "child",
             Cause::Timer => "timer",
             Cause::Stopped => "stopped",
+            Cause::Output => "output",
+            Cause::Memory => "memory",
             Cause::Other => "other",
         }
     }
@@ -76,9 +84,7 @@ impl fmt::Display for Cause {
 /// let mut counter = Counter::builder(std::process::id()).why(true).build()?;
 /// let usage = counter.measure(Duration::from_millis(50))?;
 /// if let Some(blocked) = usage.blocked() {
-///     // An idle pool sleeps on a lock too, so only threads that ran are evidence of contention.
-///     let contended = blocked.time(Cause::Lock) - blocked.idle_time(Cause::Lock);
-///     println!("{} threads waited for locks for {contended:?}", blocked.active_threads());
+///     println!("{} threads were in disk wait for {:?}", blocked.threads(), blocked.time(Cause::Disk));
 /// }
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
@@ -87,6 +93,8 @@ pub struct Blocked {
     time: [Duration; CAUSES.len()],
     idle: [Duration; CAUSES.len()],
     unreadable: Duration,
+    /// The part of the time of `Cause::Lock` that was for a file lock.
+    pub(crate) file_lock: Duration,
     threads: u32,
     active_threads: u32,
     pub(crate) state_samples: u32,
@@ -150,6 +158,7 @@ impl Blocked {
                 self.book(cause, share);
                 left -= share;
             }
+            self.file_lock += part(weights.file_lock);
             if weights.unreadable > 0.0 {
                 self.unreadable += left;
             } else {
@@ -182,6 +191,7 @@ impl Blocked {
             self.idle[index] += other.idle[index];
         }
         self.unreadable += other.unreadable;
+        self.file_lock += other.file_lock;
         self.threads += other.threads;
         self.active_threads += other.active_threads;
         self.state_samples = self.state_samples.max(other.state_samples);
@@ -190,10 +200,13 @@ impl Blocked {
 
 /// What a thread is doing at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) enum ThreadState {
     /// Running, or waiting for a CPU.
     Runnable,
     Blocked(Cause),
+    /// In `flock` or `fcntl`. That is a `Cause::Lock` which no thread is in for lack of work.
+    FileLock,
     /// In an ordinary sleep, for which the OS gives no reason.
     Unreadable,
     /// A zombie, whose times are final.
@@ -205,6 +218,8 @@ pub(crate) enum ThreadState {
 pub(crate) struct Weights {
     causes: [f64; CAUSES.len()],
     unreadable: f64,
+    /// This is in `causes` too.
+    file_lock: f64,
 }
 
 impl Weights {
@@ -212,6 +227,10 @@ impl Weights {
     pub fn add(&mut self, state: ThreadState, weight: Duration) {
         match state {
             ThreadState::Blocked(cause) => self.causes[cause as usize] += weight.as_secs_f64(),
+            ThreadState::FileLock => {
+                self.add(ThreadState::Blocked(Cause::Lock), weight);
+                self.file_lock += weight.as_secs_f64();
+            }
             ThreadState::Unreadable => self.unreadable += weight.as_secs_f64(),
             ThreadState::Runnable | ThreadState::Ended => {}
         }
@@ -229,12 +248,14 @@ impl Weights {
     /// sleeps among `others` of the same thread, the unnamed ones are taken to be like those. Disk
     /// wait and stops get no share, since they are always told.
     pub fn with_unreadable_like(mut self, others: &Weights) -> Weights {
-        let ordinary = [Cause::Lock, Cause::Input, Cause::Child, Cause::Timer, Cause::Other];
+        let ordinary =
+            [Cause::Lock, Cause::Input, Cause::Output, Cause::Child, Cause::Timer, Cause::Other];
         let named: f64 = ordinary.iter().map(|&cause| others.of(cause)).sum();
         if named > 0.0 {
             for cause in ordinary {
                 self.causes[cause as usize] += self.unreadable * others.of(cause) / named;
             }
+            self.file_lock += self.unreadable * others.file_lock / named;
             self.unreadable = 0.0;
         }
         self

@@ -3,6 +3,8 @@
 pub(crate) mod blocked;
 pub(crate) mod budget;
 pub(crate) mod cpu_time;
+pub(crate) mod evidence;
+pub(crate) mod findings;
 pub(crate) mod formula;
 pub(crate) mod incomplete;
 pub(crate) mod ledger;
@@ -17,5 +19,6 @@ pub(crate) mod rows;
 pub(crate) mod runs;
 pub(crate) mod schedule;
 pub(crate) mod smoothing;
+pub(crate) mod sockets;
 pub(crate) mod threads;
 pub(crate) mod why;

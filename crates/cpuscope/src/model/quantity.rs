@@ -43,6 +43,16 @@ quantities! {
     CgroupMemory: "cgroup_memory_bytes", Bytes, Peak, "cgroup_memory_bytes";
     /// The lowest limit on a cgroup's memory, at it or above it. memory.high counts as a limit too.
     MemoryLimit: "memory_limit_bytes", Bytes, Unchanging, "memory_limit_bytes";
+    /// With why: how often its threads woke from sleep.
+    Wakeups: "wakeups", Count, Sum, "wakeups";
+    /// With why: its page faults that needed no storage.
+    MinorFaults: "minor_faults", Count, Sum, "page_faults/minor";
+    /// With why: its page faults that had to wait for storage.
+    MajorFaults: "major_faults", Count, Sum, "page_faults/major";
+    /// With why: the bytes that it read from storage. Reads from the page cache do not count.
+    ReadBytes: "read_bytes", Bytes, Sum, "read_bytes";
+    /// With why: the bytes that it caused to be written to storage.
+    WrittenBytes: "written_bytes", Bytes, Sum, "written_bytes";
 }
 
 struct Entry {
@@ -56,6 +66,7 @@ struct Entry {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Unit {
+    Count,
     Bytes,
 }
 
@@ -190,6 +201,7 @@ mod tests {
 
     #[test]
     fn each_quantity_adds_up_by_its_own_rule() {
+        assert_eq!(total_of(Quantity::Wakeups, &[Some(5), None, Some(2)]), Some(7));
         assert_eq!(total_of(Quantity::CgroupMemory, &[Some(5), Some(9), None, Some(2)]), Some(9));
         assert_eq!(total_of(Quantity::MemoryLimit, &[Some(5), None, Some(5)]), Some(5));
         assert_eq!(total_of(Quantity::MemoryLimit, &[Some(5), Some(6), Some(6)]), None);

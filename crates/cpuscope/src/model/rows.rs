@@ -253,7 +253,8 @@ impl RowTotal {
     /// Whether it has used no CPU for a while, and only because it has had no work.
     fn is_idle(&self) -> bool {
         let blocked = self.held_back.as_ref().and_then(|it| it.blocked).unwrap_or_default();
-        let stuck = blocked.time(Cause::Disk) + blocked.time(Cause::Stopped);
+        let causes = [Cause::Disk, Cause::Memory, Cause::Output, Cause::Stopped];
+        let stuck: Duration = causes.into_iter().map(|cause| blocked.time(cause)).sum();
         let time = self.time + self.tails + self.children;
         time.is_zero() && !self.ran_lately && self.queued.is_empty() && stuck.is_zero()
     }

@@ -62,13 +62,15 @@ pub(crate) struct Delays {
     pub queued: Option<Duration>,
     /// CPU time of those threads.
     pub seen: Duration,
+    /// How many of them ran, or were ready to.
+    pub active_threads: u32,
     /// Throttled time of the whole cgroup, summed over CPUs.
     pub group_throttled: Option<Duration>,
 }
 
 impl Delays {
-    /// Divides the delays of a target that used `cpu` in `elapsed` and may run on `cpus` CPUs.
-    pub fn explain(self, cpu: Duration, elapsed: Duration, cpus: u32) -> HeldBack {
+    /// Divides the delays of a target that used `cpu`.
+    pub fn explain(self, cpu: Duration) -> HeldBack {
         // The total and the threads are read a moment apart, so they never agree exactly.
         const NOISE: Duration = Duration::from_millis(10);
         let partial = cpu.saturating_sub(self.seen) > (cpu / 10).max(NOISE);
@@ -76,9 +78,11 @@ impl Delays {
             return HeldBack { throttled: self.group_throttled, partial, ..HeldBack::default() };
         };
         let throttled = self.group_throttled.map(|group| {
-            // The cgroup counts a throttled CPU once, however many threads were queued on it.
-            let wanting = self.seen.saturating_add(queued).div_duration_f64(elapsed);
-            let per_cpu = (wanting / f64::from(cpus.max(1))).max(1.0);
+            // The cgroup counts a throttled CPU once, however many threads were queued on it. As
+            // many were queued while it was throttled as wanted each CPU while it was in use.
+            let in_use = self.seen.saturating_add(group).max(Duration::from_nanos(1));
+            let per_cpu = self.seen.saturating_add(queued).div_duration_f64(in_use);
+            let per_cpu = per_cpu.clamp(1.0, f64::from(self.active_threads.max(1)));
             let scaled =
                 Duration::try_from_secs_f64(group.as_secs_f64() * per_cpu).unwrap_or(group);
             // Other processes may share the cgroup, so the target is charged no more than its own
@@ -95,41 +99,47 @@ mod tests {
     use super::*;
     use crate::testing::ms;
 
-    fn explain(cpu: u64, queued: u64, group_throttled: u64) -> (Duration, Duration) {
+    fn explain(threads: u32, cpu: u64, queued: u64, group_throttled: u64) -> (Duration, Duration) {
         let delays = Delays {
             queued: Some(ms(queued)),
             seen: ms(cpu),
+            active_threads: threads,
             group_throttled: Some(ms(group_throttled)),
         };
-        let held = delays.explain(ms(cpu), ms(1000), 2);
+        let held = delays.explain(ms(cpu));
         (held.waiting.unwrap(), held.throttled.unwrap())
     }
 
     #[test]
     fn throttling_is_not_reported_as_waiting_too() {
-        assert_eq!(explain(200, 800, 790), (ms(10), ms(790)));
+        assert_eq!(explain(1, 200, 800, 790), (ms(10), ms(790)));
     }
 
     #[test]
     fn contention_without_a_quota_is_waiting() {
-        assert_eq!(explain(500, 500, 0), (ms(500), ms(0)));
+        assert_eq!(explain(1, 500, 500, 0), (ms(500), ms(0)));
     }
 
     #[test]
     fn an_idle_process_in_a_throttled_cgroup_is_not_held_back() {
-        assert_eq!(explain(0, 0, 800), (ms(0), ms(0)));
+        assert_eq!(explain(0, 0, 0, 800), (ms(0), ms(0)));
     }
 
     #[test]
     fn threads_that_share_a_throttled_cpu_are_all_throttled() {
-        assert_eq!(explain(200, 3800, 1800), (ms(200), ms(3600)));
+        assert_eq!(explain(4, 200, 3800, 1800), (ms(200), ms(3600)));
+    }
+
+    #[test]
+    fn a_burst_is_throttled_with_all_its_threads_though_their_mean_is_low() {
+        assert_eq!(explain(8, 80, 2240, 500), (ms(240), ms(2000)));
     }
 
     #[test]
     fn time_of_unseen_threads_makes_waiting_a_lower_bound() {
-        let delays = Delays { queued: Some(ms(5)), seen: ms(100), group_throttled: None };
-        assert!(delays.explain(ms(900), ms(1000), 2).partial);
-        assert!(!delays.explain(ms(104), ms(1000), 2).partial);
+        let delays = Delays { queued: Some(ms(5)), seen: ms(100), ..Delays::default() };
+        assert!(delays.explain(ms(900)).partial);
+        assert!(!delays.explain(ms(104)).partial);
     }
 
     #[test]

@@ -7,6 +7,8 @@
 #[cfg(test)]
 pub(crate) mod fake;
 pub(crate) mod fork;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+mod inquiry;
 // Not inside `cfg_select!`, where rustfmt would not find them.
 #[cfg(target_os = "linux")]
 mod linux;
@@ -19,15 +21,18 @@ mod unsupported;
 #[cfg(windows)]
 mod windows;
 
+pub(crate) use inquiry::{Inquiry, ProcessCounts};
+
 use crate::error::{Error, Result};
 use crate::model::blocked::ThreadState;
 use crate::model::cpu_time::{CpuTime, Times};
+use crate::model::evidence::{MemoryStrain, Quota};
 use crate::model::formula::Precision;
 use crate::model::ledger::ChildTimes;
 use crate::model::memory::{MemoryAccount, Resident, Rollup};
 use crate::model::process::{Inspect, ProcessId};
 use crate::model::schedule::Tick;
-use crate::model::threads::ThreadTimes;
+use crate::model::threads::{Switches, ThreadTimes};
 use crate::model::why::Limit;
 use crate::{Check, Source};
 use std::path::{Path, PathBuf};
@@ -121,8 +126,11 @@ pub(crate) trait System: Send + Sync {
         Vec::new()
     }
 
-    /// How often a thread has gone to sleep.
-    fn sleep_count(&self, _pid: u32, _tid: u64) -> Option<u64> {
+    fn inquiry(&self) -> Option<&dyn Inquiry> {
+        None
+    }
+
+    fn switches(&self, _pid: u32, _tid: u64) -> Option<Switches> {
         None
     }
 
@@ -400,6 +408,12 @@ pub(crate) trait Limits: Send + Sync {
     /// Whether `pid` may be under a quota that the last call of `throttled` found at work.
     fn was_throttled(&self, _pid: u32) -> bool {
         true
+    }
+
+    /// The quota that has throttled most since the last call, and the memory limit that was hit most.
+    /// Call it after `throttled`.
+    fn strain(&mut self) -> (Option<Quota>, Option<MemoryStrain>) {
+        (None, None)
     }
 
     /// The account of a target that is itself a cgroup.

@@ -7,12 +7,15 @@ mod limit;
 mod memory;
 mod process;
 mod sampling;
+mod seen;
 mod threads;
+mod why;
 
 pub(crate) use memory::Memory;
 pub(super) use memory::{Holder, Peak, Reaped};
 
 use super::Detail;
+use crate::model::evidence::{Cpus, Evidence, micros};
 use crate::model::memory::RowMemory;
 use crate::model::process::{ProcessId, ProcessInfo};
 use crate::model::rows::{Gain, RowBook};
@@ -26,6 +29,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 use threads::{ThreadWindow, Threads};
+use why::Investigator;
 
 /// The total and the threads are read a moment apart, so they can differ by this much. More time
 /// than that without a thread shows that threads came and went unseen.
@@ -37,6 +41,8 @@ pub(super) struct DetailReader {
     rows: RowBook,
     /// Only if threads are asked about.
     threads: Option<Box<Threads>>,
+    /// Only with `why`.
+    investigator: Option<Box<Investigator>>,
     limit: LimitCache,
     /// Used only for a target of several processes.
     memory: GroupMemory,
@@ -54,6 +60,7 @@ impl DetailReader {
             options,
             rows: RowBook::default(),
             threads: wants_threads.then(|| Box::new(Threads::new(system, options))),
+            investigator: options.why.then(|| Box::new(Investigator::new(system, options.tree))),
             limit: LimitCache::new(system.limits()),
             memory: GroupMemory::new(system),
             reap_marks: HashMap::new(),
@@ -62,6 +69,9 @@ impl DetailReader {
     }
 
     pub fn use_limits(&mut self, limits: Box<dyn Limits>) {
+        // Only a cgroup has limits of its own, and it holds the children of its members.
+        self.investigator =
+            self.options.why.then(|| Box::new(Investigator::new(self.system, true)));
         self.limit.source = limits;
         self.limit.expire();
     }
@@ -75,7 +85,8 @@ impl DetailReader {
     pub fn note_command_exit(&mut self, command: ProcessId) {
         self.limit.correct_inherited_affinity(command.pid);
         self.memory.note_command_exit(command);
-        if self.options.why {
+        if let Some(investigator) = &mut self.investigator {
+            investigator.note_command_exit(command);
             self.visit(command, true, true);
         }
     }
@@ -145,6 +156,9 @@ impl DetailReader {
     pub fn sample_states(&mut self, members: impl Iterator<Item = (ProcessId, bool)>) {
         if let Some(threads) = &mut self.threads {
             threads.sample(members);
+            if let Some(investigator) = &mut self.investigator {
+                investigator.sample(|| threads.readers());
+            }
         }
     }
 
@@ -202,7 +216,9 @@ impl DetailReader {
         if let Some(window) = window
             && self.options.why
         {
-            detail.held_back = Some(Box::new(self.explain(&window, cpu, elapsed, limit)));
+            let held_back = self.explain(&window, cpu, limit);
+            self.gather_evidence(&window, &held_back, cpu, elapsed, &mut detail);
+            detail.held_back = Some(Box::new(held_back));
         }
         self.has_unseen_exit = false;
         if self.options.by == By::Pool && self.rows.unexplained(cpu) > (cpu / 20).max(READ_NOISE) {
@@ -217,13 +233,37 @@ impl DetailReader {
         detail
     }
 
-    fn explain(
+    fn gather_evidence(
         &mut self,
         window: &ThreadWindow,
+        held_back: &HeldBack,
         cpu: Duration,
         elapsed: Duration,
-        limit: Limit,
-    ) -> HeldBack {
+        detail: &mut Detail,
+    ) {
+        let (Some(investigator), Some(threads)) = (&mut self.investigator, &self.threads) else {
+            return;
+        };
+        // Connections are looked at here too, for a caller that never lets states be sampled.
+        investigator.sample(|| threads.readers());
+        let throttled = held_back.throttled.unwrap_or_default();
+        let pids = window.processes.iter().map(|process| process.id.pid);
+        let is_throttled =
+            |pid: &u32| !throttled.is_zero() && self.limit.source.was_throttled(*pid);
+        let throttled_pids = pids.filter(is_throttled).collect();
+        let (quota, memory) = self.limit.source.strain();
+        let online = self.system.cpus();
+        let cpus =
+            Cpus { allowed: detail.limit.affinity.unwrap_or(online), online, ..Cpus::default() };
+        let mut evidence =
+            Evidence { cpu_us: micros(cpu), cpus, quota, memory, ..Evidence::default() };
+        let window =
+            why::Window { processes: &window.processes, elapsed, throttled, throttled_pids };
+        investigator.close_window(&window, &mut evidence, &mut detail.quantities);
+        detail.evidence = Some(Box::new(evidence));
+    }
+
+    fn explain(&mut self, window: &ThreadWindow, cpu: Duration, limit: Limit) -> HeldBack {
         let group_throttled = self.limit.source.throttled();
         // Under a known quota, waiting cannot be told from throttling without both.
         let has_waiting =
@@ -231,10 +271,10 @@ impl DetailReader {
         let delays = Delays {
             queued: has_waiting.then_some(window.total.queued),
             seen: window.total.running,
+            active_threads: window.total.blocked.active_threads(),
             group_throttled,
         };
-        let cpus = limit.affinity.unwrap_or_else(|| self.system.cpus());
-        let mut held_back = delays.explain(cpu, elapsed, cpus);
+        let mut held_back = delays.explain(cpu);
         held_back.partial |= window.lost_times || self.has_unseen_exit;
         held_back.blocked = window.has_threads.then_some(window.total.blocked);
         held_back

@@ -1,8 +1,9 @@
 //! Reads the threads of one process, and skips those that cannot have changed.
 
-use crate::model::blocked::ThreadState;
+use crate::model::blocked::{Cause, ThreadState};
 use crate::model::cpu_time::share;
-use crate::model::threads::{ThreadLog, ThreadTimes};
+use crate::model::evidence::Turns;
+use crate::model::threads::{Switches, ThreadLog, ThreadTimes};
 use crate::options::Options;
 use crate::sys::System;
 use std::collections::{HashMap, HashSet};
@@ -13,12 +14,21 @@ use std::time::Duration;
 /// reading looks again at the states of this many, in turn.
 const DORMANT_STATES_PER_READING: usize = 16;
 
+/// A thread may get its name some time after its birth, but not after this much work.
+const NAMED_WITHIN: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
 pub(super) struct Thread {
     pub log: ThreadLog,
-    /// Read only for a breakdown by thread or by pool.
+    /// Read only for a breakdown by thread or by pool, and for evidence.
     pub name: Option<Arc<str>>,
     /// It has had CPU time in a row under this name.
     pub is_booked: bool,
+    /// Its CPU time, of which older parts count for less and less.
+    pub recent_running: Duration,
+    /// Its switches at the last read, and how many of them are of this window.
+    switches: Option<Switches>,
+    new_switches: Option<Switches>,
 }
 
 pub(super) struct ProcessThreads {
@@ -32,6 +42,10 @@ pub(super) struct ProcessThreads {
     gone: Vec<Thread>,
     /// A thread that is found now is new, and all its time counts.
     counts_from_birth: bool,
+    /// The process itself was born while the counter ran.
+    pub is_from_birth: bool,
+    /// How many of its threads were runnable at each sample of this window.
+    pub turns: Turns,
     /// The process has gone, so its PID may be another's by now.
     pub has_gone: bool,
     /// Since the last reading, a thread has ended and taken some of its times with it.
@@ -46,6 +60,13 @@ pub(super) struct ProcessThreads {
     process_waiting: Option<Duration>,
 }
 
+impl Thread {
+    /// Its switches in the window that has just ended, if the OS counts them.
+    pub fn take_switches(&mut self) -> Option<Switches> {
+        self.new_switches.take().or(self.switches.map(|_| Switches::default()))
+    }
+}
+
 impl ProcessThreads {
     pub fn new(system: &'static dyn System, options: Options, pid: u32, from_birth: bool) -> Self {
         ProcessThreads {
@@ -56,6 +77,8 @@ impl ProcessThreads {
             awake: Vec::new(),
             gone: Vec::new(),
             counts_from_birth: from_birth,
+            is_from_birth: from_birth,
+            turns: Turns::default(),
             has_gone: false,
             lost_times: false,
             measures_waiting: false,
@@ -184,12 +207,18 @@ impl ProcessThreads {
                 Some(thread) => thread.log.advance(times, now),
                 None => {
                     let log = self.new_log(times, now);
-                    self.live.insert(tid, Thread { log, name: None, is_booked: false });
+                    let switches = self.counts_from_birth.then(Switches::default);
+                    self.live.insert(tid, Thread { log, switches, ..Thread::default() });
                     // A thread that has no CPU time has a row only for what held it back.
                     self.counts_from_birth || self.options.why
                 }
             };
-            if needs_name && self.options.by.is_of_threads() {
+            // Evidence does without later changes of name, but for those that `exec` makes.
+            let may_be_renamed = times.running < NAMED_WITHIN
+                || tid == u64::from(self.pid)
+                || self.live[&tid].name.is_none();
+            let is_for_evidence = self.options.why && times.waiting.is_some() && may_be_renamed;
+            if needs_name && (self.options.by.is_of_threads() || is_for_evidence) {
                 self.read_name(tid);
             }
         }
@@ -213,9 +242,15 @@ impl ProcessThreads {
         }
     }
 
+    /// The name of its main thread, if that has been read.
+    pub fn known_name(&self) -> Option<Arc<str>> {
+        let is_main = |thread: &&Thread| thread.log.times().tid == u64::from(self.pid);
+        self.live.get(&self.pid.into()).or_else(|| self.gone.iter().find(is_main))?.name.clone()
+    }
+
     pub fn main_thread_name(&self) -> Option<Arc<str>> {
-        let known = self.live.get(&self.pid.into()).and_then(|thread| thread.name.clone());
-        known.or_else(|| Some(self.system.thread_name(self.pid, self.pid.into())?.into()))
+        self.known_name()
+            .or_else(|| Some(self.system.thread_name(self.pid, self.pid.into())?.into()))
     }
 
     fn tids_where(&self, wanted: impl Fn(&ThreadLog) -> bool) -> Vec<u64> {
@@ -242,7 +277,22 @@ impl ProcessThreads {
         let awake = std::mem::take(&mut self.awake);
         self.read_states(&awake, weight);
         self.awake = awake;
+        if self.awake.len() > 1 {
+            let runnable = self.awake_in(ThreadState::Runnable);
+            self.turns.samples[runnable.min(2) as usize] += 1;
+            self.turns.runnable += u64::from(runnable);
+        }
         !self.awake.is_empty()
+    }
+
+    fn awake_in(&self, state: ThreadState) -> u32 {
+        let awake = self.awake.iter().filter_map(|tid| self.live.get(tid));
+        awake.filter(|thread| thread.log.state() == Some(state)).count() as u32
+    }
+
+    /// How many of the threads that have run lately were waiting for input at the last look.
+    pub fn readers(&self) -> u32 {
+        self.awake_in(ThreadState::Blocked(Cause::Input))
     }
 
     /// Reads what is needed at the end of a window, after a scan.
@@ -257,8 +307,14 @@ impl ProcessThreads {
         self.read_states(&tids, Duration::ZERO);
         self.find_awake();
         for (&tid, thread) in &mut self.live {
-            if thread.log.state() == Some(ThreadState::Runnable) {
-                thread.log.set_sleep_count(self.system.sleep_count(self.pid, tid));
+            let is_runnable = thread.log.state() == Some(ThreadState::Runnable);
+            let has_run = is_runnable || !thread.log.running().is_zero();
+            if (has_run || thread.switches.is_none())
+                && let Some(switches) = self.system.switches(self.pid, tid)
+            {
+                thread.new_switches = Some(switches.since(thread.switches.unwrap_or(switches)));
+                thread.switches = Some(switches);
+                thread.log.set_sleep_count(is_runnable.then_some(switches.voluntary));
             }
         }
         if self.live.values().all(|thread| thread.log.times().waiting.is_none()) {

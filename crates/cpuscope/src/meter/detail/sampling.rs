@@ -9,7 +9,7 @@ use std::time::Duration;
 
 /// The share of a core for samples and readings together. Readings cannot be put off, so samples
 /// get what they leave, but no less than the least share.
-const SHARE: f64 = 0.0075;
+const SHARE: f64 = 0.0055;
 const LEAST_SAMPLE_SHARE: f64 = 0.002;
 const SCAN_SHARE: f64 = 0.001;
 /// The first scans find all the busy threads, so they may cost this much more.
@@ -103,7 +103,7 @@ mod tests {
                 sampling.note_sample(now, cost, false);
                 spent += cost + WAKE_COST;
             }
-            assert!((ms(8_000)..ms(9_000)).contains(&spent), "{cost:?}: {spent:?}");
+            assert!((ms(6_000)..ms(7_000)).contains(&spent), "{cost:?}: {spent:?}");
         }
     }
 }

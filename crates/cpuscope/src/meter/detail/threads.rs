@@ -2,6 +2,7 @@
 
 use super::process::{ProcessThreads, Thread};
 use super::sampling::Sampling;
+use super::seen::{SeenProcess, SeenThread};
 use crate::By;
 use crate::model::pool::pool_name;
 use crate::model::process::ProcessId;
@@ -12,6 +13,9 @@ use crate::sys::System;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// A thread's CPU time counts half as much towards its being at work after this long.
+const HALF_LIFE: Duration = Duration::from_secs(1);
 
 pub(super) struct Threads {
     system: &'static dyn System,
@@ -35,6 +39,8 @@ pub(super) struct ThreadWindow {
     pub has_waiting: bool,
     /// A thread ended, and took some of its times with it.
     pub lost_times: bool,
+    /// Only if evidence is wanted.
+    pub processes: Vec<SeenProcess>,
 }
 
 impl Threads {
@@ -100,6 +106,12 @@ impl Threads {
         self.samples = self.samples.saturating_add(1);
     }
 
+    /// Each live process, with how many of its threads wait for input.
+    pub fn readers(&self) -> HashMap<u32, u32> {
+        let live = self.processes.iter().filter(|(_, process)| !process.has_gone);
+        live.map(|(id, process)| (id.pid, process.readers())).collect()
+    }
+
     /// Ends a window of length `elapsed`, and adds its threads to `rows`.
     pub fn close_window(&mut self, elapsed: Duration, rows: &mut RowBook) -> ThreadWindow {
         let (system, options) = (self.system, self.options);
@@ -107,14 +119,19 @@ impl Threads {
         // The reading itself is one more sample.
         let samples = std::mem::take(&mut self.samples).saturating_add(1);
         let mut window = ThreadWindow::default();
+        let fading = 0.5_f64.powf(elapsed.div_duration_f64(HALF_LIFE));
         for (id, process) in &mut self.processes {
             let main_thread =
                 if options.by == By::Pool { process.main_thread_name() } else { None };
             let mut whole = ThreadSeconds::default();
+            let (known_name, mut threads) = (process.known_name(), Vec::new());
             process.close_window(|thread| {
                 let mut seconds = thread.log.close_window(now, elapsed);
                 seconds.blocked.state_samples = samples;
                 whole.add(&seconds);
+                if options.why && seconds.blocked.threads() > 0 {
+                    threads.push(seen_thread(thread, seconds, fading));
+                }
                 let has_time = !(seconds.running + seconds.tail).is_zero();
                 if options.by.is_of_threads() && (options.why || has_time) {
                     let name = row_name(system, options.by, thread, main_thread.as_deref());
@@ -123,6 +140,17 @@ impl Threads {
             });
             if options.why && options.by.is_of_processes() {
                 rows.add_states_of_process(id.pid, options.by == By::Process, &whole);
+            }
+            if options.why {
+                window.processes.push(SeenProcess {
+                    id: *id,
+                    main_thread: known_name,
+                    threads,
+                    turns: std::mem::take(&mut process.turns),
+                    is_from_birth: process.is_from_birth,
+                    has_run: !whole.running.is_zero() || process.lost_times,
+                    has_gone: process.has_gone,
+                });
             }
             window.total.add(&whole);
             window.lost_times |= std::mem::take(&mut process.lost_times);
@@ -135,6 +163,19 @@ impl Threads {
         self.has_threads |= window.total.blocked.threads() > 0;
         window.total.blocked.state_samples = samples;
         ThreadWindow { has_threads: self.has_threads, has_waiting: self.has_waiting, ..window }
+    }
+}
+
+fn seen_thread(thread: &mut Thread, seconds: ThreadSeconds, fading: f64) -> SeenThread {
+    let earlier = if seconds.ran_lately { thread.recent_running } else { Duration::ZERO };
+    thread.recent_running = earlier.mul_f64(fading) + seconds.running;
+    SeenThread {
+        tid: thread.log.times().tid,
+        name: thread.name.clone(),
+        seconds,
+        recent_running: thread.recent_running,
+        state: thread.log.state(),
+        switches: thread.take_switches(),
     }
 }
 

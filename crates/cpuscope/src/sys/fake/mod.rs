@@ -20,7 +20,7 @@ use crate::model::formula::{Precision, Update};
 use crate::model::memory::{Resident, Rollup};
 use crate::model::process::{Lookup, ProcessId};
 use crate::model::schedule::Tick;
-use crate::model::threads::ThreadTimes;
+use crate::model::threads::{Switches, ThreadTimes};
 use crate::model::why::Limit;
 use crate::{Check, Source};
 use std::path::Path;
@@ -117,8 +117,8 @@ impl System for Fake {
         tids.iter().filter_map(|&tid| Some((tid, world.thread(pid, tid)?.state()))).collect()
     }
 
-    fn sleep_count(&self, pid: u32, tid: u64) -> Option<u64> {
-        Some(self.world().thread(pid, tid)?.sleeps)
+    fn switches(&self, pid: u32, tid: u64) -> Option<Switches> {
+        Some(Switches { voluntary: self.world().thread(pid, tid)?.sleeps, involuntary: 0 })
     }
 
     fn process_cpu_time(&self, pid: u32) -> Option<Duration> {

@@ -6,7 +6,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
 use crate::sys::KernelGroup;
 use crate::sys::fork::PerProcess;
-use std::os::unix::fs::MetadataExt;
+use std::io::Read;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -66,6 +67,30 @@ pub(super) fn directory(mounts: &[Mount], hierarchy: Hierarchy, name: &str) -> O
 
 pub(super) fn is_cgroup(directory: &Path) -> bool {
     directory.join("cgroup.procs").exists()
+}
+
+/// `None` if there is no such file. The path may lead through another process's mounts, where
+/// anything can be in its place, so the read neither blocks nor goes on without end.
+pub(super) fn read_file(directory: &Path, name: &str) -> io::Result<Option<String>> {
+    let mut options = fs::OpenOptions::new();
+    let file = match options.read(true).custom_flags(libc::O_NONBLOCK).open(directory.join(name)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        other => other?,
+    };
+    io::read_to_string(file.take(4096)).map(Some)
+}
+
+pub(super) fn quota(directory: &Path) -> io::Result<Option<f64>> {
+    if let Some(max) = read_file(directory, "cpu.max")? {
+        return Ok(decode::quota(&max));
+    }
+    match read_file(directory, "cpu.cfs_quota_us")? {
+        Some(quota) if !quota.starts_with('-') => {
+            let period = read_file(directory, "cpu.cfs_period_us")?.unwrap_or_default();
+            Ok(decode::quota(&format!("{quota} {period}")))
+        }
+        _ => Ok(None),
+    }
 }
 
 pub(super) struct Cgroup {

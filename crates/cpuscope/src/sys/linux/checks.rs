@@ -5,6 +5,7 @@ use super::table::ProcTable;
 use super::{cgroup, clock, proc, threads};
 use crate::Source;
 use crate::check::Check;
+use crate::model::blocked::ThreadState;
 use crate::model::process::{Inspect, Lookup};
 use crate::sys::Limits;
 use std::time::Duration;
@@ -76,12 +77,26 @@ fn waiting() -> Check {
     )
 }
 
+/// Some kernels have a `wchan` file and never fill it in, so this looks at a thread that sleeps.
+fn names_a_sleep() -> bool {
+    let (tell_tid, told_tid) = std::sync::mpsc::channel();
+    let (_keep_asleep, wake) = std::sync::mpsc::channel::<()>();
+    let sleeper = std::thread::Builder::new().spawn(move || {
+        let _ = tell_tid.send(rustix::thread::gettid().as_raw_pid() as u64);
+        let _ = wake.recv();
+    });
+    let Some(tid) = sleeper.ok().and_then(|_| told_tid.recv().ok()) else { return false };
+    (0..100).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        matches!(threads::state(std::process::id(), tid), Some(ThreadState::Blocked(_)))
+    })
+}
+
 fn causes() -> Check {
-    let us = std::process::id();
-    if proc::open(&format!("/proc/{us}/wchan")).is_err() {
+    if !names_a_sleep() {
         return Check::missing(
             "causes",
-            "there is no /proc/PID/wchan, so only disk wait and stops are told from other sleep",
+            "/proc/PID/wchan tells nothing, so only disk wait and stops are told from other sleep",
         );
     }
     Check::working(

@@ -1,16 +1,16 @@
 //! How many CPUs processes may use, and how long their quotas have held them back.
 
-use super::{cgroup, clock, memory, proc};
+use super::cgroup::{self, quota, read_file};
+use super::{clock, memory, proc, strain};
 use crate::decode::cgroup::{self as decode, Hierarchy};
+use crate::model::evidence::{MemoryStrain, Quota};
 use crate::model::memory::MemoryAccount;
 use crate::model::why::Limit;
 use crate::sys::Limits;
 use rustix::process::Pid;
 use rustix::thread::CpuSet;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::io::{self, Read};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -26,6 +26,10 @@ pub(super) struct CpuLimits {
     throttled_before: Option<BTreeMap<PathBuf, Duration>>,
     /// The cgroups whose throttled time had grown at that read.
     throttling: Vec<PathBuf>,
+    /// The first processes of the last survey, which are the busy ones.
+    foremost: Vec<u32>,
+    periods: strain::Counters,
+    memory_hits: strain::Counters,
 }
 
 /// What the last survey found.
@@ -108,6 +112,7 @@ impl CpuLimits {
 
 impl Limits for CpuLimits {
     fn survey(&mut self, pids: &[u32]) -> Limit {
+        self.foremost = pids.iter().copied().take(2).collect();
         let leaves = match &self.target {
             Some(target) => Some(BTreeSet::from([target.clone()])),
             None => quota_directories(pids),
@@ -152,6 +157,11 @@ impl Limits for CpuLimits {
         growth.retain(|_, time| !time.is_zero());
         self.throttling = growth.keys().map(PathBuf::from).collect();
         Some(combine_throttled(&growth))
+    }
+
+    fn strain(&mut self) -> (Option<Quota>, Option<MemoryStrain>) {
+        let limited = self.throttled_before.iter().flat_map(BTreeMap::keys);
+        (self.periods.quota(limited), self.memory_hits.memory(&self.foremost))
     }
 
     fn memory_account(&self) -> Option<MemoryAccount> {
@@ -220,30 +230,6 @@ fn quota_cgroup(membership: &str) -> Option<(Hierarchy, &str)> {
     within(Hierarchy::Cpu).or_else(|| within(Hierarchy::Unified))
 }
 
-/// `None` if there is no such file. The path may lead through another process's mounts, where
-/// anything can be in its place, so the read neither blocks nor goes on without end.
-fn read_file(directory: &Path, name: &str) -> io::Result<Option<String>> {
-    let mut options = fs::OpenOptions::new();
-    let file = match options.read(true).custom_flags(libc::O_NONBLOCK).open(directory.join(name)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        other => other?,
-    };
-    io::read_to_string(file.take(4096)).map(Some)
-}
-
-fn quota(directory: &Path) -> io::Result<Option<f64>> {
-    if let Some(max) = read_file(directory, "cpu.max")? {
-        return Ok(decode::quota(&max));
-    }
-    match read_file(directory, "cpu.cfs_quota_us")? {
-        Some(quota) if !quota.starts_with('-') => {
-            let period = read_file(directory, "cpu.cfs_period_us")?.unwrap_or_default();
-            Ok(decode::quota(&format!("{quota} {period}")))
-        }
-        _ => Ok(None),
-    }
-}
-
 fn throttled(directory: &Path) -> Option<Duration> {
     decode::throttled(&read_file(directory, "cpu.stat").ok()??)
 }
@@ -273,6 +259,7 @@ mod tests {
     use super::*;
     use crate::decode::cgroup::Mount;
     use crate::testing::ms;
+    use std::fs;
 
     /// A version 2 hierarchy, from each cgroup's name and `cpu.max`.
     fn hierarchy(groups: &[(&str, &str)]) -> (tempfile::TempDir, Vec<Mount>) {

@@ -5,19 +5,21 @@ mod checks;
 mod clock;
 mod engines;
 mod finder;
+mod inquiry;
 mod limits;
 mod memory;
 mod perf;
 mod proc;
 mod process;
+mod strain;
 mod table;
 mod threads;
 mod waiter;
 
 use super::unix::child;
 use super::{
-    CgroupFinder, ExitHandle, ExitWatch, KernelGroup, Launch, Limits, Process, System, Table,
-    Waiter,
+    CgroupFinder, ExitHandle, ExitWatch, Inquiry, KernelGroup, Launch, Limits, Process, System,
+    Table, Waiter,
 };
 use crate::decode::proc_stat;
 use crate::error::{Error, Result};
@@ -25,7 +27,7 @@ use crate::model::blocked::ThreadState;
 use crate::model::memory::{Resident, Rollup};
 use crate::model::process::ProcessId;
 use crate::model::schedule::Tick;
-use crate::model::threads::ThreadTimes;
+use crate::model::threads::{Switches, ThreadTimes};
 use crate::{Check, Source};
 use rustix::process::{self as rustix_process, Pid, PidfdFlags, WaitId, WaitIdOptions};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -109,8 +111,12 @@ impl System for Linux {
         tids.iter().filter_map(|&tid| Some((tid, threads::state(pid, tid)?))).collect()
     }
 
-    fn sleep_count(&self, pid: u32, tid: u64) -> Option<u64> {
-        threads::sleep_count(pid, tid)
+    fn inquiry(&self) -> Option<&dyn Inquiry> {
+        Some(&inquiry::ProcInquiry)
+    }
+
+    fn switches(&self, pid: u32, tid: u64) -> Option<Switches> {
+        threads::switches(pid, tid)
     }
 
     fn least_thread_age(&self, pid: u32, tid: u64) -> Option<Duration> {

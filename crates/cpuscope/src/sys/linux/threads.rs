@@ -2,8 +2,8 @@
 
 use super::{clock, proc};
 use crate::decode::{proc_stat, wchan};
-use crate::model::blocked::ThreadState;
-use crate::model::threads::ThreadTimes;
+use crate::model::blocked::{Cause, ThreadState};
+use crate::model::threads::{Switches, ThreadTimes};
 use rustix::io::Errno;
 use std::time::Duration;
 
@@ -47,7 +47,11 @@ pub(super) fn state(pid: u32, tid: u64) -> Option<ThreadState> {
     }
     let buffer = &mut [0; _];
     let name = proc::read(&path(pid, tid, "wchan"), buffer).unwrap_or_default();
-    let named = wchan::state(letter, str::from_utf8(name).unwrap_or_default());
+    let name = str::from_utf8(name).unwrap_or_default();
+    if wchan::hides_direction(name) && written_descriptor(pid, tid).is_some() {
+        return Some(ThreadState::Blocked(Cause::Output));
+    }
+    let named = wchan::state(letter, name);
     // A disk wait can be so short that the name is that of the next sleep.
     if letter == b'D' && named != unnamed && read_letter()? != letter {
         return Some(unnamed);
@@ -55,8 +59,26 @@ pub(super) fn state(pid: u32, tid: u64) -> Option<ThreadState> {
     Some(named)
 }
 
-pub(super) fn sleep_count(pid: u32, tid: u64) -> Option<u64> {
-    proc_stat::value(&proc::read_whole(&path(pid, tid, "status"))?, "voluntary_ctxt_switches:")
+/// The descriptor that a thread sleeps in writing to. Yama may hide that, even from its own user.
+pub(super) fn written_descriptor(pid: u32, tid: u64) -> Option<u64> {
+    use libc::{SYS_sendfile, SYS_sendmmsg, SYS_sendmsg, SYS_sendto, SYS_write, SYS_writev};
+    let (call, descriptor) =
+        proc_stat::system_call(proc::read(&path(pid, tid, "syscall"), &mut [0; _]).ok()?)?;
+    let writes = [SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg, SYS_sendmmsg, SYS_sendfile];
+    writes.contains(&call.try_into().ok()?).then_some(descriptor)
+}
+
+pub(super) fn sleeps_on_a_pipe(pid: u32, tid: u64) -> bool {
+    let buffer = &mut [0; _];
+    proc::read(&path(pid, tid, "wchan"), buffer).is_ok_and(|name| name.ends_with(b"pipe_write"))
+}
+
+pub(super) fn switches(pid: u32, tid: u64) -> Option<Switches> {
+    let status = proc::read_whole(&path(pid, tid, "status"))?;
+    Some(Switches {
+        voluntary: proc_stat::value(&status, "voluntary_ctxt_switches:")?,
+        involuntary: proc_stat::value(&status, "nonvoluntary_ctxt_switches:")?,
+    })
 }
 
 pub(super) fn least_age(pid: u32, tid: u64) -> Option<Duration> {

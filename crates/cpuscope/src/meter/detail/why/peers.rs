@@ -1,0 +1,224 @@
+//! Follows the target's TCP connections, to tell for how long it awaits replies, and from whom.
+//!
+//! A *survey* lists the target's descriptors to find its sockets, and lists all the machine's
+//! sockets only if one of them is new. A *probe* asks about the known outgoing ones. What either
+//! finds is taken to hold until the next.
+
+use crate::model::sockets::{Conversation, TcpSocket};
+use crate::sys::{Inquiry, System};
+use std::collections::{HashMap, HashSet};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+/// The share of a core for surveys, and as much again for probes.
+const SHARE: f64 = 0.0015;
+const SHORTEST_GAP: Duration = Duration::from_millis(10);
+/// A target with no TCP connection, or none that is new, is surveyed no more often than this.
+const GAP_WHILE_STEADY: Duration = Duration::from_millis(100);
+/// A probe would miss connections that come and go, so for this long after one did there are only
+/// surveys.
+const CHURN_LASTS: Duration = Duration::from_secs(5);
+/// A socket that is not connected yet is looked for again. After this many tries it is not TCP.
+const TRIES: u8 = 2;
+/// Bounds memory for a target that talks to ever new peers.
+const MOST_PEERS: usize = 1024;
+
+struct Known {
+    pid: u32,
+    socket: TcpSocket,
+    /// Only an outgoing connection has one.
+    conversation: Option<Conversation>,
+    unread: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Peer {
+    pub has_replied: bool,
+    /// The inode of its listener, if it is on this machine.
+    pub listener: Option<u64>,
+    /// In this window: for how long a request to it was outstanding, and that time for each process,
+    /// summed over its connections.
+    pub awaited: Duration,
+    pub awaited_by: HashMap<u32, Duration>,
+}
+
+pub(super) struct Peers {
+    system: &'static dyn System,
+    inquiry: &'static dyn Inquiry,
+    known: HashMap<u64, Known>,
+    /// How often each of the target's other sockets has been looked for in vain.
+    misses: HashMap<u64, u8>,
+    peers: HashMap<SocketAddr, Peer>,
+    /// How many of each process's connections to each peer awaited a reply at the last look.
+    awaiting: HashMap<(SocketAddr, u32), u32>,
+    queued: Duration,
+    booked_until: Option<Duration>,
+    next_survey: Duration,
+    next_probe: Duration,
+    churn_until: Duration,
+    pub is_refused: bool,
+}
+
+impl Peers {
+    pub fn new(system: &'static dyn System, inquiry: &'static dyn Inquiry) -> Peers {
+        Peers {
+            system,
+            inquiry,
+            known: HashMap::new(),
+            misses: HashMap::new(),
+            peers: HashMap::new(),
+            awaiting: HashMap::new(),
+            queued: Duration::ZERO,
+            booked_until: None,
+            next_survey: Duration::ZERO,
+            next_probe: Duration::ZERO,
+            churn_until: Duration::ZERO,
+            is_refused: false,
+        }
+    }
+
+    /// Looks at the connections if that is due. `processes` gives each live process, with how many
+    /// of its threads can be awaiting a reply.
+    pub fn sample(&mut self, processes: impl FnOnce() -> HashMap<u32, u32>) {
+        let now = self.system.now();
+        let is_survey = now >= self.next_survey;
+        let has_outgoing = || self.known.values().any(|known| known.conversation.is_some());
+        if !is_survey && (now < self.next_probe.max(self.churn_until) || !has_outgoing()) {
+            return;
+        }
+        let (began, is_first) = (self.system.own_cpu_time(), self.booked_until.is_none());
+        let processes = processes();
+        self.book(now);
+        let mut has_churn = is_survey && self.find_sockets(&processes) && !is_first;
+        has_churn |= self.read_traffic(is_survey);
+        self.count_awaiting(&processes);
+
+        if has_churn {
+            self.churn_until = now + CHURN_LASTS;
+        }
+        let gap = self.system.own_cpu_time().saturating_sub(began).div_f64(SHARE);
+        if !is_survey {
+            self.next_probe = now + gap.max(SHORTEST_GAP);
+        } else if now < self.churn_until {
+            self.next_survey = now + (gap / 2).max(SHORTEST_GAP);
+        } else {
+            // The first survey is the costliest, and says nothing of the next.
+            self.next_survey =
+                now + if is_first { GAP_WHILE_STEADY } else { gap.max(GAP_WHILE_STEADY) };
+        }
+    }
+
+    /// Returns whether there is a new outgoing connection.
+    fn find_sockets(&mut self, processes: &HashMap<u32, u32>) -> bool {
+        let mut owners = HashMap::new();
+        for &pid in processes.keys() {
+            owners.extend(self.inquiry.socket_inodes(pid).into_iter().map(|inode| (inode, pid)));
+        }
+        self.misses.retain(|inode, _| owners.contains_key(inode));
+        owners.retain(|inode, _| {
+            !self.known.contains_key(inode) && self.misses.get(inode).is_none_or(|&it| it < TRIES)
+        });
+        if owners.is_empty() {
+            return false;
+        }
+        let all = self.inquiry.tcp_sockets();
+        self.is_refused = all.is_none();
+        let all = all.unwrap_or_default();
+        let listeners: Vec<&TcpSocket> = all.iter().filter(|it| it.is_listening).collect();
+        let listener_on =
+            |address| listeners.iter().find(|it| it.listens_on(address)).map(|it| it.inode);
+        let mut has_new_outgoing = false;
+        for &socket in &all {
+            let Some(pid) = owners.remove(&socket.inode) else { continue };
+            let is_outgoing = !socket.is_listening && listener_on(socket.local).is_none();
+            if is_outgoing && socket.has_local_peer() {
+                self.peers.entry(socket.peer()).or_default().listener = listener_on(socket.peer());
+            }
+            has_new_outgoing |= is_outgoing;
+            let conversation = is_outgoing.then(Conversation::default);
+            self.known.insert(socket.inode, Known { pid, socket, conversation, unread: 0 });
+        }
+        for inode in owners.into_keys() {
+            *self.misses.entry(inode).or_default() += 1;
+        }
+        has_new_outgoing
+    }
+
+    /// Returns whether an outgoing connection has been closed.
+    fn read_traffic(&mut self, with_accepted: bool) -> bool {
+        let is_asked =
+            |it: &Known| with_accepted || it.conversation.is_some() || it.socket.is_listening;
+        let asked: Vec<TcpSocket> =
+            self.known.values().filter(|it| is_asked(it)).map(|it| it.socket).collect();
+        if asked.is_empty() {
+            return false;
+        }
+        let found: HashMap<_, _> = self.inquiry.traffic(&asked).into_iter().collect();
+        let mut has_closed = false;
+        for socket in asked {
+            let has_replied = match (found.get(&socket.inode), self.known.get_mut(&socket.inode)) {
+                (Some(&traffic), Some(known)) => {
+                    known.unread = traffic.unread;
+                    known.conversation.as_mut().is_some_and(|it| it.observe(traffic))
+                }
+                // A connection for one request is closed as soon as its reply has come.
+                _ => {
+                    let closed = self.known.remove(&socket.inode).and_then(|it| it.conversation);
+                    has_closed |= closed.is_some();
+                    closed.is_some_and(|conversation| conversation.is_awaiting())
+                }
+            };
+            if has_replied {
+                self.peers.entry(socket.peer()).or_default().has_replied = true;
+            }
+        }
+        has_closed
+    }
+
+    fn count_awaiting(&mut self, processes: &HashMap<u32, u32>) {
+        self.awaiting.clear();
+        for known in
+            self.known.values().filter(|it| it.conversation.is_some_and(|it| it.is_awaiting()))
+        {
+            let count = self.awaiting.entry((known.socket.peer(), known.pid)).or_default();
+            // An event loop awaits many replies at once, in the time of one thread.
+            *count =
+                (*count + 1).min(processes.get(&known.pid).copied().unwrap_or_default().max(1));
+        }
+    }
+
+    /// Books what the last look found, up to `now`.
+    fn book(&mut self, now: Duration) {
+        let stretch = now.saturating_sub(self.booked_until.replace(now).unwrap_or(now));
+        let mut booked = HashSet::new();
+        for (&(address, pid), &count) in &self.awaiting {
+            let peer = self.peers.entry(address).or_default();
+            *peer.awaited_by.entry(pid).or_default() += stretch * count;
+            if booked.insert(address) {
+                peer.awaited += stretch;
+            }
+        }
+        for known in self.known.values().filter(|known| known.conversation.is_none()) {
+            let connections =
+                if known.socket.is_listening { known.unread } else { known.unread.min(1) };
+            self.queued += stretch * connections;
+        }
+    }
+
+    /// Ends a window. Returns the peers that were awaited in it, and the time for which connections
+    /// were queued, summed over them.
+    pub fn close_window(&mut self) -> (Vec<(SocketAddr, Peer)>, Duration) {
+        self.book(self.system.now());
+        let mut awaited = Vec::new();
+        for (&address, peer) in self.peers.iter_mut().filter(|(_, peer)| !peer.awaited.is_zero()) {
+            let next =
+                Peer { has_replied: peer.has_replied, listener: peer.listener, ..Peer::default() };
+            awaited.push((address, std::mem::replace(peer, next)));
+        }
+        if self.peers.len() > MOST_PEERS {
+            let connected: HashSet<_> = self.known.values().map(|it| it.socket.peer()).collect();
+            self.peers.retain(|address, _| connected.contains(address));
+        }
+        (awaited, std::mem::take(&mut self.queued))
+    }
+}
