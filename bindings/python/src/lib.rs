@@ -2,6 +2,7 @@
 
 mod convert;
 mod counter;
+mod finding;
 mod launch;
 mod measuring;
 mod sample;
@@ -12,6 +13,8 @@ mod usage;
 mod _native {
     #[pymodule_export]
     use crate::counter::{Counter, measure};
+    #[pymodule_export]
+    use crate::finding::{Finding, Pool, Who};
     #[pymodule_export]
     use crate::launch::_launch;
     #[pymodule_export]

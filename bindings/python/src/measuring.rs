@@ -8,12 +8,12 @@ use pyo3::types::PyTuple;
 
 /// Measure this process, with all its threads, for the length of a `with` block, however short.
 ///
-/// `tree` includes descendants, and `by` fills `Usage.rows`. With either, a thread named "cpuscope"
-/// watches meanwhile, and its own time is part of the total.
+/// `tree` includes descendants, `by` fills `Usage.rows`, and `why` fills `Usage.findings`. With any
+/// of them, a thread named "cpuscope" watches meanwhile, and its own time is part of the total.
 #[pyfunction]
-#[pyo3(signature = (*, tree = false, by = None))]
-pub fn measuring(tree: bool, by: Option<&str>) -> PyResult<Measuring> {
-    Ok(Measuring { tree, by: convert::by(by)?, running: None, usage: None })
+#[pyo3(signature = (*, tree = false, by = None, why = false))]
+pub fn measuring(tree: bool, by: Option<&str>, why: bool) -> PyResult<Measuring> {
+    Ok(Measuring { tree, by: convert::by(by)?, why, running: None, usage: None })
 }
 
 /// What `measuring` returns. After the block, `usage` is its reading.
@@ -21,6 +21,7 @@ pub fn measuring(tree: bool, by: Option<&str>) -> PyResult<Measuring> {
 pub struct Measuring {
     tree: bool,
     by: By,
+    why: bool,
     running: Option<cpuscope::Measuring>,
     usage: Option<Py<Usage>>,
 }
@@ -28,7 +29,7 @@ pub struct Measuring {
 impl Measuring {
     /// Gives up the GIL, unless that could cost far more than the call does.
     fn call<T: Send>(&self, py: Python<'_>, call: impl FnOnce() -> T + Send) -> T {
-        if self.tree || self.by != By::None { py.detach(call) } else { call() }
+        if self.tree || self.why || self.by != By::None { py.detach(call) } else { call() }
     }
 }
 
@@ -47,7 +48,12 @@ impl Measuring {
         }
         this.usage = None;
         let (tree, by) = (this.tree, this.by);
-        let running = this.call(this.py(), || cpuscope::Measuring::start_with(tree, by));
+        let start = if this.why {
+            cpuscope::Measuring::start_with_why
+        } else {
+            cpuscope::Measuring::start_with
+        };
+        let running = this.call(this.py(), || start(tree, by));
         this.running = Some(running.map_err(raised)?);
         Ok(this)
     }

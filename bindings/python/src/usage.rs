@@ -4,7 +4,8 @@
 //! how a reading comes back from the process that `run` measures in.
 
 use crate::convert::{duration, seconds, timestamp};
-use cpuscope::{By, Cause, Quantity, Remedy};
+use crate::finding::{Finding, Pool};
+use cpuscope::{By, Cause, Evidence, Quantity, Remedy};
 use pyo3::prelude::*;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -93,6 +94,12 @@ pub struct Usage {
     blocked: Option<Blocked>,
     /// With `why`: the sum of CPU, waiting, throttled and blocked time.
     thread_time: Option<f64>,
+    /// With `why`: what limited the target, the most important first.
+    findings: Vec<Finding>,
+    /// With `why`: the threads that work, by pool.
+    pools: Vec<Pool>,
+    /// With `why`: sentences on what could not be seen, or was seen and shows no cause.
+    remarks: Vec<String>,
 
     /// What the rows stand for, if any were asked for.
     by: Option<String>,
@@ -168,6 +175,14 @@ impl Usage {
             throttled_time: usage.throttled_time().map(seconds),
             blocked: usage.blocked().map(Blocked::new),
             thread_time: usage.thread_time().map(seconds),
+            findings: usage.findings().iter().map(Finding::new).collect(),
+            pools: usage
+                .evidence()
+                .map_or(&[][..], Evidence::pools)
+                .iter()
+                .map(Pool::new)
+                .collect(),
+            remarks: usage.evidence().map(Evidence::remarks).unwrap_or_default(),
             by: (usage.by() != By::None).then(|| usage.by().name().to_owned()),
             rows: usage.rows().iter().map(Row::new).collect(),
             ended_runs: usage.ended_runs().iter().map(ProgramRun::new).collect(),
@@ -289,7 +304,8 @@ impl Row {
 pub struct Blocked {
     /// All of it. This is measured, and its division among causes is sampled.
     total: f64,
-    /// By cause: "disk", "lock", "input", "child", "timer", "stopped" and "other".
+    /// By cause: "disk", "lock", "input", "child", "timer", "stopped", "output", "memory" and
+    /// "other".
     time: BTreeMap<String, f64>,
     /// The part of each that belongs to threads that never ran in the window.
     idle_time: BTreeMap<String, f64>,

@@ -108,7 +108,7 @@
 #define CPUSCOPE_CAUSE_LOCK 1
 
 /**
- * A socket, pipe or terminal, or `poll` and its kind.
+ * A socket, pipe or terminal, in either direction, or `poll` and its kind.
  */
 #define CPUSCOPE_CAUSE_INPUT 2
 
@@ -128,7 +128,7 @@
 #define CPUSCOPE_CAUSE_STOPPED 5
 
 /**
- * The cause is not known, or may not be read.
+ * Memory, or a cause that is not known or may not be read.
  */
 #define CPUSCOPE_CAUSE_OTHER 6
 
@@ -288,6 +288,14 @@ typedef struct cpuscope_usage {
      * The most that the processes are known to have held together since the counter began.
      */
     int64_t joint_peak_bytes;
+    /**
+     * The part of the time of `CPUSCOPE_CAUSE_INPUT` that was spent writing to a full pipe or socket.
+     */
+    int64_t output_time_ns;
+    /**
+     * The part of the time of `CPUSCOPE_CAUSE_OTHER` that was for reclaim, swap or a memory limit.
+     */
+    int64_t memory_time_ns;
 } cpuscope_usage;
 
 /**
@@ -343,6 +351,47 @@ typedef struct cpuscope_row {
      */
     int64_t peak_rss_bytes;
 } cpuscope_row;
+
+/**
+ * Something that limited a target, with its culprit and what to try next.
+ *
+ * The texts are UTF-8, and last until the counter gives another reading or is freed. They hold names
+ * that processes chose, so escape them before you show them.
+ */
+typedef struct cpuscope_finding {
+    /**
+     * Set this to `sizeof(cpuscope_finding)`. It works as in `cpuscope_usage`.
+     */
+    uint32_t size;
+    /**
+     * The culprit's process, or 0.
+     */
+    uint32_t pid;
+    /**
+     * The part of the working threads' time that it accounts for, from 0 to 1.
+     */
+    double share;
+    /**
+     * What it says, such as "busy", "serial", "peer" or "quota".
+     */
+    const char *kind;
+    /**
+     * One sentence for people. The wording may change.
+     */
+    const char *text;
+    /**
+     * The culprit's name, or null.
+     */
+    const char *name;
+    /**
+     * The culprit's address and port, or null.
+     */
+    const char *address;
+    /**
+     * A command or a step to try, or null.
+     */
+    const char *next;
+} cpuscope_finding;
 
 /**
  * The cumulative CPU time of a target at one instant.
@@ -517,8 +566,21 @@ cpuscope_status cpuscope_counter_row(struct cpuscope_counter *counter,
 const char *cpuscope_counter_incomplete_reason(const struct cpuscope_counter *counter);
 
 /**
+ * With `CPUSCOPE_WHY`: gives finding `index` of the latest reading, the most important first.
+ * `CPUSCOPE_NOT_FOUND` once there are no more. Findings need a reading of a second or more, from
+ * `cpuscope_counter_next_usage`.
+ *
+ * # Safety
+ *
+ * `counter` must not have been freed, and `finding->size` must be set.
+ */
+cpuscope_status cpuscope_counter_finding(struct cpuscope_counter *counter,
+                                         uint32_t index,
+                                         struct cpuscope_finding *finding);
+
+/**
  * Gives a count or a size of the latest reading by its key in a recording, such as
- * "cgroup_memory_bytes". `*value` becomes `CPUSCOPE_UNKNOWN` if the reading does not have it.
+ * "wakeups". `*value` becomes `CPUSCOPE_UNKNOWN` if the reading does not have it.
  * `CPUSCOPE_INVALID_INPUT` if this version has no such key.
  *
  * # Safety

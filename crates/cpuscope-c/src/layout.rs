@@ -24,14 +24,14 @@ macro_rules! check_layout {
     };
 }
 
-check_layout!(Usage, 304:
+check_layout!(Usage, 320:
     size 0 processes 4 percent_of_core 8 percent_of_machine 16 percent_of_limit 24 cpu_time_ns 32
     user_time_ns 40 system_time_ns 48 elapsed_ns 56 uncertainty_ns 64 unix_time_ns 72 is_complete 80
     is_final 84 pid 88 row_count 92 remedy 96 is_restart 100 left_out_time_ns 104
     exited_children_time_ns 112 rss_bytes 120 pss_bytes 128 peak_rss_bytes 136 is_peak_rss_complete 144
     is_waiting_complete 148 waiting_time_ns 152 throttled_time_ns 160 blocked_time_ns 168
     idle_time_ns 224 state_samples 280 sampled_threads 284 is_pss_estimate 288
-    is_joint_peak_complete 292 joint_peak_bytes 296
+    is_joint_peak_complete 292 joint_peak_bytes 296 output_time_ns 304 memory_time_ns 312
 );
 
 check_layout!(Sample, 40:

@@ -5,6 +5,7 @@
 #![allow(unsafe_code, reason = "this crate is the C boundary")]
 #![warn(missing_docs)]
 
+mod finding;
 /// cbindgen:ignore
 mod layout;
 mod options;
@@ -13,11 +14,13 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+pub use finding::Finding;
 pub use options::*;
 pub use results::*;
 pub use status::*;
 
 use cpuscope::{Quantities, Quantity, Target};
+use finding::{KeptFinding, c_string, pointer_to};
 use status::{Failure, guard};
 use std::ffi::{CStr, CString, c_char};
 use std::ptr;
@@ -36,6 +39,7 @@ pub struct Counter {
     rows: Vec<(Row, Option<CString>)>,
     incomplete_reason: Option<CString>,
     quantities: Quantities,
+    findings: Vec<KeptFinding>,
 }
 
 impl Counter {
@@ -43,16 +47,9 @@ impl Counter {
         self.rows = usage.rows().iter().map(|row| (row.into(), row.name().map(c_string))).collect();
         self.incomplete_reason = usage.incomplete_reason().map(c_string);
         self.quantities = *usage.quantities();
+        self.findings = usage.findings().iter().map(KeptFinding::new).collect();
         slot.report(usage);
     }
-}
-
-fn c_string(text: &str) -> CString {
-    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
-}
-
-fn pointer_to(text: Option<&CString>) -> *const c_char {
-    text.map_or(ptr::null(), |text| text.as_ptr())
 }
 
 fn millis(count: u32) -> Duration {
@@ -85,8 +82,14 @@ unsafe fn open(
     let give = |value| unsafe { counter.write(value) };
     give(ptr::null_mut());
     let inner = builder(target?, flags)?.min_interval(millis(min_interval_ms)).build()?;
-    let (rows, quantities) = Default::default();
-    give(Box::into_raw(Box::new(Counter { inner, rows, incomplete_reason: None, quantities })));
+    let (rows, quantities, findings) = Default::default();
+    give(Box::into_raw(Box::new(Counter {
+        inner,
+        rows,
+        incomplete_reason: None,
+        quantities,
+        findings,
+    })));
     Ok(())
 }
 
@@ -248,8 +251,33 @@ pub unsafe extern "C" fn cpuscope_counter_incomplete_reason(
     pointer_to(unsafe { counter.as_ref() }.and_then(|counter| counter.incomplete_reason.as_ref()))
 }
 
+/// With `CPUSCOPE_WHY`: gives finding `index` of the latest reading, the most important first.
+/// `CPUSCOPE_NOT_FOUND` once there are no more. Findings need a reading of a second or more, from
+/// `cpuscope_counter_next_usage`.
+///
+/// # Safety
+///
+/// `counter` must not have been freed, and `finding->size` must be set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cpuscope_counter_finding(
+    counter: *mut Counter,
+    index: u32,
+    finding: *mut Finding,
+) -> Status {
+    guard(|| {
+        // SAFETY: the caller's promise.
+        let (counter, slot) = unsafe { (borrow(counter)?, Slot::new(finding)?) };
+        let Some(found) = counter.findings.get(index as usize) else {
+            let message = format!("the latest reading has {} findings", counter.findings.len());
+            return Err(Failure::new(CPUSCOPE_NOT_FOUND, message));
+        };
+        slot.fill(found.view());
+        Ok(())
+    })
+}
+
 /// Gives a count or a size of the latest reading by its key in a recording, such as
-/// "cgroup_memory_bytes". `*value` becomes `CPUSCOPE_UNKNOWN` if the reading does not have it.
+/// "wakeups". `*value` becomes `CPUSCOPE_UNKNOWN` if the reading does not have it.
 /// `CPUSCOPE_INVALID_INPUT` if this version has no such key.
 ///
 /// # Safety

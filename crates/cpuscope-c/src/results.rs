@@ -16,7 +16,7 @@ pub const CPUSCOPE_UNKNOWN: i64 = -1;
 pub const CPUSCOPE_CAUSE_DISK: usize = 0;
 /// A futex, file lock or semaphore. From outside, a condition variable looks the same.
 pub const CPUSCOPE_CAUSE_LOCK: usize = 1;
-/// A socket, pipe or terminal, or `poll` and its kind.
+/// A socket, pipe or terminal, in either direction, or `poll` and its kind.
 pub const CPUSCOPE_CAUSE_INPUT: usize = 2;
 /// `wait` and its kind, and `vfork`.
 pub const CPUSCOPE_CAUSE_CHILD: usize = 3;
@@ -24,7 +24,7 @@ pub const CPUSCOPE_CAUSE_CHILD: usize = 3;
 pub const CPUSCOPE_CAUSE_TIMER: usize = 4;
 /// A stop signal, a debugger or a freezer.
 pub const CPUSCOPE_CAUSE_STOPPED: usize = 5;
-/// The cause is not known, or may not be read.
+/// Memory, or a cause that is not known or may not be read.
 pub const CPUSCOPE_CAUSE_OTHER: usize = 6;
 /// How many causes there are. It never changes.
 pub const CPUSCOPE_CAUSES: usize = 7;
@@ -104,6 +104,10 @@ pub struct Usage {
     pub is_joint_peak_complete: u32,
     /// The most that the processes are known to have held together since the counter began.
     pub joint_peak_bytes: i64,
+    /// The part of the time of `CPUSCOPE_CAUSE_INPUT` that was spent writing to a full pipe or socket.
+    pub output_time_ns: i64,
+    /// The part of the time of `CPUSCOPE_CAUSE_OTHER` that was for reclaim, swap or a memory limit.
+    pub memory_time_ns: i64,
 }
 
 /// The share of a reading that one thread, pool, process or program used.
@@ -178,7 +182,7 @@ fn by_cause(
         let index = match cause {
             Cause::Disk => CPUSCOPE_CAUSE_DISK,
             Cause::Lock => CPUSCOPE_CAUSE_LOCK,
-            Cause::Input => CPUSCOPE_CAUSE_INPUT,
+            Cause::Input | Cause::Output => CPUSCOPE_CAUSE_INPUT,
             Cause::Child => CPUSCOPE_CAUSE_CHILD,
             Cause::Timer => CPUSCOPE_CAUSE_TIMER,
             Cause::Stopped => CPUSCOPE_CAUSE_STOPPED,
@@ -232,6 +236,8 @@ impl From<&cpuscope::Usage> for Usage {
             is_pss_estimate: usage.is_pss_estimate().into(),
             is_joint_peak_complete: usage.is_joint_peak_complete().into(),
             joint_peak_bytes: or_unknown(usage.joint_peak_bytes()),
+            output_time_ns: nanos_or_unknown(usage.blocked().map(|it| it.time(Cause::Output))),
+            memory_time_ns: nanos_or_unknown(usage.blocked().map(|it| it.time(Cause::Memory))),
         }
     }
 }

@@ -81,7 +81,12 @@ static void why_tells_what_each_process_slept_on(void) {
         CHECK(llabs(usage.blocked_time_ns[cause] - (is_true ? (int64_t)usage.elapsed_ns : 0)) < 2 * SLACK);
     }
     CHECK(usage.waiting_time_ns >= 0 && usage.pss_bytes > 0 && usage.pss_bytes < usage.rss_bytes);
-    int64_t value = 0;
+    cpuscope_finding finding = {.size = sizeof finding};
+    CHECK(cpuscope_counter_finding(counter, 0, &finding) == CPUSCOPE_OK);
+    CHECK(!strcmp(finding.kind, "idle") && strstr(finding.text, "idle") && !finding.name);
+    CHECK(cpuscope_counter_finding(counter, 1, &finding) == CPUSCOPE_NOT_FOUND);
+    int64_t value = -2;
+    CHECK(cpuscope_counter_quantity(counter, "wakeups", &value) == CPUSCOPE_OK && value == 0);
     CHECK(cpuscope_counter_quantity(counter, "memory_limit_bytes", &value) == CPUSCOPE_OK);
     CHECK(value == CPUSCOPE_UNKNOWN);
     CHECK(cpuscope_counter_quantity(counter, "nothing", &value) == CPUSCOPE_INVALID_INPUT);

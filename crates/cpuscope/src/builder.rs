@@ -59,8 +59,9 @@ impl CounterBuilder {
         self
     }
 
-    /// Adds the time spent [waiting](crate::Usage::waiting_time) and
-    /// [throttled](crate::Usage::throttled_time). It costs a read of every thread.
+    /// Adds [findings](crate::Usage::findings), the time spent [waiting](crate::Usage::waiting_time),
+    /// [throttled](crate::Usage::throttled_time) and [blocked](crate::Usage::blocked), and counts such
+    /// as [wakeups](crate::Quantity::Wakeups). It costs up to 1% of a core.
     pub fn why(mut self, why: bool) -> Self {
         self.options.why = why;
         self

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::sys::fork::{PerProcess, ProcessBound};
 use crate::total::{self, Total};
-use crate::{By, Counter, Sample, Usage};
+use crate::{By, Counter, CounterBuilder, Sample, Usage};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -47,7 +47,16 @@ impl Measuring {
         if !tree && by == By::None {
             return Measuring::start();
         }
-        let builder = Counter::builder(process::id()).tree(tree).by(by);
+        Measuring::watch(Counter::builder(process::id()).tree(tree).by(by))
+    }
+
+    /// Like [`start_with`](Measuring::start_with), and asks [`why`](CounterBuilder::why) too, so that
+    /// the reading has [findings](Usage::findings). A thread always watches.
+    pub fn start_with_why(tree: bool, by: By) -> Result<Measuring> {
+        Measuring::watch(Counter::builder(process::id()).tree(tree).by(by).why(true))
+    }
+
+    fn watch(builder: CounterBuilder) -> Result<Measuring> {
         let watcher = Watcher::start(builder.build()?)?;
         Ok(Measuring(ProcessBound::new(Method::Watched(watcher))))
     }

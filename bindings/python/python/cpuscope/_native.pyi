@@ -9,11 +9,14 @@ __all__ = [
     "DEFAULT_WINDOW",
     "Blocked",
     "Counter",
+    "Finding",
     "Measuring",
+    "Pool",
     "ProgramRun",
     "Row",
     "Sample",
     "Usage",
+    "Who",
     "__version__",
     "_launch",
     "_quantities",
@@ -46,7 +49,7 @@ def measure(
 ) -> Usage:
     """Block for `window` seconds and return the usage during them. See `Counter` for the rest."""
 
-def measuring(*, tree: bool = False, by: _By | None = None) -> Measuring:
+def measuring(*, tree: bool = False, by: _By | None = None, why: bool = False) -> Measuring:
     """Measure this process, with all its threads, for the length of a `with` block."""
 
 def _quantities() -> list[tuple[str, str]]: ...
@@ -74,7 +77,7 @@ class Counter:
 
     `tree` includes all descendants.
     `follow` waits for a target that is not there, and finds it again after a restart.
-    `by` fills `Usage.rows`. `why` adds the time spent waiting, throttled and blocked.
+    `by` fills `Usage.rows`. `why` adds findings, and the time spent waiting, throttled and blocked.
     `commands` keeps each program's arguments.
     """
 
@@ -275,6 +278,38 @@ class Usage:
         """The lowest limit on `cgroup_memory_bytes`."""
 
     @property
+    def wakeups(self) -> int | None:
+        """With `why`: how often its threads woke from sleep."""
+
+    @property
+    def minor_faults(self) -> int | None:
+        """With `why`: its page faults that needed no storage."""
+
+    @property
+    def major_faults(self) -> int | None:
+        """With `why`: its page faults that had to wait for storage."""
+
+    @property
+    def read_bytes(self) -> int | None:
+        """With `why`: the bytes that it read from storage."""
+
+    @property
+    def written_bytes(self) -> int | None:
+        """With `why`: the bytes that it caused to be written to storage."""
+
+    @property
+    def findings(self) -> list[Finding]:
+        """With `why`: what limited the target, the most important first."""
+
+    @property
+    def pools(self) -> list[Pool]:
+        """With `why`: the threads that work, by pool."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """With `why`: sentences on what could not be seen, or was seen and shows no cause."""
+
+    @property
     def limit_cores(self) -> float | None:
         """The CPUs that the target may use: the smallest of its affinity and its quotas."""
 
@@ -445,6 +480,62 @@ class Blocked:
     @property
     def active_threads(self) -> int:
         """How many of those ran, or were ready to."""
+
+@final
+class Finding:
+    """Something that limited a target, with its culprit and what to try next."""
+
+    @property
+    def kind(self) -> str:
+        """What it says, such as "busy", "serial", "peer" or "quota". See docs/why.md."""
+
+    @property
+    def text(self) -> str:
+        """One sentence for people. It holds names that processes chose."""
+
+    @property
+    def share(self) -> float:
+        """The part of the working threads' time that it accounts for, from 0 to 1."""
+
+    @property
+    def who(self) -> Who | None:
+        """The culprit, if one is known."""
+
+    @property
+    def next(self) -> str | None:
+        """A command or a step to try."""
+
+@final
+class Who:
+    """The culprit of a finding, as far as it is known."""
+
+    @property
+    def name(self) -> str | None:
+        """A program, a thread, a pool or a cgroup. It may hold anything."""
+
+    @property
+    def pid(self) -> int | None:
+        """Its process."""
+
+    @property
+    def address(self) -> str | None:
+        """A peer's address and port, or a terminal."""
+
+@final
+class Pool:
+    """Threads that work, and whose names differ only in their numbering."""
+
+    @property
+    def name(self) -> str:
+        """The name of its threads, or of their program. It may hold anything."""
+
+    @property
+    def threads(self) -> int:
+        """How many threads it has."""
+
+    @property
+    def shares(self) -> list[tuple[str, float]]:
+        """Where their time went, largest first: words for people, and a share from 0 to 1."""
 
 @final
 class ProgramRun:

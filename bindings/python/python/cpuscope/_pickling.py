@@ -6,7 +6,7 @@ import copyreg
 from types import GetSetDescriptorType, SimpleNamespace
 from typing import Any
 
-from ._native import Blocked, ProgramRun, Row, Usage
+from ._native import Blocked, Finding, Pool, ProgramRun, Row, Usage, Who
 
 
 def _restore(kind: Any, attributes: dict[str, Any]) -> Any:
@@ -19,5 +19,5 @@ def _reduce(value: object) -> tuple[Any, ...]:
     return _restore, (kind, {name: getattr(value, name) for name in names})
 
 
-for _kind in (Blocked, ProgramRun, Row, Usage):
+for _kind in (Blocked, Finding, Pool, ProgramRun, Row, Usage, Who):
     copyreg.pickle(_kind, _reduce)

@@ -1,7 +1,8 @@
 """A `Usage` under the keys of a `reading` line, which docs/recordings.md describes.
 
 As there, a mark such as `waiting_complete` is present only when it is false, and most keys of what
-was not asked for are left out. Unlike there, nothing is rounded and no rows are merged.
+was not asked for are left out. Unlike there, nothing is rounded and no rows are merged,
+and there is no `evidence`.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 from datetime import datetime, timezone
 from typing import Any
 
-from ._native import Row, Usage
+from ._native import Finding, Row, Usage
 
 
 def as_dict(usage: Usage) -> dict[str, Any]:
@@ -56,6 +57,7 @@ def as_dict(usage: Usage) -> dict[str, Any]:
         if_known.update(
             blocked_s=blocked.time,
             idle_s=blocked.idle_time,
+            findings=[_finding_as_dict(finding) for finding in usage.findings],
             unreadable_s=blocked.unreadable_time,
             state_samples=blocked.state_samples,
             busiest_thread_s=next((row.cpu_time for row in rows if row.tid is not None), None),
@@ -68,7 +70,8 @@ def as_dict(usage: Usage) -> dict[str, Any]:
 def _has_time(row: Row) -> bool:
     """Whether it ran, or wanted to and could not."""
     blocked = {} if row.blocked is None else row.blocked.time
-    held_back = [row.waiting_time, row.throttled_time, blocked.get("disk"), blocked.get("stopped")]
+    stuck = [blocked.get(cause) for cause in ("disk", "memory", "output", "stopped")]
+    held_back = [row.waiting_time, row.throttled_time, *stuck]
     return row.cpu_time > 0 or any(held_back)
 
 
@@ -88,6 +91,17 @@ def _row_as_dict(row: Row, by: str) -> dict[str, Any]:
         "blocked_s": None if row.blocked is None else row.blocked.time,
     }
     return {"name": row.name, "cpu_s": row.cpu_time, "count": row.count} | _known(if_known)
+
+
+def _finding_as_dict(finding: Finding) -> dict[str, Any]:
+    who = finding.who
+    return {
+        "kind": finding.kind,
+        "text": finding.text,
+        "share": finding.share,
+        "who": who and _known({"name": who.name, "pid": who.pid, "address": who.address}),
+        "next": finding.next,
+    }
 
 
 def _if_false(mark: bool) -> bool | None:

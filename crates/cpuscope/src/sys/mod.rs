@@ -69,6 +69,11 @@ pub(crate) trait System: Send + Sync {
         true
     }
 
+    /// The calling thread, in the numbering of `threads`.
+    fn own_tid(&self) -> Option<u64> {
+        None
+    }
+
     /// Logical CPUs online, at least 1.
     fn cpus(&self) -> u32;
 

@@ -10,6 +10,8 @@ mod support;
 #[cfg(target_os = "linux")]
 mod causes;
 #[cfg(target_os = "linux")]
+mod findings;
+#[cfg(target_os = "linux")]
 mod memory;
 mod pools;
 #[cfg(target_os = "linux")]

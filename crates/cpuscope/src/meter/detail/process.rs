@@ -272,13 +272,16 @@ impl ProcessThreads {
         }
     }
 
-    /// Samples the threads that are not dormant. Returns whether there are any.
-    pub fn sample(&mut self, weight: Duration) -> bool {
+    /// Samples the threads that are not dormant. Returns whether there are any. `sampler` is the
+    /// calling thread, which would find itself always runnable.
+    pub fn sample(&mut self, weight: Duration, sampler: Option<u64>) -> bool {
         let awake = std::mem::take(&mut self.awake);
         self.read_states(&awake, weight);
         self.awake = awake;
         if self.awake.len() > 1 {
-            let runnable = self.awake_in(ThreadState::Runnable);
+            let is_sampler_among = sampler.is_some_and(|tid| self.awake.contains(&tid));
+            let runnable =
+                self.awake_in(ThreadState::Runnable).saturating_sub(is_sampler_among.into());
             self.turns.samples[runnable.min(2) as usize] += 1;
             self.turns.runnable += u64::from(runnable);
         }

@@ -22,6 +22,8 @@ pub(super) struct Threads {
     options: Options,
     processes: HashMap<ProcessId, ProcessThreads>,
     sampling: Sampling,
+    /// The thread that takes the samples. In a target that is this process, it is no evidence.
+    sampler: Option<u64>,
     /// How many samples have been taken since the last reading.
     samples: u32,
     /// Our own CPU time when the present reading first visited a process.
@@ -50,6 +52,7 @@ impl Threads {
             options,
             processes: HashMap::new(),
             sampling: Sampling::new(system.now()),
+            sampler: None,
             samples: 0,
             reading_began: None,
             has_threads: false,
@@ -92,8 +95,9 @@ impl Threads {
         let (now, weight) = (self.system.now(), self.sampling.weight());
         let at_start = self.system.own_cpu_time();
         let mut all_dormant = true;
+        self.sampler = self.system.own_tid();
         for process in self.processes.values_mut() {
-            all_dormant &= !process.sample(weight);
+            all_dormant &= !process.sample(weight, self.sampler);
         }
         let after_sample = self.system.own_cpu_time();
         if self.sampling.is_scan_due(now) {
@@ -129,7 +133,8 @@ impl Threads {
                 let mut seconds = thread.log.close_window(now, elapsed);
                 seconds.blocked.state_samples = samples;
                 whole.add(&seconds);
-                if options.why && seconds.blocked.threads() > 0 {
+                let is_sampler = self.sampler == Some(thread.log.times().tid);
+                if options.why && seconds.blocked.threads() > 0 && !is_sampler {
                     threads.push(seen_thread(thread, seconds, fading));
                 }
                 let has_time = !(seconds.running + seconds.tail).is_zero();

@@ -49,6 +49,10 @@ impl System for Linux {
         clock::time_asleep()
     }
 
+    fn own_tid(&self) -> Option<u64> {
+        Some(rustix::thread::gettid().as_raw_pid() as u64)
+    }
+
     fn cpus(&self) -> u32 {
         clock::cpus()
     }
