@@ -81,6 +81,23 @@ pub(crate) fn hides_direction(wchan: &str) -> bool {
     EITHER_DIRECTION.contains(&wchan)
 }
 
+pub(crate) fn is_epoll(wchan: &str) -> bool {
+    wchan.contains("ep_poll") || wchan.contains("epoll")
+}
+
+/// The state of a thread in one of the sleeps that idle threads are nearly always in. Without the
+/// letter, this misses that the version 1 freezer has caught the thread there.
+pub(crate) fn common_sleep(wchan: &str) -> Option<ThreadState> {
+    if wchan.starts_with("futex_") {
+        Some(ThreadState::Blocked(Cause::Lock))
+    } else if wchan.ends_with("nanosleep") {
+        Some(ThreadState::Blocked(Cause::Timer))
+    } else {
+        (is_epoll(wchan) || wchan.starts_with("poll_"))
+            .then_some(ThreadState::Blocked(Cause::Input))
+    }
+}
+
 /// `wchan` is `0` or empty where the kernel does not tell.
 pub(crate) fn state(letter: u8, wchan: &str) -> ThreadState {
     let is_any_of = |parts: &[&str]| parts.iter().any(|part| wchan.contains(part));

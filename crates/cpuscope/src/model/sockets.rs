@@ -84,6 +84,11 @@ impl Conversation {
         previous.is_some() && has_received && (has_sent || was_awaiting)
     }
 
+    /// Whether its past is one of requests and replies. A handshake alone has fewer replies.
+    pub fn has_been_a_dialogue(&self) -> bool {
+        self.latest.is_some_and(|it| it.data_in >= 3 && it.data_in >= it.data_out / 2)
+    }
+
     /// Whether it has sent data since it last received any.
     pub fn is_awaiting(&self) -> bool {
         let Some(traffic) = self.latest else { return false };

@@ -36,6 +36,9 @@ pub(crate) trait Inquiry: Send + Sync {
     /// What keeps us from seeing why a process sleeps, or from seeing its connections.
     fn blind_spot(&self, pid: u32) -> Option<BlindSpot>;
 
+    /// Whether a thread sleeps in `epoll`, and so may wait for any of many descriptors.
+    fn is_event_loop(&self, pid: u32, tid: u64) -> bool;
+
     /// The inodes of the sockets that a process has open.
     fn socket_inodes(&self, pid: u32) -> Vec<u64>;
 
@@ -45,8 +48,8 @@ pub(crate) trait Inquiry: Send + Sync {
     /// The traffic of those of `sockets` that are still there, by inode.
     fn traffic(&self, sockets: &[TcpSocket]) -> Vec<(u64, Traffic)>;
 
-    /// A process that has a socket open. This may look at the descriptors of every process.
-    fn socket_holder(&self, inode: u64) -> Option<u32>;
+    /// The server that has a listening socket open. This may look at the descriptors of every process.
+    fn listener_holder(&self, inode: u64) -> Option<u32>;
 
     /// Who should be reading what a thread is blocked in writing. The name is left out.
     fn reader(&self, pid: u32, tid: u64) -> Option<Who>;

@@ -131,6 +131,11 @@ pub(crate) trait System: Send + Sync {
         Vec::new()
     }
 
+    /// A cheaper way to read the state of one thread again and again, if the OS has one to spare.
+    fn watch_thread(&self, _pid: u32, _tid: u64) -> Option<Box<dyn ThreadWatch>> {
+        None
+    }
+
     fn inquiry(&self) -> Option<&dyn Inquiry> {
         None
     }
@@ -252,6 +257,10 @@ pub(crate) struct ExitHandle(pub usize);
 
 pub(crate) trait ExitWatch: Send + Sync {
     fn handle(&self) -> ExitHandle;
+}
+
+pub(crate) trait ThreadWatch: Send + Sync {
+    fn state(&self) -> Option<ThreadState>;
 }
 
 /// One pinned process.

@@ -5,7 +5,7 @@ use crate::model::cpu_time::share;
 use crate::model::evidence::Turns;
 use crate::model::threads::{Switches, ThreadLog, ThreadTimes};
 use crate::options::Options;
-use crate::sys::System;
+use crate::sys::{System, ThreadWatch};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,6 +29,8 @@ pub(super) struct Thread {
     /// Its switches at the last read, and how many of them are of this window.
     switches: Option<Switches>,
     new_switches: Option<Switches>,
+    /// Kept only while it is awake.
+    watch: Option<Box<dyn ThreadWatch>>,
 }
 
 pub(super) struct ProcessThreads {
@@ -107,6 +109,9 @@ impl ProcessThreads {
     fn find_awake(&mut self) {
         let now = self.system.now();
         self.awake = self.tids_where(|log| !log.is_dormant(now));
+        for thread in self.live.values_mut().filter(|thread| thread.log.is_dormant(now)) {
+            thread.watch = None;
+        }
     }
 
     fn scan_all(&mut self) -> Option<()> {
@@ -184,7 +189,7 @@ impl ProcessThreads {
             // One that was seen as a zombie has given its final times.
             self.lost_times |= !thread.log.has_ended();
             thread.log.end(self.system.now());
-            self.gone.push(thread);
+            self.gone.push(Thread { watch: None, ..thread });
         }
     }
 
@@ -275,9 +280,21 @@ impl ProcessThreads {
     /// Samples the threads that are not dormant. Returns whether there are any. `sampler` is the
     /// calling thread, which would find itself always runnable.
     pub fn sample(&mut self, weight: Duration, sampler: Option<u64>) -> bool {
-        let awake = std::mem::take(&mut self.awake);
-        self.read_states(&awake, weight);
-        self.awake = awake;
+        let (now, mut unwatched) = (self.system.now(), Vec::new());
+        for &tid in &self.awake {
+            let Some(thread) = self.live.get_mut(&tid).filter(|it| !it.log.has_ended()) else {
+                continue;
+            };
+            if thread.watch.is_none() {
+                thread.watch = self.system.watch_thread(self.pid, tid);
+            }
+            match thread.watch.as_ref().map(|watch| watch.state()) {
+                Some(Some(state)) => thread.log.observe(state, now, weight),
+                Some(None) => {}
+                None => unwatched.push(tid),
+            }
+        }
+        self.read_states(&unwatched, weight);
         if self.awake.len() > 1 {
             let is_sampler_among = sampler.is_some_and(|tid| self.awake.contains(&tid));
             let runnable =
@@ -293,9 +310,10 @@ impl ProcessThreads {
         awake.filter(|thread| thread.log.state() == Some(state)).count() as u32
     }
 
-    /// How many of the threads that have run lately were waiting for input at the last look.
+    /// How many of its threads can be awaiting a reply, as of the last look at each.
     pub fn readers(&self) -> u32 {
-        self.awake_in(ThreadState::Blocked(Cause::Input))
+        let may_read = |state| matches!(state, None | Some(ThreadState::Blocked(Cause::Input)));
+        self.live.values().filter(|thread| may_read(thread.log.state())).count() as u32
     }
 
     /// Reads what is needed at the end of a window, after a scan.

@@ -10,6 +10,8 @@ use std::time::Duration;
 /// The share of a core for samples and readings together. Readings cannot be put off, so samples
 /// get what they leave, but no less than the least share.
 const SHARE: f64 = 0.0055;
+/// A question is often asked for only a few seconds, so samples get twice their share at first.
+const FIRST_SECONDS: Duration = Duration::from_secs(3);
 const LEAST_SAMPLE_SHARE: f64 = 0.002;
 const SCAN_SHARE: f64 = 0.001;
 /// The first scans find all the busy threads, so they may cost this much more.
@@ -79,7 +81,9 @@ impl Sampling {
         } else {
             SLOT_WHILE_DORMANT
         };
-        let affordable = (self.sample_cost + WAKE_COST).div_f64(self.sample_share);
+        let is_early = now.saturating_sub(self.began_at) < FIRST_SECONDS;
+        let share = if is_early { 2.0 * self.sample_share } else { self.sample_share };
+        let affordable = (self.sample_cost + WAKE_COST).div_f64(share);
         self.jitter.next_slot(now, affordable.max(shortest));
     }
 }

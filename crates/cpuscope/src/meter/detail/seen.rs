@@ -25,6 +25,7 @@ pub(super) struct SeenThread {
     pub seconds: ThreadSeconds,
     /// Its CPU time in the last seconds, however short the windows are.
     pub recent_running: Duration,
+    pub is_alive: bool,
     /// Its state at the end of the window.
     pub state: Option<ThreadState>,
     pub switches: Option<Switches>,

@@ -179,7 +179,8 @@ fn seen_thread(thread: &mut Thread, seconds: ThreadSeconds, fading: f64) -> Seen
         name: thread.name.clone(),
         seconds,
         recent_running: thread.recent_running,
-        state: thread.log.state(),
+        is_alive: !thread.log.has_ended(),
+        state: thread.log.state().filter(|_| !thread.log.has_ended()),
         switches: thread.take_switches(),
     }
 }

@@ -53,6 +53,7 @@ recorded! {
         pub(crate) culprits: Vec<Culprit>,
         /// Connections that waited to be accepted or read, multiplied by how long they did.
         pub(crate) queued_us: Micros,
+        pub(crate) socket_looks: u32,
         pub(crate) wakeups: u64,
         pub(crate) switches: u64,
         pub(crate) minor_faults: u64,
@@ -83,6 +84,7 @@ impl Evidence {
         ] {
             *total = total.saturating_add(more);
         }
+        self.socket_looks = self.socket_looks.saturating_add(later.socket_looks);
         self.working_us.add(&later.working_us);
         self.idle_us.add(&later.idle_us);
         if !later.has_ended {
@@ -105,6 +107,10 @@ impl Evidence {
         }
         self.blind_spot = later.blind_spot.or(self.blind_spot);
         self.has_ended = later.has_ended;
+    }
+
+    pub(crate) fn add_culprit(&mut self, culprit: Culprit) {
+        add_entries(&mut self.culprits, &[culprit]);
     }
 
     /// The threads that work, by pool, with the pool that had the most work first.

@@ -73,6 +73,8 @@ recorded! {
         /// It is itself a part of the target.
         pub is_member: bool,
         pub us: Micros,
+        /// For a peer: at how many looks at the connections it was awaited.
+        pub looks: u32,
     }
 
     pub(crate) struct Cpus {
@@ -260,6 +262,7 @@ impl Entry for Culprit {
             (self.who, self.is_member) = (later.who.clone(), later.is_member);
         }
         add(&mut self.us, later.us);
+        self.looks = self.looks.saturating_add(later.looks);
     }
 
     fn weight(&self) -> Micros {

@@ -77,6 +77,9 @@ impl Evidence {
         Some(match (thread.runtime, self.has_ended) {
             (Runtime::Python, false) => format!("py-spy top --pid {pid}"),
             (Runtime::Python, true) => "run it under py-spy record".to_owned(),
+            (Runtime::Java, false) if is_collector(thread) => {
+                format!("jstat -gcutil {pid} 1s")
+            }
             // Java wrote the id in hexadecimal until version 19, and has in decimal since.
             (Runtime::Java, false) => {
                 format!("jstack {pid} | grep -E -A 20 'nid=({tid:#x}|{tid}) '")
@@ -91,6 +94,11 @@ impl Evidence {
             (Runtime::Unknown, _) => return None,
         })
     }
+}
+
+/// The garbage collector's threads run no Java code, so they have no stack to show.
+fn is_collector(thread: &HotThread) -> bool {
+    ["GC ", "G1 ", "VM Thread"].iter().any(|start| thread.name.starts_with(start))
 }
 
 pub(super) fn who_is(thread: &HotThread) -> Who {

@@ -36,7 +36,9 @@ impl Evidence {
         let mut findings: Vec<Finding> = HINDRANCES.iter().filter_map(|rule| rule(self)).collect();
         findings.sort_by(|a, b| b.share.total_cmp(&a.share));
         // What keeps a busy target from running says more than that it is busy.
-        findings.extend(on_cpu::busy(self));
+        if findings.iter().all(|finding| finding.kind != FindingKind::Serial) {
+            findings.extend(on_cpu::busy(self));
+        }
         if findings.iter().all(|finding| finding.kind == FindingKind::Cpu) {
             findings.extend(asleep::wakeups(self));
         }
@@ -58,8 +60,9 @@ impl Evidence {
             }
             let queued = self.mean(self.queued_us);
             if queued >= 0.5 {
-                remarks
-                    .push(format!("Work is waiting: {queued:.0} queued connections, on average."));
+                remarks.push(format!(
+                    "Work is waiting: its queue of connections was {queued:.1} long."
+                ));
             }
         }
         remarks

@@ -2,7 +2,7 @@
 
 use super::case::{about, cpus, percent, ratio, who_is};
 use super::finding::{Finding, FindingKind};
-use crate::model::evidence::{Activity, Evidence, Micros, Runtime, Turns, Who};
+use crate::model::evidence::{Activity, Evidence, HotThread, Micros, Pool, Runtime, Turns, Who};
 
 /// A thread or a CPU that is in use for this part of the time is always in use.
 const ALWAYS: f64 = 0.9;
@@ -14,14 +14,19 @@ pub(super) fn busy(evidence: &Evidence) -> Option<Finding> {
     let (allowed, cores) = (evidence.cpus.allowed, evidence.mean(evidence.cpu_us));
     // The brief processes of a build are always runnable too, but none of them for long.
     let is_pool_busy = pool.is_some_and(|it| ratio(it.us.runnable(), it.us.total()) >= ALWAYS);
-    let mostly = pool.map(|pool| format!(", mostly in {}", pool.name)).unwrap_or_default();
+    // In a collector, several pools take turns.
+    let never_rests =
+        is_pool_busy || evidence.turns.iter().any(|it| part_with_none(it) <= 1.0 - ALWAYS);
+    let mostly = mostly_clause(evidence);
     let text = if allowed > 1 && cores >= ALWAYS * f64::from(allowed) {
         let all = if allowed == 2 { "both".to_owned() } else { format!("all {allowed}") };
         format!("It kept {all} CPUs busy{mostly}")
     } else if let Some(thread) = thread.filter(|_| cores < 1.5) {
         let name = &thread.name;
-        format!("One thread, {name} [{}], was busy all the time", thread.tid)
-    } else if thread.is_some() || (is_pool_busy && cores >= 0.5) {
+        let was =
+            if evidence.mean(thread.running_us) >= 0.75 { "was busy" } else { "wanted a CPU" };
+        format!("One thread, {name} [{}], {was} all the time", thread.tid)
+    } else if thread.is_some() || (never_rests && cores >= 0.5) {
         format!("It kept {cores:.1} CPUs busy{mostly}")
     } else {
         return None;
@@ -38,6 +43,20 @@ pub(super) fn busy(evidence: &Evidence) -> Option<Finding> {
     // A thread that lived for only a moment is no use to a profiler.
     let lasting = evidence.busiest_thread().filter(|it| evidence.mean(it.runnable_us) >= 0.3);
     Some(finding.blaming(who).then(lasting.and_then(|thread| evidence.profiler(thread))))
+}
+
+/// Such as ", mostly in cc1". A second pool is named if it ran for half as long as the first.
+fn mostly_clause(evidence: &Evidence) -> String {
+    let running = |pool: &Pool| pool.us.of(Activity::Running);
+    let mut pools: Vec<&Pool> = evidence.pools.iter().collect();
+    pools.sort_by_key(|pool| std::cmp::Reverse(running(pool)));
+    match pools[..] {
+        [first, second, ..] if running(second) > running(first) / 2 => {
+            format!(", mostly in {} and {}", first.name, second.name)
+        }
+        [first, ..] => format!(", mostly in {}", first.name),
+        [] => String::new(),
+    }
 }
 
 /// A page fault costs a microsecond or so and a context switch a few, so fewer than these in a
@@ -86,21 +105,46 @@ pub(super) fn serial(evidence: &Evidence) -> Option<Finding> {
     Some(evidence.finding(FindingKind::Serial, turns.lock_us, text).blaming(Some(who)).then(next))
 }
 
+fn samples_of(turns: &Turns) -> u64 {
+    turns.samples.iter().copied().map(u64::from).sum()
+}
+
+/// The part of the time in which no thread of a process was runnable. A few samples tell nothing.
+fn part_with_none(turns: &Turns) -> f64 {
+    let samples = samples_of(turns);
+    if samples < 20 { 1.0 } else { ratio(turns.samples[0].into(), samples) }
+}
+
 fn takes_turns(evidence: &Evidence, turns: &Turns) -> bool {
-    let samples: u64 = turns.samples.iter().copied().map(u64::from).sum();
-    let threads = f64::from(turns.threads);
-    let of_process = evidence.threads.iter().filter(|thread| thread.pid == turns.pid);
-    let busiest = of_process.map(|thread| thread.running_us).max().unwrap_or_default();
+    let hot: Vec<&HotThread> = evidence.threads.iter().filter(|it| it.pid == turns.pid).collect();
+    let busiest = hot.iter().map(|thread| thread.running_us).max().unwrap_or_default();
     let is_shared = turns.threads > 1 && ratio(busiest, turns.running_us) < 0.8;
     let uses_one_cpu = (0.2..1.2).contains(&evidence.mean(turns.running_us));
     let others_sleep_on_a_lock = evidence.mean(turns.lock_us) >= 0.5;
 
-    let none = ratio(turns.samples[0].into(), samples);
-    let none_by_chance = (1.0 - ratio(turns.runnable, samples) / threads).max(0.0).powf(threads);
-    // Chance must predict enough such samples for their absence to mean something.
-    let is_telling = none_by_chance * samples as f64 >= 8.0;
-    let never_pauses = is_telling && none <= 0.1 && none <= none_by_chance / 3.0;
+    // How often none would be runnable, if each thread slept without regard to the others.
+    let samples = samples_of(turns);
+    let parts: Vec<f64> = hot.iter().map(|it| evidence.mean(it.runnable_us).min(1.0)).collect();
+    let rest = f64::from(turns.threads.saturating_sub(hot.len() as u32).max(1));
+    let part_of_rest = (ratio(turns.runnable, samples) - parts.iter().sum::<f64>()) / rest;
+    let by_chance = parts.iter().map(|part| 1.0 - part).product::<f64>()
+        * (1.0 - part_of_rest.clamp(0.0, 1.0)).powf(rest);
+    let none = part_with_none(turns);
+    let never_pauses =
+        none < (by_chance / 2.0).min(0.15) && odds_of_at_most(none, by_chance, samples) < 0.003;
     is_shared && uses_one_cpu && others_sleep_on_a_lock && never_pauses
+}
+
+/// The probability that something with this `chance` is seen in no more than `part` of the samples.
+fn odds_of_at_most(part: f64, chance: f64, samples: u64) -> f64 {
+    // More samples than this could only make a small probability smaller.
+    let samples = samples.min(1000) as f64;
+    let (mut term, mut sum) = ((1.0 - chance).powf(samples), 0.0);
+    for count in (0..=(part * samples).round() as u32).map(f64::from) {
+        sum += term;
+        term *= (samples - count) / (count + 1.0) * chance / (1.0 - chance);
+    }
+    sum
 }
 
 /// The kernel has throttled it. A quota that is merely there is no finding.
@@ -170,7 +214,10 @@ pub(super) fn cpu(evidence: &Evidence) -> Option<Finding> {
             }
         }
     };
-    let text = format!("It waited for a CPU {}: {reason}.", evidence.how_long(Activity::Waiting));
+    let text = format!(
+        "It had no CPU for {} of the time that it wanted one: {reason}.",
+        percent(ratio(waiting, evidence.working_us.runnable()))
+    );
     Some(evidence.finding(FindingKind::Cpu, waiting, text).blaming(who).then(next))
 }
 

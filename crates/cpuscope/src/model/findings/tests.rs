@@ -34,7 +34,14 @@ fn second_of(threads: u32, milliseconds: &[(Activity, u64)]) -> Evidence {
 
 fn blaming(mut evidence: Evidence, activity: Activity, ms: u64, is_member: bool) -> Evidence {
     let who = Who { name: Some("db".into()), pid: Some(812), address: None };
-    evidence.culprits.push(Culprit { activity, who, is_member, us: ms * MS });
+    evidence.culprits.push(Culprit {
+        activity,
+        who,
+        is_member,
+        us: ms * MS,
+        looks: ms as u32 / 10,
+    });
+    evidence.socket_looks = 100;
     evidence
 }
 
@@ -87,6 +94,14 @@ fn a_peer_is_blamed_only_if_it_takes_far_longer_than_the_target_s_own_work() {
         first_text(&slow).ends_with("78% of the time, and 14 connections are queued behind it.")
     );
     assert_eq!(slow.findings()[0].next(), Some("cpuscope why 812"));
+    assert_eq!(
+        kinds(&Evidence {
+            socket_looks: 2,
+            culprits: vec![Culprit { looks: 2, ..slow.culprits[0].clone() }],
+            ..slow
+        }),
+        ""
+    );
     let fast = second_of(4, &[(Running, 600), (Reply, 500), (Input, 2900)]);
     assert_eq!(kinds(&blaming(fast, Reply, 450, false)), "");
 }

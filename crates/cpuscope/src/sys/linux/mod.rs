@@ -115,6 +115,10 @@ impl System for Linux {
         tids.iter().filter_map(|&tid| Some((tid, threads::state(pid, tid)?))).collect()
     }
 
+    fn watch_thread(&self, pid: u32, tid: u64) -> Option<Box<dyn super::ThreadWatch>> {
+        Some(Box::new(threads::Watch::open(pid, tid)?))
+    }
+
     fn inquiry(&self) -> Option<&dyn Inquiry> {
         Some(&inquiry::ProcInquiry)
     }

@@ -4,7 +4,10 @@ use super::{clock, proc};
 use crate::decode::{proc_stat, wchan};
 use crate::model::blocked::{Cause, ThreadState};
 use crate::model::threads::{Switches, ThreadTimes};
+use crate::sys::ThreadWatch;
 use rustix::io::Errno;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 fn path(pid: u32, tid: u64, file: &str) -> String {
@@ -37,26 +40,81 @@ pub(super) fn times(pid: u32, tids: &[u64]) -> Option<Vec<ThreadTimes>> {
     Some(threads)
 }
 
+/// The open files that tell the state of one thread.
+struct StateFiles {
+    pid: u32,
+    tid: u64,
+    stat: OwnedFd,
+    wchan: Option<OwnedFd>,
+}
+
+impl StateFiles {
+    fn open(pid: u32, tid: u64) -> Option<StateFiles> {
+        let open = |file| proc::open(&path(pid, tid, file)).ok();
+        Some(StateFiles { pid, tid, stat: open("stat")?, wchan: open("wchan") })
+    }
+
+    fn letter(&self) -> Option<u8> {
+        Some(proc::stat(&self.stat, &mut [0; _]).ok()?.state)
+    }
+
+    fn sleep_name<'a>(&self, buffer: &'a mut proc::Buffer) -> &'a str {
+        let name = self.wchan.as_ref().and_then(|file| proc::reread(file, buffer).ok());
+        str::from_utf8(name.unwrap_or_default()).unwrap_or_default()
+    }
+
+    fn state(&self) -> Option<ThreadState> {
+        let letter = self.letter()?;
+        let unnamed = wchan::state(letter, "");
+        if !wchan::is_asleep(letter) {
+            return Some(unnamed);
+        }
+        let buffer = &mut [0; _];
+        let name = self.sleep_name(buffer);
+        if wchan::hides_direction(name) && written_descriptor(self.pid, self.tid).is_some() {
+            return Some(ThreadState::Blocked(Cause::Output));
+        }
+        let named = wchan::state(letter, name);
+        // A disk wait can be so short that the name is that of the next sleep.
+        if letter == b'D' && named != unnamed && self.letter()? != letter {
+            return Some(unnamed);
+        }
+        Some(named)
+    }
+}
+
 pub(super) fn state(pid: u32, tid: u64) -> Option<ThreadState> {
-    let stat_file = proc::open(&path(pid, tid, "stat")).ok()?;
-    let read_letter = || Some(proc::stat(&stat_file, &mut [0; _]).ok()?.state);
-    let letter = read_letter()?;
-    let unnamed = wchan::state(letter, "");
-    if !wchan::is_asleep(letter) {
-        return Some(unnamed);
+    StateFiles::open(pid, tid)?.state()
+}
+
+/// A watch keeps two descriptors open, so all the counters of a program have at most this many.
+const MOST_WATCHES: usize = 48;
+static WATCHES: AtomicUsize = AtomicUsize::new(0);
+
+pub(super) struct Watch(StateFiles);
+
+impl Watch {
+    pub fn open(pid: u32, tid: u64) -> Option<Watch> {
+        if WATCHES.load(Relaxed) >= MOST_WATCHES {
+            return None;
+        }
+        let files = StateFiles::open(pid, tid)?;
+        WATCHES.fetch_add(1, Relaxed);
+        Some(Watch(files))
     }
-    let buffer = &mut [0; _];
-    let name = proc::read(&path(pid, tid, "wchan"), buffer).unwrap_or_default();
-    let name = str::from_utf8(name).unwrap_or_default();
-    if wchan::hides_direction(name) && written_descriptor(pid, tid).is_some() {
-        return Some(ThreadState::Blocked(Cause::Output));
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        WATCHES.fetch_sub(1, Relaxed);
     }
-    let named = wchan::state(letter, name);
-    // A disk wait can be so short that the name is that of the next sleep.
-    if letter == b'D' && named != unnamed && read_letter()? != letter {
-        return Some(unnamed);
+}
+
+impl ThreadWatch for Watch {
+    /// The commonest sleeps show in `wchan` alone, which is the cheaper file.
+    fn state(&self) -> Option<ThreadState> {
+        wchan::common_sleep(self.0.sleep_name(&mut [0; _])).or_else(|| self.0.state())
     }
-    Some(named)
 }
 
 /// The descriptor that a thread sleeps in writing to. Yama may hide that, even from its own user.
@@ -71,6 +129,12 @@ pub(super) fn written_descriptor(pid: u32, tid: u64) -> Option<u64> {
 pub(super) fn sleeps_on_a_pipe(pid: u32, tid: u64) -> bool {
     let buffer = &mut [0; _];
     proc::read(&path(pid, tid, "wchan"), buffer).is_ok_and(|name| name.ends_with(b"pipe_write"))
+}
+
+pub(super) fn sleeps_in_epoll(pid: u32, tid: u64) -> bool {
+    let buffer = &mut [0; _];
+    let name = proc::read(&path(pid, tid, "wchan"), buffer).unwrap_or_default();
+    wchan::is_epoll(str::from_utf8(name).unwrap_or_default())
 }
 
 pub(super) fn switches(pid: u32, tid: u64) -> Option<Switches> {

@@ -20,7 +20,7 @@ const MOST_RIVALS: usize = 8;
 enum Question {
     /// For whom does this process wait, in this activity?
     Blocker(u32, u8),
-    /// Who has this socket?
+    /// Who has this listening socket?
     Holder(u64),
 }
 
@@ -74,9 +74,9 @@ impl Culprits {
         })
     }
 
-    pub fn socket_holder(&mut self, inode: u64) -> Option<Who> {
+    pub fn listener_holder(&mut self, inode: u64) -> Option<Who> {
         let inquiry = self.inquiry;
-        self.answer(Question::Holder(inode), || inquiry.socket_holder(inode).map(process))
+        self.answer(Question::Holder(inode), || inquiry.listener_holder(inode).map(process))
     }
 
     pub fn child(&self, pid: u32) -> Who {

@@ -15,7 +15,7 @@ use crate::sys::{Inquiry, System};
 use crate::{Quantities, Quantity};
 use counts::CountReader;
 use culprits::Culprits;
-use peers::Peers;
+use peers::{Connections, Peers};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -145,7 +145,8 @@ impl Window<'_> {
     }
 
     fn culprit(&self, activity: Activity, who: Who, us: Micros) -> Culprit {
-        Culprit { activity, is_member: who.pid.is_some_and(|pid| self.is_member(pid)), who, us }
+        let is_member = who.pid.is_some_and(|pid| self.is_member(pid));
+        Culprit { activity, who, is_member, us, looks: 0 }
     }
 
     fn matters(&self, time: Duration) -> bool {
@@ -213,21 +214,33 @@ impl Outside {
 
     /// Returns for how long each process awaited replies, summed over its connections.
     fn name_peers(&mut self, window: &Window, evidence: &mut Evidence) -> HashMap<u32, Micros> {
-        let (mut peers, queued) = self.peers.close_window();
-        evidence.queued_us = micros(queued);
-        peers.sort_by_key(|(_, peer)| std::cmp::Reverse(peer.awaited));
+        let Connections { mut awaited, queued, looks } = self.peers.close_window();
+        (evidence.queued_us, evidence.socket_looks) = (micros(queued), looks);
+        awaited.sort_by_key(|(_, peer)| std::cmp::Reverse(peer.awaited));
         let mut awaiting: HashMap<u32, Micros> = HashMap::new();
-        for (address, peer) in peers {
+        for (address, peer) in awaited {
             let listener = peer.listener.filter(|_| window.matters(peer.awaited));
-            let holder = listener.and_then(|inode| self.culprits.socket_holder(inode));
+            let holder = listener.and_then(|inode| self.culprits.listener_holder(inode));
             let who = Who { address: Some(address.to_string()), ..holder.unwrap_or_default() };
-            let activity = if peer.has_replied { Activity::Reply } else { Activity::Input };
-            evidence.culprits.push(window.culprit(activity, who, micros(peer.awaited)));
-            for (&pid, &time) in peer.awaited_by.iter().filter(|_| peer.has_replied) {
+            // An event loop's idle connection may well have sent last, as with a heartbeat.
+            let is_blocked = |pid: &u32| self.has_blocking_reader(window, *pid);
+            let expects_reply = peer.has_replied
+                || (peer.has_replied_before && peer.awaited_by.keys().all(is_blocked));
+            let activity = if expects_reply { Activity::Reply } else { Activity::Input };
+            let culprit = window.culprit(activity, who, micros(peer.awaited));
+            evidence.add_culprit(Culprit { looks: peer.looks, ..culprit });
+            for (&pid, &time) in peer.awaited_by.iter().filter(|_| expects_reply) {
                 *awaiting.entry(pid).or_default() += micros(time);
             }
         }
         awaiting
+    }
+
+    fn has_blocking_reader(&self, window: &Window, pid: u32) -> bool {
+        let process = window.processes.iter().find(|process| process.id.pid == pid);
+        let threads = process.iter().flat_map(|process| &process.threads);
+        let mut readers = threads.filter(|it| it.state == Some(ThreadState::Blocked(Cause::Input)));
+        readers.any(|thread| !self.inquiry.is_event_loop(pid, thread.tid))
     }
 
     /// Names the readers of full pipes, the holders of file locks, and the children that are left out.
@@ -250,7 +263,7 @@ impl Outside {
                 if window.matters(time)
                     && let Some(who) = self.culprits.blocker(pid, thread_in(state), activity)
                 {
-                    evidence.culprits.push(window.culprit(activity, who, micros(time)));
+                    evidence.add_culprit(window.culprit(activity, who, micros(time)));
                 }
             }
             let for_child = time_of(|it| it.seconds.blocked.time(Cause::Child));
@@ -261,7 +274,7 @@ impl Outside {
                     self.inquiry.children(pid, tid).into_iter().rfind(|&it| !window.is_member(it))
             {
                 let who = self.culprits.child(child);
-                evidence.culprits.push(window.culprit(Activity::Child, who, micros(for_child)));
+                evidence.add_culprit(window.culprit(Activity::Child, who, micros(for_child)));
             }
         }
     }
@@ -275,10 +288,11 @@ impl Outside {
         let members: HashSet<u32> = window.processes.iter().map(|process| process.id.pid).collect();
         for (who, cores) in self.culprits.rivals(|pid| members.contains(&pid)) {
             let us = micros(window.elapsed.mul_f64(*cores));
-            evidence.culprits.push(window.culprit(Activity::Waiting, who.clone(), us));
+            evidence.add_culprit(window.culprit(Activity::Waiting, who.clone(), us));
         }
         let threads = window.processes.iter().flat_map(|process| &process.threads);
-        if let Some(thread) = threads.max_by_key(|thread| thread.seconds.queued) {
+        let alive = threads.filter(|thread| thread.is_alive);
+        if let Some(thread) = alive.max_by_key(|thread| thread.seconds.queued) {
             evidence.cpus.nice = self.inquiry.nice(thread.tid);
         }
     }

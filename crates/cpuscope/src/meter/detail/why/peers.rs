@@ -34,12 +34,24 @@ struct Known {
 #[derive(Default)]
 pub(super) struct Peer {
     pub has_replied: bool,
+    /// A connection that awaited it has had replies before we looked.
+    pub has_replied_before: bool,
+    /// At how many looks in this window it was awaited.
+    pub looks: u32,
     /// The inode of its listener, if it is on this machine.
     pub listener: Option<u64>,
     /// In this window: for how long a request to it was outstanding, and that time for each process,
     /// summed over its connections.
     pub awaited: Duration,
     pub awaited_by: HashMap<u32, Duration>,
+}
+
+/// What was seen of the connections in one window.
+pub(super) struct Connections {
+    pub awaited: Vec<(SocketAddr, Peer)>,
+    /// The time for which connections waited to be accepted or read, summed over them.
+    pub queued: Duration,
+    pub looks: u32,
 }
 
 pub(super) struct Peers {
@@ -52,6 +64,7 @@ pub(super) struct Peers {
     /// How many of each process's connections to each peer awaited a reply at the last look.
     awaiting: HashMap<(SocketAddr, u32), u32>,
     queued: Duration,
+    looks: u32,
     booked_until: Option<Duration>,
     next_survey: Duration,
     next_probe: Duration,
@@ -69,6 +82,7 @@ impl Peers {
             peers: HashMap::new(),
             awaiting: HashMap::new(),
             queued: Duration::ZERO,
+            looks: 0,
             booked_until: None,
             next_survey: Duration::ZERO,
             next_probe: Duration::ZERO,
@@ -177,13 +191,19 @@ impl Peers {
 
     fn count_awaiting(&mut self, processes: &HashMap<u32, u32>) {
         self.awaiting.clear();
-        for known in
-            self.known.values().filter(|it| it.conversation.is_some_and(|it| it.is_awaiting()))
-        {
+        self.looks += 1;
+        let mut awaited = HashSet::new();
+        for known in self.known.values() {
+            let Some(conversation) = known.conversation.filter(Conversation::is_awaiting) else {
+                continue;
+            };
             let count = self.awaiting.entry((known.socket.peer(), known.pid)).or_default();
             // An event loop awaits many replies at once, in the time of one thread.
-            *count =
-                (*count + 1).min(processes.get(&known.pid).copied().unwrap_or_default().max(1));
+            let readers = processes.get(&known.pid).copied().unwrap_or_default();
+            *count = (*count + 1).min(readers.max(1));
+            let peer = self.peers.entry(known.socket.peer()).or_default();
+            peer.looks += u32::from(awaited.insert(known.socket.peer()));
+            peer.has_replied_before |= conversation.has_been_a_dialogue();
         }
     }
 
@@ -205,20 +225,20 @@ impl Peers {
         }
     }
 
-    /// Ends a window. Returns the peers that were awaited in it, and the time for which connections
-    /// were queued, summed over them.
-    pub fn close_window(&mut self) -> (Vec<(SocketAddr, Peer)>, Duration) {
+    pub fn close_window(&mut self) -> Connections {
         self.book(self.system.now());
         let mut awaited = Vec::new();
-        for (&address, peer) in self.peers.iter_mut().filter(|(_, peer)| !peer.awaited.is_zero()) {
-            let next =
-                Peer { has_replied: peer.has_replied, listener: peer.listener, ..Peer::default() };
+        let is_awaited = |peer: &Peer| peer.looks > 0 || !peer.awaited.is_zero();
+        for (&address, peer) in self.peers.iter_mut().filter(|(_, peer)| is_awaited(peer)) {
+            let Peer { has_replied, has_replied_before, listener, .. } = *peer;
+            let next = Peer { has_replied, has_replied_before, listener, ..Peer::default() };
             awaited.push((address, std::mem::replace(peer, next)));
         }
         if self.peers.len() > MOST_PEERS {
             let connected: HashSet<_> = self.known.values().map(|it| it.socket.peer()).collect();
             self.peers.retain(|address, _| connected.contains(address));
         }
-        (awaited, std::mem::take(&mut self.queued))
+        let (queued, looks) = (std::mem::take(&mut self.queued), std::mem::take(&mut self.looks));
+        Connections { awaited, queued, looks }
     }
 }

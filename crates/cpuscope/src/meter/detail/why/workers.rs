@@ -99,10 +99,13 @@ fn sort_out<'a>(
         times.shift(Activity::Waiting, Activity::Throttled, throttled);
         threads.push((thread, times));
     }
-    // Which thread awaits a reply is not known. Those that have run lately come first.
+    // Which thread awaits a reply is not known. It is taken to be among those that have run
+    // lately, if any has.
     threads.sort_by_key(|(thread, _)| std::cmp::Reverse(thread.recent_running));
     let mut awaiting = subject.awaiting;
-    for (_, times) in &mut threads {
+    let has_run = threads.first().is_some_and(|(thread, _)| !thread.recent_running.is_zero());
+    for (_, times) in threads.iter_mut().filter(|(it, _)| !has_run || !it.recent_running.is_zero())
+    {
         awaiting -= times.shift(Activity::Input, Activity::Reply, awaiting);
     }
     threads.retain(|(thread, times)| {

@@ -60,18 +60,32 @@ pub(super) fn socket_inodes(pid: u32) -> Vec<u64> {
     inodes
 }
 
-/// Of several processes with such a descriptor, the one with the lowest PID, which is usually the
-/// parent of the others.
-fn holder(is_wanted: impl Fn(&Descriptor) -> bool) -> Option<u32> {
-    let pids = proc::numbered("/proc").ok()?;
+/// Which of several processes that share a descriptor is meant.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Prefer {
+    /// A server's master, whose workers have inherited its listener.
+    Oldest,
+    /// The program that reads, and not the shell, wrapper or manager that gave it its input.
+    Youngest,
+}
+
+fn holder(prefer: Prefer, is_wanted: impl Fn(&Descriptor) -> bool) -> Option<u32> {
+    let mut pids = proc::numbered("/proc").ok()?;
+    if prefer == Prefer::Youngest {
+        pids.reverse();
+    }
     let search = |positions: Range<usize>| {
         pids.iter().copied().find(|&pid| find(pid, positions.clone(), &is_wanted))
     };
     SEARCHED.into_iter().find_map(search)
 }
 
-pub(super) fn socket_holder(inode: u64) -> Option<u32> {
-    holder(|descriptor| socket_inode(descriptor.target) == Some(inode))
+pub(super) fn listener_holder(inode: u64) -> Option<u32> {
+    holder(Prefer::Oldest, |descriptor| socket_inode(descriptor.target) == Some(inode))
+}
+
+fn socket_holder(inode: u64) -> Option<u32> {
+    holder(Prefer::Youngest, |descriptor| socket_inode(descriptor.target) == Some(inode))
 }
 
 pub(super) fn reader(pid: u32, tid: u64) -> Option<Who> {
@@ -87,7 +101,9 @@ pub(super) fn reader(pid: u32, tid: u64) -> Option<Who> {
         return Some(Who { address: String::from_utf8(target).ok(), ..Who::default() });
     }
     let Some(inode) = socket_inode(&target) else {
-        let reader = holder(|descriptor| descriptor.target == target && descriptor.is_readable());
+        let reader = holder(Prefer::Youngest, |descriptor| {
+            descriptor.target == target && descriptor.is_readable()
+        });
         return Some(Who { pid: Some(reader?), ..Who::default() });
     };
     if let Some(peer) = netlink::unix_peer(inode) {

@@ -89,6 +89,10 @@ impl Inquiry for ProcInquiry {
         }
     }
 
+    fn is_event_loop(&self, pid: u32, tid: u64) -> bool {
+        super::threads::sleeps_in_epoll(pid, tid)
+    }
+
     fn socket_inodes(&self, pid: u32) -> Vec<u64> {
         descriptors::socket_inodes(pid)
     }
@@ -101,8 +105,8 @@ impl Inquiry for ProcInquiry {
         netlink::traffic(sockets)
     }
 
-    fn socket_holder(&self, inode: u64) -> Option<u32> {
-        descriptors::socket_holder(inode)
+    fn listener_holder(&self, inode: u64) -> Option<u32> {
+        descriptors::listener_holder(inode)
     }
 
     fn reader(&self, pid: u32, tid: u64) -> Option<Who> {
