@@ -37,7 +37,7 @@ pub(crate) struct KernelTime {
 
 /// What has been found since the ledger was last settled, apart from the ledger's own facts.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Evidence {
+pub(crate) struct RoundFacts {
     pub kernel_time: Option<KernelTime>,
     /// Nothing but polling finds the processes, and nobody is credited with those that it misses.
     pub is_only_polled: bool,
@@ -51,7 +51,7 @@ pub(crate) struct Evidence {
     pub doubtful_time: Duration,
 }
 
-impl Evidence {
+impl RoundFacts {
     pub fn add_kernel_time(&mut self, time: KernelTime) {
         let sum = self.kernel_time.get_or_insert_default();
         sum.cpu += time.cpu;
@@ -135,7 +135,7 @@ impl Reconciler {
     pub fn take_in(
         &mut self,
         ledger: &Settlement,
-        evidence: &Evidence,
+        evidence: &RoundFacts,
         stretch: Duration,
         now: Duration,
     ) -> Duration {
@@ -168,7 +168,7 @@ impl Reconciler {
         used.total()
     }
 
-    fn find_gaps(&mut self, ledger: &Settlement, evidence: &Evidence) -> Vec<Gap> {
+    fn find_gaps(&mut self, ledger: &Settlement, evidence: &RoundFacts) -> Vec<Gap> {
         let mut gaps = Vec::new();
         let mut add = |reason, most: Duration| {
             if !most.is_zero() {

@@ -8,7 +8,7 @@ use crate::meter::process_cache::{Depth, ProcessCache};
 use crate::model::ledger::{Ledger, Member, Role, Since};
 use crate::model::polling::LONGEST_UNSEEN;
 use crate::model::process::{ClockProbe, ProcessInfo};
-use crate::model::reconcile::Evidence;
+use crate::model::reconcile::RoundFacts;
 use std::time::Duration;
 
 /// A newborn process that a scope may claim as an orphan of a member.
@@ -26,7 +26,7 @@ struct Orphan {
 pub(super) struct Members {
     pub ledger: Ledger,
     /// What has been found since the ledger was last settled.
-    pub evidence: Evidence,
+    pub evidence: RoundFacts,
     /// The target's own scope, and then those of the *guests*: the trees that are measured beside a
     /// launched command.
     pub scopes: Vec<Box<dyn Scope>>,
@@ -48,7 +48,7 @@ impl Members {
     pub fn new(ledger: Ledger, scopes: Vec<Box<dyn Scope>>, own_pid: u32) -> Members {
         Members {
             ledger,
-            evidence: Evidence::default(),
+            evidence: RoundFacts::default(),
             scopes,
             orphans: Vec::new(),
             seen: None,

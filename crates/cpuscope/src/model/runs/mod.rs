@@ -12,7 +12,7 @@ use super::cpu_time::share;
 use super::ledger::{Ledger, Member, MemberKey, Settlement};
 use super::polling::LONGEST_UNSEEN;
 use super::process::Inspect;
-use super::reconcile::Evidence;
+use super::reconcile::RoundFacts;
 use super::rows::{Gain, GainKind};
 use process::{Output, Process, Run};
 use std::collections::HashMap;
@@ -145,7 +145,7 @@ impl Runs {
     }
 
     /// Takes in the end of a round, and forgets the members that left the ledger in it.
-    pub fn settle(&mut self, settlement: &Settlement, evidence: &Evidence, ledger: &Ledger) {
+    pub fn settle(&mut self, settlement: &Settlement, evidence: &RoundFacts, ledger: &Ledger) {
         // A child that nobody saw can be reaped in the round after the one that its PID was in.
         let has_unseen_pids = evidence.has_unseen_pids || self.had_unseen_pids;
         self.had_unseen_pids = evidence.has_unseen_pids;
