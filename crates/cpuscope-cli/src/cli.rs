@@ -17,6 +17,7 @@ const AFTER_HELP: &str = "\
 Examples:
   cpuscope 1234                    how much CPU is process 1234 using?
   cpuscope postgres --tree         and a server, with all its children?
+  cpuscope why gunicorn            it is slow: what holds it back?
   cpuscope watch firefox --tree    a live graph of a program and its children
   cpuscope run -- make -j8         a build's true total, and the programs that used it
 
@@ -27,6 +28,7 @@ Examples:
 #[command(name = "cpuscope", version, override_usage = USAGE_LINES, after_help = AFTER_HELP, max_term_width = 100)]
 pub enum Cli {
     Get(commands::get::Args),
+    Why(commands::why::Args),
     Watch(commands::watch::Args),
     Top(commands::top::Args),
     Run(commands::run::Args),
@@ -41,6 +43,7 @@ impl Cli {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Cli::Get(args) => commands::get::run(args),
+            Cli::Why(args) => commands::why::run(args),
             Cli::Watch(args) => commands::watch::run(args),
             Cli::Top(args) => commands::top::run(args),
             Cli::Run(args) => commands::run::run(args),

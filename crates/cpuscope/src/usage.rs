@@ -401,18 +401,6 @@ impl Usage {
         self.detail.memory.is_pss_estimate
     }
 
-    /// For a cgroup, unit or container: the memory that the kernel charges it for. That includes
-    /// its page cache, `tmpfs` files and kernel memory.
-    pub fn cgroup_memory_bytes(&self) -> Option<u64> {
-        self.quantity(Quantity::CgroupMemory)
-    }
-
-    /// The lowest limit on [`cgroup_memory_bytes`](Usage::cgroup_memory_bytes), of the cgroup or one
-    /// above it. `memory.high` counts as a limit too.
-    pub fn memory_limit_bytes(&self) -> Option<u64> {
-        self.quantity(Quantity::MemoryLimit)
-    }
-
     /// The most resident memory that any one of the target's processes is known to have held since
     /// the counter was built. On Linux that includes peaks between readings. It is never 0.
     pub fn peak_rss_bytes(&self) -> Option<u64> {

@@ -116,8 +116,7 @@ impl Detail {
     pub fn builder(self, target: &Target, reach: Reach) -> CounterBuilder {
         let builder = target.clone().counter().tree(reach.tree).follow(reach.follow);
         let by = match self.by {
-            // The threads are read anyway. Their rows are not shown, but they tell whether
-            // several take turns behind a lock, or one does all the work.
+            // The threads are read anyway. Their rows are not shown, but give `busiest_thread_s`.
             None | Some(By::None) if self.why && !reach.tree => By::Thread,
             by => by.unwrap_or_default(),
         };

@@ -12,7 +12,7 @@ use crate::failure::{Failure, status_for};
 use crate::messages::say;
 use crate::output::stdout_sink;
 use crate::output::table::Layout;
-use crate::record::{EventKind, Line, Reading};
+use crate::record::{EventKind, Line, Reading, findings_of};
 use crate::sampling::{BusyChildren, Next, Observation, OnFailure, Opened, Presence, Session};
 
 const EXAMPLES: &str = "\
@@ -29,20 +29,20 @@ Examples:
 pub struct Args {
     /// How long to measure for
     #[arg(long, value_name = "DURATION", default_value = "750ms", value_parser = values::interval, allow_hyphen_values = true)]
-    window: Duration,
+    pub window: Duration,
 
     #[command(flatten)]
-    targets: Targets,
+    pub targets: Targets,
     #[command(flatten)]
-    reach: Reach,
+    pub reach: Reach,
     #[command(flatten)]
-    detail: Detail,
+    pub detail: Detail,
     #[command(flatten)]
-    output: Output,
+    pub output: Output,
     #[command(flatten)]
-    rows: Rows,
+    pub rows: Rows,
     #[command(flatten)]
-    verbose: Verbose,
+    pub verbose: Verbose,
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
@@ -69,7 +69,10 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             Ok(reading) if args.output.is_for_people() => {
                 blocks.extend(doc::reading::blocks(&reading, args.output.scale, style));
             }
-            Ok(reading) => sink.line(&Line::Reading(reading))?,
+            Ok(reading) => {
+                let findings = reading.evidence.as_deref().map(findings_of);
+                sink.line(&Line::Reading(Reading { findings, ..reading }))?;
+            }
             Err(failure) => {
                 say(&failure);
                 if status == 0 {

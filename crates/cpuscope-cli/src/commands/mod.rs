@@ -10,3 +10,4 @@ pub mod serve;
 pub mod top;
 pub mod wait;
 pub mod watch;
+pub mod why;

@@ -1,9 +1,11 @@
 //! The text of a whole measurement: of `run`, of `watch`, and of one target in a report.
 
+use cpuscope::{Quantities, Quantity};
+
 use super::blocks::{Block, Phrase};
 use super::style::Style;
-use super::tables;
-use crate::facts::{Figure, Mark, Memory, MemoryKind, Rates, Why};
+use super::{tables, why};
+use crate::facts::{Figure, Mark, Memory, MemoryKind, Rates, ThreadStates};
 use crate::record::{Spread, Summary, is_pid};
 use crate::summary::{Commands, Summarizer, mean_of_runs, spread_of_runs};
 use crate::text;
@@ -87,12 +89,9 @@ impl<'a> Measured<'a> {
         }
         sentences.extend(self.noise());
         sentences.extend(self.notable_peak());
-        sentences.extend(cgroup_memory(
-            "At its peak, its cgroup held ",
-            summary.peak_cgroup_memory_bytes,
-            summary.memory_limit_bytes,
-        ));
-        sentences.extend(why(Why::of_summary(summary)));
+        sentences.extend(cgroup_memory("At its peak, its cgroup held ", &summary.amounts.0));
+        let states = ThreadStates::of_summary(summary);
+        sentences.extend(why::sentences(summary.evidence.as_deref(), states));
         sentences.extend(self.budget());
         if let Some(count) = summary.left_running {
             let what = if count == 1 { "1 process".into() } else { format!("{count} processes") };
@@ -124,6 +123,11 @@ impl<'a> Measured<'a> {
         if let Some(commands) = self.commands {
             blocks.extend(tables::of_commands(commands, style));
         }
+        blocks.extend(why::details(
+            self.summary.evidence.as_deref(),
+            &self.summary.amounts.0,
+            style,
+        ));
         blocks
     }
 
@@ -193,7 +197,7 @@ impl<'a> Measured<'a> {
             facts.push(("peak", rate(peak).then(when)));
         }
         facts.extend(self.peak_memory().map(|peak| ("peak memory", peak)));
-        let charged = summary.peak_cgroup_memory_bytes.map(Figure::bytes);
+        let charged = summary.amounts.get(Quantity::CgroupMemory).map(Figure::bytes);
         facts.extend(charged.map(|bytes| ("cgroup peak", bytes.into())));
         facts.extend(summary.exit_code.map(|code| ("exit status", code.to_string().into())));
         facts.extend(self.facts.iter().cloned());
@@ -259,8 +263,9 @@ pub(super) fn labelled_memory(memory: Memory) -> Phrase {
 }
 
 /// A cgroup's own account matters if it has a limit, since that is what the limit applies to.
-pub(super) fn cgroup_memory(lead: &str, bytes: Option<u64>, limit: Option<u64>) -> Option<Phrase> {
-    let [held, limit] = [bytes?, limit?].map(Figure::bytes);
+pub(super) fn cgroup_memory(lead: &str, amounts: &Quantities) -> Option<Phrase> {
+    let held = Figure::bytes(amounts.get(Quantity::CgroupMemory)?);
+    let limit = Figure::bytes(amounts.get(Quantity::MemoryLimit)?);
     Some(
         Phrase::from(lead)
             .then(held)
@@ -273,11 +278,6 @@ pub(super) fn cgroup_memory(lead: &str, bytes: Option<u64>, limit: Option<u64>) 
 /// The library's reason ends in its one remedy.
 pub(super) fn incomplete(reason: Option<&str>) -> Phrase {
     format!("Incomplete: {}.", reason.unwrap_or("some CPU time was not seen")).into()
-}
-
-/// What held the target back, if anything is known but its CPU time.
-pub(super) fn why(why: Why) -> Option<Phrase> {
-    Some(format!("Why: {}.", why.sentence()?).into())
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ pub mod reading;
 mod style;
 pub mod tables;
 pub mod text;
+mod why;
 
 pub use blocks::{Block, Phrase, Subject, Table, Tone};
 pub use measured::{Measured, title};

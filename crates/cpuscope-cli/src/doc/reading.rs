@@ -1,10 +1,12 @@
 //! The text of one reading, which `get` prints.
 
+use cpuscope::{FindingKind, Quantity};
+
 use super::blocks::{Block, Phrase};
-use super::measured::{cgroup_memory, incomplete, labelled_memory, memory, why};
+use super::measured::{cgroup_memory, incomplete, labelled_memory, memory};
 use super::style::Style;
-use super::tables;
-use crate::facts::{Figure, Memory, Why, rate_of_reading, row_time};
+use super::{tables, why};
+use crate::facts::{Figure, Memory, ThreadStates, rate_of_reading, row_time};
 use crate::record::{Reading, Row, is_pid, round_thousandths};
 use crate::scale::{Capacity, Scale};
 
@@ -21,10 +23,14 @@ pub fn blocks(reading: &Reading, scale: Scale, style: Style) -> Vec<Block> {
     if !reading.complete {
         blocks.push(Block::Sentence(incomplete(reading.incomplete_reason.as_deref())));
     }
-    let charged =
-        cgroup_memory("Its cgroup holds ", reading.cgroup_memory_bytes, reading.memory_limit_bytes);
-    let sentences = [left_out(reading), quota(reading), charged, why(Why::of_reading(reading))];
-    blocks.extend(sentences.into_iter().flatten().map(Block::Sentence));
+    let evidence = reading.evidence.as_deref();
+    let mut findings = evidence.into_iter().flat_map(cpuscope::Evidence::findings);
+    let is_quota_found = findings.any(|finding| finding.kind() == FindingKind::Quota);
+    let mut sentences = Vec::from_iter(left_out(reading));
+    sentences.extend(why::sentences(evidence, ThreadStates::of_reading(reading)));
+    sentences.extend(quota(reading).filter(|_| !is_quota_found));
+    sentences.extend(cgroup_memory("Its cgroup holds ", &reading.amounts.0));
+    blocks.extend(sentences.into_iter().map(Block::Sentence));
     if style.is_verbose {
         blocks.push(Block::Facts(facts(reading)));
     }
@@ -32,6 +38,7 @@ pub fn blocks(reading: &Reading, scale: Scale, style: Style) -> Vec<Block> {
     let rows = reading.by.as_deref().unwrap_or_default();
     let heading = format!("of {}", scale.whole());
     blocks.extend(tables::who(rows, style, &[&heading], percent));
+    blocks.extend(why::details(evidence, &reading.amounts.0, style));
     blocks
 }
 
@@ -113,7 +120,8 @@ fn facts(reading: &Reading) -> Vec<(&'static str, Phrase)> {
         }
     }
     facts.extend(Memory::of_reading(reading).map(|in_use| ("memory", labelled_memory(in_use))));
-    facts.extend(reading.cgroup_memory_bytes.map(|it| ("cgroup memory", Figure::bytes(it).into())));
+    let charged = reading.amounts.get(Quantity::CgroupMemory);
+    facts.extend(charged.map(|it| ("cgroup memory", Figure::bytes(it).into())));
     facts.push(("source", reading.source.as_str().into()));
     facts
 }

@@ -7,13 +7,13 @@ mod figure;
 pub mod machine;
 mod memory;
 mod rates;
+mod recent;
 mod rows;
 mod states;
-mod why;
 
 pub use figure::{Figure, Mark, Unit};
 pub use memory::{Memory, MemoryKind};
 pub use rates::{Rates, is_limit_far, peak_to_show, rate_of_reading};
+pub use recent::{NOTHING_STANDS_OUT, RecentEvidence, Verdict};
 pub use rows::{Breakdown, Folded, main_wait, row_name, row_time};
 pub use states::{ThreadState, ThreadStates};
-pub use why::Why;

@@ -7,6 +7,7 @@ use crate::text::{printable, truncate};
 
 /// A wait that is a smaller share of a row's time than this, in percent, is ordinary scheduling.
 const NOTABLE_WAIT: f64 = 5.0;
+const SHORTEST_WAIT_S: f64 = 0.01;
 
 /// So many rows are shown even if they are small, since one alone would say too little.
 const FIRST_ROWS: usize = 3;
@@ -62,14 +63,14 @@ pub fn row_time(row: &Row) -> Figure {
     Figure::seconds(row.cpu_s).give_or_take(row.estimated_s)
 }
 
-/// Where most of a row's time went while it was not running, and that state's share of all the
-/// time of its threads.
+/// What held a row back the most, and its share of the time in which the row's threads had work.
+/// Threads that sleep for lack of work are no part of either.
 pub fn main_wait(row: &Row) -> Option<(ThreadState, Figure)> {
     let states = ThreadStates::of_row(row, 0.0)?;
-    let waits = states.iter().filter(|(state, _)| *state != ThreadState::Running);
-    let (state, seconds) = waits.max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let share = Figure::share(seconds, states.thread_s.iter().sum())?;
-    if share.value >= NOTABLE_WAIT { Some((state, share)) } else { None }
+    let waits = || states.iter().filter(|(state, _)| state.holds_back());
+    let (state, seconds) = waits().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let share = Figure::share(seconds, row.cpu_s + waits().map(|(_, it)| it).sum::<f64>())?;
+    (share.value >= NOTABLE_WAIT && seconds >= SHORTEST_WAIT_S).then_some((state, share))
 }
 
 /// The rows that are shown, and one for all the rest.

@@ -12,20 +12,22 @@ pub enum ThreadState {
     Waiting,
     Throttled,
     Blocked(Cause),
-    /// Asleep for a whole window, and neither in disk wait nor stopped. A pool that waits for
+    /// Asleep for a whole window, in a state that does not hold it back. A pool that waits for
     /// work sleeps on a lock, but no lock holds it back.
     Idle,
 }
 
 impl ThreadState {
     /// First running, then what holds a thread back, then the sleeps that it chooses.
-    pub const ALL: [ThreadState; 11] = [
+    pub const ALL: [ThreadState; 13] = [
         ThreadState::Running,
         ThreadState::Waiting,
         ThreadState::Throttled,
         ThreadState::Blocked(Cause::Disk),
-        ThreadState::Blocked(Cause::Lock),
+        ThreadState::Blocked(Cause::Memory),
+        ThreadState::Blocked(Cause::Output),
         ThreadState::Blocked(Cause::Stopped),
+        ThreadState::Blocked(Cause::Lock),
         ThreadState::Blocked(Cause::Input),
         ThreadState::Blocked(Cause::Child),
         ThreadState::Blocked(Cause::Timer),
@@ -39,6 +41,8 @@ impl ThreadState {
             ThreadState::Waiting => "waiting for a CPU",
             ThreadState::Throttled => "throttled",
             ThreadState::Blocked(Cause::Disk) => "disk wait",
+            ThreadState::Blocked(Cause::Memory) => "memory wait",
+            ThreadState::Blocked(Cause::Output) => "output wait",
             ThreadState::Blocked(Cause::Lock) => "lock wait",
             ThreadState::Blocked(Cause::Stopped) => "stopped",
             ThreadState::Blocked(Cause::Input) => "input wait",
@@ -56,18 +60,23 @@ impl ThreadState {
             ThreadState::Waiting => "CPU",
             ThreadState::Throttled => "quota",
             ThreadState::Blocked(Cause::Stopped) => "stop",
+            ThreadState::Blocked(Cause::Memory) => "mem",
+            ThreadState::Blocked(Cause::Output) => "write",
             ThreadState::Blocked(cause) => cause.name(),
             ThreadState::Idle => "idle",
         }
     }
 
-    /// Whether the state is forced on a thread that has work. The other sleeps are harmless.
+    /// Whether the state is forced on a thread that has work. A wait for a lock may be, but it
+    /// looks just like a wait for work.
     pub fn holds_back(self) -> bool {
         matches!(
             self,
             ThreadState::Waiting
                 | ThreadState::Throttled
-                | ThreadState::Blocked(Cause::Disk | Cause::Lock | Cause::Stopped)
+                | ThreadState::Blocked(
+                    Cause::Disk | Cause::Memory | Cause::Output | Cause::Stopped
+                )
         )
     }
 }
@@ -117,10 +126,10 @@ impl ThreadStates {
             return None;
         }
         let blocked_s = times.blocked_s.unwrap_or_default();
-        // No thread chooses disk wait or to be stopped, so those count even if it never ran.
-        let idle_s = |cause| match cause {
-            Cause::Disk | Cause::Stopped => 0.0,
-            _ => times.idle_s.unwrap_or_default()[cause],
+        // What holds a thread back counts even if the thread never ran.
+        let idle_s = |cause| {
+            let is_forced = ThreadState::Blocked(cause).holds_back();
+            if is_forced { 0.0 } else { times.idle_s.unwrap_or_default()[cause] }
         };
         let thread_s = ThreadState::ALL.map(|state| match state {
             ThreadState::Running => times.cpu_s,

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use super::Sink;
 use crate::record::quantities::QUANTITIES;
 use crate::record::quantity::{Field, Quantity, Unit, Value};
-use crate::record::{Line, Reading, Row, Summary, round_seconds, round_thousandths};
+use crate::record::{Amounts, Line, Reading, Row, Summary, round_seconds, round_thousandths};
 use crate::text::printable;
 
 /// Holds a reading with all its rows, so that they go out in one write.
@@ -19,6 +19,7 @@ const BUFFER_BYTES: usize = 128 * 1024;
 enum Column {
     OfReading(&'static Quantity, Field<Reading>),
     OfRow(&'static Quantity, Field<Row>),
+    Amount(cpuscope::Quantity),
 }
 
 impl Column {
@@ -33,6 +34,7 @@ impl Column {
                 columns.push(Column::OfRow(quantity, field));
             }
         }
+        columns.extend(cpuscope::Quantity::all().map(Column::Amount));
         columns
     }
 
@@ -40,6 +42,7 @@ impl Column {
         match self {
             Column::OfReading(_, field) => field.key.to_owned(),
             Column::OfRow(_, field) => format!("by_{}", field.key),
+            Column::Amount(quantity) => quantity.to_string(),
         }
     }
 }
@@ -91,6 +94,9 @@ impl<W: Write> CsvSink<W> {
                 (Column::OfRow(quantity, field), Some(row)) => {
                     self.record.push((field.get)(row), quantity.unit);
                 }
+                (Column::Amount(quantity), None) => {
+                    self.record.push(reading.amounts.get(*quantity).into(), Unit::Plain);
+                }
                 _ => self.record.cells.push_field(b""),
             }
         }
@@ -120,11 +126,15 @@ pub fn write_summaries(out: impl Write, summaries: &[Summary]) -> io::Result<()>
     let shown = QUANTITIES.iter().filter(|quantity| quantity.is_in_summary_csv);
     let columns: Vec<_> = shown.filter_map(|it| Some((it.summary?, it.unit))).collect();
     let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(columns.iter().map(|(field, _)| field.key))?;
+    let keys = columns.iter().map(|(field, _)| field.key.to_owned());
+    writer.write_record(keys.chain(cpuscope::Quantity::all().map(Amounts::<true>::key)))?;
     for summary in summaries {
         let mut record = Record::default();
         for (field, unit) in &columns {
             record.push((field.get)(summary), *unit);
+        }
+        for quantity in cpuscope::Quantity::all() {
+            record.push(summary.amounts.get(quantity).into(), Unit::Plain);
         }
         writer.write_byte_record(&record.cells)?;
     }

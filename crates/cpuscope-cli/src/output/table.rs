@@ -1,5 +1,6 @@
 //! A stream of readings as an aligned table, for people.
 
+use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
@@ -10,7 +11,7 @@ use super::Sink;
 use crate::args::{Detail, Reach, Rows, TargetArg};
 use crate::doc::reading::{left_out, rate_of_row};
 use crate::doc::{self, tables};
-use crate::facts::{Figure, Memory, MemoryKind, Why, rate_of_reading, row_name};
+use crate::facts::{Figure, Memory, MemoryKind, RecentEvidence, rate_of_reading, row_name};
 use crate::messages::Once;
 use crate::record::{Event, EventKind, Line, Reading};
 use crate::scale::{Capacity, Scale};
@@ -69,6 +70,8 @@ pub struct TableSink<W> {
     zone: TimeZone,
     has_header: bool,
     caveats: Once,
+    /// By target.
+    evidence: HashMap<String, RecentEvidence>,
     text: String,
 }
 
@@ -80,6 +83,7 @@ impl<W: Write> TableSink<W> {
             zone: TimeZone::system(),
             has_header: false,
             caveats: Once::default(),
+            evidence: HashMap::new(),
             text: String::new(),
         }
     }
@@ -142,8 +146,13 @@ impl<W: Write> TableSink<W> {
         }
         self.text.push('\n');
         self.rows(reading)?;
-        if let Some(why) = Why::of_reading(reading).sentence() {
-            writeln!(self.text, "{:INDENT$}{why}", "")?;
+        if reading.evidence.is_none() {
+            return Ok(());
+        }
+        let recent = self.evidence.entry(reading.target.clone()).or_default();
+        recent.add(reading);
+        if let Some(verdict) = recent.verdict() {
+            writeln!(self.text, "{:INDENT$}{}", "", printable(&verdict.text))?;
         }
         Ok(())
     }

@@ -24,6 +24,10 @@ pub struct Causes {
     #[serde(serialize_with = "seconds")]
     pub stopped: f64,
     #[serde(serialize_with = "seconds")]
+    pub output: f64,
+    #[serde(serialize_with = "seconds")]
+    pub memory: f64,
+    #[serde(serialize_with = "seconds")]
     pub other: f64,
 }
 
@@ -52,6 +56,8 @@ impl Index<Cause> for Causes {
             Cause::Child => &self.child,
             Cause::Timer => &self.timer,
             Cause::Stopped => &self.stopped,
+            Cause::Output => &self.output,
+            Cause::Memory => &self.memory,
             _ => &self.other,
         }
     }
@@ -66,6 +72,8 @@ impl IndexMut<Cause> for Causes {
             Cause::Child => &mut self.child,
             Cause::Timer => &mut self.timer,
             Cause::Stopped => &mut self.stopped,
+            Cause::Output => &mut self.output,
+            Cause::Memory => &mut self.memory,
             _ => &mut self.other,
         }
     }

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use cpuscope::{Blocked, By, ProgramRun, Remedy, Usage};
 use jiff::Timestamp;
 
+use super::amounts::Amounts;
 use super::{
     Causes, Event, EventKind, Line, Process, Reading, Row, RowKind, bounded_name, tidy_rows,
     window_start,
@@ -74,8 +75,6 @@ impl Reading {
             pss_estimated: usage.is_pss_estimate(),
             // If one process's peak was missed, `peak_rss_complete` already says so.
             joint_peak_complete: usage.is_joint_peak_complete() || !usage.is_peak_rss_complete(),
-            cgroup_memory_bytes: usage.cgroup_memory_bytes(),
-            memory_limit_bytes: usage.memory_limit_bytes(),
             peak_rss_bytes: usage.peak_rss_bytes(),
             peak_rss_complete: usage.is_peak_rss_complete(),
             source: usage.source().name().into(),
@@ -92,6 +91,9 @@ impl Reading {
             exited_children_s: usage.exited_children_time().filter(|it| !it.is_zero()).map(seconds),
             left_out_s: usage.left_out_time().filter(|it| !it.is_zero()).map(seconds),
             listed: None,
+            amounts: Amounts(*usage.quantities()),
+            findings: None,
+            evidence: usage.evidence().cloned().map(Box::new),
             by: rows,
         }
     }

@@ -2,9 +2,12 @@
 //!
 //! Keys are kept for ever. An unknown value is `None`, written as `null` or left out.
 
+use cpuscope::Evidence;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::amounts::Amounts;
+use super::finding::Finding;
 use super::flags::{is_false, is_true, yes};
 use super::rounding::{micros, optional_micros, seconds, thousandths};
 use super::{Causes, Process, Row, Statistics};
@@ -106,11 +109,6 @@ pub struct Reading {
     /// False if the processes together may have held notably more than any reading so far shows.
     #[serde(default = "yes", skip_serializing_if = "is_true")]
     pub joint_peak_complete: bool,
-    /// What the kernel charges a cgroup for, with its page cache.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cgroup_memory_bytes: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub memory_limit_bytes: Option<u64>,
     /// The most that any one process has held so far, between readings too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_rss_bytes: Option<u64>,
@@ -155,6 +153,13 @@ pub struct Reading {
     /// Only from `top`: the list that the reading is an entry of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listed: Option<Listed>,
+    #[serde(flatten)]
+    pub amounts: Amounts<false>,
+    /// Only from `get` and `why`. A stream of readings leaves findings to its summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub findings: Option<Vec<Finding>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Box<Evidence>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<Vec<Row>>,
 }
@@ -261,11 +266,6 @@ pub struct Summary {
     pub peak_pss_complete: bool,
     #[serde(default, skip_serializing_if = "is_false")]
     pub peak_pss_estimated: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub peak_cgroup_memory_bytes: Option<u64>,
-    /// The limit on that, if every reading that had one had the same.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub memory_limit_bytes: Option<u64>,
     pub complete: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incomplete_reason: Option<String>,
@@ -293,6 +293,13 @@ pub struct Summary {
     /// The quota, if every reading that had one had the same.
     #[serde(serialize_with = "thousandths", skip_serializing_if = "Option::is_none")]
     pub quota_cores: Option<f64>,
+    #[serde(flatten)]
+    pub amounts: Amounts<true>,
+    /// With `--why`, these two are of all the readings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub findings: Option<Vec<Finding>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Box<Evidence>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<Vec<Row>>,
     /// Only from `run`.

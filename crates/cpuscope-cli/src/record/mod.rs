@@ -1,6 +1,8 @@
 //! The lines of a recording. Every output format is made from these.
 
+mod amounts;
 mod causes;
+mod finding;
 mod flags;
 mod from_usage;
 mod lines;
@@ -12,7 +14,9 @@ mod rows;
 mod statistics;
 mod time;
 
+pub use amounts::Amounts;
 pub use causes::Causes;
+pub use finding::findings_of;
 pub use from_usage::lines_of;
 pub use lines::{Event, EventKind, Line, Listed, MAX_LINE_BYTES, Reading, Start, Summary, VERSION};
 pub use process::Process;

@@ -1,15 +1,12 @@
-//! Every quantity in a reading, a summary or a row, each declared once.
+//! The quantities that have a field of their own in a reading, a summary or a row.
 //!
-//! This table drives both kinds of CSV, the reader's checks and the totals of a summary.
-//! To add a quantity:
-//!
-//! 1. Give it a field in `lines` or `rows`, and fill that in `from_usage`. A row's field that
-//!    adds up also needs a line in `Row::add_amounts`.
-//! 2. Declare it at the end of the table. An object takes one declaration for each member.
+//! This table drives both kinds of CSV, the reader's checks and the totals of a summary. The counts
+//! and sizes in the library's table need no entry here, and their columns follow these. So a new
+//! quantity belongs in that table, where its column comes last.
 
 use super::Summary;
 use super::quantity::Quantity;
-use super::quantity::Rule::{Highest, Sum, SumOfKnown, Unchanging};
+use super::quantity::Rule::{Sum, SumOfKnown, Unchanging};
 use super::quantity::Unit::{Bytes, Cores, Percent, Plain, Seconds};
 
 /// Declares one member of `blocked_s`, such as `blocked_disk_s`.
@@ -167,19 +164,15 @@ pub static QUANTITIES: &[Quantity] = &[
     Quantity::new(Plain).in_reading("joint_peak_complete", |r| {
         r.peak_rss_bytes.and(Some(r.joint_peak_complete)).into()
     }),
-    Quantity::new(Bytes)
-        .in_reading("cgroup_memory_bytes", |r| r.cgroup_memory_bytes.into())
-        .in_summary("peak_cgroup_memory_bytes", |s| s.peak_cgroup_memory_bytes.into())
-        .totalled(Highest, |s, bytes| s.peak_cgroup_memory_bytes = Some(bytes as u64)),
-    Quantity::new(Bytes)
-        .in_reading("memory_limit_bytes", |r| r.memory_limit_bytes.into())
-        .in_summary("memory_limit_bytes", |s| s.memory_limit_bytes.into())
-        .totalled(Unchanging, |s, bytes| s.memory_limit_bytes = Some(bytes as u64)),
     Quantity::new(Bytes).in_row("memory_bytes", |row| row.memory_bytes.into()),
     Quantity::new(Bytes).in_row("peak_rss_bytes", |row| row.peak_rss_bytes.into()),
     Quantity::new(Plain).in_row("peak_rss_complete", |row| {
         row.peak_rss_bytes.and(Some(row.peak_rss_complete)).into()
     }),
+    blocked!(output),
+    blocked!(memory),
+    idle!(output),
+    idle!(memory),
 ];
 
 fn mark_waiting_incomplete(summary: &mut Summary) {
@@ -207,11 +200,22 @@ mod tests {
         // The members of `blocked_s` and `idle_s` are declared one by one.
         assert_eq!(
             undeclared::<Reading>(|quantity| quantity.reading),
-            ["blocked_s", "idle_s", "listed", "by"]
+            ["blocked_s", "idle_s", "listed", "amounts", "findings", "evidence", "by"]
         );
         assert_eq!(
             undeclared::<Summary>(|quantity| quantity.summary),
-            ["readings", "peak_time", "blocked_s", "idle_s", "by", "over_budget", "left_running"]
+            [
+                "readings",
+                "peak_time",
+                "blocked_s",
+                "idle_s",
+                "amounts",
+                "findings",
+                "evidence",
+                "by",
+                "over_budget",
+                "left_running"
+            ]
         );
         assert_eq!(
             undeclared::<Row>(|quantity| quantity.row),

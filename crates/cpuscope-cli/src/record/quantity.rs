@@ -60,7 +60,6 @@ pub enum Rule {
     /// The sum of the known values. If a reading with CPU time lacks one, the sum is a lower
     /// bound, and this function marks the summary so.
     SumOfKnown(fn(&mut Summary)),
-    Highest,
     /// The value, if all the readings that have one agree.
     Unchanging,
 }

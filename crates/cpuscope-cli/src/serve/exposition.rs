@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cpuscope::Cause;
+use cpuscope::{Cause, Quantity, TotalRule};
 use prometheus_client::encoding::{DescriptorEncoder, EncodeGaugeValue, EncodeMetric};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
@@ -92,14 +92,10 @@ pub fn encode(targets: &[TargetMetrics], encoder: DescriptorEncoder) -> fmt::Res
         "PSS of a target of several processes. Each shared page is divided among its users.",
         |target| target.gauges.pss_bytes,
     )?;
-    page.gauge(
-        "cpuscope_cgroup_memory_bytes",
-        "What the kernel charges a cgroup, unit or container for, page cache included.",
-        |target| target.gauges.cgroup_memory_bytes,
-    )?;
-    page.gauge("cpuscope_memory_limit_bytes", "The limit on that memory.", |target| {
-        target.gauges.memory_limit_bytes
-    })
+    let quantities: Vec<Quantity> = Quantity::all().collect();
+    quantities
+        .chunk_by(|a, b| a.metric().0 == b.metric().0)
+        .try_for_each(|kinds| page.amounts(kinds))
 }
 
 fn seconds(time_s: f64) -> ConstCounter<f64> {
@@ -112,6 +108,23 @@ struct Page<'a, 'e> {
 }
 
 impl<'a> Page<'a, '_> {
+    /// Writes the metric of some of the library's quantities, which are kinds of one thing. What
+    /// adds up is a counter.
+    fn amounts(&mut self, kinds: &[Quantity]) -> fmt::Result {
+        let Some(&first) = kinds.first() else { return Ok(()) };
+        let name = format!("cpuscope_{}", first.metric().0);
+        let help = kinds.iter().map(|it| it.description()).collect::<Vec<_>>().join(" ");
+        if first.total() != TotalRule::Sum {
+            return self.gauge(&name, &help, |target| target.gauges.amounts?.get(first));
+        }
+        self.counters(&name, &help, |counters| {
+            kinds.iter().filter_map(|&quantity| {
+                let label = quantity.metric().1.map(|kind| ("kind", kind));
+                Some((label, ConstCounter::new(counters.totals.amounts.get(quantity)?)))
+            })
+        })
+    }
+
     fn gauge<V: EncodeGaugeValue>(
         &mut self,
         name: &str,

@@ -167,6 +167,8 @@ mod tests {
             r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="child"} 0.0"#,
             r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="timer"} 0.0"#,
             r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="stopped"} 0.0"#,
+            r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="output"} 0.0"#,
+            r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="memory"} 0.0"#,
             r#"cpuscope_blocked_seconds_total{target="a\"\\",cause="other"} 2.0"#,
             r#"cpuscope_incomplete_readings_total{target="a\"\\",of="cpu"} 1"#,
             r#"cpuscope_incomplete_readings_total{target="a\"\\",of="why"} 0"#,
@@ -179,7 +181,7 @@ mod tests {
 
         let later = now + 61 * SECOND;
         metrics.add_round(&Round::new(later, vec![(0, Observation::Absent)]));
-        let mut gone = running[..17].to_vec();
+        let mut gone = running[..19].to_vec();
         gone[0] = r#"cpuscope_target_up{target="a\"\\"} 0"#;
         gone[2] = r#"cpuscope_processes{target="a\"\\"} 0"#;
         assert_eq!(series(&mut responder, later), gone);

@@ -35,8 +35,7 @@ pub struct Gauges {
     pub limit_cores: Option<f64>,
     pub rss_bytes: Option<u64>,
     pub pss_bytes: Option<u64>,
-    pub cgroup_memory_bytes: Option<u64>,
-    pub memory_limit_bytes: Option<u64>,
+    pub amounts: Option<cpuscope::Quantities>,
 }
 
 const DOWN: Gauges = Gauges {
@@ -45,8 +44,7 @@ const DOWN: Gauges = Gauges {
     limit_cores: None,
     rss_bytes: None,
     pss_bytes: None,
-    cgroup_memory_bytes: None,
-    memory_limit_bytes: None,
+    amounts: None,
 };
 
 #[derive(Debug, Default)]
@@ -120,8 +118,7 @@ impl TargetMetrics {
             limit_cores: reading.limit_cores,
             rss_bytes: reading.rss_bytes,
             pss_bytes: reading.pss_bytes,
-            cgroup_memory_bytes: reading.cgroup_memory_bytes,
-            memory_limit_bytes: reading.memory_limit_bytes,
+            amounts: Some(reading.amounts.0),
         };
         self.counters.get_or_insert_default().add(reading);
         // An exit cuts a window short, and a very short one is too noisy to set a peak.

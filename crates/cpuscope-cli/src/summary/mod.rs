@@ -17,7 +17,9 @@ pub use memory::keep_highest;
 pub use repeated::{mean_of_runs, spread_of_runs, statistics_of};
 pub use totals::QuantityTotals;
 
-use crate::record::{Line, Process, Reading, Summary};
+use cpuscope::Evidence;
+
+use crate::record::{Line, Process, Reading, Summary, findings_of};
 use memory::MemoryPeaks;
 use rates::Rates;
 use rows::RowTotals;
@@ -45,6 +47,7 @@ pub struct Summarizer {
     rows: RowTotals,
     memory: MemoryPeaks,
     commands: Commands,
+    evidence: Option<Box<Evidence>>,
     latest_busiest_thread_s: Option<f64>,
 }
 
@@ -88,6 +91,9 @@ impl Summarizer {
             }
         }
         self.latest_busiest_thread_s = reading.busiest_thread_s;
+        if let Some(evidence) = &reading.evidence {
+            self.evidence.get_or_insert_default().add_later(evidence);
+        }
         self.rows.add(reading);
         self.memory.add(reading);
         self.commands.add_reading(reading);
@@ -127,6 +133,8 @@ impl Summarizer {
             complete: !self.incomplete,
             incomplete_reason: self.incomplete_reason.clone(),
             waiting_complete: !self.waiting_incomplete,
+            findings: self.evidence.as_deref().map(findings_of),
+            evidence: self.evidence.clone(),
             by: self.rows.rows(),
             ..Summary::default()
         };

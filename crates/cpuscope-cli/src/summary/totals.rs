@@ -1,27 +1,33 @@
-//! The totals that the table of quantities asks for.
+//! The totals that the table of quantities asks for, and those that the library adds up.
 
 use crate::record::quantities::QUANTITIES;
 use crate::record::quantity::{Quantity, Rule, Total};
 use crate::record::{Reading, Summary};
 
 #[derive(Clone, Debug)]
-pub struct QuantityTotals(Vec<Accumulator>);
+pub struct QuantityTotals {
+    accumulators: Vec<Accumulator>,
+    amounts: cpuscope::Quantities,
+}
 
 impl Default for QuantityTotals {
     fn default() -> QuantityTotals {
-        QuantityTotals(QUANTITIES.iter().filter_map(Accumulator::new).collect())
+        let accumulators = QUANTITIES.iter().filter_map(Accumulator::new).collect();
+        QuantityTotals { accumulators, amounts: cpuscope::Quantities::default() }
     }
 }
 
 impl QuantityTotals {
     pub fn add(&mut self, reading: &Reading) {
-        for accumulator in &mut self.0 {
+        self.amounts.add_later(&reading.amounts.0);
+        for accumulator in &mut self.accumulators {
             accumulator.add(reading);
         }
     }
 
     pub fn write_to(&self, summary: &mut Summary) {
-        for accumulator in &self.0 {
+        summary.amounts.0 = self.amounts;
+        for accumulator in &self.accumulators {
             accumulator.write_to(summary);
         }
     }
@@ -52,7 +58,6 @@ impl Accumulator {
         self.value = Some(match (self.value, self.total.rule) {
             (None, _) => new,
             (Some(old), Rule::Sum | Rule::SumOfKnown(_)) => old + new,
-            (Some(old), Rule::Highest) => old.max(new),
             (Some(old), Rule::Unchanging) => {
                 self.has_changed |= old != new;
                 new

@@ -162,7 +162,7 @@ fn a_real_quota_on_an_ancestor_is_the_limit_and_its_delay_is_throttling_rather_t
         assert!((0.6..1.3).contains(&(accounted / of("window_s"))), "{reading}");
     }
     let text = cpuscope(&format!("get {} --why --window 1s", load.pid())).finish().exits(0).stdout;
-    assert!(text.contains("at its 0.2-CPU quota, ") && text.contains("throttled"), "{text}");
+    assert!(text.contains("The 0.2-CPU quota of ") && text.contains("throttled"), "{text}");
 }
 
 #[test]

@@ -39,3 +39,5 @@ mod top;
 mod trees;
 mod wait;
 mod watch;
+#[cfg(target_os = "linux")]
+mod why;

@@ -144,6 +144,8 @@ fn why_adds_the_time_spent_waiting() {
     // Whenever one of the two runs, the other is queued.
     let held_back = ["waiting", "throttled"].map(|how| page.sum(&format!("cpu_{how}")));
     assert!(held_back[0].unwrap() + held_back[1].unwrap_or(0.0) > page.cpu() / 2.0, "{page:?}");
+    let text = format!("{page:?}");
+    assert!(text.contains("cpuscope_wakeups_total") && text.contains("cpuscope_page_faults_total"));
 }
 
 #[test]

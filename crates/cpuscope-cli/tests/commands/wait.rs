@@ -198,6 +198,16 @@ mod unix {
     }
 
     #[test]
+    #[cfg(target_os = "linux")]
+    fn the_command_is_told_the_hottest_thread() {
+        let mut load = Load::start();
+        load.run("thread calm [ sleep 60000 ] thread hot [ spin 60000 ]");
+        let mut wait = wait(load.pid(), "--above 1 --for 200ms --timeout 60s -- sh -c");
+        wait.arg("cat /proc/$CPUSCOPE_HOTTEST_PID/task/$CPUSCOPE_HOTTEST_TID/comm");
+        assert_eq!(outcome(&mut wait).1, "hot\n");
+    }
+
+    #[test]
     fn the_command_is_told_the_percentage_that_met_the_threshold() {
         let busy = Load::spinning(1);
         let told = outcome(wait(busy.pid(), "--above 2 --for 0 --timeout 60s --").args(SHOW)).1;

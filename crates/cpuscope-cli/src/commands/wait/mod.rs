@@ -26,7 +26,8 @@ the count again, and so does a reading that may be too low, for --below. The exi
 that of COMMAND; 3 if the target exits first; 124 on timeout.
 
 COMMAND gets the last reading in CPUSCOPE_PERCENT, the PID in CPUSCOPE_PID unless several processes
-match, and the PID of the one that used the most in that reading in CPUSCOPE_HOTTEST_PID.
+match, and the PID of the one that used the most in that reading in CPUSCOPE_HOTTEST_PID. The
+thread of that process that runs the most in the next 100 ms is in CPUSCOPE_HOTTEST_TID.
 
 Examples:
   cpuscope wait make --tree --below 5 --for 10s               until the build goes quiet

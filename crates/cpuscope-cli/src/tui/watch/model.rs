@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use super::history::History;
-use crate::facts::{Figure, ThreadStates};
+use crate::facts::{Figure, RecentEvidence, ThreadStates};
 use crate::record::{EventKind, Line, Reading, Start};
 use crate::sampling::{Observation, Round};
 use crate::scale::Capacity;
@@ -39,6 +39,7 @@ pub struct Series {
     pub has_states: bool,
     pub history: History,
     pub summarizer: Summarizer,
+    pub evidence: RecentEvidence,
 }
 
 impl Series {
@@ -75,6 +76,7 @@ impl Series {
 
     fn add(&mut self, reading: Reading, end_s: f64, interval_s: f64) {
         self.summarizer.add(&reading);
+        self.evidence.add(&reading);
         let follows = self.presence == Presence::Running;
         self.presence = Presence::Running;
         if !follows {
@@ -114,6 +116,7 @@ impl WatchModel {
             latest: None,
             recent: VecDeque::new(),
             has_states: false,
+            evidence: RecentEvidence::default(),
             history: History::default(),
             summarizer: Summarizer::new(Some(start.interval_s)),
         };

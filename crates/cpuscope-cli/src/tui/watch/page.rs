@@ -2,7 +2,7 @@
 
 use super::model::{Series, WatchModel};
 use super::settings::Settings;
-use crate::facts::{Figure, ThreadStates, Why};
+use crate::facts::{Figure, ThreadStates, Verdict};
 use crate::scale::Capacity;
 use crate::text;
 
@@ -53,11 +53,11 @@ impl Page<'_> {
     }
 
     /// What held the target at `place` back: at present, or on the whole once it has ended.
-    pub fn why(&self, place: usize) -> Option<Why> {
+    pub fn why(&self, place: usize) -> Option<Verdict> {
         let series = &self.with_states().series[place];
         match series.now() {
-            Some(now) if !self.settings.is_final => Some(Why::of_reading(now)),
-            _ => series.summarizer.summary().as_ref().map(Why::of_summary),
+            Some(_) if !self.settings.is_final => series.evidence.verdict(),
+            _ => series.summarizer.summary()?.evidence.as_deref().map(Verdict::of),
         }
     }
 }

@@ -71,13 +71,11 @@ impl Page<'_> {
             if let Some(reason) = summary.and_then(|summary| summary.incomplete_reason) {
                 add(Urgency::Caveat, format!("{whose}incomplete: {reason}"), QUIET);
             }
-            if let Some(why) = self.why(place)
-                && let Some(sentence) = why.sentence()
-            {
-                if why.is_held_back() {
-                    add(Urgency::HeldBack, whose + &sentence, caution);
+            if let Some(verdict) = self.why(place) {
+                if verdict.is_held_back {
+                    add(Urgency::HeldBack, whose + &verdict.text, caution);
                 } else {
-                    add(Urgency::AllClear, whose + &sentence, QUIET);
+                    add(Urgency::AllClear, whose + &verdict.text, QUIET);
                 }
             }
         }

@@ -330,7 +330,12 @@ fn busy_model(targets: &[&str]) -> WatchModel {
     };
     for (at, target) in (1..=30).flat_map(|at| (0..targets.len()).map(move |target| (at, target))) {
         let by = Some(vec![row("cc1", 1.125), row("\x1b]0;x\x07\n日本", 0.125)]);
-        let reading = Reading { by, waiting_s: Some(1.25), ..reading(1.25) };
+        let evidence = serde_json::from_value(serde_json::json!({
+            "window_us": 1_000_000, "cpu_us": 1_250_000, "cpus": {"allowed": 2, "online": 2},
+            "working_us": {"running": 1_250_000, "waiting": 1_250_000},
+        }));
+        let reading =
+            Reading { by, evidence: evidence.unwrap(), waiting_s: Some(1.25), ..reading(1.25) };
         tell(&mut model, f64::from(at), target, Line::Reading(reading));
     }
     model
@@ -343,7 +348,7 @@ fn who_and_why_are_shown_as_plain_text() {
     assert!(squeezed.contains("cc1 113% 33.8 s 1 90%"), "{shown}");
     assert!(squeezed.contains(r"\x1b]0;x\x07\n\u{65e5}\u{672c} 12.5%"), "{shown}");
     assert!(shown.starts_with(r"a\x1b[2J\u{e9}") && shown.is_ascii());
-    assert!(shown.contains("threads were waiting for a CPU"));
+    assert!(shown.contains("It had no CPU for 50%"));
 }
 
 #[test]
@@ -351,7 +356,7 @@ fn a_warning_does_not_crowd_out_what_holds_the_target_back() {
     let (model, settings) =
         (busy_model(&["job"]), Settings { warning: Some("stale".into()), ..settings(RICH) });
     assert!(page(&model, &settings, 80, 24).contains("stale"));
-    assert!(page(&model, &settings, 50, 9).contains("waiting for a CPU"));
+    assert!(page(&model, &settings, 50, 9).contains("It had no CPU"));
 }
 
 #[test]

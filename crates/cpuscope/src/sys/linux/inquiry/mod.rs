@@ -20,6 +20,9 @@ const RUNTIMES: [(&str, Runtime); 4] = [
     ("ruby", Runtime::Ruby),
 ];
 
+/// A process can give itself a name of any length, and a sentence has room for this many characters.
+const LONGEST_NAME: usize = 64;
+
 pub(super) struct ProcInquiry;
 
 impl Inquiry for ProcInquiry {
@@ -44,7 +47,8 @@ impl Inquiry for ProcInquiry {
             all.any(|name| name.strip_prefix(runtime).is_some_and(is_version))
         };
         let runtime = RUNTIMES.iter().find(|(name, _)| is_run_by(name));
-        Some((names.shown.to_string(), runtime.map_or(Runtime::Native, |&(_, runtime)| runtime)))
+        let name = names.shown.chars().take(LONGEST_NAME).collect();
+        Some((name, runtime.map_or(Runtime::Native, |&(_, runtime)| runtime)))
     }
 
     fn pids(&self) -> Vec<u32> {
