@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
-REFUSE_PERF = ["workload", "refuse", "perf", "exec"]
-
 
 @contextmanager
 def started(

@@ -1,107 +1,148 @@
 #!/usr/bin/env python3
-"""How often `cpuscope report --max-increase 5%` is right, on this machine's own noise.
+"""How often `cpuscope compare --max-increase 5%` is right, beside hyperfine in the same time.
 
-Each comparison records 10 runs a side of a command of three programs, with perf refused. The
-programs do a fixed amount of work, and not a fixed amount of CPU time, so that the machine's noise
-and drift reach the totals. Either both sides are the same, or one program is given so much more
-work that the total is 20% higher. The sides are recorded one after the other, and then again in
-turns of one run each.
+The command is two programs. They do a fixed amount of work, and not a fixed amount of CPU time, so
+that the machine's noise and drift reach the totals. Either both sides are the same, or one program
+is given so much more work that the total is 10% higher. In the last row one early run also takes
+five times as long, on the base side and on the new side by turns.
+
+hyperfine has no gate, so it is scored in two ways: by its ratio of mean wall times alone, and by
+that ratio less the ± that it prints. It cannot name a program.
 """
 
 import argparse
 import json
+import math
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from common import REFUSE_PERF, table
+from common import table
 
-RUNS = 10
-LIMIT = "5%"
-INCREASE = 0.2
-RUN_SECONDS = 0.03
-PROGRAMS = ["parser", "optimiser", "linker"]
-CULPRIT = "optimiser"
+LIMIT = 0.05
+INCREASE = 0.1
+RUN_SECONDS = 0.016
+# Each of 600 trials takes at most twice this long. With two at once, that is five minutes.
+MAX_TIME = "500ms"
+TRIALS_AT_ONCE = 2
+ODD_FACTOR = 5
+BYSTANDER, CULPRIT = "parser", "optimiser"
 EXCEEDED = 124
 
+# The arguments are the steps, and optionally a file that counts the runs, the number of the odd
+# run, and the further steps of that one.
 SPIN = """
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 int main(int argc, char **argv) {
+    long steps = atol(argv[1]);
+    if (argc > 2) {
+        int counter = open(argv[2], O_WRONLY | O_APPEND | O_CREAT, 0600);
+        if (write(counter, "x", 1) != 1) return 1;
+        if (lseek(counter, 0, SEEK_CUR) == atol(argv[3])) steps += atol(argv[4]);
+    }
     volatile unsigned long state = 1;
-    for (long n = atol(argv[1]); n > 0; n--) state = state * 6364136223846793005UL + 1;
+    for (; steps > 0; steps--) state = state * 6364136223846793005UL + 1;
     return 0;
 }
 """
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Load:
+    folder: Path
+    # The steps of each program, and those that take as long as a whole run.
+    steps: int
+    steps_of_a_run: int = 0
+
+    def command(self, increase: float = 0.0, counter: str = "/dev/null", odd_run: int = -1) -> str:
+        steps = self.steps + round(increase * self.steps_of_a_run)
+        odd = f"{counter} {odd_run} {(ODD_FACTOR - 1) * self.steps_of_a_run}"
+        return f"{self.folder / BYSTANDER} {self.steps} {odd}; {self.folder / CULPRIT} {steps}"
+
+
+@dataclass(frozen=True)
+class Trial:
     status: int
-    message: str
-
-    def names_the_culprit(self) -> bool:
-        return self.status == EXCEEDED and CULPRIT in self.message.partition("behind it:")[2]
-
-
-def command(folder: Path, steps: int, extra_steps: int) -> list[str]:
-    calls = [
-        f"{folder / name} {steps + (extra_steps if name == CULPRIT else 0)}" for name in PROGRAMS
-    ]
-    return ["sh", "-c", "; ".join([*calls, "exit"])]
+    names_the_culprit: bool
+    seconds: float
+    # hyperfine's ratio of new to base, and its ±.
+    ratio: float
+    scatter: float
 
 
-def record(words: Sequence[str], runs: int, folder: Path) -> str:
-    """The text of a recording of `runs` runs."""
-    path = folder / "runs.jsonl"
-    repeat = ["--repeat", str(runs)] if runs > 1 else []
-    run = ["cpuscope", "run", *repeat, "--record", str(path), "--force", "--", *words]
-    subprocess.run([*REFUSE_PERF, *run], check=True, capture_output=True)
-    return path.read_text()
+def hyperfine(commands: list[str], runs: int, folder: Path) -> list[dict[str, float]]:
+    export = folder / "hyperfine.json"
+    options = ["--shell=none", "--style=none", f"--runs={runs}", f"--export-json={export}"]
+    lines = [f"sh -c '{command}'" for command in commands]
+    subprocess.run(["hyperfine", *options, *lines], check=True, capture_output=True)
+    results: list[dict[str, float]] = json.loads(export.read_text())["results"]
+    return results
 
 
-def median_seconds(words: Sequence[str], folder: Path) -> float:
-    lines = [json.loads(line) for line in record(words, 31, folder).splitlines()]
-    return float(statistics.median(line["cpu_s"] for line in lines if line["type"] == "summary"))
+def calibrate(folder: Path) -> Load:
+    def cpu_seconds(steps: int) -> float:
+        [result] = hyperfine([Load(folder, steps).command()], 50, folder)
+        return result["user"] + result["system"]
 
-
-def calibrate(folder: Path) -> tuple[int, int]:
-    """The steps for each program, and the extra steps that add `INCREASE` to the total."""
     trial_steps = 5_000_000
-    start_up_s = median_seconds(command(folder, 0, 0), folder)
-    work_s = median_seconds(command(folder, trial_steps, 0), folder) - start_up_s
-    step_s = work_s / (trial_steps * len(PROGRAMS))
-    steps = round((RUN_SECONDS - start_up_s) / step_s / len(PROGRAMS))
-    return steps, round(INCREASE * RUN_SECONDS / step_s)
+    start_up_s = cpu_seconds(0)
+    step_s = (cpu_seconds(trial_steps) - start_up_s) / (2 * trial_steps)
+    return Load(folder, round((RUN_SECONDS - start_up_s) / step_s / 2), round(RUN_SECONDS / step_s))
 
 
-def compare(base: Sequence[str], new: Sequence[str], turns: int, folder: Path) -> Verdict:
-    texts = {"base": "", "new": ""}
-    for _ in range(turns):
-        texts["base"] += record(base, RUNS // turns, folder)
-        texts["new"] += record(new, RUNS // turns, folder)
-    for name, text in texts.items():
-        (folder / name).write_text(text)
-    report = ["cpuscope", "report", "base", "new", "--max-increase", LIMIT]
-    done = subprocess.run(report, cwd=folder, capture_output=True, text=True, check=False)
-    return Verdict(done.returncode, done.stderr)
+def trial(load: Load, increase: float, has_odd_run: bool, number: int) -> Trial:
+    with tempfile.TemporaryDirectory() as name:
 
-
-def rows(comparisons: int, folder: Path) -> Iterator[list[str]]:
-    steps, extra_steps = calibrate(folder)
-    base = command(folder, steps, 0)
-    changes = {"none": base, f"`{CULPRIT}`, +{INCREASE:.0%}": command(folder, steps, extra_steps)}
-    for order, turns in [("one side, then the other", 1), ("in turns", RUNS)]:
-        for change, new in changes.items():
-            verdicts = [compare(base, new, turns, folder) for _ in range(comparisons)]
-            counts = [
-                sum(verdict.status == EXCEEDED for verdict in verdicts),
-                sum(verdict.names_the_culprit() for verdict in verdicts),
-                sum(verdict.status not in (0, EXCEEDED) for verdict in verdicts),
+        def commands(tool: str) -> list[str]:
+            odd_runs = [-1, -1]
+            if has_odd_run:
+                odd_runs[number % 2] = 1 + number % 5
+            return [
+                load.command(0.0, f"{name}/{tool}-base", odd_runs[0]),
+                load.command(increase, f"{name}/{tool}-new", odd_runs[1]),
             ]
-            yield [order, change, *(f"{count / comparisons:.1%}" for count in counts)]
+
+        options = [f"--max-increase={LIMIT:.0%}", f"--max-time={MAX_TIME}"]
+        compare = ["cpuscope", "compare", *options, *commands("cpuscope")]
+        started = time.monotonic()
+        done = subprocess.run(
+            compare, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+        )
+        seconds = time.monotonic() - started
+
+        usual_seconds = seconds - has_odd_run * (ODD_FACTOR - 1) * RUN_SECONDS
+        runs = max(5, round(usual_seconds / ((2 + increase) * RUN_SECONDS)))
+        base, new = hyperfine(commands("hyperfine"), runs, Path(name))
+
+    first_cause = done.stdout.partition("\n")[0].partition("behind it: ")[2]
+    ratio = new["mean"] / base["mean"]
+    scatter = ratio * math.hypot(base["stddev"] / base["mean"], new["stddev"] / new["mean"])
+    return Trial(done.returncode, first_cause.startswith(CULPRIT), seconds, ratio, scatter)
+
+
+def rows(comparisons: int, load: Load) -> Iterator[list[str]]:
+    more = f"`{CULPRIT}`, +{INCREASE:.0%}"
+    cases = [("none", 0.0, False), (more, INCREASE, False), (f"{more}, an odd run", INCREASE, True)]
+    for change, increase, has_odd_run in cases:
+        with ThreadPoolExecutor(TRIALS_AT_ONCE) as pool:
+            trials = list(pool.map(partial(trial, load, increase, has_odd_run), range(comparisons)))
+        counts = [
+            sum(it.status == EXCEEDED for it in trials),
+            sum(it.status == EXCEEDED and it.names_the_culprit for it in trials),
+            sum(it.status not in (0, EXCEEDED) for it in trials),
+            sum(it.ratio > 1 + LIMIT for it in trials),
+            sum(it.ratio - it.scatter > 1 + LIMIT for it in trials),
+        ]
+        seconds = statistics.mean(it.seconds for it in trials)
+        yield [change, f"{seconds:.2f} s", *(f"{count / comparisons:.1%}" for count in counts)]
 
 
 def main() -> None:
@@ -113,11 +154,12 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for program in PROGRAMS:
+        for program in (BYSTANDER, CULPRIT):
             compiler = ["cc", "-O1", "-x", "c", "-o", str(folder / program), "-"]
             subprocess.run(compiler, input=SPIN, text=True, check=True)
-        header = ["recorded", "change", "failed", f"failed, naming `{CULPRIT}`", "not judged"]
-        table(header, rows(args.comparisons, folder))
+        header = ["change", "mean time", "failed", f"failed, naming `{CULPRIT}`", "not judged"]
+        header += ["hyperfine: ratio over", "ratio less its ± over"]
+        table(header, rows(args.comparisons, calibrate(folder)))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@
 //! | module | job |
 //! | --- | --- |
 //! | `failure` | exit statuses, and errors that carry one |
-//! | `statistics` | means of repeated runs, and their intervals |
+//! | `statistics` | the typical cost of repeated runs, its change, and when to stop running |
 //! | `record` | the lines of a recording, and the table of the quantities in them |
 //! | `scale` | what 100% means |
 //! | `text` | untrusted names and commands as text |

@@ -3,11 +3,13 @@
 
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod inherited;
+mod input;
 mod interruption;
 
+pub use input::Input;
 pub use interruption::was_asked_to_end;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::process::{Command, ExitStatus};
 
 use cpuscope::{Counter, ErrorKind, Launched, Launcher};
@@ -23,6 +25,26 @@ pub fn command(words: &[OsString]) -> Result<Command, Failure> {
     #[cfg(any(target_os = "linux", target_os = "macos"))]
     inherited::restore_in(&mut command);
     Ok(command)
+}
+
+/// The command that has the system's shell run `line`.
+#[cfg(not(windows))]
+pub fn shell(line: &OsStr) -> Result<Command, Failure> {
+    command(&["/bin/sh".into(), "-c".into(), line.to_owned()])
+}
+
+/// The command that has the system's shell run `line`.
+#[cfg(windows)]
+pub fn shell(line: &OsStr) -> Result<Command, Failure> {
+    use std::os::windows::process::CommandExt;
+
+    // With /S, cmd removes the outer quotes and takes the rest as it is.
+    let mut quoted = OsString::from("/D /S /C \"");
+    quoted.push(line);
+    quoted.push("\"");
+    let mut shell = command(&["cmd.exe".into()])?;
+    shell.raw_arg(quoted);
+    Ok(shell)
 }
 
 /// Starts `command`, and stands in for it when signals come.

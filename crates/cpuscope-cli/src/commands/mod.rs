@@ -1,5 +1,6 @@
 //! The subcommands, one to a module.
 
+pub mod compare;
 pub mod completions;
 pub mod doctor;
 pub mod get;

@@ -3,11 +3,12 @@
 use cpuscope::{Quantities, Quantity};
 
 use super::blocks::{Block, Phrase};
+use super::runs;
 use super::style::Style;
 use super::{tables, why};
 use crate::facts::{Figure, Mark, Memory, MemoryKind, Rates, ThreadStates};
-use crate::record::{Spread, Summary, is_pid};
-use crate::summary::{Commands, Summarizer, mean_of_runs, spread_of_runs};
+use crate::record::{Summary, is_pid};
+use crate::summary::{Commands, Summarizer, mean_of_runs};
 use crate::text;
 
 const SPARKLINE_COLUMNS: usize = 60;
@@ -87,7 +88,7 @@ impl<'a> Measured<'a> {
         if let Some(code) = summary.exit_code.filter(|&code| code != 0) {
             sentences.push(format!("Its exit status was {code}.").into());
         }
-        sentences.extend(self.noise());
+        sentences.extend(runs::sentences(self.runs));
         sentences.extend(self.notable_peak());
         sentences.extend(cgroup_memory("At its peak, its cgroup held ", &summary.amounts.0));
         let states = ThreadStates::of_summary(summary);
@@ -148,19 +149,6 @@ impl<'a> Measured<'a> {
 
     fn cpu_time(&self, seconds: f64) -> Figure {
         Figure::seconds(seconds).at_least_unless(self.summary.complete)
-    }
-
-    fn noise(&self) -> Option<Phrase> {
-        let Spread { low, high, .. } = spread_of_runs(self.runs, |run| run.cpu_s);
-        let (low, high) = low.zip(high)?;
-        let runs = Figure::count(self.runs.len() as u64);
-        let mut sentence = Phrase::from("That is the mean of ").then(runs).then(" runs");
-        // An interval of lower bounds has no upper end.
-        if self.summary.complete {
-            let interval = tables::interval(low, high);
-            sentence = sentence.then(" (95% interval of the CPU time: ").then(interval).then(")");
-        }
-        Some(sentence.then("."))
     }
 
     /// The total answers for a command. Of a service, the peak matters as much as the mean.

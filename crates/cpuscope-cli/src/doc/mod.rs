@@ -9,6 +9,7 @@ pub mod html;
 pub mod markdown;
 mod measured;
 pub mod reading;
+pub mod runs;
 mod style;
 pub mod tables;
 pub mod text;

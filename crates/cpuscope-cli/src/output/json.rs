@@ -23,10 +23,9 @@ impl<W: Write> JsonSink<W> {
     pub fn get_ref(&self) -> &W {
         &self.out
     }
-}
 
-impl<W: Write> Sink for JsonSink<W> {
-    fn line(&mut self, line: &Line) -> io::Result<()> {
+    /// Writes a [`Line`], or a type of line that no recording holds.
+    pub fn write(&mut self, line: &impl Serialize) -> io::Result<()> {
         self.buffer.clear();
         line.serialize(&mut serde_json::Serializer::with_formatter(&mut self.buffer, AsciiOnly))?;
         if self.buffer.len() > MAX_LINE_BYTES {
@@ -37,6 +36,12 @@ impl<W: Write> Sink for JsonSink<W> {
         self.buffer.push(b'\n');
         self.out.write_all(&self.buffer)?;
         self.out.flush()
+    }
+}
+
+impl<W: Write> Sink for JsonSink<W> {
+    fn line(&mut self, line: &Line) -> io::Result<()> {
+        self.write(line)
     }
 }
 

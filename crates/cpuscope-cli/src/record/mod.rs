@@ -22,7 +22,7 @@ pub use lines::{Event, EventKind, Line, Listed, MAX_LINE_BYTES, Reading, Start, 
 pub use process::Process;
 pub use rounding::{round_seconds, round_thousandths};
 pub use rows::{MAX_ROWS, OTHERS, Row, RowKind, UNATTRIBUTED, bounded_name, tidy_rows};
-pub use statistics::{RowSpread, Spread, Statistics};
+pub use statistics::{Comparison, RowSpread, Spread, Statistics};
 pub use time::{duration, window_start};
 
 /// Whether the label of a target is a PID.

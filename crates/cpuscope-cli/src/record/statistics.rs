@@ -1,10 +1,11 @@
-//! The `statistics` line, which follows the summaries of `run --repeat`.
+//! The `statistics` line, which follows the summaries of repeated runs, and the `comparison` line.
 
 use serde::{Deserialize, Serialize};
 
 use super::flags::yes;
 use super::rounding::seconds;
 use super::rows::RowKind;
+use crate::statistics::Verdict;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
@@ -17,6 +18,9 @@ pub struct Statistics {
     pub complete: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incomplete_reason: Option<String>,
+    /// The most processes that a run left running, if any did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_running: Option<u32>,
     /// The CPU time of each name in the rows of the runs, largest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<Vec<RowSpread>>,
@@ -25,7 +29,7 @@ pub struct Statistics {
     pub over_budget: Option<Vec<String>>,
 }
 
-/// A time in seconds over several runs. Of a single run only the mean is known.
+/// A time in seconds over several runs. A single run has only its mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spread {
     #[serde(serialize_with = "seconds")]
@@ -37,6 +41,30 @@ pub struct Spread {
     pub low: Option<f64>,
     #[serde(serialize_with = "seconds")]
     pub high: Option<f64>,
+    /// The mean without the highest and the lowest tenth of the runs. Comparisons use this.
+    #[serde(serialize_with = "seconds")]
+    pub typical: Option<f64>,
+    #[serde(serialize_with = "seconds")]
+    pub median: Option<f64>,
+    #[serde(serialize_with = "seconds")]
+    pub min: Option<f64>,
+    #[serde(serialize_with = "seconds")]
+    pub max: Option<f64>,
+}
+
+/// The change in CPU time from one set of runs to another. It is only ever written, since a report
+/// works it out anew from the runs.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename = "comparison")]
+pub struct Comparison {
+    pub verdict: Verdict,
+    /// As a fraction of the base, so that 0.2 is 20% more. `low` and `high` are its 95% interval.
+    pub change: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// Why the runs cannot be judged, if there is no `change`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ mod totals;
 pub use commands::Commands;
 pub use limits::Limits;
 pub use memory::keep_highest;
-pub use repeated::{mean_of_runs, spread_of_runs, statistics_of};
+pub use repeated::{mean_of_runs, statistics_of};
 pub use totals::QuantityTotals;
 
 use cpuscope::Evidence;

@@ -7,7 +7,7 @@ use crate::record::quantities::QUANTITIES;
 use crate::record::{
     MAX_ROWS, OTHERS, Row, RowKind, RowSpread, Spread, Statistics, Summary, tidy_rows,
 };
-use crate::statistics;
+use crate::statistics::{Estimate, Scatter};
 
 /// Rows are matched by kind and name, since no PID is in two runs.
 type Identity<'a> = (RowKind, &'a str);
@@ -20,6 +20,7 @@ pub fn statistics_of(runs: &[Summary]) -> Statistics {
         wall: spread_of_runs(runs, |run| run.duration_s),
         complete: runs.iter().all(|run| run.complete),
         incomplete_reason: runs.iter().find_map(|run| run.incomplete_reason.clone()),
+        left_running: runs.iter().filter_map(|run| run.left_running).max(),
         by: row_spreads(runs),
         over_budget: None,
     }
@@ -39,6 +40,8 @@ pub fn mean_of_runs(runs: &[Summary]) -> Summary {
             .filter_map(|run| run.exit_code)
             .max_by_key(|code| code.unsigned_abs()),
         left_running: runs.iter().filter_map(|run| run.left_running).max(),
+        // Each run has other PIDs, so their evidence cannot be added up. The last speaks for all.
+        evidence: runs.last().and_then(|run| run.evidence.clone()),
         by: rows_by_identity(runs).map(|rows| mean_rows(rows, runs.len())),
         ..Summary::default()
     };
@@ -47,6 +50,10 @@ pub fn mean_of_runs(runs: &[Summary]) -> Summary {
         if let Some((total, sum)) = quantity.total.zip(sum) {
             (total.set)(&mut mean, sum / runs.len() as f64);
         }
+    }
+    for quantity in cpuscope::Quantity::all() {
+        let sum: Option<u64> = runs.iter().map(|run| run.amounts.get(quantity)).sum();
+        mean.amounts.0.set(quantity, sum.and_then(|sum| sum.checked_div(runs.len() as u64)));
     }
     for run in runs {
         keep_highest(&mut mean, run);
@@ -57,21 +64,25 @@ pub fn mean_of_runs(runs: &[Summary]) -> Summary {
     mean
 }
 
-pub fn spread_of_runs(runs: &[Summary], value: fn(&Summary) -> f64) -> Spread {
+fn spread_of_runs(runs: &[Summary], value: fn(&Summary) -> f64) -> Spread {
     spread_of(&runs.iter().map(value).collect::<Vec<f64>>())
 }
 
 fn spread_of(values: &[f64]) -> Spread {
-    let Some(spread) = statistics::Spread::of(values) else {
+    let Some((mean, scatter)) = Estimate::mean(values).zip(Scatter::of(values)) else {
         return Spread { mean: values.first().copied().unwrap_or(0.0), ..Spread::default() };
     };
-    let interval = spread.interval();
+    let interval = mean.interval();
     Spread {
-        mean: spread.mean,
-        stddev: Some(spread.stddev),
+        mean: mean.value,
+        stddev: Some(mean.stddev()),
         // No time is negative, however few the runs.
         low: Some(interval.low.max(0.0)),
         high: Some(interval.high),
+        typical: Estimate::typical(values).map(|typical| typical.value),
+        median: Some(scatter.median),
+        min: Some(scatter.min),
+        max: Some(scatter.max),
     }
 }
 
@@ -177,6 +188,6 @@ mod tests {
     #[test]
     fn one_run_has_a_mean_and_no_spread() {
         let cpu = statistics_of(&[run(&[("cc", 9.0)])]).cpu;
-        assert_eq!(cpu, Spread { mean: 9.0, stddev: None, low: None, high: None });
+        assert_eq!(cpu, Spread { mean: 9.0, ..Spread::default() });
     }
 }

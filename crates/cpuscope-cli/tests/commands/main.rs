@@ -11,6 +11,8 @@ mod births;
 #[cfg(target_os = "linux")]
 mod cgroups;
 #[cfg(target_os = "linux")]
+mod compare;
+#[cfg(target_os = "linux")]
 mod faults;
 mod get;
 #[cfg(target_os = "linux")]

@@ -12,14 +12,13 @@ use workload::{Load, Program};
 const PAGE: &str = include_str!("../../../../docs/recipes.md");
 
 /// What differs from the page: a test cannot wait for long, count on a free CPU, or choose a port.
-const SCALED_DOWN: [(&str, &str); 8] = [
+const SCALED_DOWN: [(&str, &str); 7] = [
     ("--above 80 --for 10s", "--above 1 --for 1s"),
     ("--above 90 --for 10s", "--above 0.01 --for 500ms"),
     ("--duration 1h", "--duration 1s"),
     ("--duration 24h", "--duration 1s --interval 100ms"),
     ("--from 03:10 --to 03:20", "--from 200ms --to 800ms"),
-    ("--repeat 10", "--repeat 3"),
-    (" 6 7 8 9 10;", ";"),
+    ("--warmup 1", "--warmup 1 --runs 5"),
     (":9656", ":0"),
 ];
 
@@ -173,11 +172,6 @@ recipes! {
         recipe.run();
     }
 
-    comparison: "Find out whether a change made it cheaper", |recipe| {
-        assert_has(&recipe.run(), "means of 3 runs");
-        ["before", "after"].iter().for_each(|name| assert_has(&recipe.file("comparison.html"), name));
-    }
-
     ci_job: "Fail CI when a change makes it costlier", |recipe| {
         let folder = recipe.app.folder.path().to_owned();
         for side in ["base", "new"] {
@@ -188,7 +182,7 @@ recipes! {
         recipe.run();
         assert!(recipe.file("summary.md").starts_with("### Within"));
 
-        for file in ["summary.md", "base.jsonl", "new.jsonl", "base/more-steps"] {
+        for file in ["summary.md", "base/more-steps"] {
             fs::remove_file(folder.join(file)).unwrap();
         }
         fs::write(folder.join("new/more-steps"), "burn 100").unwrap();

@@ -8,7 +8,9 @@ use crate::record::{Statistics, Summary};
 use crate::scale::Scale;
 
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Budgets (exit status 124 if exceeded)")]
+#[command(
+    next_help_heading = "Budgets (exit status 124 if exceeded, and 125 if work may be missing)"
+)]
 pub struct Budget {
     /// The most CPU time that the whole tree may use
     #[arg(long, value_name = "DURATION", value_parser = values::duration, allow_hyphen_values = true)]
@@ -23,7 +25,7 @@ pub struct Budget {
 pub struct Verdict {
     /// The budget's option, without its dashes.
     pub name: &'static str,
-    /// `None` if there is no number to judge.
+    /// `None` if there is no number to judge, or if work is missing that could tip it.
     pub exceeded: Option<bool>,
     pub message: Option<String>,
 }
@@ -45,17 +47,42 @@ pub struct Used<'a> {
     mean: Option<f64>,
     is_complete: bool,
     incomplete_reason: Option<&'a str>,
+    has_left_running: bool,
 }
 
 impl<'a> Used<'a> {
     pub fn in_run(run: &'a Summary, mean: Option<f64>) -> Used<'a> {
         let incomplete_reason = run.incomplete_reason.as_deref();
-        Used { cpu_s: run.cpu_s, mean, is_complete: run.complete, incomplete_reason }
+        Used {
+            cpu_s: run.cpu_s,
+            mean,
+            is_complete: run.complete,
+            incomplete_reason,
+            has_left_running: run.left_running.is_some(),
+        }
     }
 
     pub fn on_average(runs: &'a Statistics, mean: Option<f64>) -> Used<'a> {
         let incomplete_reason = runs.incomplete_reason.as_deref();
-        Used { cpu_s: runs.cpu.mean, mean, is_complete: runs.complete, incomplete_reason }
+        Used {
+            cpu_s: runs.cpu.mean,
+            mean,
+            is_complete: runs.complete,
+            incomplete_reason,
+            has_left_running: runs.left_running.is_some(),
+        }
+    }
+}
+
+impl Used<'_> {
+    /// Why work may be missing from the total, if it may.
+    fn doubt(&self) -> Option<String> {
+        if !self.is_complete {
+            let reason = self.incomplete_reason.unwrap_or("some CPU time was not seen");
+            return Some(format!("the total is incomplete: {reason}"));
+        }
+        let left = "the command left processes running; --wait-all waits for their work";
+        self.has_left_running.then(|| left.to_owned())
     }
 }
 
@@ -104,21 +131,25 @@ impl Budget {
 }
 
 impl Check<'_> {
-    /// The verdict has a message unless a complete total is within the budget.
+    /// A total that may lack work can exceed a budget, but never keeps to one.
     fn judge(self, whole: Used) -> Verdict {
         let Check { name, used, most, show, of_what } = self;
-        let measured = |value| show(value).at_least_unless(whole.is_complete).in_words();
+        let doubt = whole.doubt();
+        let measured = |value| show(value).at_least_unless(doubt.is_none()).in_words();
         let figure = format!("{} {of_what}", measured(used));
         let budget = format!("--{name} {}", show(most));
-        let mut message = None;
         if used > most {
             let excess = measured(used - most);
-            message = Some(format!("over budget: {figure} is {excess} more than {budget}"));
-        } else if let Some(reason) = whole.incomplete_reason {
-            message =
-                Some(format!("{figure} is within {budget}, but the total is incomplete: {reason}"));
+            let message = format!("over budget: {figure} is {excess} more than {budget}");
+            return Verdict { name, exceeded: Some(true), message: Some(message) };
         }
-        Verdict { name, exceeded: Some(used > most), message }
+        match doubt {
+            Some(doubt) => {
+                let message = format!("cannot judge {budget}: it used {figure}, but {doubt}");
+                Verdict { name, exceeded: None, message: Some(message) }
+            }
+            None => Verdict { name, exceeded: Some(false), message: None },
+        }
     }
 }
 
@@ -144,7 +175,7 @@ mod tests {
     fn a_verdict_says_by_how_much_and_whether_the_total_is_whole() {
         let said = |exceeded, message: &str| Verdict {
             name: "max-cpu-time",
-            exceeded: Some(exceeded),
+            exceeded,
             message: Some(message.into()),
         };
         assert_eq!(
@@ -153,14 +184,17 @@ mod tests {
         );
         assert_eq!(
             judge(5, None),
-            said(true, "over budget: 7.51 s of CPU is 2.51 s more than --max-cpu-time 5.00 s")
+            said(
+                Some(true),
+                "over budget: 7.51 s of CPU is 2.51 s more than --max-cpu-time 5.00 s"
+            )
         );
         assert!(judge(5, Some("x")).message.unwrap().contains("at least 7.50 s"));
         assert_eq!(
             judge(8, Some("x")),
             said(
-                false,
-                "at least 7.50 s of CPU is within --max-cpu-time 8.00 s, but the total is incomplete: x"
+                None,
+                "cannot judge --max-cpu-time 8.00 s: it used at least 7.50 s of CPU, but the total is incomplete: x"
             )
         );
     }

@@ -66,16 +66,16 @@ impl Measurement {
         counter: Counter,
         command: &Launched,
         detail: Detail,
-        recording: &mut Recording,
+        keep: &mut dyn FnMut(&Line),
     ) {
         let session = Session::new(vec![label], vec![counter], self.interval, detail.breakdown());
-        if let Err(error) = session.and_then(|session| self.run(session, command, recording)) {
+        if let Err(error) = session.and_then(|session| self.run(session, command, keep)) {
             say(format_args!("{error:#}; the command carries on"));
             self.fail(format!("{error:#}"));
         }
     }
 
-    pub fn fail(&mut self, cause: String) {
+    fn fail(&mut self, cause: String) {
         self.has_failed = true;
         self.stopped_by = Some(cause);
     }
@@ -84,14 +84,14 @@ impl Measurement {
         &mut self,
         mut session: Session,
         command: &Launched,
-        recording: &mut Recording,
+        keep: &mut dyn FnMut(&Line),
     ) -> Result<()> {
-        recording.add(&Line::Start(Start { launched: true, ..session.start.clone() }));
+        keep(&Line::Start(Start { launched: true, ..session.start.clone() }));
         let mut complaints = Once::default();
         let outcome = session.run(OnFailure::RetryWhileRunning(command), |round| {
             for (_, observation) in round.observations {
                 match observation {
-                    Observation::Line(line) => self.add(&line, recording),
+                    Observation::Line(line) => self.add(&line, keep),
                     Observation::Failed(failed) if failed.is_last => {
                         return Err(failed.error.into());
                     }
@@ -104,13 +104,13 @@ impl Measurement {
             Ok(Next::Continue)
         });
         for line in session.open_processes(0) {
-            self.add(&line, recording);
+            self.add(&line, keep);
         }
         outcome
     }
 
-    fn add(&mut self, line: &Line, recording: &mut Recording) {
-        recording.add(line);
+    fn add(&mut self, line: &Line, keep: &mut dyn FnMut(&Line)) {
+        keep(line);
         self.summarizer.add_line(line);
         if let Line::Reading(reading) = line {
             self.live_processes = reading.processes.unwrap_or(0);

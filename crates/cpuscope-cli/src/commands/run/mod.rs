@@ -1,9 +1,11 @@
 //! `cpuscope run`: launch a command and measure its tree.
 
 mod budget;
+mod handover;
+pub(super) mod job;
 mod measurement;
 mod notes;
-mod printer;
+pub(super) mod printer;
 mod progress;
 
 use std::ffi::OsString;
@@ -12,19 +14,20 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use cpuscope::{By, Launched, Launcher};
 
-use crate::args::{Detail, RecordTo, Rows, TargetArg, Verbose, pid_or_name, values};
+use crate::args::{Detail, RecordTo, Rows, Verbose, values};
+use crate::child::{self, Input};
 use crate::doc::{Block, Measured, Style};
 use crate::failure::{Failure, OURS_FAILED, TIMED_OUT, USAGE, status_of};
 use crate::messages::say;
 use crate::output::recorder::Recorder;
-use crate::record::{Line, Summary, bounded_name};
+use crate::record::Line;
 use crate::scale::{Capacity, Scale};
 use crate::summary::{Commands, statistics_of};
-use crate::{child, text};
+use crate::text;
 use budget::{Budget, Used, Verdict};
-use measurement::{Measurement, Recording};
+use job::{EachRun, Job, MOST_RUNS, Run, Typed};
+use measurement::Recording;
 use printer::{Format, Outcome, Printer};
 use progress::Progress;
 
@@ -36,14 +39,8 @@ Examples:
   cpuscope run --commands -- make -j8                and which commands cost the most?
   cpuscope run --record build.jsonl -- cargo build   keep the readings for `cpuscope report`
   cpuscope run --also sccache -- cargo build         with the work that it hands to a daemon
-  cpuscope run --repeat 10 -- ./bench                the mean of ten runs, with its interval
+  cpuscope run --repeat 10 -- ./bench                ten runs, with their median and range
   cpuscope run --max-cpu-time 2m -- ./tests          fail in CI if it costs more";
-
-/// A label is at most this wide, because every line of a recording repeats it.
-const LABEL_COLUMNS: usize = 80;
-
-/// The summary of each run is kept until the last, and `report` reads no more than this many.
-const MOST_RUNS: u64 = 10_000;
 
 /// Launch a command and measure it with all its descendants
 #[derive(Debug, clap::Args)]
@@ -58,21 +55,12 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "100ms", value_parser = values::interval, allow_hyphen_values = true)]
     interval: Duration,
 
-    /// Also wait for whatever the command leaves running
-    #[arg(long)]
-    wait_all: bool,
-
-    /// Add a process that is already running, with its tree, such as a build daemon
-    #[arg(long, value_name = "TARGET", value_parser = pid_or_name, allow_negative_numbers = true)]
-    also: Vec<TargetArg>,
-
-    /// Run it N times, and give the mean and its interval
+    /// Run it N times, and give the mean, the median and the range
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MOST_RUNS), allow_negative_numbers = true)]
     repeat: Option<u64>,
 
-    /// Run it N times first, without measuring
-    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
-    warmup: u32,
+    #[command(flatten)]
+    each_run: EachRun,
 
     #[command(flatten)]
     detail: Detail,
@@ -82,7 +70,7 @@ pub struct Args {
     commands: bool,
 
     /// What to call the command; without it or --commands, that is its program's name
-    #[arg(long, value_name = "LABEL", value_parser = label, help_heading = "Output")]
+    #[arg(long, value_name = "LABEL", value_parser = job::label, help_heading = "Output")]
     name: Option<String>,
 
     /// What to print
@@ -107,27 +95,39 @@ pub struct Args {
     budget: Budget,
 }
 
-/// One run of the command, after it has exited.
-struct Run {
-    command: Launched,
-    exit_code: i32,
-    /// `None` if there was no reading.
-    summary: Option<Summary>,
+/// One run of the command, with what the budgets make of it.
+struct Judged {
+    run: Run,
     /// The mean, on the scale that was asked for.
     mean: Option<f64>,
     verdicts: Vec<Verdict>,
-    measurement: Measurement,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let count = args.repeat.unwrap_or(1);
+    let warmups = args.each_run.warmup;
+    let input = match args.each_run.named_input() {
+        Some(named) => named,
+        None if count > 1 || warmups > 0 => Input::repeated()?,
+        None => Input::Inherited,
+    };
+    let job = Job {
+        typed: Typed::Words(&args.command),
+        label: label_of(&args),
+        each_run: &args.each_run,
+        input: &input,
+        shows_output: true,
+        interval: args.interval,
+        detail: Detail { commands: args.commands, ..args.detail },
+    };
     let (mut recording, mut printer) = open_outputs(&args).map_err(|error| {
         let status = if status_of(&error) == USAGE { USAGE } else { OURS_FAILED };
         Failure::new(status, format!("{error:#}"))
     })?;
-    let mut progress = Progress::new(args.warmup, args.repeat);
-    for _ in 0..args.warmup {
+    let mut progress = Progress::new(warmups, args.repeat);
+    for _ in 0..warmups {
         progress.next_warmup();
-        let run = run_once(&args, &mut Recording::default(), false)?;
+        let run = job.run(|| {}, &mut |_| {})?;
         if run.exit_code != 0 {
             say(format_args!("a warm-up run failed with status {}", run.exit_code));
             child::exit_like(run.command, run.exit_code);
@@ -141,23 +141,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut means = Vec::new();
     let mut commands = Commands::default();
     let mut has_failed = false;
-    let count = args.repeat.unwrap_or(1);
-    let last = loop {
+    let Judged { run: last, mean: last_mean, mut verdicts } = loop {
         progress.next_run(&summaries);
         let is_last = means.len() as u64 + 1 == count;
-        let run = run_once(&args, &mut recording, is_last)?;
+        let judged = run_once(&args, &job, &mut recording, is_last)?;
+        let run = &judged.run;
         has_failed |= run.measurement.has_failed || run.summary.is_none();
         summaries.extend(run.summary.clone());
-        means.push(run.mean);
+        means.push(judged.mean);
         commands.add_run(run.measurement.summarizer.commands());
         if run.exit_code != 0 || has_failed || is_last {
-            break run;
+            break judged;
         }
     };
 
     // Runs that were cut short by a failure have no statistics, since they could pass for all.
     let is_repeated = args.repeat.is_some() && last.exit_code == 0 && !has_failed;
-    let mut verdicts = last.verdicts;
     let outcome = if is_repeated {
         let mut statistics = statistics_of(&summaries);
         let mean = means.iter().copied().sum::<Option<f64>>().map(|sum| sum / count as f64);
@@ -168,15 +167,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
         measured.summary.over_budget.clone_from(&statistics.over_budget);
         measured.commands = Some(&commands);
         let blocks = blocks(&args, measured);
-        Some(Outcome { runs: &summaries, statistics: Some(statistics), mean, blocks })
+        Some(Outcome {
+            runs: &summaries,
+            statistics: vec![statistics],
+            comparison: None,
+            mean,
+            blocks,
+        })
     } else {
         if count > 1 {
             say(format_args!("stopped at run {} of {count}", means.len()));
         }
         last.summary.as_ref().map(|summary| Outcome {
             runs: std::slice::from_ref(summary),
-            statistics: None,
-            mean: last.mean,
+            statistics: Vec::new(),
+            comparison: None,
+            mean: last_mean,
             blocks: blocks(&args, Measured::just_now(summary, &last.measurement.summarizer)),
         })
     };
@@ -197,12 +203,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 }
 
-fn blocks(args: &Args, mut measured: Measured) -> Vec<Block> {
+fn blocks(args: &Args, measured: Measured) -> Vec<Block> {
     let mut style = Style::for_terminal(args.rows, args.verbose);
     style.unicode |= args.format == Format::Markdown;
-    if args.also.is_empty() {
-        measured.remarks.extend(notes::about_daemon(&measured.summary));
-    }
     let mut blocks = measured.blocks(style);
     if !args.commands && args.format == Format::Text {
         blocks.extend(notes::offer_of_commands(&measured.summary));
@@ -221,54 +224,33 @@ fn open_outputs(args: &Args) -> Result<(Recording, Printer)> {
     Ok((recording, Printer::open(args.output.as_deref(), args.format, args.commands)?))
 }
 
-fn run_once(args: &Args, recording: &mut Recording, is_last: bool) -> Result<Run> {
-    let Detail { by, why, source, .. } = args.detail;
-    let mut launcher = Launcher::new()
-        .by(by.unwrap_or(By::Program))
-        .why(why)
-        .source(source)
-        .commands(args.commands)
-        .wait_all(args.wait_all);
-    for daemon in &args.also {
-        launcher = launcher.also(daemon.target.clone());
-    }
-    let (counter, command) = child::launch(launcher, &mut child::command(&args.command)?)?;
-    if is_last {
-        let prints_to_stdout = args.output.as_ref().is_some_and(|path| path.as_os_str() == "-");
-        child::release_descriptors(prints_to_stdout);
-    }
-
-    // From here on, nothing that goes wrong may keep us from waiting for the command.
-    let mut measurement = Measurement::new(args.interval);
-    measurement.sample(label_of(args), counter, &command, args.detail, recording);
-    let status = command.wait().map_err(|error| Failure::new(OURS_FAILED, error.to_string()))?;
-    let exit_code = child::exit_code(status);
+fn run_once(args: &Args, job: &Job, recording: &mut Recording, is_last: bool) -> Result<Judged> {
+    let on_start = || {
+        if is_last {
+            let prints_to_stdout = args.output.as_ref().is_some_and(|path| path.as_os_str() == "-");
+            child::release_descriptors(prints_to_stdout);
+        }
+    };
+    let mut run = job.run(on_start, &mut |line| recording.add(line))?;
 
     // A run that a signal cut short would pass for a cheap one among the others.
     if args.repeat.is_some() && child::was_asked_to_end() {
-        measurement.fail("it was interrupted".to_owned());
+        run.measurement.has_failed = true;
+        if let Some(summary) = &mut run.summary {
+            summary.mark_stopped_early("it was interrupted");
+        }
     }
 
-    let mut summary = measurement.summary(exit_code, command.peak_rss_bytes());
     let mut mean = None;
     let mut verdicts = Vec::new();
-    if let Some(summary) = &mut summary {
-        let capacity = Capacity::of_this_machine(measurement.summarizer.limits().mean_cores());
+    if let Some(summary) = &mut run.summary {
+        let capacity = Capacity::of_this_machine(run.measurement.summarizer.limits().mean_cores());
         mean = args.scale.convert(summary.mean_percent_of_core, capacity);
         verdicts = args.budget.judge(Used::in_run(summary, mean), args.scale);
         summary.over_budget = budget::exceeded(&verdicts);
-        summary.left_running = left_running(args, &measurement);
         recording.add(&Line::Summary(summary.clone()));
     }
-    Ok(Run { command, exit_code, summary, mean, verdicts, measurement })
-}
-
-fn left_running(args: &Args, measurement: &Measurement) -> Option<u32> {
-    // The trees of --also are meant to be still running.
-    if measurement.live_processes == 0 || measurement.has_failed || !args.also.is_empty() {
-        return None;
-    }
-    Some(measurement.live_processes)
+    Ok(Judged { run, mean, verdicts })
 }
 
 /// Arguments can hold secrets, and the label reaches every output. So it has none unless asked.
@@ -282,12 +264,5 @@ fn label_of(args: &Args) -> String {
         }
         None => program.file_name().unwrap_or(program.as_os_str()).to_string_lossy().into_owned(),
     };
-    text::truncate(&bounded_name(&label), LABEL_COLUMNS).into_owned()
-}
-
-fn label(text: &str) -> Result<String, String> {
-    if text.trim().is_empty() || text::width(text) > LABEL_COLUMNS {
-        return Err(format!("use 1 to {LABEL_COLUMNS} characters"));
-    }
-    Ok(text.to_owned())
+    job::cut_label(&label)
 }

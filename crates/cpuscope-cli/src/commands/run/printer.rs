@@ -1,4 +1,4 @@
-//! Writing the result of `run`, to stderr or to the file of `--output`.
+//! Writing the result of `run` or `compare`, to a stream or to the file of `--output`.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -12,7 +12,7 @@ use crate::messages::say;
 use crate::output::json::JsonSink;
 use crate::output::recorder::open_for_writing;
 use crate::output::{Sink, csv};
-use crate::record::{Line, Statistics, Summary, round_thousandths};
+use crate::record::{Comparison, Line, Statistics, Summary, round_thousandths};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -33,8 +33,9 @@ pub enum Format {
 pub struct Outcome<'a> {
     /// At least one.
     pub runs: &'a [Summary],
-    /// Only with `--repeat`.
-    pub statistics: Option<Statistics>,
+    /// One for each command that was repeated.
+    pub statistics: Vec<Statistics>,
+    pub comparison: Option<Comparison>,
     /// On the scale that was asked for. `None` if that is a limit which is not known.
     pub mean: Option<f64>,
     pub blocks: Vec<Block>,
@@ -44,26 +45,27 @@ pub struct Printer {
     out: Box<dyn Write>,
     /// The place for people.
     name: String,
+    is_stream: bool,
     /// Whether the command writes to the same place.
-    is_shared: bool,
+    pub follows_output: bool,
     format: Format,
 }
 
 impl Printer {
     pub fn open(path: Option<&Path>, format: Format, has_arguments: bool) -> Result<Printer> {
-        let (out, name, is_shared): (Box<dyn Write>, String, bool) = match path {
+        let (out, name, is_stream): (Box<dyn Write>, String, bool) = match path {
             None => (Box::new(io::stderr()), "standard error".into(), true),
             Some(path) if path == "-" => (Box::new(io::stdout()), "standard output".into(), true),
             Some(path) => {
                 (Box::new(create(path, has_arguments)?), path.display().to_string(), false)
             }
         };
-        Ok(Printer { out, name, is_shared, format })
+        Ok(Printer { out, name, is_stream, follows_output: is_stream, format })
     }
 
     pub fn print(&mut self, outcome: Outcome) -> Result<()> {
         // A blank line sets text apart from what the command wrote.
-        let gap = if self.is_shared { "\n" } else { "" };
+        let gap = if self.follows_output { "\n" } else { "" };
         let written = match self.format {
             Format::Text => write!(self.out, "{gap}{}", doc::text::write(&outcome.blocks)),
             Format::Markdown => write!(self.out, "{gap}{}", doc::markdown::write(&outcome.blocks)),
@@ -72,13 +74,14 @@ impl Printer {
             Format::Json => {
                 let mut sink = JsonSink::new(&mut self.out);
                 let summaries = outcome.runs.iter().cloned().map(Line::Summary);
-                let mut lines = summaries.chain(outcome.statistics.map(Line::Statistics));
-                lines.try_for_each(|line| sink.line(&line))
+                let statistics = outcome.statistics.into_iter().map(Line::Statistics);
+                let written = summaries.chain(statistics).try_for_each(|line| sink.line(&line));
+                written.and_then(|()| outcome.comparison.iter().try_for_each(|it| sink.write(it)))
             }
         };
         match written {
             // A reader that has gone away, as `head` does, must not change the command's status.
-            Err(error) if self.is_shared && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            Err(error) if self.is_stream && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             written => written.with_context(|| format!("cannot write {}", self.name)),
         }
     }
@@ -119,7 +122,13 @@ mod tests {
     #[test]
     fn a_bare_number_that_is_not_known_is_a_failure() {
         let runs = [Summary::default()];
-        let outcome = Outcome { runs: &runs, statistics: None, mean: None, blocks: Vec::new() };
+        let outcome = Outcome {
+            runs: &runs,
+            statistics: Vec::new(),
+            comparison: None,
+            mean: None,
+            blocks: Vec::new(),
+        };
         let error = Printer::open(None, Format::Raw, false).unwrap().print(outcome).unwrap_err();
         assert!(error.to_string().contains("--scale core"));
     }

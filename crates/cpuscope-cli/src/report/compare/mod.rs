@@ -7,11 +7,14 @@ mod sample;
 mod totals;
 mod verdict;
 
+use super::names::shorten_apart;
 use super::track::{MOST_COMPARED, Track, labels};
+use crate::doc::runs::{median_and_range, odd_runs};
 use crate::doc::tables::{CHILDREN_NOTE, ESTIMATE_NOTE};
 use crate::doc::{Block, Phrase, Style, Table};
 use crate::facts::Mark;
 use crate::record::{OTHERS, RowKind};
+use crate::statistics::{Method, trimmed_from_each_end};
 use rows::{LABEL_COLUMNS, Named};
 use sample::{Change, Sample, UNKNOWN};
 
@@ -48,6 +51,7 @@ pub fn comparisons(tracks: &[Track], style: Style) -> Vec<Comparison> {
         let sides = Sides {
             tracks: members.iter().map(|&index| &tracks[index]).collect(),
             labels: members.iter().map(|&index| all_labels[index].as_str()).collect(),
+            method: Method::APART,
         };
         let has_verdict = !one_file || totals::are_runs(&sides.tracks);
         let answer = if has_verdict { sides.verdicts() } else { Vec::new() };
@@ -61,10 +65,40 @@ pub fn comparisons(tracks: &[Track], style: Style) -> Vec<Comparison> {
     groups.into_iter().map(compare).collect()
 }
 
+/// Compares two tracks that were run in turns, and whose files' names are their labels. `answer`
+/// takes the place of the usual one.
+pub fn of_turns(
+    tracks: &[Track],
+    answer: Option<Phrase>,
+    method: Method,
+    style: Style,
+) -> Comparison {
+    let names: Vec<&str> = tracks.iter().map(|track| track.file.as_str()).collect();
+    let labels = shorten_apart(&names, LABEL_COLUMNS);
+    let sides = Sides {
+        tracks: tracks.iter().collect(),
+        labels: labels.iter().map(String::as_str).collect(),
+        method,
+    };
+    let members = vec![0, 1];
+    // The turns end as soon as work is missing, so tables would have little in them to trust.
+    if tracks.iter().flat_map(|track| &track.runs).any(gate::may_lack_work) {
+        let refusal = Phrase::from("Cannot compare: ").then(gate::obstacle(tracks));
+        let answer = vec![Block::Answer(answer.unwrap_or(refusal))];
+        return Comparison { members, answer, details: Vec::new() };
+    }
+    let answer = match answer {
+        Some(answer) => [vec![Block::Answer(answer)], sides.caveats()].concat(),
+        None => sides.verdicts(),
+    };
+    Comparison { members, answer, details: sides.tables(style) }
+}
+
 struct Sides<'a> {
     tracks: Vec<&'a Track>,
     /// One for each track.
     labels: Vec<&'a str>,
+    method: Method,
 }
 
 impl<'a> Sides<'a> {
@@ -72,11 +106,15 @@ impl<'a> Sides<'a> {
         self.tracks.iter().copied().zip(self.labels.iter().copied())
     }
 
-    /// The verdicts, and the sentences without which they would mislead.
     fn verdicts(&self) -> Vec<Block> {
         let base = (self.tracks[0], self.labels[0]);
-        let mut blocks: Vec<Block> =
-            self.iter().skip(1).flat_map(|new| verdict::blocks(base, new)).collect();
+        let verdicts = self.iter().skip(1).flat_map(|new| verdict::blocks(base, new, self.method));
+        verdicts.chain(self.caveats()).collect()
+    }
+
+    /// The sentences without which a verdict would mislead.
+    fn caveats(&self) -> Vec<Block> {
+        let mut blocks = Vec::new();
         for (track, label) in self.iter() {
             if !track.summary.complete {
                 let reason = track.summary.incomplete_reason.as_deref();
@@ -84,6 +122,11 @@ impl<'a> Sides<'a> {
                     format!(" is incomplete: {}.", reason.unwrap_or("some time was not seen"));
                 blocks.push(Block::Sentence(Phrase::name(label).then(words)));
             }
+            if track.runs.iter().any(|run| run.left_running.is_some()) {
+                let sentence = Phrase::name(label).then(gate::LEFT_RUNNING).then(".");
+                blocks.push(Block::Sentence(sentence));
+            }
+            blocks.extend(odd_runs(&track.runs, Some(label)).map(Block::Sentence));
             if let Some(code) = track.failure() {
                 let subject = Phrase::from("The command of ").then(Phrase::name(label));
                 blocks.push(Block::Sentence(
@@ -102,7 +145,17 @@ impl<'a> Sides<'a> {
             if counts.iter().all(|count| *count == counts[0]) {
                 counts.truncate(1);
             }
-            return format!("These are the means of {} runs.", counts.join(" and "));
+            let order = if self.method.is_paired { " each, taken in turns" } else { "" };
+            let most = self.tracks.iter().map(|track| track.runs.len()).max().unwrap_or(0);
+            let left_out = match trimmed_from_each_end(most) {
+                0 => "",
+                1 => ", without the highest and the lowest",
+                _ => ", without the highest and the lowest tenth",
+            };
+            return format!(
+                "These are the means of {} runs{order}{left_out}.",
+                counts.join(" and ")
+            );
         }
         if totals::are_runs(&self.tracks) {
             "The noise of a single run is unknown: record with --repeat 10 to tell.".into()
@@ -116,6 +169,8 @@ impl<'a> Sides<'a> {
         let totals = totals.into_iter().map(|(label, samples)| (label.into(), samples));
         let mut blocks = Vec::from_iter(self.table("in total", totals));
 
+        blocks.extend(self.scatter());
+
         let (breakdown, by_row) = rows::by_name(&self.tracks);
         let by_command = commands::by_command(&self.tracks);
         let notes = self.notes(by_row.iter().chain(&by_command), style);
@@ -125,6 +180,17 @@ impl<'a> Sides<'a> {
         blocks.extend(self.table("by command", lines));
         blocks.extend(notes.into_iter().map(Block::Note));
         blocks
+    }
+
+    /// The median and the range of each side that has several runs.
+    fn scatter(&self) -> Option<Block> {
+        let mut table =
+            Table::new("scatter", "CPU time of a run").figures("median").figures("range");
+        for (track, label) in self.iter().filter(|(track, _)| track.is_repeated()) {
+            let [median, range] = median_and_range(&track.runs)?;
+            table.add_row(None, vec![Phrase::name(label), median, range]);
+        }
+        table.into_block()
     }
 
     /// Each side after the first has a second column, its change from the first.
@@ -142,9 +208,12 @@ impl<'a> Sides<'a> {
             None => UNKNOWN.into(),
         };
         for (name, samples) in lines {
+            // The interval of the total must be the one that the verdict gives.
+            let is_total = name == Phrase::from(totals::CPU_TIME);
+            let method = if is_total { self.method } else { self.method.for_details() };
             let mut cells = vec![name, value(&samples[0])];
             for sample in &samples[1..] {
-                let change = Change::between(samples[0].as_ref(), sample.as_ref());
+                let change = Change::between(samples[0].as_ref(), sample.as_ref(), method);
                 cells.extend([value(sample), change.cell()]);
             }
             table.add_row(None, cells);

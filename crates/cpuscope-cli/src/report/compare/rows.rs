@@ -23,16 +23,16 @@ pub struct Named {
 }
 
 impl Named {
-    fn means(&self) -> impl Iterator<Item = f64> {
-        self.samples.iter().map(|sample| sample.as_ref().map_or(0.0, Sample::mean))
+    fn typical_times(&self) -> impl Iterator<Item = f64> {
+        self.samples.iter().map(|sample| sample.as_ref().map_or(0.0, Sample::typical))
     }
 
     fn largest(&self) -> f64 {
-        self.means().fold(0.0, f64::max)
+        self.typical_times().fold(0.0, f64::max)
     }
 
     fn largest_change(&self) -> f64 {
-        self.largest() - self.means().fold(f64::MAX, f64::min)
+        self.largest() - self.typical_times().fold(f64::MAX, f64::min)
     }
 }
 

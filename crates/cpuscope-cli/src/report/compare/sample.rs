@@ -3,7 +3,7 @@
 use crate::doc::{Phrase, Tone};
 use crate::facts::{Figure, Unit};
 use crate::record::Summary;
-use crate::statistics::{Interval, Spread};
+use crate::statistics::{Estimate, Interval, Method, Verdict};
 
 pub const UNKNOWN: &str = "?";
 
@@ -40,8 +40,9 @@ impl Sample {
         Some(sample)
     }
 
-    pub fn mean(&self) -> f64 {
-        self.values.iter().sum::<f64>() / self.values.len() as f64
+    /// The value of a typical run, which an odd one does not move.
+    pub fn typical(&self) -> f64 {
+        Estimate::typical(&self.values).map_or_else(|| self.values[0], |typical| typical.value)
     }
 
     fn doubt(&self) -> f64 {
@@ -49,12 +50,8 @@ impl Sample {
     }
 
     pub fn figure(&self) -> Figure {
-        let figure = Figure::new(self.mean(), self.unit);
+        let figure = Figure::new(self.typical(), self.unit);
         figure.give_or_take(self.doubt()).at_least_unless(self.is_complete)
-    }
-
-    pub fn spread(&self) -> Option<Spread> {
-        Spread::of(&self.values)
     }
 
     /// Adds another value of the same runs.
@@ -84,23 +81,27 @@ pub enum Change {
 }
 
 impl Change {
-    pub fn between(before: Option<&Sample>, after: Option<&Sample>) -> Change {
+    pub fn between(before: Option<&Sample>, after: Option<&Sample>, method: Method) -> Change {
         let (Some(before), Some(after)) = (before, after) else { return Change::Unknown };
-        let size = (after.mean() - before.mean()).abs();
-        let is_increase = after.mean() > before.mean();
+        let size = (after.typical() - before.typical()).abs();
+        let is_increase = after.typical() > before.typical();
         let (smaller, larger) = if is_increase { (before, after) } else { (after, before) };
-        let spreads = before.spread().zip(after.spread());
-        let interval = spreads.and_then(|(before, after)| after.change_from(&before));
+        let estimates = Estimate::typical(&before.values).zip(Estimate::typical(&after.values));
+        let interval =
+            estimates.as_ref().and_then(|(before, after)| after.change_from(before, method));
         let doubt = before.doubt() + after.doubt();
         // The scatter of repeated runs includes the errors of their estimates.
-        let is_noise = match spreads {
-            Some((before, after)) => size < 1e-9 || after.difference_from(&before).contains(0.0),
+        let is_noise = match &estimates {
+            Some((before, after)) => {
+                size < 1e-9 || after.difference_from(before, method).contains(0.0)
+            }
             None => size < 1e-9 || size <= doubt,
         };
         if !smaller.is_complete || (is_noise && !larger.is_complete) {
             return Change::Unknown;
         }
-        if size < 1e-9 {
+        // Runs can agree by chance, or by being rounded to the same tick.
+        if size < 1e-9 && interval.is_none_or(|it| Verdict::of(it, None) == Verdict::Same) {
             return Change::Same;
         }
         if is_noise {
@@ -108,13 +109,21 @@ impl Change {
         }
         let figure = Figure::new(size, before.unit).give_or_take(doubt);
         // A baseline whose runs cannot be told from zero has no interval, and allows any ratio.
-        let has_ratio =
-            larger.is_complete && before.mean() > 0.0 && interval.is_some() == spreads.is_some();
+        let has_ratio = larger.is_complete
+            && before.typical() > 0.0
+            && interval.is_some() == estimates.is_some();
         Change::Shown {
             is_increase,
             size: figure.at_least_unless(larger.is_complete).as_change(is_increase),
-            ratio: has_ratio.then(|| size / before.mean()),
+            ratio: has_ratio.then(|| size / before.typical()),
             interval: interval.filter(|_| has_ratio),
+        }
+    }
+
+    pub fn interval(self) -> Option<Interval> {
+        match self {
+            Change::Noise(interval) | Change::Shown { interval, .. } => interval,
+            Change::Unknown | Change::Same => None,
         }
     }
 

@@ -6,11 +6,13 @@ use crate::facts::{Breakdown, Figure, Memory, MemoryKind, Rates, ThreadState, Th
 use crate::record::Summary;
 use crate::report::track::Track;
 
+pub const CPU_TIME: &str = "CPU time";
+
 /// A label, and the value on each side that can tell.
 pub type Total = (&'static str, Vec<Option<Sample>>);
 
 pub fn cpu_time(run: &Summary) -> Figure {
-    Figure::seconds(run.cpu_s).at_least_unless(run.complete)
+    Figure::seconds(run.cpu_s).at_least_unless(run.complete && run.left_running.is_none())
 }
 
 pub fn mean_rate(run: &Summary) -> Figure {
@@ -29,14 +31,14 @@ pub fn totals(sides: &[&Track], is_verbose: bool) -> Vec<Total> {
         let sample = |side: &&Track| Sample::of_runs(side.runs_or_whole(), |run| figure(run, side));
         let samples: Vec<Option<Sample>> = sides.iter().map(sample).collect();
         // Most programs never meet most of the states of threads.
-        if samples.iter().flatten().any(|sample| sample.mean() > 0.0) || label == "CPU time" {
+        if samples.iter().flatten().any(|sample| sample.typical() > 0.0) || label == CPU_TIME {
             totals.push((label, samples));
         }
     };
     let part = |seconds: Option<f64>, run: &Summary| {
         Some(Figure::seconds(seconds?).at_least_unless(run.complete))
     };
-    add("CPU time", &|run, _| Some(cpu_time(run)));
+    add(CPU_TIME, &|run, _| Some(cpu_time(run)));
     if is_verbose {
         add("user", &|run, _| part(run.user_s, run));
         add("system", &|run, _| part(run.system_s, run));

@@ -12,9 +12,9 @@ fn run(second: u32, cc_s: f64, ld_s: f64) -> [Value; 2] {
     [reading, summary]
 }
 
-/// Five runs whose totals have a standard deviation of 0.0316, and so a standard error of 0.01414.
+/// Four runs, too few for any to be left out. Their totals have a standard error of 0.01414.
 fn runs(cc_s: f64, ld_s: f64) -> Vec<Value> {
-    let noise = [-0.02, -0.01, 0.0, 0.01, 0.02];
+    let noise = [-1.0, -1.0, 1.0, 1.0].map(|sign| sign * 0.000_15f64.sqrt());
     (1..).zip(noise).flat_map(|(n, noise)| run(n, cc_s + noise, ld_s + noise)).collect()
 }
 
@@ -24,19 +24,22 @@ fn against_base(new: Vec<Value>) -> Folder {
 
 #[test]
 fn each_change_has_its_interval_or_is_called_noise() {
-    // With t = 2.306 for 8 degrees of freedom, the ratios r at which |1.2 - r| is
-    // t × 0.01414 × √(1 + r²) are 1.1503 and 1.2523.
+    // With t = 2.447 for 6 degrees of freedom, the ratios r at which |1.2 - r| is
+    // t × 0.01414 × √(1 + r²) are 1.1473 and 1.2556.
     assert_lines(
         &against_base(runs(0.75, 0.45)).report("base new").ok(),
         &[
-            "CPU time 1.00 s 1.20 s +200 ms (+15.0% to +25.3%)",
-            "ld 250 ms 450 ms +200 ms (+67.2% to +94.3%)",
-            "cc 750 ms 750 ms same",
+            "CPU time 1.00 s 1.20 s +200 ms (+14.7% to +25.6%)",
+            "ld 250 ms 450 ms +200 ms (+66.5% to +95.2%)",
+            "cc 750 ms 750 ms noise (-3.3% to +3.4%)",
         ],
     );
     let text = against_base(runs(0.76, 0.25)).report("base new").ok();
-    assert!(text.starts_with("No clear change in CPU time from base to new: "), "{text}");
-    assert_lines(&text, &["CPU time 1.00 s 1.01 s noise (-3.6% to +5.8%)"]);
+    assert!(
+        text.starts_with("Inconclusive: no clear change in CPU time from base to new: "),
+        "{text}"
+    );
+    assert_lines(&text, &["CPU time 1.00 s 1.01 s noise (-3.9% to +6.1%)"]);
 }
 
 #[test]
@@ -54,15 +57,37 @@ fn only_an_increase_that_is_shown_fails() {
     let over = judge(runs(0.75, 0.45)).exits(124).says(&["Over --max-increase 5%", "+20.0%"]);
     assert!(over.stderr.ends_with("behind it: ld +200 ms\n"), "{over:?}");
     judge(runs(0.75, 0.33)).exits(0).says(&["Inconclusive", "+8.0%", "More runs"]);
-    judge(runs(0.75, 0.25)).exits(0).says(&["Within --max-increase 5%"]);
+    judge(runs(0.74, 0.25)).exits(0).says(&["Within --max-increase 5%"]);
     judge(runs(0.5, 0.25)).exits(0).says(&["Within", "-25.0%"]);
+}
+
+#[test]
+fn one_wild_run_neither_hides_a_doubling_nor_makes_one() {
+    let judge = |count: u32, usual_s: f64| {
+        let cc_s = |n| if n == 2 { 20.0 } else { usual_s + f64::from(n) / 999.0 };
+        let new = (1..=count).flat_map(|n| run(n, cc_s(n), 0.25)).collect();
+        against_base(new).report("base new --max-increase 5%")
+    };
+    let over = judge(10, 1.75).exits(124).says(&["behind it: cc"]);
+    assert!(over.stdout.contains("Run 2 of new used 20.3 s, unlike the rest."), "{over:?}");
+    judge(10, 0.73).exits(0).says(&["Within"]);
+    // Of so few runs none can be left out.
+    judge(4, 1.75).exits(1).says(&["Cannot judge", "more runs"]);
+}
+
+#[test]
+fn runs_that_round_to_the_same_ticks_are_not_called_the_same() {
+    let ticks = recording((1..=10).flat_map(|n| run(n, 0.031_25, 0.031_25)));
+    let folder = Folder::with(&[("r", &ticks)]);
+    let outcome = folder.report("r r --max-increase 5%").exits(0).says(&["Inconclusive"]);
+    assert!(outcome.stdout.starts_with("Inconclusive"), "{outcome:?}");
 }
 
 #[test]
 fn what_cannot_be_judged_never_passes() {
     let with_last = |changes: Value| {
         let mut lines = runs(0.5, 0.25);
-        lines[9] = with(lines[9].clone(), changes);
+        lines[7] = with(lines[7].clone(), changes);
         lines
     };
     for (new, cause) in [
@@ -89,14 +114,14 @@ fn summaries_without_readings_are_runs_too() {
     let folder = Folder::with(&[("base", &base), ("new", &new)]);
     let judged = folder.report("base new --max-increase 5 --format json");
     let lines = judged.exits(124).says(&["ld +200 ms"]).lines();
-    assert!(lines.len() == 12 && lines[10]["runs"] == 5 && lines[11]["runs"] == 5, "{lines:?}");
+    assert!(lines[8]["runs"] == 4 && lines[9]["runs"] == 4, "{lines:?}");
 }
 
 #[test]
 fn a_comparison_leads_with_its_verdict() {
     let text = against_base(runs(0.75, 0.45)).report("base new").ok();
     let verdict = "new used 20% more CPU time than base: 1.20 s against 1.00 s \
-                   (95% interval +15.0% to +25.3%)\nBehind it: ld +200 ms.\n";
+                   (95% interval +14.7% to +25.6%)\nBehind it: ld +200 ms.\n";
     assert!(text.starts_with(verdict), "{text}");
 }
 
@@ -161,7 +186,7 @@ fn markdown_leads_with_the_verdict() {
     let page = folder.report("base new --max-increase 5% --format markdown").exits(124).stdout;
     let verdict = page.lines().next().unwrap();
     assert!(verdict.starts_with("### Over ") && verdict.ends_with("`ld` +200 ms"), "{page}");
-    assert_lines(&page, &["| `ld` | 250 ms | 450 ms | +200 ms (+67.2% to +94.3%) |"]);
+    assert_lines(&page, &["| `ld` | 250 ms | 450 ms | +200 ms (+66.5% to +95.2%) |"]);
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn the_gate_gives_statistics_and_cannot_judge_a_command_that_leaves_work_running
     let outcome = report.current_dir(folder.path()).finish().exits(1);
     let lines = outcome.says(&["Cannot judge", "--wait-all"]).lines();
     let kinds: Vec<_> = lines.iter().map(|line| line["type"].as_str().unwrap()).collect();
-    assert_eq!(kinds, ["summary", "summary", "statistics", "statistics"]);
+    assert_eq!(kinds[..4], ["summary", "summary", "statistics", "statistics"]);
 }
 
 #[test]
