@@ -12,7 +12,8 @@ mod library {
 
 use cpuscope_cli::for_tests::{report_text, values};
 use library::decode::{
-    cgroup, cgroup_names, macos, pid_file, proc_stat, program, wchan, windows, windows_snapshot,
+    cgroup, cgroup_names, locks, macos, memory, pid_file, proc_stat, program, sock_diag, wchan,
+    windows, windows_snapshot,
 };
 use library::{error, error::Error, model, options::Source};
 use std::time::Duration;
@@ -28,6 +29,10 @@ pub fn proc_files(bytes: &[u8]) {
         proc_stat::schedstat(bytes),
         proc_stat::thread_group(bytes),
         proc_stat::stolen_and_busy(bytes),
+        proc_stat::system_call(bytes),
+        locks::holder(&String::from_utf8_lossy(bytes), 1),
+        memory::private_writable_pages(bytes, 4096),
+        sock_diag::messages(bytes).flatten().filter_map(sock_diag::traffic).count(),
     );
     if let [short, arguments @ ..] = &proc_stat::arguments(bytes)[..] {
         let names = program::names(short, 15, arguments.last().map(String::as_str), arguments);

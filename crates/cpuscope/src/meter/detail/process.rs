@@ -24,6 +24,8 @@ pub(super) struct Thread {
     pub name: Option<Arc<str>>,
     /// It has had CPU time in a row under this name.
     pub is_booked: bool,
+    /// It was born while the counter ran.
+    is_new: bool,
     /// Its CPU time, of which older parts count for less and less.
     pub recent_running: Duration,
     /// Its switches at the last read, and how many of them are of this window.
@@ -212,14 +214,15 @@ impl ProcessThreads {
                 Some(thread) => thread.log.advance(times, now),
                 None => {
                     let log = self.new_log(times, now);
-                    let switches = self.counts_from_birth.then(Switches::default);
-                    self.live.insert(tid, Thread { log, switches, ..Thread::default() });
+                    let is_new = self.counts_from_birth;
+                    let switches = is_new.then(Switches::default);
+                    self.live.insert(tid, Thread { log, is_new, switches, ..Thread::default() });
                     // A thread that has no CPU time has a row only for what held it back.
                     self.counts_from_birth || self.options.why
                 }
             };
             // Evidence does without later changes of name, but for those that `exec` makes.
-            let may_be_renamed = times.running < NAMED_WITHIN
+            let may_be_renamed = (self.live[&tid].is_new && times.running < NAMED_WITHIN)
                 || tid == u64::from(self.pid)
                 || self.live[&tid].name.is_none();
             let is_for_evidence = self.options.why && times.waiting.is_some() && may_be_renamed;

@@ -19,10 +19,11 @@ pub(super) fn peer(evidence: &Evidence) -> Option<Finding> {
     let peer = evidence.culprits_of(Activity::Reply).find(|it| !is_own_doing(evidence, it))?;
     let awaiting = evidence.time(Activity::Reply);
     let outweighs_work = awaiting.max(peer.us) / 2 >= evidence.working_us.runnable();
-    // One look that chanced on a request can stand for a long stretch.
+    // One look that chanced on a request can stand for a long stretch, but not for ten threads.
     let is_seen_often =
         peer.looks >= 3 && ratio(peer.looks.into(), evidence.socket_looks.into()) >= 0.3;
-    if evidence.mean(peer.us) < 0.35 || !is_seen_often || !outweighs_work {
+    let is_certain = is_seen_often || evidence.mean(awaiting) >= 10.0;
+    if evidence.mean(peer.us) < 0.35 || !is_certain || !outweighs_work {
         return None;
     }
     let text = format!(

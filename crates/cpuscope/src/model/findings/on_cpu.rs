@@ -21,7 +21,9 @@ pub(super) fn busy(evidence: &Evidence) -> Option<Finding> {
     let text = if allowed > 1 && cores >= ALWAYS * f64::from(allowed) {
         let all = if allowed == 2 { "both".to_owned() } else { format!("all {allowed}") };
         format!("It kept {all} CPUs busy{mostly}")
-    } else if let Some(thread) = thread.filter(|_| cores < 1.5) {
+    } else if let Some(thread) =
+        thread.filter(|_| evidence.mean(evidence.working_us.runnable()) < 1.5)
+    {
         let name = &thread.name;
         let was =
             if evidence.mean(thread.running_us) >= 0.75 { "was busy" } else { "wanted a CPU" };
@@ -190,8 +192,9 @@ pub(super) fn cpu(evidence: &Evidence) -> Option<Finding> {
     let names: Vec<String> = others.iter().map(|who| who.to_string()).collect();
     let rivals = if names.is_empty() { "other programs".to_owned() } else { names.join(", ") };
     let wanting = evidence.mean(evidence.cpu_us.saturating_add(waiting));
+    let is_crowded = wanting > 1.25 * f64::from(allowed);
     let mut who = None;
-    let (reason, next) = if allowed < online && (fills_its_cpus || others.is_empty()) {
+    let (reason, next) = if allowed < online && (is_crowded || others.is_empty()) {
         let reason = format!("its affinity allows it only {allowed} of {online} CPUs");
         (reason, Some("widen its affinity (taskset, AllowedCPUs=, OMP_PROC_BIND)".to_owned()))
     } else if fills_its_cpus {

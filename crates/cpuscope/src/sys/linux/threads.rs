@@ -7,6 +7,7 @@ use crate::model::threads::{Switches, ThreadTimes};
 use crate::sys::ThreadWatch;
 use rustix::io::Errno;
 use std::os::fd::OwnedFd;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -40,22 +41,24 @@ pub(super) fn times(pid: u32, tids: &[u64]) -> Option<Vec<ThreadTimes>> {
     Some(threads)
 }
 
-/// The open files that tell the state of one thread.
+/// The files that tell the state of one thread.
 struct StateFiles {
     pid: u32,
     tid: u64,
-    stat: OwnedFd,
     wchan: Option<OwnedFd>,
+    /// It is opened only once `wchan` has not been enough.
+    stat: OnceLock<Option<OwnedFd>>,
 }
 
 impl StateFiles {
-    fn open(pid: u32, tid: u64) -> Option<StateFiles> {
-        let open = |file| proc::open(&path(pid, tid, file)).ok();
-        Some(StateFiles { pid, tid, stat: open("stat")?, wchan: open("wchan") })
+    fn open(pid: u32, tid: u64) -> StateFiles {
+        let wchan = proc::open(&path(pid, tid, "wchan")).ok();
+        StateFiles { pid, tid, wchan, stat: OnceLock::new() }
     }
 
     fn letter(&self) -> Option<u8> {
-        Some(proc::stat(&self.stat, &mut [0; _]).ok()?.state)
+        let file = self.stat.get_or_init(|| proc::open(&path(self.pid, self.tid, "stat")).ok());
+        Some(proc::stat(file.as_ref()?, &mut [0; _]).ok()?.state)
     }
 
     fn sleep_name<'a>(&self, buffer: &'a mut proc::Buffer) -> &'a str {
@@ -63,19 +66,26 @@ impl StateFiles {
         str::from_utf8(name.unwrap_or_default()).unwrap_or_default()
     }
 
-    fn state(&self) -> Option<ThreadState> {
+    /// The state of a thread that has just been found in the sleep called `name`.
+    fn state(&self, name: &str) -> Option<ThreadState> {
+        if wchan::hides_direction(name) {
+            let is_writing = written_descriptor(self.pid, self.tid).is_some();
+            return Some(ThreadState::Blocked(if is_writing {
+                Cause::Output
+            } else {
+                Cause::Input
+            }));
+        }
         let letter = self.letter()?;
+        if letter == b'S' && wchan::common_sleep(name).is_some() {
+            return wchan::common_sleep(name);
+        }
         let unnamed = wchan::state(letter, "");
         if !wchan::is_asleep(letter) {
             return Some(unnamed);
         }
-        let buffer = &mut [0; _];
-        let name = self.sleep_name(buffer);
-        if wchan::hides_direction(name) && written_descriptor(self.pid, self.tid).is_some() {
-            return Some(ThreadState::Blocked(Cause::Output));
-        }
-        let named = wchan::state(letter, name);
-        // A disk wait can be so short that the name is that of the next sleep.
+        // A disk wait can be so short that the name was that of another sleep.
+        let named = wchan::state(letter, self.sleep_name(&mut [0; _]));
         if letter == b'D' && named != unnamed && self.letter()? != letter {
             return Some(unnamed);
         }
@@ -84,7 +94,8 @@ impl StateFiles {
 }
 
 pub(super) fn state(pid: u32, tid: u64) -> Option<ThreadState> {
-    StateFiles::open(pid, tid)?.state()
+    let files = StateFiles::open(pid, tid);
+    files.state(files.sleep_name(&mut [0; _]))
 }
 
 /// A watch keeps two descriptors open, so all the counters of a program have at most this many.
@@ -98,9 +109,8 @@ impl Watch {
         if WATCHES.load(Relaxed) >= MOST_WATCHES {
             return None;
         }
-        let files = StateFiles::open(pid, tid)?;
         WATCHES.fetch_add(1, Relaxed);
-        Some(Watch(files))
+        Some(Watch(StateFiles::open(pid, tid)))
     }
 }
 
@@ -113,7 +123,9 @@ impl Drop for Watch {
 impl ThreadWatch for Watch {
     /// The commonest sleeps show in `wchan` alone, which is the cheaper file.
     fn state(&self) -> Option<ThreadState> {
-        wchan::common_sleep(self.0.sleep_name(&mut [0; _])).or_else(|| self.0.state())
+        let buffer = &mut [0; _];
+        let name = self.0.sleep_name(buffer);
+        wchan::common_sleep(name).or_else(|| self.0.state(name))
     }
 }
 
