@@ -67,8 +67,8 @@ def split_load(home: Home) -> None:
 
 
 def sentence(home: Home, pid: int) -> str:
-    text = output_of(home, f"cpuscope get {pid} --tree --why --window {SECONDS}s")
-    return text.splitlines()[2].strip()
+    text = output_of(home, f"cpuscope why {pid} --window {SECONDS}s")
+    return text.splitlines()[1].strip()
 
 
 def postgresql(home: Home) -> list[str]:

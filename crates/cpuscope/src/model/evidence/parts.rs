@@ -251,10 +251,15 @@ impl Entry for Turns {
 }
 
 impl Entry for Culprit {
-    /// A peer is known by its address, since its process is only found once it matters.
+    /// A peer is known by its address, since its process is only found once it matters. The processes
+    /// of a rival program count as one.
     fn is_same(&self, other: &Culprit) -> bool {
-        let is_same_peer = self.who.address.is_some() && self.who.address == other.who.address;
-        self.activity == other.activity && (is_same_peer || self.who == other.who)
+        let is_same = match self.activity {
+            Activity::Reply | Activity::Input => self.who.address == other.who.address,
+            Activity::Waiting => self.who.name == other.who.name,
+            _ => self.who == other.who,
+        };
+        self.activity == other.activity && is_same
     }
 
     fn add_later(&mut self, later: &Culprit) {
