@@ -323,6 +323,19 @@ impl Usage {
         self.detail.identity.arguments.as_ref().map(Arguments::words)
     }
 
+    /// For one of [`each_process`](Usage::each_process): the name of its nearest ancestor that is
+    /// not a bare shell, as of the first reading that had it. A script goes by its own name.
+    pub fn started_by(&self) -> Option<&str> {
+        self.detail.identity.started_by.as_deref()
+    }
+
+    /// For one of [`each_process`](Usage::each_process), on Linux: its container, as `container`
+    /// and 12 digits of the id, or else its systemd unit. Each call reads that from the OS, so it
+    /// is `None` once the process has ended.
+    pub fn read_unit(&self) -> Option<String> {
+        self.detail.identity.read_unit()
+    }
+
     /// For one of [`each_process`](Usage::each_process): the process whose tree it is counted in.
     pub fn parent_pid(&self) -> Option<u32> {
         self.detail.parent_pid
@@ -524,7 +537,8 @@ impl Usage {
     }
 
     /// In a reading of [every process](crate::Target::every_process), the reading of each live
-    /// one, in no particular order. These have no limit, delays or rows.
+    /// one. These have no limit, delays or rows. Those that used no time, and reaped none, come
+    /// last, so a caller that stops at the first of them pays nothing for the rest.
     ///
     /// ```
     /// let mut all = cpuscope::Target::every_process().counter().build()?;
@@ -535,13 +549,19 @@ impl Usage {
     /// # Ok::<(), cpuscope::Error>(())
     /// ```
     pub fn each_process(&self) -> impl Iterator<Item = Usage> + '_ {
-        self.detail.listing.iter().map(|listed| self.part(listed, listed.alone))
+        let alive = || self.detail.listing.iter().filter(|listed| listed.alone.processes > 0);
+        let busy = alive().filter(|listed| !listed.alone.is_idle());
+        let idle = alive().filter(|listed| listed.alone.is_idle());
+        busy.chain(idle).map(|listed| self.part(listed, listed.alone))
     }
 
     /// Like [`each_process`](Usage::each_process), but each with its present descendants and
     /// the children that they reaped. An orphan counts for its new parent.
     pub fn each_tree(&self) -> impl Iterator<Item = Usage> + '_ {
-        self.detail.listing.iter().map(|listed| self.part(listed, listed.tree))
+        let trees = self.detail.listing.iter().zip(Listed::trees(&self.detail.listing));
+        let alive = trees.filter(|(listed, _)| listed.alone.processes > 0);
+        let (idle, busy): (Vec<_>, Vec<_>) = alive.partition(|(_, tree)| tree.is_idle());
+        busy.into_iter().chain(idle).map(|(listed, tree)| self.part(listed, tree))
     }
 
     fn part(&self, listed: &Listed, share: Share) -> Usage {

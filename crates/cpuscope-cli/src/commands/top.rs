@@ -23,7 +23,7 @@ use crate::tui::{Events, Screen, worker};
 
 const EXAMPLES: &str = "\
 --record keeps the machine as one target, in under 100 MB a day at the default interval.
---commands adds a line for each process that ran.
+Busy programs have their user, their unit and what started them; --commands adds their arguments.
 Without a terminal it prints no lists, unless --format asks for them.
 
 Examples:
@@ -260,7 +260,7 @@ fn sample(
     // Whatever ended the session, the recording gets its summary.
     let failure = session.unresolved_failure(0);
     let summary = match recording {
-        Some(recording) => recording.finish(session.open_processes(0), failure)?,
+        Some(recording) => recording.finish(failure)?,
         None => None,
     };
     sampled?;

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::args::{Detail, Output, Reach, RecordTo, Rows, Targets, Verbose, values};
+use crate::args::{Detail, Format, Output, Reach, RecordTo, Rows, Targets, Verbose, values};
 use crate::doc::{self, Block, Measured, Style};
 use crate::failure::{Failure, status_for};
 use crate::messages::{Once, say};
 use crate::output::recorder::Recorder;
 use crate::output::table::Layout;
 use crate::output::{Sink, stdout_sink};
-use crate::record::Line;
+use crate::record::{Line, Reading};
 use crate::sampling::{BusyChildren, Next, Observation, OnFailure, Opened, Round, Session};
 use crate::summary::Summarizer;
 use crate::tui::watch::{LiveView, Mode, Settings, ViewTargets};
@@ -76,11 +76,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let recorder = Recorder::open(&args.record, args.commands)?;
     let Args { reach, interval, mut detail, .. } = args;
     let rows = args.rows.map_or_else(Rows::default, |most| Rows { most });
+    // Nobody can ask a recording afterwards who used the time of a tree, unless it has rows.
+    let has_unasked_rows = recorder.is_some() && reach.tree && detail.by.is_none();
+    if has_unasked_rows {
+        detail.by = Some(cpuscope::By::Program);
+    }
     let mut view_targets = None;
     if is_live {
         view_targets = Some(ViewTargets::pin(&targets, reach.follow, detail.source, interval));
-        // A recording must hold only what was asked for. Without one, this session can also
-        // measure the detail that the view shows, which saves the view a session of its own.
+        // A recording must not hold the detail of the view. Without one, this session can also
+        // measure that detail, which saves the view a session of its own.
         if recorder.is_none() {
             detail = Mode::for_view(reach.tree, detail.by, detail.why).detail(detail.source);
         }
@@ -120,8 +125,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
         draw(&args, watch, session, view_targets, settings, screen)
     } else {
         watch.has_details |= args.output.is_for_people();
-        watch.sinks.push(stdout_sink(args.output, layout));
+        let mut sink = stdout_sink(args.output, layout);
+        // JSON is the same as the recording. In a table, rows would be lines that nobody expects.
+        if has_unasked_rows && args.output.format != Some(Format::Json) {
+            sink = Box::new(WithoutRows(sink));
+        }
+        watch.sinks.push(sink);
         print(watch, session)
+    }
+}
+
+/// Passes readings on without their rows.
+struct WithoutRows(Box<dyn Sink + Send>);
+
+impl Sink for WithoutRows {
+    fn line(&mut self, line: &Line) -> io::Result<()> {
+        let Line::Reading(reading) = line else { return self.0.line(line) };
+        self.0.line(&Line::Reading(Reading { by: None, ..reading.clone() }))
     }
 }
 

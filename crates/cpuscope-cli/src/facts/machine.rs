@@ -113,7 +113,7 @@ impl Entry {
     /// The name to show, not yet made printable.
     pub fn label(&self) -> String {
         match self.kind {
-            RowKind::Children => format!("(children of {})", self.name),
+            RowKind::Children => children_label(&self.name),
             RowKind::Unattributed => "(interrupts and unseen processes)".to_owned(),
             RowKind::Named | RowKind::Others => self.name.clone(),
         }
@@ -179,25 +179,17 @@ impl Machine {
 
     fn new(everyone: &Usage, grouping: Grouping, keeps_idle: bool) -> Machine {
         let mut total = Entry::of(everyone);
-        let mut entries = Vec::new();
-        let mut idle_entries = 0;
-        let add = |usage: Usage| {
-            let time = usage.cpu_time() + usage.exited_children_time().unwrap_or_default();
-            if keeps_idle || !time.is_zero() {
-                entries.push(Entry::of(&usage));
-            } else {
-                idle_entries += 1;
-            }
+        // A program's idle processes count towards its memory, so none is left out.
+        let keeps_idle = keeps_idle || grouping == Grouping::Program;
+        let is_wanted = |usage: &Usage| keeps_idle || is_busy(usage);
+        let entry = |usage: Usage| Entry::of(&usage);
+        let entries = match grouping {
+            Grouping::Process => everyone.each_process().take_while(is_wanted).map(entry).collect(),
+            Grouping::Tree => everyone.each_tree().take_while(is_wanted).map(entry).collect(),
+            Grouping::Program => programs_of(everyone.each_process().map(entry), &total),
         };
-        match grouping {
-            Grouping::Process => everyone.each_process().for_each(add),
-            Grouping::Tree => everyone.each_tree().for_each(add),
-            // A program's idle processes count towards its memory, so none is left out.
-            Grouping::Program => {
-                entries =
-                    programs_of(everyone.each_process().map(|usage| Entry::of(&usage)), &total);
-            }
-        }
+        let idle_entries =
+            if keeps_idle { 0 } else { (total.processes as usize).saturating_sub(entries.len()) };
         if let Some(machine) = everyone.machine_time() {
             raise_to_kernels_account(&mut total, machine.as_secs_f64());
         }
@@ -216,6 +208,16 @@ impl Machine {
         rows.extend(self.unseen);
         rows
     }
+}
+
+/// The name of the row of the children that the program `parent` reaped.
+pub fn children_label(parent: &str) -> String {
+    format!("(children of {parent})")
+}
+
+/// The library lists the processes for which this holds before all others.
+pub fn is_busy(usage: &Usage) -> bool {
+    !(usage.cpu_time() + usage.exited_children_time().unwrap_or_default()).is_zero()
 }
 
 /// Sums by name the processes of the list whose total is `total`.

@@ -219,7 +219,17 @@ mod tests {
         );
         assert_eq!(
             undeclared::<Row>(|quantity| quantity.row),
-            ["kind", "started", "pool", "blocked_s"]
+            [
+                "kind",
+                "started",
+                "pool",
+                "blocked_s",
+                "user",
+                "unit",
+                "started_by",
+                "command",
+                "origin_cpu_s"
+            ]
         );
     }
 }

@@ -98,6 +98,18 @@ pub struct Row {
     pub throttled_s: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked_s: Option<Causes>,
+    /// From `top --record`, these four are its origin: they tell whose its busiest process is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<Vec<String>>,
+    /// In a sum of rows: the time of the row whose origin it has.
+    #[serde(skip)]
+    pub origin_cpu_s: f64,
 }
 
 impl Default for Row {
@@ -119,6 +131,11 @@ impl Default for Row {
             waiting_s: None,
             throttled_s: None,
             blocked_s: None,
+            user: None,
+            unit: None,
+            started_by: None,
+            command: None,
+            origin_cpu_s: 0.0,
         }
     }
 }
@@ -171,6 +188,8 @@ impl Row {
             + self.throttled_s.unwrap_or(0.0)
             + blocked.disk
             + blocked.stopped
+            + blocked.output
+            + blocked.memory
     }
 
     /// The thread id, or else the PID, if the row has one.
@@ -188,10 +207,27 @@ impl Row {
     }
 
     /// Adds a later row of the same program, process or thread. The two may count the same
-    /// processes, so only the larger count is certain.
+    /// processes, so only the larger count is certain. The sum has the origin of its largest row.
     pub fn add_later(&mut self, later: &Row) {
         self.add_amounts(later);
         self.count = self.count.max(later.count);
+        self.take_origin_if_larger(later, later.cpu_s);
+    }
+
+    pub fn has_origin(&self) -> bool {
+        let names = [&self.user, &self.unit, &self.started_by];
+        names.iter().any(|name| name.is_some()) || self.command.is_some()
+    }
+
+    /// Takes the origin of `other`, which used `cpu_s`, unless it has that of a larger row.
+    pub fn take_origin_if_larger(&mut self, other: &Row, cpu_s: f64) {
+        if other.has_origin() && cpu_s > self.origin_cpu_s {
+            self.user.clone_from(&other.user);
+            self.unit.clone_from(&other.unit);
+            self.started_by.clone_from(&other.started_by);
+            self.command.clone_from(&other.command);
+            self.origin_cpu_s = cpu_s;
+        }
     }
 
     /// The mean of a row to which those of `runs` runs were added.

@@ -210,3 +210,37 @@ fn a_recording_survives_a_full_disk() {
         Command::new("umount").arg(disk.path()).finish().exits(0);
     });
 }
+
+/// The unit is a cgroup of our own, named as systemd would name it.
+#[test]
+#[ignore = "needs root"]
+fn a_row_tells_its_user_its_unit_and_the_script_that_started_it() {
+    use std::os::unix::fs::PermissionsExt;
+
+    in_own_namespaces(|| {
+        let app = App::new();
+        let script = app.folder.path().join("nightly-backup.sh");
+        std::fs::write(&script, "#!/bin/sh\nsh -c '\"$@\"; true' sh \"$@\"\ntrue\n").unwrap();
+        std::fs::set_permissions(&script, std::fs::Permissions::from_mode(0o755)).unwrap();
+        let mut command = Command::new(&script);
+        command.args(app.program.args("obey"));
+        let mut load = Load::spawn(command);
+        let unit = format!("backup-{}.service", app.name);
+        let tops = ["/sys/fs/cgroup/systemd", "/sys/fs/cgroup"].map(std::path::Path::new);
+        let top_cgroup = tops.iter().find(|top| top.join("cgroup.procs").exists()).unwrap();
+        let cgroup = cgroup::Cgroup(top_cgroup.join(&unit));
+        std::fs::create_dir(&cgroup.0).unwrap();
+        let pid = load.report().pid;
+        std::fs::write(cgroup.0.join("cgroup.procs"), pid.to_string()).unwrap();
+
+        let path = app.folder.path().join("machine.jsonl");
+        load.send("spin 20000");
+        cpuscope("top --interval 100ms --count 10 --record").arg(&path).finish().exits(0);
+        std::fs::write(top_cgroup.join("cgroup.procs"), pid.to_string()).unwrap();
+        let summary = json_lines(&std::fs::read_to_string(&path).unwrap()).pop().unwrap();
+        let rows = summary["by"].as_array().unwrap();
+        let row = rows.iter().find(|row| row["name"] == app.name.as_str()).unwrap();
+        let origin = ["user", "unit", "started_by", "command"].map(|key| row[key].as_str());
+        assert_eq!(origin, [Some("root"), Some(&*unit), Some("nightly-backup.sh"), None]);
+    });
+}

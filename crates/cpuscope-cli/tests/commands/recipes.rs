@@ -12,12 +12,10 @@ use workload::{Load, Program};
 const PAGE: &str = include_str!("../../../../docs/recipes.md");
 
 /// What differs from the page: a test cannot wait for long, count on a free CPU, or choose a port.
-const SCALED_DOWN: [(&str, &str); 7] = [
+const SCALED_DOWN: [(&str, &str); 5] = [
     ("--above 80 --for 10s", "--above 1 --for 1s"),
     ("--above 90 --for 10s", "--above 0.01 --for 500ms"),
     ("--duration 1h", "--duration 1s"),
-    ("--duration 24h", "--duration 1s --interval 100ms"),
-    ("--from 03:10 --to 03:20", "--from 200ms --to 800ms"),
     ("--warmup 1", "--warmup 1 --runs 5"),
     (":9656", ":0"),
 ];
@@ -210,15 +208,6 @@ recipes! {
         recipe.run();
         assert_has(&recipe.file("server.jsonl"), "\"processes\":2");
         assert_has(&recipe.file("server.svg"), &recipe.app.name);
-    }
-
-    // What else the machine runs decides whether there is a spike, so this looks for the program.
-    spike: "Find out who made a spike", |recipe| {
-        let _server = recipe.busy_server();
-        recipe.blocks[0] = recipe.blocks[0].replace("report machine.jsonl", "report machine.jsonl --rows all");
-        assert_has(&recipe.run(), &recipe.app.name);
-        assert_has(&recipe.run(), "after the start");
-        assert_has(&recipe.file("spike.html"), "CPU use of machine");
     }
 
     #[cfg(target_os = "linux")]

@@ -296,7 +296,7 @@ fn a_recording_is_of_the_machine_by_program_and_has_no_arguments() {
     let mut clock = cpuscope::Counter::new(load.pid()).unwrap();
     let used = clock.sample().unwrap().cpu_time().saturating_sub(before.cpu);
     assert!(ours["cpu_s"].as_f64().unwrap() <= used.as_secs_f64() + 0.02, "{ours}");
-    assert!(cpuscope("report").arg(&path).finish().ok().contains(&app.name));
+    assert!(cpuscope("report --rows all").arg(&path).finish().ok().contains(&app.name));
 
     record("--count 1").refuses(2, &["--force"]);
     assert!(record("--count 1 --force --format text").exits(0).stdout.contains("of the machine"));
@@ -316,11 +316,36 @@ fn a_recording_has_processes_and_arguments_on_request_and_is_then_private() {
     assert_eq!(std::fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0);
     let lines = json_lines(&std::fs::read_to_string(&path).unwrap());
     let is_ours = |it: &&Value| it["pid"] == load.pid();
-    let process = lines.iter().find(is_ours).unwrap();
-    assert!(process["type"] == "process" && process["command"].to_string().contains("hunter2"));
     let row = lines.last().unwrap()["by"].as_array().unwrap().iter().find(is_ours).unwrap();
+    assert!(row["command"].to_string().contains("hunter2"), "{row}");
     let used = cpuscope::Counter::new(load.pid()).unwrap().sample().unwrap().cpu_time();
-    let times = [0.01, row["cpu_s"].as_f64().unwrap(), process["own_s"].as_f64().unwrap() + 1e-6];
-    assert!(times.is_sorted() && times[2] < used.as_secs_f64() + 0.02, "{row} {process}");
-    assert!(cpuscope("report --rows all").arg(&path).finish().ok().contains("hunter2"));
+    assert!((0.01..used.as_secs_f64() + 0.02).contains(&row["cpu_s"].as_f64().unwrap()), "{row}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_memory_of_a_process_is_what_ps_shows() {
+    let mut load = Load::start();
+    load.run("hold 30");
+    let lines = json_lines(&printed("--count 3 --format json"));
+    let shown = lines.iter().rfind(|line| line["pid"] == load.pid()).unwrap();
+    let status = std::fs::read_to_string(format!("/proc/{}/status", load.pid())).unwrap();
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    let kibibytes: u64 = kibibytes.trim_end_matches("kB").trim().parse().unwrap();
+    assert_eq!(shown["rss_bytes"], kibibytes * 1024);
+}
+
+#[test]
+fn the_recording_of_a_tree_has_its_programs_though_the_printed_table_does_not() {
+    let app = App::new();
+    let mut load = app.start();
+    load.send("spin 60000");
+    let path = app.folder.path().join("tree.jsonl");
+    for (options, has_rows) in [("", true), ("--by none", false)] {
+        let watch = format!("watch {} --tree --count 3 --interval 200ms --format csv", load.pid());
+        let mut watch = cpuscope(&format!("{watch} {options} --force --record"));
+        assert_eq!(watch.arg(&path).finish().exits(0).stdout.lines().count(), 4);
+        let summary = json_lines(&std::fs::read_to_string(&path).unwrap()).pop().unwrap();
+        assert_eq!(summary["by"].to_string().contains(&app.name), has_rows, "{summary}");
+    }
 }

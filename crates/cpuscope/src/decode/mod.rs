@@ -4,6 +4,7 @@
 pub(crate) mod cgroup;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod cgroup_names;
+pub(crate) mod cgroup_owner;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod locks;
 #[cfg_attr(not(target_os = "macos"), allow(dead_code))]

@@ -131,7 +131,7 @@ fn every_process_has_its_own_reading_and_that_of_its_tree() {
         usage.each_process().map(|usage| (usage.pid().unwrap(), millis(&usage))).collect();
     let trees: Vec<_> =
         usage.each_tree().map(|usage| (usage.processes(), millis(&usage))).collect();
-    assert_eq!(alone, [(INIT, 0), (make, 0), (linker, 300)]);
+    assert_eq!(alone, [(make, 0), (linker, 300), (INIT, 0)], "those with no time come last");
     assert_eq!(trees, [(3, 350), (2, 350), (1, 300)]);
 }
 

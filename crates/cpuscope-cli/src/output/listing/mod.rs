@@ -1,5 +1,6 @@
 //! The lists of `top` on a pipe, and its recording of the machine.
 
+mod allowance;
 mod readings;
 mod recording;
 pub mod style;

@@ -4,26 +4,25 @@ use std::io;
 
 use cpuscope::{Error, Usage};
 
-use crate::facts::machine::{Grouping, Machine};
+use super::allowance::Allowance;
+use crate::facts::machine::{Grouping, Machine, children_label, is_busy, programs_of};
 use crate::output::Sink;
 use crate::output::recorder::Recorder;
-use crate::record::{Line, OTHERS, Reading, Row, RowKind, Start, Summary, lines_of, tidy_rows};
+use crate::record::{Line, Reading, Row, RowKind, Start, Summary};
+use crate::record::{bounded_name, lines_of, tidy_rows};
 use crate::summary::Summarizer;
 
 /// The label of the one target.
 pub const MACHINE: &str = "machine";
 
-/// A reading's line is held to this length, which at one a second is 95 MB a day.
-const MOST_BYTES: usize = 1100;
-/// What a line has besides its reading and named rows: its type, and the row of the others.
-const SPARE_BYTES: usize = 100;
-/// This many programs are named however long their names are, since they are the answer.
-const FEWEST_ROWS: usize = 3;
+/// Past this many bytes, `…` stands for the rest of a row's arguments.
+const MOST_COMMAND_BYTES: usize = 512;
 
 pub struct MachineRecording {
     recorder: Recorder,
     grouping: Grouping,
     keeps_commands: bool,
+    allowance: Allowance,
     summarizer: Summarizer,
 }
 
@@ -36,42 +35,37 @@ impl MachineRecording {
     ) -> io::Result<MachineRecording> {
         recorder.line(&Line::Start(start.clone()))?;
         let summarizer = Summarizer::new(Some(start.interval_s));
-        Ok(MachineRecording { recorder, grouping, keeps_commands, summarizer })
+        let allowance = Allowance::default();
+        Ok(MachineRecording { recorder, grouping, keeps_commands, allowance, summarizer })
     }
 
-    /// Records `everyone`, a reading of every process, with its events and the processes that ended.
+    /// Records `everyone`, a reading of every process, with its events.
     pub fn add(&mut self, everyone: &Usage) -> io::Result<()> {
         for line in lines_of(MACHINE, everyone, cpuscope::By::None) {
-            let Line::Reading(reading) = line else {
-                self.add_event_or_process(&line)?;
-                continue;
-            };
-            let machine = Machine::without_idle(everyone, self.grouping);
-            let reading = shortened(with_rows(reading, machine));
-            self.summarizer.add(&reading);
-            self.recorder.line(&Line::Reading(reading))?;
+            match line {
+                Line::Reading(reading) => self.add_reading(reading, everyone)?,
+                // A line for each process would have no bound, so the rows have the arguments.
+                Line::Process(_) => {}
+                event => self.recorder.line(&event)?,
+            }
         }
         Ok(())
     }
 
-    fn add_event_or_process(&mut self, line: &Line) -> io::Result<()> {
-        match line {
-            // The live list reads arguments for its `$` key even if they are not to be recorded.
-            Line::Process(process) if !self.keeps_commands || process.own_s == 0.0 => Ok(()),
-            _ => self.recorder.line(line),
+    fn add_reading(&mut self, reading: Reading, everyone: &Usage) -> io::Result<()> {
+        let mut machine = Machine::without_idle(everyone, Grouping::Process);
+        if self.grouping == Grouping::Program {
+            machine.entries = programs_of(machine.entries.into_iter(), &machine.total);
         }
+        let busy: Vec<Usage> = everyone.each_process().take_while(is_busy).collect();
+        let describe = |row: &Row| with_origin(row, &busy, self.keeps_commands);
+        let reading = self.allowance.fit(with_rows(reading, machine), describe);
+        self.summarizer.add(&reading);
+        self.recorder.line(&Line::Reading(reading))
     }
 
-    /// Ends the recording with the processes that are still running, and with its summary if it
-    /// has a reading. `failure` is what stopped it early.
-    pub fn finish(
-        mut self,
-        running: impl Iterator<Item = Line>,
-        failure: Option<&Error>,
-    ) -> io::Result<Option<Summary>> {
-        for line in running {
-            self.add_event_or_process(&line)?;
-        }
+    /// Ends the recording with its summary, if it has a reading. `failure` is what stopped it early.
+    pub fn finish(mut self, failure: Option<&Error>) -> io::Result<Option<Summary>> {
         let Some(mut summary) = self.summarizer.summary() else { return Ok(None) };
         if let Some(error) = failure {
             summary.mark_stopped_early(&error.to_string());
@@ -79,6 +73,45 @@ impl MachineRecording {
         self.recorder.line(&Line::Summary(summary.clone()))?;
         Ok(Some(summary))
     }
+}
+
+/// The row with the origin of the busiest of its processes, which are among `busy`.
+fn with_origin(row: &Row, busy: &[Usage], keeps_commands: bool) -> Option<Row> {
+    let name_of = |usage: &Usage| bounded_name(usage.name().unwrap_or_default());
+    let own = busy.iter().filter(|usage| row.pid.is_none_or(|pid| usage.pid() == Some(pid)));
+    let process = match row.kind() {
+        RowKind::Named => {
+            own.filter(|usage| name_of(usage) == row.label()).max_by_key(|usage| usage.cpu_time())
+        }
+        // The children were never seen, so the origin is that of the parent that reaped them.
+        RowKind::Children => own
+            .filter(|usage| children_label(&name_of(usage)) == row.label())
+            .max_by_key(|usage| usage.exited_children_time()),
+        RowKind::Others | RowKind::Unattributed => None,
+    }?;
+    // The live list reads arguments for its `$` key even if they are not to be recorded.
+    let command = process.command().filter(|words| keeps_commands && !words.is_empty());
+    Some(Row {
+        user: process.user().map(bounded_name),
+        unit: process.read_unit(),
+        started_by: process.started_by().map(bounded_name),
+        command: command.map(bounded_command),
+        ..row.clone()
+    })
+}
+
+fn bounded_command(words: &[String]) -> Vec<String> {
+    let mut kept = Vec::new();
+    let mut room = MOST_COMMAND_BYTES;
+    for word in words {
+        if word.len() >= room {
+            kept.push(format!("{}…", &word[..word.floor_char_boundary(room)]));
+            break;
+        }
+        room -= word.len() + 1;
+        kept.push(word.clone());
+    }
+    kept
 }
 
 /// Makes the library's reading of every process into one of the machine.
@@ -119,63 +152,15 @@ fn with_rows(mut reading: Reading, machine: Machine) -> Reading {
     Reading { by: Some(rows), ..reading }
 }
 
-/// Keeps the largest rows that fit in a line, and merges the rest, so that they still add up.
-fn shortened(mut reading: Reading) -> Reading {
-    let all = reading.by.take().unwrap_or_default();
-    let mut bytes = json_bytes(&reading) + SPARE_BYTES;
-    let mut rows = Vec::new();
-    let mut others = Row::new(RowKind::Others, OTHERS);
-    for row in all {
-        if bytes <= MOST_BYTES && !row.is_others() {
-            bytes += json_bytes(&row) + ",".len();
-        }
-        if !row.is_others() && (bytes <= MOST_BYTES || rows.len() < FEWEST_ROWS) {
-            rows.push(row);
-        } else {
-            others.add_other(&row);
-        }
-    }
-    rows.push(others);
-    tidy_rows(&mut rows);
-    reading.by = Some(rows);
-    reading
-}
-
-fn json_bytes(value: &impl serde::Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |json| json.len())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn recorded(name_length: usize) -> Reading {
-        let row = |n: u32| Row {
-            name: Some(format!("{n:0name_length$}")),
-            cpu_s: 1.000_000_001 / f64::from(n),
-            count: Some(1000),
-            started: Some(1000),
-            ..Row::default()
-        };
-        let rows: Vec<Row> = (1..=150).map(row).collect();
-        let cpu_s = rows.iter().map(|row| row.cpu_s).sum();
-        let reading = Reading::new(jiff::Timestamp::UNIX_EPOCH, MACHINE, 1.0, cpu_s);
-        shortened(Reading { by: Some(rows), ..reading })
-    }
-
     #[test]
-    fn a_day_of_a_busy_machine_is_under_100_mb_and_its_rows_add_up() {
-        for name_length in [3, 15, 60] {
-            let reading = recorded(name_length);
-            let rows = reading.by.clone().unwrap();
-            assert!((rows.iter().map(|row| row.cpu_s).sum::<f64>() - reading.cpu_s).abs() < 1e-9);
-            assert!(rows.len() > 4 && rows.iter().any(|row| row.cpu_s == 1.000_000_001));
-            assert!(86_400 * (json_bytes(&Line::Reading(reading)) + 1) < 100_000_000);
-        }
-    }
-
-    #[test]
-    fn the_largest_programs_are_named_whatever_it_takes() {
-        assert_eq!(recorded(2000).by.unwrap().len(), FEWEST_ROWS + 1);
+    fn long_arguments_are_cut_and_marked() {
+        let short = ["xz".to_owned(), "-9".to_owned()];
+        assert_eq!(bounded_command(&short), short);
+        let cut = bounded_command(&["java".to_owned(), "é".repeat(4000), "Main".to_owned()]);
+        assert_eq!(cut, ["java".to_owned(), "é".repeat(253) + "…"]);
     }
 }

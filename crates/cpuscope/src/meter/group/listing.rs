@@ -1,13 +1,22 @@
 //! The reading of each process, within a reading of every process on the machine.
+//!
+//! Nearly all processes are idle, so each reading shares their entries with the one before.
 
+use crate::Source;
+use crate::decode::cgroup_owner::owner_of_process;
 use crate::model::cpu_time::CpuTime;
 use crate::model::incomplete::Incomplete;
-use crate::model::ledger::{Ledger, Member, MemberKey};
+use crate::model::ledger::{Ledger, Member, MemberKey, Spent};
+use crate::model::process::{Lookup, ProcessId};
 use crate::model::runs::Arguments;
-use crate::sys::{System, Table};
+use crate::sys::{NATIVE, System, Table};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// A shell that runs a script goes by the script's name, so one with these names tells nothing.
+const BARE_SHELLS: [&str; 10] =
+    ["sh", "ash", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish", "cmd.exe"];
 
 /// One process, alone or with its descendants.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,6 +36,10 @@ pub(crate) struct Share {
 }
 
 impl Share {
+    pub fn is_idle(&self) -> bool {
+        self.cpu.is_zero() && self.exited_children.unwrap_or_default().is_zero()
+    }
+
     fn add_descendants(&mut self, below: Share) {
         self.cpu += below.cpu;
         self.lifetime_cpu += below.lifetime_cpu;
@@ -42,27 +55,96 @@ impl Share {
 /// What tells a process from others of its name.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Identity {
+    id: Option<ProcessId>,
     pub user: Option<Arc<str>>,
     pub arguments: Option<Arguments>,
+    /// Its nearest ancestor that was not a bare shell when the process was first listed.
+    pub started_by: Option<Arc<str>>,
 }
 
+impl Identity {
+    /// Reads which unit or container the process is in now.
+    pub fn read_unit(&self) -> Option<String> {
+        let id = self.id.filter(|_| NATIVE.has_cgroups())?;
+        let mut table = NATIVE.table(Source::Auto).ok()?;
+        let unit = owner_of_process(&table.cgroups(id.pid)?)?;
+        // The PID may have passed to another process since the reading.
+        match table.inspect(id.pid) {
+            Ok(Lookup::Found(info)) if info.id == id => Some(unit),
+            _ => None,
+        }
+    }
+}
+
+/// The entry of a process. All the readings in which it has not changed share it.
 #[derive(Clone, Debug)]
-pub(crate) struct Listed {
+pub(crate) struct Listed(Arc<Entry>);
+
+impl std::ops::Deref for Listed {
+    type Target = Entry;
+
+    fn deref(&self) -> &Entry {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Entry {
+    key: MemberKey,
     pub pid: u32,
     pub parent_pid: Option<u32>,
     pub name: Arc<str>,
     pub identity: Identity,
     /// It was not in the listing before, though its PID may have been.
     pub is_new: bool,
+    /// Its `processes` is 0 for a zombie, which is listed only for the sake of its parent's tree.
     pub alone: Share,
-    pub tree: Share,
+    /// What it adds to its tree, if that is more than `alone` has.
+    with_reaped: Option<Box<Share>>,
+    /// Whether it has time or news that belongs to this reading only.
+    is_active: bool,
+    /// The rough size and the page faults that the table showed when its exact size was read.
+    sized_at: (Option<u64>, Option<u64>),
+}
+
+impl Listed {
+    /// The share of each entry's tree, in the order of the entries.
+    pub fn trees(entries: &[Listed]) -> Vec<Share> {
+        let root = |entry: &Listed| match &entry.with_reaped {
+            Some(share) => **share,
+            None => Share { exited_children: None, ..entry.alone },
+        };
+        let mut trees: Vec<Share> = entries.iter().map(root).collect();
+        let positions: HashMap<u32, usize> =
+            entries.iter().enumerate().map(|(at, entry)| (entry.pid, at)).collect();
+        // Descendants come after their ancestors, so each subtree is whole before it is added.
+        for (at, entry) in entries.iter().enumerate().rev() {
+            if let Some(&parent) = entry.parent_pid.and_then(|pid| positions.get(&pid)) {
+                let below = trees[at];
+                trees[parent].add_descendants(below);
+            }
+        }
+        trees
+    }
+
+    /// The name by which its children are said to have been started.
+    fn name_as_starter(&self) -> Option<Arc<str>> {
+        // The name of a login shell starts with a dash.
+        if BARE_SHELLS.contains(&self.name.trim_start_matches('-')) {
+            self.identity.started_by.clone()
+        } else {
+            Some(Arc::clone(&self.name))
+        }
+    }
 }
 
 pub(super) struct Listing {
     system: &'static dyn System,
     keeps_arguments: bool,
-    /// The members of the previous listing.
-    identities: HashMap<MemberKey, Identity>,
+    /// The previous listing, in the order that the members of the ledger had then.
+    entries: Vec<Listed>,
+    /// The time of the ledger's round at the previous listing.
+    listed_at: Duration,
     user_names: HashMap<u32, Arc<str>>,
     /// The machine's busy time at the end of the previous reading.
     busy_time: Option<Duration>,
@@ -73,22 +155,11 @@ impl Listing {
         Listing {
             system,
             keeps_arguments,
-            identities: HashMap::new(),
+            entries: Vec::new(),
+            listed_at: Duration::ZERO,
             user_names: HashMap::new(),
             busy_time: None,
         }
-    }
-
-    fn identify(&mut self, pid: u32, table: &mut dyn Table) -> Identity {
-        let mut identity = Identity::default();
-        if let Some(id) = table.user_id(pid) {
-            let look_up = || self.system.user_name(id).unwrap_or_else(|| id.to_string()).into();
-            identity.user = Some(Arc::clone(self.user_names.entry(id).or_insert_with(look_up)));
-        }
-        if self.keeps_arguments {
-            identity.arguments = table.arguments(pid).and_then(Arguments::new);
-        }
-        identity
     }
 
     /// For how long the machine's CPUs have been busy since the last call.
@@ -97,61 +168,135 @@ impl Listing {
         Some(self.busy_time?.saturating_sub(before?))
     }
 
+    /// An entry for each member, in the order of the ledger.
     pub fn list(&mut self, ledger: &mut Ledger, table: &mut dyn Table) -> Vec<Listed> {
-        let mut all = Vec::with_capacity(ledger.members().len());
-        let mut identities = HashMap::with_capacity(ledger.members().len());
+        self.line_up_with(ledger.members());
+        let mut zombies = Vec::new();
         for at in 0..ledger.members().len() {
-            let name = ledger.name_of_spender(at, table);
-            let member = &ledger.members()[at];
-            let (alone, tree) = shares_of(member, ledger.rounding());
-            let known = self.identities.remove(&member.key());
-            let is_new = known.is_none();
-            // A process can change its user and its arguments only by running.
-            let identity = match known {
-                Some(identity) if alone.cpu.is_zero() => identity,
-                _ => self.identify(member.pid(), table),
-            };
-            identities.insert(member.key(), identity.clone());
-            let pid = member.pid();
-            all.push(Listed { pid, parent_pid: None, name, identity, is_new, alone, tree });
-        }
-        self.identities = identities;
-
-        // Descendants come after their ancestors, so each subtree is whole before it is added.
-        for (at, member) in ledger.members().iter().enumerate().rev() {
-            let Some(parent) = member.parent_position().filter(|&parent| parent < at) else {
-                continue;
-            };
-            all[at].parent_pid = Some(all[parent].pid);
-            let (alone, tree) = (all[at].alone, all[at].tree);
-            all[parent].tree.add_descendants(tree);
-            // A zombie is not listed, so its time goes under the parent that is about to reap it.
-            if !member.is_alive()
-                && let Some(time) = &mut all[parent].alone.exited_children
-            {
-                *time += alone.cpu.total() + alone.exited_children.unwrap_or_default();
+            let (member, entry) = (&ledger.members()[at], &self.entries[at]);
+            let parent = member.parent_position().filter(|&parent| parent < at);
+            let parent_pid = parent.map(|parent| ledger.members()[parent].pid());
+            if !member.is_alive() {
+                zombies.extend(parent.map(|parent| (at, parent)));
+            }
+            let is_unchanged = !entry.is_active
+                && member.is_alive()
+                && !member.has_run_since(self.listed_at)
+                && member.unreported() == Spent::default()
+                && entry.parent_pid == parent_pid
+                && entry.sized_at.0 == member.info().rss_bytes;
+            if !is_unchanged {
+                self.renew(at, parent, ledger, table);
             }
         }
-        all.retain(|listed| listed.alone.processes > 0);
-        all
+        // A zombie is not shown, so its time goes under the parent that is about to reap it.
+        for (at, parent) in zombies.into_iter().rev() {
+            let zombie = self.entries[at].alone;
+            let parent = Arc::make_mut(&mut self.entries[parent].0);
+            if let Some(time) = &mut parent.alone.exited_children {
+                *time += zombie.cpu.total() + zombie.exited_children.unwrap_or_default();
+                parent.is_active = true;
+            }
+        }
+        self.listed_at = ledger.now();
+        self.entries.clone()
+    }
+
+    /// Gives each member its entry, or a blank one. The members that come and go are mostly the
+    /// last, so the entries before the first difference stay where they are.
+    fn line_up_with(&mut self, members: &[Member]) {
+        let pairs = self.entries.iter().zip(members);
+        let in_place = pairs.take_while(|(entry, member)| entry.key == member.key()).count();
+        let mut moved: HashMap<MemberKey, Listed> =
+            self.entries.drain(in_place..).map(|entry| (entry.key, entry)).collect();
+        for member in &members[in_place..] {
+            let key = member.key();
+            let blank = || Listed(Arc::new(Entry { key, is_active: true, ..Entry::default() }));
+            self.entries.push(moved.remove(&key).unwrap_or_else(blank));
+        }
+    }
+
+    /// Brings the entry at `at` up to date. That of its `parent` already is.
+    fn renew(
+        &mut self,
+        at: usize,
+        parent: Option<usize>,
+        ledger: &mut Ledger,
+        table: &mut dyn Table,
+    ) {
+        let name = ledger.name_of_spender(at, table);
+        let member = &ledger.members()[at];
+        let (earlier, info) = (&self.entries[at], member.info());
+        let parent = parent.map(|parent| &self.entries[parent]);
+        let parent_pid = parent.map(|parent| parent.pid);
+
+        let mut identity = earlier.identity.clone();
+        let is_new = identity.id.is_none();
+        if is_new {
+            identity.started_by = parent.and_then(|parent| parent.name_as_starter());
+        }
+        identity.id = Some(member.id());
+
+        // The size in the table is approximate. The exact one costs another read, which is needed
+        // only if the process has had a page fault or has shrunk.
+        let sized_at = (info.rss_bytes, info.faults);
+        let rss_bytes = if !is_new && sized_at == earlier.sized_at {
+            earlier.alone.rss_bytes
+        } else {
+            let exact = info.rss_bytes.and_then(|_| self.system.resident(member.pid()));
+            exact.map(|resident| resident.bytes()).or(info.rss_bytes)
+        };
+        let (alone, with_reaped) = shares_of(member, rss_bytes, ledger.rounding());
+
+        // A process can change its user and its arguments only by running.
+        if is_new || !alone.cpu.is_zero() {
+            identity.user = table.user_id(member.pid()).map(|id| self.user_name(id));
+            if self.keeps_arguments {
+                identity.arguments = table.arguments(member.pid()).and_then(Arguments::new);
+            }
+        }
+        self.entries[at] = Listed(Arc::new(Entry {
+            key: member.key(),
+            pid: member.pid(),
+            parent_pid,
+            name,
+            identity,
+            is_new,
+            alone,
+            with_reaped,
+            is_active: is_new || member.unreported() != Spent::default(),
+            sized_at,
+        }));
+    }
+
+    fn user_name(&mut self, id: u32) -> Arc<str> {
+        let look_up = || self.system.user_name(id).unwrap_or_else(|| id.to_string()).into();
+        Arc::clone(self.user_names.entry(id).or_insert_with(look_up))
     }
 }
 
 /// What a member has spent since it was last listed: alone, and with the children that it reaped.
-fn shares_of(member: &Member, rounding: Option<Duration>) -> (Share, Share) {
-    let spent = member.unreported();
+fn shares_of(
+    member: &Member,
+    rss_bytes: Option<u64>,
+    rounding: Option<Duration>,
+) -> (Share, Option<Box<Share>>) {
+    let (spent, info) = (member.unreported(), member.info());
     let alone = Share {
         cpu: spent.own,
-        lifetime_cpu: member.info().own.total,
+        lifetime_cpu: info.own.total,
         cycle_ns: spent.cycle_ns,
         exited_children: rounding.map(|_| spent.inherited.total()),
-        rss_bytes: member.info().rss_bytes,
-        threads: member.info().threads,
+        rss_bytes,
+        threads: info.threads,
         processes: member.is_alive().into(),
         ..Share::default()
     };
+    if rounding.is_some() && spent == Spent::default() && info.reaped.is_zero() {
+        return (alone, None);
+    }
     let mut tree = Share { cpu: spent.own + spent.inherited, exited_children: None, ..alone };
-    tree.lifetime_cpu += member.info().reaped.total();
+    tree.lifetime_cpu += info.reaped.total();
     match rounding {
         None => tree.incomplete = Some(Incomplete::Polling),
         // A process that has not run has had no children to reap or to discard.
@@ -160,10 +305,10 @@ fn shares_of(member: &Member, rounding: Option<Duration>) -> (Share, Share) {
             if member.discards_children() {
                 tree.incomplete = Some(Incomplete::Discarded);
             }
-            if member.info().reap_mark != 0 {
+            if info.reap_mark != 0 {
                 tree.extra_uncertainty = rounding;
             }
         }
     }
-    (alone, tree)
+    (alone, Some(Box::new(tree)))
 }

@@ -1,0 +1,61 @@
+//! Which unit or container a process belongs to, by its `/proc/PID/cgroup`.
+
+use super::cgroup_names::{container_id, unit_of};
+
+/// Engines show this many digits of a container's id, and accept them in its place.
+const SHORT_ID_LENGTH: usize = 12;
+
+/// The container of the process, or else its innermost unit.
+pub(crate) fn owner_of_process(cgroups: &str) -> Option<String> {
+    let paths = |wanted: &'static str| {
+        cgroups.lines().filter_map(move |line| {
+            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+            (controllers == wanted).then_some(path)
+        })
+    };
+    // On version 1, only systemd's own hierarchy is sure to go down to the unit.
+    paths("name=systemd").chain(paths("")).find_map(owner_of_cgroup)
+}
+
+/// A unit or container can make cgroups of its own, so the ancestors of `path` are tried too.
+fn owner_of_cgroup(mut path: &str) -> Option<String> {
+    loop {
+        if let Some(id) = container_id(path) {
+            return Some(format!("container {}", &id[..SHORT_ID_LENGTH]));
+        }
+        // A slice only groups units.
+        if let Some(unit) = unit_of(path).filter(|unit| !unit.name.ends_with(".slice")) {
+            return Some(unit.name.to_owned());
+        }
+        path = path.rsplit_once('/')?.0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_owner_is_the_container_or_the_innermost_unit() {
+        let id = "0123456789abcdef".repeat(4);
+        let container = Some("container 0123456789ab");
+        for (cgroups, expected) in [
+            ("0::/system.slice/cron.service\n", Some("cron.service")),
+            ("0::/system.slice/udevd.service/udev\n", Some("udevd.service")),
+            ("0::/user.slice/user-7.slice/user@7.service/app.slice/a.scope\n", Some("a.scope")),
+            (
+                "2:cpu:/system.slice\n1:name=systemd:/system.slice/a.service\n0::/\n",
+                Some("a.service"),
+            ),
+            ("1:name=systemd:/\n0::/system.slice/a.service\n", Some("a.service")),
+            ("0::/system.slice/docker-ID.scope/system.slice/cron.service\n", container),
+            ("0::/system.slice/containerd.service/pod.slice:cri-containerd:ID\n", container),
+            ("0::/system.slice\n", None),
+            ("0::/\n", None),
+            ("", None),
+        ] {
+            let owner = owner_of_process(&cgroups.replace("ID", &id));
+            assert_eq!(owner.as_deref(), expected, "{cgroups}");
+        }
+    }
+}
