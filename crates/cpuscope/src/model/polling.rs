@@ -26,6 +26,9 @@ const LONGEST_PERIOD: Duration = Duration::from_millis(100);
 const SHARE_OF_GROUP: f64 = 0.03;
 const BUDGET: Budget = Budget::new(0.002, Duration::from_millis(40));
 
+/// Asking what a poll has cost is a notable part of that cost, so only one in this many is timed.
+const TIME_EVERY: u32 = 7;
+
 /// What a group needs between its readings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pace {
@@ -44,13 +47,24 @@ pub(crate) struct PollPlan {
     last_churn: Duration,
     last_poll: Duration,
     budget: Budget,
+    polls: u32,
+    /// What the latest poll that was timed cost us.
+    cost: Duration,
 }
 
 impl PollPlan {
     /// `tick` is the time between two updates of a running process's clock.
     pub fn new(pace: Pace, tick: Duration, now: Duration) -> PollPlan {
         let shortest_period = tick.clamp(SHORTEST_PERIOD, WATCH_PERIOD);
-        PollPlan { pace, shortest_period, last_churn: now, last_poll: now, budget: BUDGET }
+        PollPlan {
+            pace,
+            shortest_period,
+            last_churn: now,
+            last_poll: now,
+            budget: BUDGET,
+            polls: 0,
+            cost: Duration::ZERO,
+        }
     }
 
     /// Takes in that a process was born, has exited or was reaped.
@@ -58,10 +72,21 @@ impl PollPlan {
         self.last_churn = now;
     }
 
-    /// Takes in a poll or a sample at `now` that found `used` of new CPU time, and cost us `cost`.
-    pub fn note_poll(&mut self, now: Duration, used: Duration, cost: Duration) {
+    pub fn wants_next_poll_timed(&self) -> bool {
+        self.polls.is_multiple_of(TIME_EVERY)
+    }
+
+    /// Takes in a poll at `now` that found `used` of new CPU time, and its cost if it was timed.
+    pub fn note_poll(&mut self, now: Duration, used: Duration, cost: Option<Duration>) {
+        self.polls = self.polls.wrapping_add(1);
+        self.cost = cost.unwrap_or(self.cost);
+        self.budget.spend(self.cost, now);
+        self.note_sample(now, used);
+    }
+
+    /// A sample does the work of a poll. It is the caller's own choice, so it is not charged.
+    pub fn note_sample(&mut self, now: Duration, used: Duration) {
         self.last_poll = now;
-        self.budget.spend(cost, now);
         self.budget.earn(used.mul_f64(SHARE_OF_GROUP));
     }
 
@@ -118,7 +143,7 @@ mod tests {
             }
             if plan.is_due(now) {
                 polls += 1;
-                plan.note_poll(now, now - last_poll, cost);
+                plan.note_poll(now, now - last_poll, plan.wants_next_poll_timed().then_some(cost));
                 last_poll = now;
             }
         }

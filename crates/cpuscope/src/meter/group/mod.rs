@@ -127,12 +127,15 @@ impl Meter for Group {
             self.admit(&mut cache)?;
         }
 
-        // Only polls are held to a budget. Samples are the caller's own choice.
-        let work_before = (purpose == Purpose::Poll).then(|| self.system.own_cpu_time());
+        let is_timed = purpose == Purpose::Poll
+            && self.polls.as_ref().is_some_and(PollPlan::wants_next_poll_timed);
+        let work_before = is_timed.then(|| self.system.own_cpu_time());
         let used = self.update(&mut cache, purpose)?;
         let cost = work_before.map(|before| self.system.own_cpu_time().saturating_sub(before));
-        if let Some(polls) = &mut self.polls {
-            polls.note_poll(batch_start, used, cost.unwrap_or_default());
+        match (&mut self.polls, purpose) {
+            (Some(polls), Purpose::Poll) => polls.note_poll(batch_start, used, cost),
+            (Some(polls), Purpose::Sample) => polls.note_sample(batch_start, used),
+            (None, _) => {}
         }
         self.conclude(purpose);
         if purpose == Purpose::Sample || self.totals.state == State::Ended {

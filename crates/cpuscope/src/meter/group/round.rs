@@ -57,7 +57,11 @@ impl Group {
             && ledger.members().len() > MOST_POLLED
             && ledger.unsettled_stretch() < SETTLE_EVERY
             && !self.members.has_orphans();
-        let reach = if is_partial { Reach::Active } else { Reach::All };
+        let reach = match purpose {
+            Purpose::Sample => Reach::All,
+            Purpose::Poll if is_partial => Reach::Active,
+            Purpose::Poll => Reach::AllLightly,
+        };
         let mut used = self.read_members(cache, reach, purpose)?;
         let uses_cache = self.members.depth().is_some();
         let was_misled = uses_cache && cache.relist_if_misled()?;
@@ -132,7 +136,7 @@ impl Group {
     ) -> Result<Duration> {
         self.scan(cache, reach, purpose)?;
         self.name(cache);
-        let used = if reach == Reach::All { self.settle() } else { Duration::ZERO };
+        let used = if reach == Reach::Active { Duration::ZERO } else { self.settle() };
         for gain in self.runs.iter_mut().flat_map(|runs| runs.take_gains()) {
             self.detail.book(gain);
         }
@@ -144,7 +148,7 @@ impl Group {
         self.members.ledger.find_gone(cache);
         self.members.ledger.scan(cache, reach)?;
         let members_before = self.members.ledger.members().len();
-        if reach == Reach::All {
+        if reach != Reach::Active {
             self.members.judge_orphans(cache);
         }
         let has_descendants = self.members.scope().has_descendants();

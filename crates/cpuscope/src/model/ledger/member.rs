@@ -105,6 +105,8 @@ pub(crate) struct Member {
     pub(super) name: Option<Arc<str>>,
     /// The name that it had at the last reading, if it may have called `exec` since.
     pub(super) earlier_name: Option<(Arc<str>, SideOfExec)>,
+    /// What its clock has shown since the last full look at it.
+    pub(super) unread: Duration,
     /// Its own time since the ledger was last settled.
     pub(super) unsettled: CpuTime,
     pub(super) unreported: Spent,

@@ -9,11 +9,17 @@ use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::process::{ClockProbe, Inspect, Lookup, ProcessInfo};
 use std::time::Duration;
 
+/// A poll reads only the clock of a process that computes without a break, until it has used this
+/// much since the last full look. An `exec` in between is noticed that much later.
+const MOST_UNREAD: Duration = Duration::from_millis(14);
+
 /// Which members a scan looks at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reach {
     /// Only a scan of all members can be settled, since any of them may have been reaped.
     All,
+    /// The same for a poll, which reads no more of a busy process than it must.
+    AllLightly,
     /// Those that have run lately, and those that are known to have changed.
     Active,
 }
@@ -42,9 +48,9 @@ impl Ledger {
         for at in 0..self.members.len() {
             let member = &self.members[at];
             let needs_lookup = self.needs_lookup(member);
-            let is_in_reach = reach == Reach::All || needs_lookup || self.is_active(member);
+            let is_in_reach = reach != Reach::Active || needs_lookup || self.is_active(member);
             if is_in_reach && !member.is_gone() {
-                self.look_at(at, needs_lookup, view)?;
+                self.look_at(at, needs_lookup, reach, view)?;
             }
         }
         Ok(())
@@ -75,7 +81,13 @@ impl Ledger {
         member.needs_lookup || was_reparented || may_be_half_reaped
     }
 
-    fn look_at(&mut self, at: usize, needs_lookup: bool, view: &mut dyn Inspect) -> Result<()> {
+    fn look_at(
+        &mut self,
+        at: usize,
+        needs_lookup: bool,
+        reach: Reach,
+        view: &mut dyn Inspect,
+    ) -> Result<()> {
         let member = &mut self.members[at];
         let pid = member.pid();
         let known = member.info.own;
@@ -83,7 +95,19 @@ impl Ledger {
         if let ClockProbe::Time(time) = probe
             && !needs_lookup
         {
-            if time == known.total {
+            let used = time.saturating_sub(known.total);
+            let is_second_look = member.last_alive == self.now;
+            if reach != Reach::All && member.is_only_computing(used, self.now) {
+                member.unread += used;
+                let now =
+                    ProcessInfo { own: Times { total: time, ..known }, ..member.info.clone() };
+                self.take_in_own_time(at, &now);
+                self.members[at].scans.present = self.scan;
+                self.members[at].last_alive = self.now;
+                return Ok(());
+            }
+            let is_read = member.unread.is_zero() || (is_second_look && reach != Reach::All);
+            if time == known.total && is_read {
                 if member.is_alive() {
                     member.scans.present = self.scan;
                     member.note_rate(Duration::ZERO, self.now);
@@ -157,6 +181,7 @@ impl Ledger {
         member.check_for_exec(&info);
         member.scans.present = self.scan;
         member.info = info;
+        member.unread = Duration::ZERO;
         member.status = Status::Present;
         member.is_identified = true;
         if !member.info.exited {
@@ -246,5 +271,17 @@ impl Ledger {
         let parent = self.find_parent(at);
         self.members[at].parent = parent;
         self.has_unlinked_members |= parent.is_some_and(|parent| parent > at);
+    }
+}
+
+impl Member {
+    /// Whether it runs a program of its own, has no children, and has `used` most of the time since
+    /// the last look. Its clock then tells all that matters, for a while.
+    fn is_only_computing(&self, used: Duration, now: Duration) -> bool {
+        let info = &self.info;
+        let is_settled = !info.is_fork && !info.is_loading && !info.own.total.is_zero();
+        let is_busy =
+            self.is_alive() && !info.is_asleep && used > now.saturating_sub(self.last_alive) / 2;
+        is_settled && is_busy && !self.has_had_children && self.unread + used <= MOST_UNREAD
     }
 }
