@@ -47,14 +47,14 @@ pub fn measure(pid: u32, window: Duration) -> Result<Usage> {
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
 pub struct Counter {
-    state: ProcessBound<State>,
+    state: ProcessBound<CounterState>,
     warnings: Vec<String>,
     min_interval: Duration,
     tag: u64,
 }
 
 /// All that a reading uses or changes.
-struct State {
+struct CounterState {
     core: CounterCore,
     /// Made by the first blocking call.
     pacer: Option<Pacer>,
@@ -79,7 +79,7 @@ impl Counter {
         min_interval: Duration,
         tag: u64,
     ) -> Counter {
-        let state = ProcessBound::new(State { core, pacer: None, latest: Ok(None) });
+        let state = ProcessBound::new(CounterState { core, pacer: None, latest: Ok(None) });
         Counter { state, warnings, min_interval, tag }
     }
 
@@ -256,7 +256,7 @@ impl Counter {
     }
 }
 
-impl State {
+impl CounterState {
     fn pacer(&mut self) -> Result<(&mut Pacer, &mut [CounterCore])> {
         let pacer = match self.pacer.take() {
             Some(pacer) => pacer,

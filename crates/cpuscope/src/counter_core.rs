@@ -1,7 +1,7 @@
 //! A meter with a baseline: what turns cumulative totals into readings.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::meter::{Meter, Purpose, State, Totals};
+use crate::meter::{Meter, Phase, Purpose, Totals};
 use crate::model::formula::Update;
 use crate::model::schedule::{Schedule, Tick};
 use crate::options::Options;
@@ -55,9 +55,9 @@ impl CounterCore {
         core.follows = options.follow && !matches!(core.target.0, Kind::Pid(_));
         core.baseline.lag += system.now().saturating_sub(start);
         core.name = core.meter.take_detail(Duration::ZERO, Duration::ZERO).name;
-        match (totals.state, &core.target.0) {
-            (State::Ended, Kind::Pid(pid)) => Err(Error::zombie(*pid)),
-            (State::Ended, _) if !core.follows => Err(core.exited()),
+        match (totals.phase, &core.target.0) {
+            (Phase::Ended, Kind::Pid(pid)) => Err(Error::zombie(*pid)),
+            (Phase::Ended, _) if !core.follows => Err(core.exited()),
             _ => Ok(core),
         }
     }
@@ -168,7 +168,7 @@ impl CounterCore {
     /// Reads the meter for its own sake. If the target has ended, that is the last sample.
     pub fn poll(&mut self, moment: Moment) -> Result<()> {
         let (totals, start) = self.read(moment, Purpose::Poll)?;
-        if totals.state == State::Ended {
+        if totals.phase == Phase::Ended {
             self.make_sample(totals, start, moment);
         }
         Ok(())
@@ -204,7 +204,7 @@ impl CounterCore {
         let (time_asleep, time) = (self.system.time_asleep(), self.system.wall_clock());
         let time = time.checked_sub(end.saturating_sub(at)).unwrap_or(time);
         let mut sample = Sample { totals, lag, at, time_asleep, time, ..self.baseline };
-        if totals.state == State::Ended {
+        if totals.phase == Phase::Ended {
             // A coarse clock may not have moved, and the last reading must not be lost to that.
             sample.at = sample.at.max(self.baseline.at + Duration::from_nanos(1));
             self.over = !self.follows;
@@ -236,7 +236,7 @@ impl CounterCore {
     pub fn reading(&mut self, sample: Sample) -> Result<Option<Usage>> {
         self.ending = None;
         let Some(mut usage) = Usage::between(&self.baseline, &sample) else { return Ok(None) };
-        let absent = sample.totals.state == State::Absent;
+        let absent = sample.totals.phase == Phase::Absent;
         (self.baseline, self.from_launch) = (sample, false);
         let detail = self.meter.take_detail(usage.cpu_time(), usage.elapsed);
         if absent {

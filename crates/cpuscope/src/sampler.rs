@@ -29,10 +29,10 @@ use std::time::Duration;
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
 pub struct Sampler {
-    state: ProcessBound<State>,
+    state: ProcessBound<SamplerState>,
 }
 
-struct State {
+struct SamplerState {
     /// The counters that have neither ended nor been removed.
     cores: Vec<CounterCore>,
     /// The index by which the caller knows each of `cores`.
@@ -42,7 +42,7 @@ struct State {
     pacer: Pacer,
 }
 
-impl State {
+impl SamplerState {
     fn remove(&mut self, index: usize) {
         if let Ok(position) = self.indexes.binary_search(&index) {
             self.indexes.remove(position);
@@ -66,7 +66,12 @@ impl Sampler {
         pacer.start_afresh(interval, &mut cores)?;
         let indexes = (0..cores.len()).collect();
         Ok(Sampler {
-            state: ProcessBound::new(State { cores, indexes, left_running: HashMap::new(), pacer }),
+            state: ProcessBound::new(SamplerState {
+                cores,
+                indexes,
+                left_running: HashMap::new(),
+                pacer,
+            }),
         })
     }
 

@@ -1,7 +1,7 @@
 //! Samples, and the readings made from two of them.
 
 use crate::error::{Error, Result};
-use crate::meter::{Detail, Listed, Memory, Share, State, Totals};
+use crate::meter::{Detail, Listed, Memory, Phase, Share, Totals};
 use crate::model::cpu_time::CpuTime;
 use crate::model::evidence::micros;
 use crate::model::formula::{Precision, Window, percent, uncertainty};
@@ -62,7 +62,7 @@ impl Sample {
 
     /// Whether the target has ended, so that these are its last totals.
     pub fn is_final(&self) -> bool {
-        self.totals.state == State::Ended
+        self.totals.phase == Phase::Ended
     }
 
     /// The reading between `earlier` and this sample. It has no name, memory or limit. Samples hold
@@ -139,7 +139,7 @@ impl Usage {
             incomplete: after.incomplete.since(&before.incomplete),
             reason: None,
             remedies: after.remedies,
-            is_final: after.state == State::Ended,
+            is_final: after.phase == Phase::Ended,
             is_restart: after.restarts != before.restarts,
             is_new: false,
             has_gap: end.time_asleep.saturating_sub(start.time_asleep) >= SHORTEST_SLEEP,

@@ -57,13 +57,13 @@ pub(crate) trait Meter: Send + Sync {
 pub(crate) enum Purpose {
     /// The totals will be compared with others.
     Sample,
-    /// It is read between samples, to find exits and short-lived children. Only the state in its
+    /// It is read between samples, to find exits and short-lived children. Only the phase in its
     /// totals is up to date, unless it has ended.
     Poll,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum State {
+pub(crate) enum Phase {
     #[default]
     Running,
     /// It was there at the previous read, and these are its last totals.
@@ -88,7 +88,7 @@ pub(crate) struct Totals {
     pub processes: u32,
     /// The most threads that there can be.
     pub threads: u32,
-    pub state: State,
+    pub phase: Phase,
 }
 
 #[derive(Clone, Debug, Default)]

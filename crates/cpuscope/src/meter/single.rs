@@ -1,7 +1,7 @@
 //! The meter of one process.
 
 use super::detail::{DetailReader, Peak};
-use super::{Detail, Memory, Meter, Purpose, State, Totals, check_pid};
+use super::{Detail, Memory, Meter, Phase, Purpose, Totals, check_pid};
 use crate::error::Result;
 use crate::model::cpu_time::Times;
 use crate::model::process::ProcessId;
@@ -90,7 +90,7 @@ impl Meter for Single {
         self.totals.cpu += used;
         self.totals.cycle_time = self.process.cycle_time();
         self.totals.precision = self.process.precision();
-        self.totals.state = if life == Life::Running { State::Running } else { State::Ended };
+        self.totals.phase = if life == Life::Running { Phase::Running } else { Phase::Ended };
         self.totals.processes = u32::from(life == Life::Running);
         Ok(self.totals)
     }
@@ -98,7 +98,7 @@ impl Meter for Single {
     fn take_detail(&mut self, cpu: Duration, elapsed: Duration) -> Detail {
         let has_run = std::mem::take(&mut self.has_run);
         self.description_is_old |= has_run;
-        let is_alive = self.totals.state == State::Running;
+        let is_alive = self.totals.phase == Phase::Running;
         if is_alive {
             if self.description_is_old && self.last_read >= self.description_due {
                 self.renew_description();

@@ -16,7 +16,7 @@ pub(super) use open::open;
 
 use super::detail::DetailReader;
 use super::host::SharedCache;
-use super::{Detail, Meter, Purpose, State, Totals};
+use super::{Detail, Meter, Phase, Purpose, Totals};
 use crate::error::Result;
 use crate::model::polling::PollPlan;
 use crate::model::reconcile::Reconciler;
@@ -60,7 +60,7 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// Works out the state and the counts after a round.
+    /// Works out the phase and the counts after a round.
     fn conclude(&mut self, purpose: Purpose) {
         let (scope, ledger) = (self.members.scope(), &self.members.ledger);
         self.totals.processes = 0;
@@ -78,14 +78,14 @@ impl Group {
         // The end of a followed target cuts its window short only if it ran as the window began.
         // Otherwise each of a stream of brief jobs would make a reading of its own.
         let ends_window = purpose == Purpose::Sample || self.members.was_running;
-        self.totals.state = if is_running {
-            State::Running
+        self.totals.phase = if is_running {
+            Phase::Running
         } else if !self.follows || (self.was_present && ends_window) {
-            State::Ended
+            Phase::Ended
         } else {
-            State::Absent
+            Phase::Absent
         };
-        if purpose == Purpose::Sample || self.totals.state == State::Ended {
+        if purpose == Purpose::Sample || self.totals.phase == Phase::Ended {
             self.was_present = is_running;
             self.members.end_window(is_running);
         }
@@ -93,7 +93,7 @@ impl Group {
 
     /// Puts the reconciler's verdict into the totals.
     fn publish(&mut self) {
-        let has_ended = self.totals.state != State::Running;
+        let has_ended = self.totals.phase != Phase::Running;
         let verdict = self.reconciler.publish(self.members.ledger.take_rounding_error(), has_ended);
         self.totals.cpu = verdict.cpu;
         self.totals.cycle_time = verdict.cycle_time;
@@ -138,7 +138,7 @@ impl Meter for Group {
             (None, _) => {}
         }
         self.conclude(purpose);
-        if purpose == Purpose::Sample || self.totals.state == State::Ended {
+        if purpose == Purpose::Sample || self.totals.phase == Phase::Ended {
             self.publish();
         }
         Ok(self.totals)

@@ -8,7 +8,7 @@ use super::scope::{BeforeLaunch, Cgroup, Every, Launched, Matches, Scope, Select
 use crate::error::{Error, ErrorKind, Result};
 use crate::meter::detail::DetailReader;
 use crate::meter::process_cache::Depth;
-use crate::meter::{Host, Meter, Purpose, State, Totals};
+use crate::meter::{Host, Meter, Phase, Purpose, Totals};
 use crate::model::ledger::{Children, Ledger, Role, Rules};
 use crate::model::polling::{Pace, PollPlan};
 use crate::model::process::Lookup;
@@ -38,7 +38,7 @@ pub(in crate::meter) fn open(
     };
     group.follows = follows;
     group.take_baseline(Depth::All)?;
-    if group.totals.state != State::Running && !follows {
+    if group.totals.phase != Phase::Running && !follows {
         return Err(group.no_match(target));
     }
     group.totals.remedies.cgroup = host.system.has_cgroups() && !target.0.is_cgroup();
@@ -113,7 +113,7 @@ impl Group {
             polls: None,
             watched: WatchedMember::default(),
             reconciler: Reconciler::new(),
-            totals: Totals { source, precision, state: State::Absent, ..Totals::default() },
+            totals: Totals { source, precision, phase: Phase::Absent, ..Totals::default() },
             own_rounding: precision.step,
             follows: false,
             starts: 0,
@@ -235,7 +235,7 @@ impl LaunchPlan {
         group.label = (Some(pid), Some(name.as_ref().into()));
         group.members.scopes[0] = Box::new(Launched::new(launch, wait_all));
         group.poll_at(Pace::Always);
-        group.totals.state = State::Running;
+        group.totals.phase = Phase::Running;
         let totals = group.totals;
         (Box::new(group), totals)
     }
