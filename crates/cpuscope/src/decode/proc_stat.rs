@@ -33,6 +33,8 @@ pub(crate) struct Stat<'a> {
     pub name: &'a [u8],
     /// The letter that `ps` shows.
     pub state: u8,
+    /// Its `exit_signal` is -1, as that of any thread but the first of a process is.
+    pub has_no_exit_signal: bool,
     /// By their numbers in proc(5). Negative and missing values are zero.
     fields: [u64; 49],
     units: Units,
@@ -47,12 +49,13 @@ impl<'a> Stat<'a> {
         let mut words = words(&bytes[close + 1..]);
         let state = *words.next()?.first()?;
         let mut fields = [0; 49];
-        let mut last = 0;
+        let (mut last, mut has_no_exit_signal) = (0, false);
         for (number, word) in (4..fields.len()).zip(words) {
             fields[number] = if word.starts_with(b"-") { 0 } else { number_in(word)? };
+            has_no_exit_signal |= number == 38 && word == b"-1";
             last = number;
         }
-        (last >= 24).then_some(Stat { name, state, fields, units })
+        (last >= 24).then_some(Stat { name, state, has_no_exit_signal, fields, units })
     }
 
     fn cpu(&self, first_field: usize) -> CpuTime {

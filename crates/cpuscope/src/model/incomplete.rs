@@ -4,6 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Incomplete {
     Teardown,
+    Unwatched,
     Matching,
     Tail,
     Unreaped,
@@ -48,8 +49,9 @@ pub(crate) struct Remedies {
 }
 
 impl Incomplete {
-    const ALL: [Incomplete; 14] = [
+    const ALL: [Incomplete; 15] = [
         Incomplete::Teardown,
+        Incomplete::Unwatched,
         Incomplete::Matching,
         Incomplete::Tail,
         Incomplete::Unreaped,
@@ -92,6 +94,10 @@ impl Incomplete {
                 "work was done between clock ticks, where Windows charges no time for it",
                 &[(true, "use the source `cycles`")],
             ),
+            Incomplete::Unwatched => (
+                "cpuscope was held up while processes came and went, and one of those may have matched",
+                &[cgroup],
+            ),
             Incomplete::Matching => (
                 "a process began or ceased to match between two samples, and its time between \
                  them is left out",
@@ -99,7 +105,7 @@ impl Incomplete {
             ),
             Incomplete::Tail => (
                 "a process exited and the time it used after the previous sample went with it",
-                &[sooner, launch, cgroup],
+                &[launch, cgroup, sooner],
             ),
             Incomplete::Unreaped => (
                 "children exited without being waited for, and the last of their time went with \

@@ -45,6 +45,8 @@ pub(crate) struct RoundFacts {
     pub has_unseen_pids: bool,
     /// The most that those can have used while nobody was watching for births.
     pub unwatched_time: Duration,
+    /// The most that matches can have used unseen because a look of the watch on births came late.
+    pub while_held_up: Duration,
     /// The most that new matches can have used between the previous sample and their admission.
     pub before_admission: Duration,
     /// Time that is counted in this round, though it may not be the target's.
@@ -181,6 +183,7 @@ impl Reconciler {
             add(Incomplete::Polling, Duration::MAX);
         }
         add(Incomplete::Matching, evidence.before_admission);
+        add(Incomplete::Unwatched, evidence.while_held_up);
         for &(left_out, time) in &ledger.left_out {
             if let Some(reason) = reason_for(left_out) {
                 add(reason, time);

@@ -187,6 +187,20 @@ fn brief_jobs_count_under_a_user_and_under_a_followed_name() {
 }
 
 #[test]
+fn a_job_that_passes_while_the_watch_is_held_up_is_flagged() {
+    let (machine, cron) = with_root("cron");
+    machine.world().spawn(cron, "job", 0);
+    let mut counter = quiet(&machine, Target::name("job").counter().follow(true));
+    machine.later(ms(100), move |world| {
+        let job = world.spawn(cron, "job", 1);
+        world.pass(ms(200));
+        world.exit_and_reap(job);
+    });
+    assert_eq!(counter.next_usage(INTERVAL).unwrap().incomplete, Some(Incomplete::Unwatched));
+    assert_eq!(counter.next_usage(INTERVAL).unwrap().incomplete, None);
+}
+
+#[test]
 fn the_briefest_children_of_a_user_count_and_those_seen_as_another_user_do_not() {
     let (machine, shell) = with_root("bash");
     machine.world().get(shell).user = 33;

@@ -111,6 +111,7 @@ fn time_before_an_exec_belongs_to_the_program_before_it() {
     machine.later(ms(62), |world| {
         world.exec(MAKE + 1, "sleep");
         world.get(MAKE + 1).cores = 0;
+        world.get(MAKE + 1).info.is_asleep = true;
     });
     machine.later(ms(300), |world| world.exit_and_reap(MAKE + 1));
     machine.later(ms(301), |world| world.exit(MAKE));

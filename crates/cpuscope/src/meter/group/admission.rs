@@ -77,6 +77,7 @@ impl Members {
     /// Begins a round at `now`. Returns whether any process has been born or has changed since the
     /// previous one.
     pub fn begin_round(&mut self, cache: &ProcessCache, now: Duration, purpose: Purpose) -> bool {
+        let was_watching = purpose == Purpose::Poll || self.purpose == Purpose::Poll;
         self.purpose = purpose;
         self.ledger.begin_round(now);
         let unseen = cache.unseen_pids().wrapping_sub(self.unseen_pids);
@@ -86,6 +87,9 @@ impl Members {
         let stretch = now.saturating_sub(self.ledger.previous_round());
         if stretch > LONGEST_UNSEEN {
             self.evidence.unwatched_time += stretch * unseen.min(self.ledger.rules().cpus);
+            if was_watching && unseen > 0 && self.scope().counts_any_newborn() {
+                self.evidence.while_held_up += stretch - LONGEST_UNSEEN;
+            }
         }
         cache.known.has_changed_since(seen)
     }

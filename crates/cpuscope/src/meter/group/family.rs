@@ -23,13 +23,14 @@ pub(super) fn role_of_ancestor(
     {
         return Some(role);
     }
-    // A process group that a member leads also holds the rest of its shell pipeline and their
-    // children, so that tells only of an orphan.
-    let has_foreign_parent =
-        known.get(process.parent).is_some_and(|it| it.info.session != process.session);
-    let is_orphan = process.parent == 1 || has_foreign_parent;
+    // A shell puts a whole pipeline into the process group of its first command. So the group of a
+    // member shows descent only for an orphan, whose parent is init or is in another session.
+    let parent = known.get(process.parent);
+    let is_orphan =
+        process.parent == 1 || parent.is_some_and(|it| it.info.session != process.session);
     let (leader, role) = member_with(process.group)?;
-    (is_orphan && leader.parent != process.parent).then_some(role)
+    let is_in_the_same_pipeline = leader.parent == process.parent;
+    (is_orphan && !is_in_the_same_pipeline).then_some(role)
 }
 
 /// The member that had `pid` when `process` was born.

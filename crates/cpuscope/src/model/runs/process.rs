@@ -218,14 +218,12 @@ impl Process {
             return self.change_program(&info.comm, !is_rename, between_polls, output);
         }
         let used = info.own.total.saturating_sub(self.booked);
+        // A program this brief may have been passed through unseen by other processes.
+        output.may_miss_runs |= used <= WATCH_PERIOD && self.booked <= WATCH_PERIOD;
         let (before, kind) = match SideOfExec::of(self.was_asleep, info.is_asleep) {
-            _ if used <= WATCH_PERIOD => {
-                // A program this brief may have been passed through unseen by other processes.
-                output.may_miss_runs |= self.booked <= WATCH_PERIOD;
-                (used / 2, GainKind::Divided)
-            }
             SideOfExec::Before => (used, GainKind::Divided),
             SideOfExec::After => (Duration::ZERO, GainKind::Divided),
+            SideOfExec::Unknown if used <= WATCH_PERIOD => (used / 2, GainKind::Divided),
             SideOfExec::Unknown => (used, GainKind::Unattributed),
         };
         let is_unattributed = kind == GainKind::Unattributed;

@@ -58,9 +58,7 @@ impl ProcTable {
             }
             other => return Err(no_such_source(other)),
         };
-        // Only a clock tells a process from a thread without a read of `/proc`.
-        let last_pid =
-            proc::open("/proc/sys/kernel/ns_last_pid").ok().filter(|_| source == Source::Clock);
+        let last_pid = proc::open("/proc/sys/kernel/ns_last_pid").ok();
         let descriptor_limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         let mut table = ProcTable {
             source,
@@ -84,15 +82,17 @@ impl ProcTable {
                 return Ok(info);
             }
         }
-        // The kernel takes the calling thread's id, and no other thread's, for its process's.
-        if pid == rustix::thread::gettid().as_raw_pid() as u32 && pid != std::process::id() {
-            return Err(Errno::SRCH);
-        }
         if self.open_stats.len() == MOST_OPEN_STATS {
             self.open_stats.remove(0);
         }
         let file = proc::open(&format!("/proc/{pid}/stat"))?;
-        let info = proc::stat(&file, buffer)?.info(pid);
+        let stat = proc::stat(&file, buffer)?;
+        // `/proc` does not list threads, but opens them. A main thread lacks an exit signal too,
+        // for the moment in which another thread's `exec` replaces it.
+        if stat.has_no_exit_signal && proc::thread_group(pid) != Some(pid) {
+            return Err(Errno::SRCH);
+        }
+        let info = stat.info(pid);
         if (file.as_raw_fd() as u64) < self.descriptor_bound {
             self.open_stats.push((pid, file));
         }

@@ -21,7 +21,7 @@ use std::time::Duration;
 
 /// How long a sender may take to get from us to the witness. systemd signals a service's main
 /// process before the others, and `timeout` signals its child before its process group.
-const GRACE: Duration = Duration::from_millis(20);
+const GRACE_MS: u32 = 20;
 
 /// How long either of the two processes waits for the other to notice a signal.
 const PATIENCE_MS: u32 = 1000;
@@ -126,7 +126,14 @@ pub(super) fn has_seen(signal: c_int, sender: pid_t) -> bool {
         return false;
     }
     let asked_at_ms = now_ms();
-    sleep(GRACE);
+    for _ in 0..GRACE_MS {
+        // The kernel keeps only one copy of a blocked signal, so a third would be lost meanwhile.
+        let has_next_copy = is_pending(signal);
+        sleep(Duration::from_millis(1));
+        if has_next_copy {
+            break;
+        }
+    }
     let_witness_catch_up();
     let sighting = &SIGHTINGS[signal as usize];
     let is_recent =
@@ -156,6 +163,14 @@ fn let_witness_catch_up() {
             return;
         }
         sleep(Duration::from_millis(1));
+    }
+}
+
+fn is_pending(signal: c_int) -> bool {
+    // SAFETY: all zeros is a valid `sigset_t`, and the calls touch only that set.
+    unsafe {
+        let mut pending = mem::zeroed();
+        libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal) == 1
     }
 }
 

@@ -96,6 +96,10 @@ impl Scope for Matches {
         Some(if self.selector.is_a_description() { Depth::All } else { Depth::Births })
     }
 
+    fn counts_any_newborn(&self) -> bool {
+        self.counts_later_matches && self.selector.is_a_description()
+    }
+
     fn find(&mut self, view: &mut View) -> Result<Found> {
         let selection = self.select(view)?;
         let mut found = Found::default();

@@ -124,6 +124,11 @@ pub(super) trait Scope: Send + Sync {
         true
     }
 
+    /// Whether a process that comes and goes anywhere on the machine may be one that counts.
+    fn counts_any_newborn(&self) -> bool {
+        false
+    }
+
     /// Finds the processes that have joined or left, apart from the descendants of members.
     fn find(&mut self, view: &mut View) -> Result<Found>;
 

@@ -102,16 +102,26 @@ impl Strays {
         view: &View,
     ) -> bool {
         let ledger = view.ledger;
-        // A double fork takes an exit, and `CLONE_PARENT` takes only a root that runs.
-        ledger.last_exit().is_some_and(|at| at >= born_after)
-            || ledger.alive().any(|member| {
-                let info = member.info();
-                let is_sibling = info.parent == orphan.parent && info.session == orphan.session;
-                member.has_run_since(born_after) && (is_sibling || is_fork_of(orphan, info))
-            })
-            || ledger.has_run_since(born_after, Role::LeftOut(LeftOut::Stray))
+        // A double fork takes the exit of the process in the middle.
+        if ledger.last_exit().is_some_and(|at| at >= born_after) {
+            return true;
+        }
+        // A stray can fork twice too.
+        if ledger.has_run_since(born_after, Role::LeftOut(LeftOut::Stray)) {
+            return true;
+        }
+        // `CLONE_PARENT` takes no exit, and under `SA_NOCLDWAIT` an exit leaves no sign.
+        for member in ledger.alive().filter(|member| member.has_run_since(born_after)) {
+            let info = member.info();
+            let is_sibling = info.parent == orphan.parent && info.session == orphan.session;
+            if is_sibling || is_fork_of(orphan, info) {
+                return true;
+            }
+        }
+        false
     }
 
+    /// Whether the parent of `newborn` is above the tree, and cannot well have forked it itself.
     fn is_adopted(&self, newborn: &ProcessInfo, view: &mut View) -> bool {
         // Init may share any session, and may be hidden from us, as it is on macOS.
         if newborn.parent == 1 {
