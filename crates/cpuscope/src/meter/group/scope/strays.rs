@@ -155,6 +155,13 @@ impl Strays {
     /// The daemon of another user, or in another cgroup, is not ours.
     fn could_have_its_home(&self, newborn: &ProcessInfo, view: &mut View) -> bool {
         let home = Home::of(newborn.id.pid, view);
+        // A process that ends as we first see it has lost its cgroup, and was too brief to matter.
+        let is_ending = |now: ProcessInfo| now.is_exiting && now.threads <= 1;
+        if home.cgroups.is_none()
+            && view.look_up(newborn.id.pid).ok().flatten().is_none_or(is_ending)
+        {
+            return false;
+        }
         if self.homes.iter().any(|ours| ours.may_be(&home)) {
             return true;
         }
