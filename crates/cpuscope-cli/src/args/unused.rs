@@ -15,9 +15,9 @@ impl Given<'_> {
             && self.0.value_source(id) == Some(ValueSource::CommandLine)
     }
 
-    fn format(&self) -> &str {
-        let typed = if self.has("format") { self.0.get_raw("format") } else { None };
-        typed.and_then(|mut values| values.next()?.to_str()).unwrap_or("text")
+    fn value(&self, id: &str) -> Option<&str> {
+        let typed = if self.has(id) { self.0.get_raw(id) } else { None };
+        typed?.next()?.to_str()
     }
 }
 
@@ -27,7 +27,7 @@ pub fn refuse_unused(command: &str, matches: &ArgMatches) -> Result<(), Failure>
         return Ok(());
     }
     let given = Given(matches);
-    let format = given.format();
+    let format = given.value("format").unwrap_or("text");
     let is_data = matches!(format, "raw" | "csv" | "json");
     let is_recorded = given.has("record");
     // Whatever its format, `watch` ends with a text on stderr.
@@ -42,6 +42,10 @@ pub fn refuse_unused(command: &str, matches: &ArgMatches) -> Result<(), Failure>
         ),
     };
     let shows_rows = format != "raw" && (command, format) != ("run", "csv");
+    // All but `get` have a breakdown by default.
+    let has_breakdown = given.value("by").map_or(command != "get", |by| by != "none");
+    let or_record = if command == "get" { "" } else { ", or --record" };
+    let not_raw = format!("formats other than raw{or_record}");
     let rules = [
         ("verbose", !is_data || is_watch, "text; JSON and CSV always have everything"),
         (
@@ -49,15 +53,12 @@ pub fn refuse_unused(command: &str, matches: &ArgMatches) -> Result<(), Failure>
             !is_data || is_drawn || (is_watch && given.has("commands")),
             "text; JSON and CSV have every row",
         ),
-        ("rows", command != "get" || given.has("by"), "the rows of --by"),
+        ("rows", has_breakdown || given.has("commands"), "the rows of --by"),
         ("scale", uses_scale, scale_is_for),
-        ("by", shows_rows || is_recorded, "a format with rows, or --record"),
-        ("why", format != "raw" || is_recorded, "formats other than raw, or --record"),
-        (
-            "commands",
-            format != "raw" || is_recorded || is_watch,
-            "formats other than raw, or --record",
-        ),
+        ("by", shows_rows || is_recorded, &format!("a format with rows{or_record}")),
+        ("why", format != "raw" || is_recorded, &not_raw),
+        ("name", format != "raw" || is_recorded, &not_raw),
+        ("commands", format != "raw" || is_recorded || is_watch, &not_raw),
     ];
     for (option, is_used, purpose) in rules {
         if given.has(option) && !is_used {

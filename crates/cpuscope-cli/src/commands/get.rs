@@ -1,6 +1,6 @@
 //! `cpuscope get`: one reading.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::doc::{self, Style};
 use crate::failure::{Failure, status_for};
 use crate::messages::say;
 use crate::output::stdout_sink;
-use crate::output::table::Layout;
+use crate::output::table::{Layout, load_style};
 use crate::record::{EventKind, Line, Reading, findings_of};
 use crate::sampling::{BusyChildren, Next, Observation, OnFailure, Opened, Presence, Session};
 
@@ -56,6 +56,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let style = Style::for_terminal(args.rows, args.verbose);
     let mut sink = stdout_sink(args.output, Layout::default());
     let mut blocks = Vec::new();
+    let mut colours = Vec::new();
     let absent: Vec<bool> = opened.presences.iter().map(|&it| it == Presence::Absent).collect();
     for (target, &is_absent) in opened.targets.iter().zip(&absent) {
         if is_absent {
@@ -68,6 +69,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         match answer {
             Ok(reading) if args.output.is_for_people() => {
                 blocks.extend(doc::reading::blocks(&reading, args.output.scale, style));
+                colours.push(load_style(&reading));
             }
             Ok(reading) => {
                 let findings = reading.evidence.as_deref().map(findings_of);
@@ -81,7 +83,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             }
         }
     }
-    io::stdout().write_all(doc::text::write(&blocks).as_bytes())?;
+    anstream::stdout().write_all(doc::text::write_styled(&blocks, &colours).as_bytes())?;
     for children in &busy_children {
         children.say_hint();
     }

@@ -4,11 +4,14 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use crate::args::{Detail, Format, Output, Reach, RecordTo, Rows, Targets, Verbose, values};
+use crate::args::{
+    Detail, Format, Output, Reach, RecordTo, Rows, TargetKind, Targets, Verbose, values,
+};
 use crate::doc::{self, Block, Measured, Style};
-use crate::failure::{Failure, status_for};
+use crate::facts::Title;
+use crate::failure::status_for;
 use crate::messages::{Once, say};
 use crate::output::recorder::Recorder;
 use crate::output::table::Layout;
@@ -69,11 +72,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let targets = args.targets.list()?;
     let is_live = args.output.format.is_none() && Screen::is_usable();
-    let has_breakdown = args.detail.has_rows() || (is_live && args.detail.by.is_none());
-    if args.rows.is_some() && !has_breakdown && !args.commands {
-        bail!(Failure::usage("--rows would do nothing here: it is for the rows of --by"));
-    }
-    let recorder = Recorder::open(&args.record, args.commands)?;
+    // A pattern is a part of a command line, and it labels every line.
+    let has_pattern = targets.iter().any(|target| target.kind == TargetKind::Match);
+    let recorder = Recorder::open(&args.record, args.commands || has_pattern)?;
     let Args { reach, interval, mut detail, .. } = args;
     let rows = args.rows.map_or_else(Rows::default, |most| Rows { most });
     // Nobody can ask a recording afterwards who used the time of a tree, unless it has rows.
@@ -89,6 +90,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if recorder.is_none() {
             detail = Mode::for_view(reach.tree, detail.by, detail.why).detail(detail.source);
         }
+    } else if args.rows.is_some() && args.output.is_for_people() {
+        // These are the rows that the live view would show.
+        detail.by = Some(Mode::for_view(reach.tree, detail.by, detail.why).by);
     }
     detail.commands = args.commands;
     detail.has_children_hint = view_targets.is_none() && args.output.is_for_people();
@@ -298,7 +302,7 @@ impl Watch {
                 summary.mark_stopped_early(&error.to_string());
             }
             let mut measured = Measured::just_now(&summary, &target.summarizer);
-            measured.title = doc::title(label, target.name.as_deref());
+            measured.title = Title::new(label, target.name.as_deref(), None).to_string();
             blocks.extend(if self.has_details {
                 measured.blocks(self.style)
             } else {

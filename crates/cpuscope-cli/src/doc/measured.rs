@@ -6,8 +6,8 @@ use super::blocks::{Block, Phrase};
 use super::runs;
 use super::style::Style;
 use super::{tables, why};
-use crate::facts::{Figure, Mark, Memory, MemoryKind, Rates, ThreadStates};
-use crate::record::{Summary, is_pid};
+use crate::facts::{Figure, Mark, Memory, MemoryKind, Rates, ThreadStates, wall_time};
+use crate::record::Summary;
 use crate::summary::{Commands, Summarizer, mean_of_runs};
 use crate::text;
 
@@ -17,15 +17,6 @@ const SHORTEST_SPARKLINE: usize = 4;
 /// The answer names a peak that is this many times the mean, and at least this percent of a core.
 const NOTABLE_PEAK_RATIO: f64 = 1.25;
 const NOTABLE_PEAK_PERCENT: f64 = 5.0;
-
-/// The target as people know it, not yet made printable. A PID alone means nothing later, so it
-/// gets its process's `name`.
-pub fn title(target: &str, name: Option<&str>) -> String {
-    match name {
-        Some(name) if is_pid(target) => format!("{name} [{target}]"),
-        _ => target.to_owned(),
-    }
-}
 
 /// A summary, with all that is told beside it.
 #[derive(Clone, Debug)]
@@ -136,7 +127,7 @@ impl<'a> Measured<'a> {
     pub fn headline(&self) -> Phrase {
         let summary = &self.summary;
         let mut line = Phrase::name(&self.title).then(": ").then(self.cpu_time(summary.cpu_s));
-        line = line.then(" of CPU in ").then(Figure::seconds(summary.duration_s));
+        line = line.then(" of CPU in ").then(wall_time(summary));
         if self.runs.len() > 1 {
             line.push(" per run");
         }
@@ -151,7 +142,8 @@ impl<'a> Measured<'a> {
         Figure::seconds(seconds).at_least_unless(self.summary.complete)
     }
 
-    /// The total answers for a command. Of a service, the peak matters as much as the mean.
+    /// Names a peak that is well above the mean, since a service must be given room for it. A
+    /// command that has exited is judged by its total, so it gets no such sentence.
     fn notable_peak(&self) -> Option<Phrase> {
         let rates = Rates::of(&self.summary, self.cpus);
         let least = NOTABLE_PEAK_PERCENT.max(NOTABLE_PEAK_RATIO * rates.mean.value);
@@ -175,7 +167,8 @@ impl<'a> Measured<'a> {
     /// What is unknown or unclear is left out.
     fn all_facts(&self) -> Vec<(&'static str, Phrase)> {
         let summary = &self.summary;
-        let mut facts = vec![("wall time", self.wall_time()), ("CPU time", self.cpu_by_mode())];
+        let mut facts =
+            vec![("wall time", self.wall_time_and_readings()), ("CPU time", self.cpu_by_mode())];
         let rates = Rates::of(summary, self.cpus);
         facts.push(("mean", rate(rates.mean)));
         facts.extend(rates.median.map(|median| ("median", rate(median))));
@@ -192,9 +185,9 @@ impl<'a> Measured<'a> {
         facts
     }
 
-    fn wall_time(&self) -> Phrase {
+    fn wall_time_and_readings(&self) -> Phrase {
         let summary = &self.summary;
-        let time = Phrase::from(Figure::seconds(summary.duration_s));
+        let time = Phrase::from(wall_time(summary));
         match summary.interval_s {
             Some(interval_s) if summary.readings > 1 => {
                 let readings = Phrase::from(Figure::count(summary.readings)).then(" readings of ");
@@ -311,6 +304,22 @@ _##_
         {
             assert!(verbose.contains(line), "no {line:?} in\n{verbose}");
         }
+    }
+
+    #[test]
+    fn a_brief_table_has_two_estimates_at_most_and_no_trace_of_unattributed_time() {
+        let row = |name, cpu_s: f64| json!({"name": name, "cpu_s": cpu_s, "estimated_s": cpu_s});
+        let tiny = json!({"name": null, "cpu_s": 0.000195});
+        let text = |rows, most| {
+            let summary = Summary { by: serde_json::from_value(rows).unwrap(), ..build() };
+            let style = Style { rows: crate::args::Rows { most }, ..Style::default() };
+            write(&Measured::new(&summary, None).details(style))
+        };
+        let brief = text(json!([row("a", 1.0), row("b", 0.9), row("c", 0.6), row("d", 0.5)]), 10);
+        assert_eq!((brief.matches('~').count(), brief.matches('%').count()), (2, 4), "{brief}");
+        let rows = json!([row("a", 2.0), row("b", 1.0), tiny]);
+        assert!(!text(rows.clone(), 2).contains("unattributed"));
+        assert!(text(rows, usize::MAX).contains("unattributed"));
     }
 
     #[test]

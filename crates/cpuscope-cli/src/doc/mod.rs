@@ -16,5 +16,5 @@ pub mod text;
 mod why;
 
 pub use blocks::{Block, Phrase, Subject, Table, Tone};
-pub use measured::{Measured, title};
+pub use measured::Measured;
 pub use style::Style;

@@ -6,8 +6,8 @@ use super::blocks::{Block, Phrase};
 use super::measured::{cgroup_memory, incomplete, labelled_memory, memory};
 use super::style::Style;
 use super::{tables, why};
-use crate::facts::{Figure, Memory, ThreadStates, rate_of_reading, row_time};
-use crate::record::{Reading, Row, is_pid, round_thousandths};
+use crate::facts::{Figure, Memory, ThreadStates, Title, rate_of_reading, rate_of_row};
+use crate::record::{Reading, Row, round_thousandths};
 use crate::scale::{Capacity, Scale};
 
 /// From this share of its quota, in percent, a target is at it. A window seldom covers a whole
@@ -18,7 +18,9 @@ const AT_QUOTA: f64 = 90.0;
 pub fn blocks(reading: &Reading, scale: Scale, style: Style) -> Vec<Block> {
     let capacity = Capacity::of_this_machine(reading.limit_cores);
     let (scale, cores) = scale.cores(capacity).map_or((Scale::Core, 1.0), |cores| (scale, cores));
-    let total = rate_of_reading(reading).divided_by(cores);
+    let cpus = Some(cpuscope::cpu_count());
+    let rate = rate_of_reading(reading, cpus);
+    let total = rate.divided_by(cores);
     let mut blocks = vec![Block::Answer(headline(reading, total, scale))];
     if !reading.complete {
         blocks.push(Block::Sentence(incomplete(reading.incomplete_reason.as_deref())));
@@ -32,9 +34,9 @@ pub fn blocks(reading: &Reading, scale: Scale, style: Style) -> Vec<Block> {
     sentences.extend(cgroup_memory("Its cgroup holds ", &reading.amounts.0));
     blocks.extend(sentences.into_iter().map(Block::Sentence));
     if style.is_verbose {
-        blocks.push(Block::Facts(facts(reading)));
+        blocks.push(Block::Facts(facts(reading, rate)));
     }
-    let percent = |row: &Row| vec![rate_of_row(row, reading).divided_by(cores).into()];
+    let percent = |row: &Row| vec![rate_of_row(row, reading, cpus).divided_by(cores).into()];
     let rows = reading.by.as_deref().unwrap_or_default();
     let heading = format!("of {}", scale.whole());
     blocks.extend(tables::who(rows, style, &[&heading], percent));
@@ -42,15 +44,9 @@ pub fn blocks(reading: &Reading, scale: Scale, style: Style) -> Vec<Block> {
     blocks
 }
 
-/// A row's part of its reading, in percent of core.
-pub fn rate_of_row(row: &Row, reading: &Reading) -> Figure {
-    let doubt = reading.percent_of_core_for(row_time(row).doubt());
-    Figure::percent(reading.percent_of_core_for(row.cpu_s)).give_or_take(doubt)
-}
-
 /// `postgres: 146% of a core in 10 processes, memory 33.6 MiB`
 fn headline(reading: &Reading, total: Figure, scale: Scale) -> Phrase {
-    let mut line = Phrase::name(&title(reading)).then(": ");
+    let mut line = Phrase::name(&Title::of_reading(reading).to_string()).then(": ");
     if reading.found_no_process() {
         return line.then("no process is running");
     }
@@ -62,18 +58,6 @@ fn headline(reading: &Reading, total: Figure, scale: Scale) -> Phrase {
         line = line.then(", memory ").then(memory(in_use));
     }
     line
-}
-
-/// The name or the label that the user will know, then the PID if there is just one.
-fn title(reading: &Reading) -> String {
-    let name = match &reading.name {
-        Some(name) if is_pid(&reading.target) => name,
-        _ => &reading.target,
-    };
-    match reading.pid {
-        Some(pid) if *name != pid.to_string() => format!("{name} [{pid}]"),
-        _ => name.clone(),
-    }
 }
 
 /// How much the reading is known to lack.
@@ -101,7 +85,7 @@ fn cpus(cores: f64) -> String {
     if cores == 1.0 { "1 CPU".to_owned() } else { format!("{} CPUs", round_thousandths(cores)) }
 }
 
-fn facts(reading: &Reading) -> Vec<(&'static str, Phrase)> {
+fn facts(reading: &Reading, rate: Figure) -> Vec<(&'static str, Phrase)> {
     let time = |seconds| Figure::seconds(seconds).at_least_unless(reading.complete);
     let window = Figure::seconds(reading.window_s);
     let mut facts = vec![("CPU time", Phrase::from(time(reading.cpu_s)).then(" in ").then(window))];
@@ -115,7 +99,7 @@ fn facts(reading: &Reading) -> Vec<(&'static str, Phrase)> {
         [("machine", Scale::Machine, "online"), ("limit", Scale::Limit, "that it may use")]
     {
         if let Some(cores) = scale.cores(capacity) {
-            let share = Phrase::from(rate_of_reading(reading).divided_by(cores));
+            let share = Phrase::from(rate.divided_by(cores));
             facts.push((label, share.then(format!(" of the {} {whose}", cpus(cores)))));
         }
     }

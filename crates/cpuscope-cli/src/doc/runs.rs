@@ -27,6 +27,7 @@ pub(super) fn sentences(runs: &[Summary]) -> Vec<Phrase> {
         let ends = interval(ends.low.max(0.0), ends.high);
         sentences.push(cost.then(" (95% interval ").then(ends).then(")."));
     }
+    sentences.extend(may_differ(runs));
     sentences.extend(odd_runs(runs, None));
     sentences
 }
@@ -35,6 +36,19 @@ pub fn median_and_range(runs: &[Summary]) -> Option<[Phrase; 2]> {
     let Scatter { median, min, max, .. } = Scatter::of(&cpu_times(runs))?;
     let median = Figure::seconds(median).at_least_unless(runs.iter().all(|run| run.complete));
     Some([median.into(), interval(min, max)])
+}
+
+/// Warns of runs that are put together for no better reason than the name of their program.
+pub fn may_differ(runs: &[Summary]) -> Option<Phrase> {
+    let (last, earlier) = runs.split_last()?;
+    let are_of_one_repeat = earlier.iter().all(|run| run.more_runs);
+    if are_of_one_repeat || !runs.iter().any(|run| run.arguments_left_out) {
+        return None;
+    }
+    Some(Phrase::from("The runs of ").then(Phrase::name(&last.target)).then(
+        " are grouped by their program alone, and their arguments may differ; \
+         `run --name` tells commands apart.",
+    ))
 }
 
 /// Warns of runs that are unlike the rest. `label` says whose they are, where there are several.

@@ -7,6 +7,8 @@ use crate::record::{Process, Row, RowKind, Spread, Summary, UNATTRIBUTED};
 use crate::summary::{Commands, statistics_of};
 use crate::text;
 
+/// A brief table shows at most this many times that need a mark.
+const MOST_ESTIMATES: usize = 2;
 const NAME_COLUMNS: usize = 36;
 const COMMAND_COLUMNS: usize = 56;
 /// A birth or an exit is known only to within a poll.
@@ -18,9 +20,14 @@ pub const CHILDREN_NOTE: &str =
 
 /// The rows of a whole measurement, which used `total_s`.
 pub fn of_rows(rows: &[Row], total_s: f64, style: Style) -> Vec<Block> {
+    // Marks on many rows would bury the answer, and the rest nearly always has one. So a brief
+    // table gives the smaller estimates and the rest only their share of the total.
+    let is_estimate = |row: &Row| row_time(row).mark() == Mark::Estimate;
+    let is_brief = style.least_row_s(total_s) > 0.0;
+    let first_untimed = rows.iter().filter(|row| is_brief && is_estimate(row)).nth(MOST_ESTIMATES);
     who(rows, style, &["CPU time", "share"], |row| {
-        // The share says enough of the rest, whose time would nearly always need a mark.
-        let has_time = style.is_verbose || !row.is_others();
+        let is_untimed = is_estimate(row) && first_untimed.is_some_and(|it| row.cpu_s <= it.cpu_s);
+        let has_time = style.is_verbose || !(row.is_others() || is_untimed);
         vec![has_time.then(|| row_time(row)).into(), Figure::share(row.cpu_s, total_s).into()]
     })
 }

@@ -4,6 +4,12 @@ use super::blocks::{Block, Phrase, Table};
 use crate::text::{pad_left, pad_right, width};
 
 pub fn write(blocks: &[Block]) -> String {
+    write_styled(blocks, &[])
+}
+
+/// Gives each answer in turn one of `styles`. The caller strips them where they are not wanted.
+pub fn write_styled(blocks: &[Block], styles: &[anstyle::Style]) -> String {
+    let mut styles = styles.iter();
     let mut out = String::new();
     let mut previous: Option<&Block> = None;
     for block in blocks {
@@ -11,7 +17,11 @@ pub fn write(blocks: &[Block]) -> String {
             out.push('\n');
         }
         out += &match block {
-            Block::Answer(line) | Block::Sentence(line) | Block::Heading(line) => {
+            Block::Answer(line) => {
+                let style = styles.next().copied().unwrap_or_default();
+                format!("{style}{}{style:#}\n", line.sentence())
+            }
+            Block::Sentence(line) | Block::Heading(line) => {
                 format!("{}\n", line.sentence())
             }
             Block::Sparkline(line) => format!("{line}\n"),

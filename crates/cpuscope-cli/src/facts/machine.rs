@@ -190,11 +190,16 @@ impl Machine {
         };
         let idle_entries =
             if keeps_idle { 0 } else { (total.processes as usize).saturating_sub(entries.len()) };
+        let processes_s = total.cpu_s;
         if let Some(machine) = everyone.machine_time() {
             raise_to_kernels_account(&mut total, machine.as_secs_f64());
         }
-        // Trees overlap, so what they leave of the total cannot be told.
-        let unseen = if grouping == Grouping::Tree { None } else { remainder(&total, &entries) };
+        let unseen = if grouping == Grouping::Tree {
+            // Trees overlap, so their sum is no measure of what was seen.
+            remainder(&total, &[Entry { cpu_s: processes_s, ..Entry::default() }])
+        } else {
+            remainder(&total, &entries)
+        };
         Machine { total, entries, idle_entries, unseen }
     }
 

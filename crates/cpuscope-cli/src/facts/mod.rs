@@ -10,10 +10,14 @@ mod rates;
 mod recent;
 mod rows;
 mod states;
+mod title;
 
 pub use figure::{Figure, Mark, Unit};
 pub use memory::{Memory, MemoryKind};
-pub use rates::{Rates, is_limit_far, peak_to_show, rate_of_reading};
+pub use rates::{
+    Rates, capped, is_limit_far, peak_to_show, rate_of_reading, rate_of_row, wall_time,
+};
 pub use recent::{NOTHING_STANDS_OUT, RecentEvidence, Verdict};
-pub use rows::{Breakdown, Folded, main_wait, row_name, row_time};
+pub use rows::{Breakdown, Folded, Smallest, main_wait, row_name, row_time};
 pub use states::{ThreadState, ThreadStates};
+pub use title::Title;

@@ -1,7 +1,8 @@
 //! The mean, the percentiles and the peak of a target's CPU use, and which of them can be shown.
 
 use super::figure::Figure;
-use crate::record::{Reading, Summary};
+use super::rows::row_time;
+use crate::record::{Reading, Row, Summary};
 
 /// The highest of many readings tends to be one that erred upwards. So a peak is left out if it
 /// can be off by more than this part of itself.
@@ -23,7 +24,8 @@ pub struct Rates {
 impl Rates {
     /// `cpus` is the number of logical CPUs of the machine, which no figure may exceed.
     pub fn of(summary: &Summary, cpus: Option<u32>) -> Rates {
-        let figure = |percent: f64| capped(percent, cpus).at_least_unless(summary.complete);
+        let figure =
+            |percent: f64| capped(Figure::percent(percent), cpus).at_least_unless(summary.complete);
         let peak = summary.peak_percent_of_core;
         let p95 = summary.p95_percent_of_core;
         let doubt = summary.peak_uncertainty_percent_of_core.unwrap_or(0.0);
@@ -46,18 +48,32 @@ impl Rates {
 /// The highest of some readings, in percent of core, unless its `doubt` is too much of it.
 pub fn peak_to_show(percent: f64, doubt: f64, cpus: Option<u32>) -> Option<Figure> {
     let is_clear = doubt <= SMALL_DOUBT_POINTS.max(MOST_DOUBT * percent);
-    is_clear.then(|| capped(percent, cpus).give_or_take(doubt))
+    is_clear.then(|| capped(Figure::percent(percent), cpus).give_or_take(doubt))
 }
 
-fn capped(percent: f64, cpus: Option<u32>) -> Figure {
-    let most = cpus.map_or(f64::INFINITY, |cpus| 100.0 * f64::from(cpus));
-    Figure::percent(percent.min(most))
+/// The OS charges time in lumps, so a short window can read more than all the CPUs can give.
+pub fn capped(mut percent: Figure, cpus: Option<u32>) -> Figure {
+    if let Some(cpus) = cpus {
+        percent.value = percent.value.min(100.0 * f64::from(cpus));
+    }
+    percent
+}
+
+pub fn wall_time(summary: &Summary) -> Figure {
+    Figure::seconds(summary.duration_s).at_least_unless(!summary.cut_short)
 }
 
 /// The total of one reading, in percent of core.
-pub fn rate_of_reading(reading: &Reading) -> Figure {
+pub fn rate_of_reading(reading: &Reading, cpus: Option<u32>) -> Figure {
     let doubt = reading.percent_of_core_for(reading.uncertainty_s.unwrap_or(0.0));
-    Figure::percent(reading.percent_of_core).give_or_take(doubt).at_least_unless(reading.complete)
+    let percent = capped(Figure::percent(reading.percent_of_core), cpus);
+    percent.give_or_take(doubt).at_least_unless(reading.complete)
+}
+
+/// A row's part of its reading, in percent of core.
+pub fn rate_of_row(row: &Row, reading: &Reading, cpus: Option<u32>) -> Figure {
+    let doubt = reading.percent_of_core_for(row_time(row).doubt());
+    capped(Figure::percent(reading.percent_of_core_for(row.cpu_s)), cpus).give_or_take(doubt)
 }
 
 /// Whether a graph should leave out its limit. Both are in the same unit.
@@ -68,6 +84,14 @@ pub fn is_limit_far(limit: f64, highest: f64) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_reading_shows_no_more_than_the_cpus() {
+        let reading = Reading::new(jiff::Timestamp::UNIX_EPOCH, "app", 0.001, 0.0043);
+        let row = Row { cpu_s: 0.0043, ..Row::default() };
+        assert_eq!(rate_of_reading(&reading, Some(2)).value, 200.0);
+        assert_eq!(rate_of_row(&row, &reading, Some(2)).value, 200.0);
+    }
 
     #[test]
     fn a_peak_is_never_mostly_doubt_or_above_the_cpus() {

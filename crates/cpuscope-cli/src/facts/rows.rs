@@ -73,6 +73,31 @@ pub fn main_wait(row: &Row) -> Option<(ThreadState, Figure)> {
     (share.value >= NOTABLE_WAIT && seconds >= SHORTEST_WAIT_S).then_some((state, share))
 }
 
+/// The times below which the rows of one breakdown are not worth a line.
+#[derive(Clone, Copy, Debug)]
+pub struct Smallest {
+    pub row_s: f64,
+    pub unattributed_s: f64,
+}
+
+impl Smallest {
+    /// Whether a row has no place even among "the rest". One with no time is there only for its
+    /// memory, and a trace of time without a name is only the rounding of the others.
+    pub fn leaves_out(self, row: &Row) -> bool {
+        let is_unattributed = row.kind() == RowKind::Unattributed;
+        size_s(row) == 0.0 || (is_unattributed && size_s(row) < self.unattributed_s)
+    }
+
+    pub fn folds(self, row: &Row) -> bool {
+        size_s(row) == 0.0 || size_s(row) < self.row_s
+    }
+}
+
+/// The time for which a row ran or was held back.
+fn size_s(row: &Row) -> f64 {
+    row.cpu_s + row.held_back_s()
+}
+
 /// The rows that are shown, and one for all the rest.
 #[derive(Debug)]
 pub struct Folded<'a> {
@@ -84,22 +109,20 @@ pub struct Folded<'a> {
 
 impl Folded<'_> {
     /// Shows at most `most` rows, which must come largest first. After the first few, it shows none
-    /// that ran and was held back for less than `least_s`. What is far below that is left out.
-    pub fn new(rows: &[Row], most: usize, least_s: f64) -> Folded<'_> {
-        let negligible_s = least_s / 5.0;
+    /// that `smallest` folds. What is far below that is left out.
+    pub fn new(rows: &[Row], most: usize, smallest: Smallest) -> Folded<'_> {
+        let negligible_s = smallest.row_s / 5.0;
         let mut shown = Vec::new();
         let mut hidden = Vec::new();
-        let size_s = |row: &Row| row.cpu_s + row.held_back_s();
-        // A row that is there only for its memory has no place in a table of time.
-        for (index, row) in rows.iter().enumerate().filter(|(_, row)| size_s(row) > 0.0) {
+        for (index, row) in rows.iter().enumerate().filter(|(_, row)| !smallest.leaves_out(row)) {
             // Time without a name is not hidden among the named rows, unless it is tiny.
             let has_room = match row.kind() {
                 RowKind::Unattributed => true,
                 RowKind::Others => false,
                 RowKind::Named | RowKind::Children => shown.len() < most,
             };
-            let needed_s = if shown.len() < FIRST_ROWS { negligible_s } else { least_s };
-            if has_room && size_s(row) >= needed_s {
+            let is_among_first = shown.len() < FIRST_ROWS && size_s(row) >= negligible_s;
+            if has_room && (is_among_first || !smallest.folds(row)) {
                 shown.push((index, row));
             } else {
                 hidden.push((index, row));

@@ -10,7 +10,7 @@ use super::Sink;
 use super::json::JsonSink;
 use crate::args::RecordTo;
 use crate::failure::Failure;
-use crate::record::Line;
+use crate::record::{Line, Start};
 use crate::text::printable;
 
 /// Hands each line to the OS in one write, so being killed loses at most the line being written.
@@ -18,6 +18,7 @@ use crate::text::printable;
 pub struct Recorder {
     sink: JsonSink<File>,
     name: String,
+    is_private: bool,
     /// Whether the file still has old contents. They are kept until a first line replaces them.
     must_empty: bool,
     /// After a failed write nothing more is written: it would bury a torn line in the middle.
@@ -27,15 +28,15 @@ pub struct Recorder {
 impl Recorder {
     /// Opens the file of `--record`, if there is one. Call it before measuring, so that a bad
     /// path costs nothing.
-    pub fn open(options: &RecordTo, has_arguments: bool) -> anyhow::Result<Option<Recorder>> {
-        let create = |path| Recorder::create(path, options.force, has_arguments);
+    pub fn open(options: &RecordTo, is_private: bool) -> anyhow::Result<Option<Recorder>> {
+        let create = |path| Recorder::create(path, options.force, is_private);
         options.record.as_deref().map(create).transpose()
     }
 
-    fn create(path: &Path, force: bool, has_arguments: bool) -> anyhow::Result<Recorder> {
+    fn create(path: &Path, force: bool, is_private: bool) -> anyhow::Result<Recorder> {
         let name = printable(&path.to_string_lossy()).into_owned();
         let cannot = || format!("cannot record to {name}");
-        let file = open_for_writing(path, has_arguments).with_context(cannot)?;
+        let file = open_for_writing(path, is_private).with_context(cannot)?;
         // Windows has no metadata for some devices, such as NUL.
         let length = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
         // Not on Windows, where a lock would also keep `report` from reading the file.
@@ -54,23 +55,28 @@ impl Recorder {
                 format!("{name} is not empty: choose another file, or add --force to overwrite it");
             return Err(Failure::usage(message).into());
         }
-        Ok(Recorder { sink: JsonSink::new(file), name, must_empty, failed: None })
+        Ok(Recorder { sink: JsonSink::new(file), name, is_private, must_empty, failed: None })
     }
 
     fn write(&mut self, line: &Line) -> io::Result<()> {
         if std::mem::take(&mut self.must_empty) {
             self.sink.get_ref().set_len(0)?;
         }
-        self.sink.line(line)
+        match line {
+            Line::Start(start) if self.is_private => {
+                self.sink.line(&Line::Start(Start { private: true, ..start.clone() }))
+            }
+            _ => self.sink.line(line),
+        }
     }
 }
 
-/// Opens or creates a file, and leaves its contents. Arguments can hold secrets, so on Unix a file
-/// that `has_arguments` is made readable by its owner alone.
-pub fn open_for_writing(path: &Path, has_arguments: bool) -> io::Result<File> {
+/// Opens or creates a file, and leaves its contents. Arguments and patterns can hold secrets, so on
+/// Unix a file with those `is_private`: it is made readable by its owner alone.
+pub fn open_for_writing(path: &Path, is_private: bool) -> io::Result<File> {
     let mut options = File::options();
     options.write(true).create(true).truncate(false);
-    if has_arguments { open_private(options, path) } else { options.open(path) }
+    if is_private { open_private(options, path) } else { options.open(path) }
 }
 
 #[cfg(unix)]

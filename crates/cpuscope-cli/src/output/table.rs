@@ -9,9 +9,11 @@ use jiff::tz::TimeZone;
 
 use super::Sink;
 use crate::args::{Detail, Reach, Rows, TargetArg};
-use crate::doc::reading::{left_out, rate_of_row};
+use crate::doc::reading::left_out;
 use crate::doc::{self, tables};
-use crate::facts::{Figure, Memory, MemoryKind, RecentEvidence, rate_of_reading, row_name};
+use crate::facts::{
+    Figure, Memory, MemoryKind, RecentEvidence, Title, rate_of_reading, rate_of_row, row_name,
+};
 use crate::messages::Once;
 use crate::record::{Event, EventKind, Line, Reading};
 use crate::scale::{Capacity, Scale};
@@ -32,8 +34,6 @@ pub struct Layout {
     pub is_verbose: bool,
     pub name_columns: usize,
     pub rows: Rows,
-    /// The targets that are shown by their label rather than by their process's name.
-    pub labelled: Vec<String>,
 }
 
 impl Layout {
@@ -45,19 +45,16 @@ impl Layout {
         detail: Detail,
         rows: Rows,
     ) -> Layout {
-        let of_several = targets.iter().filter(|target| !target.is_one_process());
-        let labelled: Vec<String> = of_several.map(|target| target.label.clone()).collect();
         let width = |name: &str| text::width(&printable(name));
-        let widths = names.map(width).chain(labelled.iter().map(|label| width(label)));
+        let widths = names.map(width).chain(targets.iter().map(|target| width(&target.label)));
         let widest = widths.max().unwrap_or(0);
         let name_columns = widest.max(if detail.has_rows() { 28 } else { 15 }).min(WIDEST_NAME);
         Layout {
-            processes: reach.tree || !labelled.is_empty(),
+            processes: reach.tree || !targets.iter().all(TargetArg::is_one_process),
             scale: Scale::Core,
             is_verbose: false,
             name_columns,
             rows,
-            labelled,
         }
     }
 }
@@ -67,6 +64,7 @@ impl Layout {
 pub struct TableSink<W> {
     out: W,
     layout: Layout,
+    cpus: Option<u32>,
     zone: TimeZone,
     has_header: bool,
     caveats: Once,
@@ -80,6 +78,7 @@ impl<W: Write> TableSink<W> {
         TableSink {
             out,
             layout,
+            cpus: Some(cpuscope::cpu_count()),
             zone: TimeZone::system(),
             has_header: false,
             caveats: Once::default(),
@@ -95,7 +94,7 @@ impl<W: Write> TableSink<W> {
     /// The columns after the name, each as its heading and its cell.
     fn columns(&self, reading: &Reading) -> Vec<(&'static str, Option<Figure>)> {
         let Layout { is_verbose, scale, .. } = self.layout;
-        let total = rate_of_reading(reading);
+        let total = rate_of_reading(reading, self.cpus);
         let capacity = Capacity::of_this_machine(reading.limit_cores);
         let mut columns = vec![("OF A CORE", Some(total))];
         for (heading, own) in [("OF MACHINE", Scale::Machine), ("OF LIMIT", Scale::Limit)] {
@@ -126,11 +125,7 @@ impl<W: Write> TableSink<W> {
             }
             writeln!(self.text, "{HEADER:#}")?;
         }
-        let name = match &reading.name {
-            Some(name) if !self.layout.labelled.contains(&reading.target) => name,
-            _ => &reading.target,
-        };
-        let name = pad_right(&printable(name), self.layout.name_columns);
+        let name = pad_right(&printable(Title::of_reading(reading).name), self.layout.name_columns);
         let pid = reading.pid.map_or_else(|| "-".to_owned(), |pid| pid.to_string());
         let clock = self.clock(reading.time);
         write!(self.text, "{clock}{pid:>7}  {name}")?;
@@ -168,7 +163,7 @@ impl<W: Write> TableSink<W> {
             if let Some(count) = row.count.filter(|&count| count > 1 && !row.is_others()) {
                 write!(name, " x{}", Figure::count(count.into()))?;
             }
-            let percent = rate_of_row(row, reading);
+            let percent = rate_of_row(row, reading, self.cpus);
             write!(self.text, "{:INDENT$}{} {percent:>10}", "", pad_right(&name, columns))?;
             if let Some(wait) = tables::wait(row) {
                 write!(self.text, "  {QUIET}waits for: {}{QUIET:#}", wait.cell())?;
@@ -190,7 +185,8 @@ impl<W: Write> TableSink<W> {
     }
 }
 
-fn load_style(reading: &Reading) -> Style {
+/// The colour that tells at a glance how busy a target is.
+pub fn load_style(reading: &Reading) -> Style {
     let colour = match (reading.percent_of_limit, reading.percent_of_core) {
         (Some(90.0..), _) => AnsiColor::Red,
         (_, 90.0..) => AnsiColor::Yellow,

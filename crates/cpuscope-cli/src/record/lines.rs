@@ -64,6 +64,9 @@ pub struct Start {
     /// Whether `run` launched the target. The recording is then cut short unless a summary follows.
     #[serde(default, skip_serializing_if = "is_false")]
     pub launched: bool,
+    /// Whether the recording may hold secrets. What is made from it is then kept private too.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub private: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -311,6 +314,15 @@ pub struct Summary {
     /// Only from `run`: how many processes the command left running, if it left any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_running: Option<u32>,
+    /// Only from `run`: whether the label is just the program of a command that had arguments.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub arguments_left_out: bool,
+    /// Only from `run --repeat`: whether another run was to follow this one.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub more_runs: bool,
+    /// Whether a command went on beyond what was measured, so that `duration_s` is a lower bound.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub cut_short: bool,
 }
 
 impl Summary {
@@ -318,6 +330,16 @@ impl Summary {
     pub fn mark_stopped_early(&mut self, cause: &str) {
         self.complete = false;
         self.incomplete_reason = Some(format!("measuring stopped early: {cause}"));
+        if self.exit_code.is_some() {
+            self.mark_cut_short();
+        }
+    }
+
+    /// Makes the wall time and the peaks of memory lower bounds.
+    pub fn mark_cut_short(&mut self) {
+        self.cut_short = true;
+        self.peak_rss_complete = false;
+        self.peak_pss_complete = false;
     }
 
     /// Whether its smallest rows have been merged into "(others)".

@@ -22,6 +22,8 @@ pub const CUT_SHORT: &str =
 pub struct Audit {
     /// The command that `run` launched last, until its summary comes.
     running: Option<String>,
+    /// The command of which `--repeat` was to make another run, until that starts.
+    between_runs: Option<String>,
     /// The commands whose summary never came.
     cut_short: BTreeSet<String>,
     /// The readings of each target since the last start line, or since its last summary.
@@ -41,7 +43,9 @@ impl Audit {
             // Recordings may be joined end to end, and the one before may have had no summary.
             Line::Start(start) => {
                 self.sums.clear();
+                self.between_runs.take_if(|label| start.targets.contains(label));
                 if self.cut_short.len() < MAX_TARGETS {
+                    self.cut_short.extend(self.between_runs.take());
                     self.cut_short.extend(self.running.take());
                 }
                 self.running = start.targets.first().filter(|_| start.launched).cloned();
@@ -57,7 +61,8 @@ impl Audit {
             }
             // A summary with no readings stands alone, and is reported as it is.
             Line::Summary(summary) => {
-                self.running.take_if(|label| *label == summary.target);
+                let ended = self.running.take_if(|label| *label == summary.target);
+                self.between_runs = ended.filter(|_| summary.more_runs);
                 if let Some(sum) = self.sums.remove(&summary.target)
                     && self.first_mismatch.is_none()
                 {
@@ -70,7 +75,7 @@ impl Audit {
 
     /// The labels of the launched commands whose recording is cut short, if the file ends here.
     pub fn cut_short(&self) -> impl Iterator<Item = &str> {
-        self.cut_short.iter().chain(&self.running).map(String::as_str)
+        self.cut_short.iter().chain(&self.running).chain(&self.between_runs).map(String::as_str)
     }
 
     pub fn warning(&self) -> Option<&str> {

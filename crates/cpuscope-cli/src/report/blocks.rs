@@ -1,11 +1,12 @@
 //! What a report says, as blocks for the text, the Markdown and the page.
 
+use std::ops::RangeInclusive;
+
 use super::compare::comparisons;
 use super::track::Track;
 use super::{ranking, spikes};
 use crate::doc::{Block, Measured, Phrase, Style};
 use crate::facts::Figure;
-use crate::output::listing::MACHINE;
 
 /// The whole report. A verdict comes first if there is one, and otherwise each track's answer.
 pub fn of_report(tracks: &[Track], style: Style) -> Vec<Block> {
@@ -69,6 +70,10 @@ fn measured(track: &Track) -> Measured<'_> {
     }
     measured.summary.over_budget.clone_from(&whole.over_budget);
     measured.title = track.title();
+    // A part need not hold any run whole, so it has a sum in place of a mean.
+    if let Some(runs) = runs_of_part(track).filter(|runs| runs.start() < runs.end()) {
+        measured.title += &format!(", summed over {} runs", runs.end() - runs.start() + 1);
+    }
     measured.commands = Some(&track.commands);
     measured.remarks = remarks(track);
     if let Some(origin) = track.origin {
@@ -80,26 +85,35 @@ fn measured(track: &Track) -> Measured<'_> {
     measured
 }
 
+/// The runs that a part of a recording of several reaches into.
+fn runs_of_part(track: &Track) -> Option<RangeInclusive<u64>> {
+    if track.is_part && track.launches > 1 { track.runs_seen.clone() } else { None }
+}
+
 /// What a summary line has no place for.
 fn remarks(track: &Track) -> Vec<Phrase> {
     let mut remarks = Vec::new();
     if track.is_part {
         let from_s = track.origin.map_or(0.0, |origin| track.seconds_from_start(origin));
         let part = Phrase::from("This is the part from ").then(Figure::seconds(from_s));
-        remarks.push(part.then(" after the start."));
+        let runs = runs_of_part(track).map(|runs| match runs.into_inner() {
+            (first, last) if first == last => format!(", in run {first} of {}", track.launches),
+            (first, last) => format!(", in runs {first} to {last} of {}", track.launches),
+        });
+        remarks.push(part.then(" after the start").then(runs).then("."));
         if track.commands.count() > 0 {
             remarks.push("A command has all its CPU time, even that outside the part.".into());
         }
     }
     // The machine is recorded in order to find spikes, so finding none is an answer too.
-    if track.summary.target == MACHINE && track.spikes.is_empty() {
+    if track.is_machine && track.spikes.is_empty() {
         remarks.push("No spike stands out from its usual use.".into());
     }
     if track.restarts > 0 {
         remarks.push(Phrase::from("It had ").then(counted(track.restarts, "restart")).then("."));
     }
     // The time between runs is no gap in any of them.
-    if track.timeline.holes > 0 && !track.is_repeated() {
+    if track.timeline.holes > 0 && !track.is_repeated() && runs_of_part(track).is_none() {
         let length = Phrase::from("Another ").then(Figure::seconds(track.timeline.holes_s));
         let gaps = counted(track.timeline.holes, "gap");
         remarks.push(length.then(", in ").then(gaps).then(", was not measured."));

@@ -1,6 +1,7 @@
 //! The lines of recordings, reduced to one track for each target of each file.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -10,9 +11,10 @@ use super::spike_finder::SpikeFinder;
 use super::timeline::{self, Timeline};
 use super::track::Track;
 use crate::failure::Failure;
+use crate::output::listing::MACHINE;
 use crate::record::{
-    Event, EventKind, Line, Process, Reading, Row, Start, Statistics, Summary, is_pid, tidy_rows,
-    window_start,
+    Event, EventKind, Line, Listed, Process, Reading, Row, Start, Statistics, Summary, is_pid,
+    tidy_rows, window_start,
 };
 use crate::scale::{Capacity, Scale};
 use crate::summary::{Summarizer, keep_highest};
@@ -51,6 +53,9 @@ struct File {
     interval_s: Option<f64>,
     cpus: Option<u32>,
     machine: Option<String>,
+    is_private: bool,
+    /// How many times `run` has launched each label. Whatever it looks like, that is only a name.
+    launches: HashMap<String, u64>,
     targets: Vec<Target>,
     by_label: HashMap<String, usize>,
     statistics: HashMap<String, Statistics>,
@@ -66,6 +71,9 @@ struct Target {
     run_ends: Vec<usize>,
     restarts: u64,
     has_readings: bool,
+    is_machine: bool,
+    is_listed_tree: bool,
+    runs_seen: Option<RangeInclusive<u64>>,
     /// The CPUs that are 100% on the chart, as last known.
     cores: Option<f64>,
     /// The summary line of the file. It has the exit code and the true peak memory, which the
@@ -132,6 +140,14 @@ impl Collector {
         }
         self.file.interval_s = Some(start.interval_s);
         self.file.cpus = start.cpus;
+        self.file.is_private |= start.private;
+        if start.launched
+            && self.file.launches.len() <= MAX_TRACKS
+            && let Some(mut label) = start.targets.into_iter().next()
+        {
+            shorten_names(&mut label, None);
+            *self.file.launches.entry(label).or_default() += 1;
+        }
     }
 
     fn add_reading(&mut self, mut reading: Reading) -> Result<()> {
@@ -150,7 +166,14 @@ impl Collector {
             // Readings follow the summary, so its exit code is no longer that of the whole file.
             stated.exit_code = None;
         }
-        if is_pid(&reading.target)
+        target.is_listed_tree = reading.listed == Some(Listed::Tree);
+        let run = self.file.launches.get(&reading.target).copied();
+        target.is_machine = run.is_none() && reading.target == MACHINE;
+        target.spikes.is_of_machine = target.is_machine;
+        if let Some(run) = run {
+            let first = target.runs_seen.as_ref().map_or(run, |seen| *seen.start());
+            target.runs_seen = Some(first..=run);
+        } else if is_pid(&reading.target)
             && let Some(mut name) = reading.name.take()
         {
             shorten_names(&mut name, None);
@@ -193,6 +216,7 @@ impl Collector {
     fn add_process(&mut self, mut process: Process) -> Result<()> {
         shorten_names(&mut process.target, None);
         shorten_names(&mut process.name, None);
+        self.file.is_private |= process.command.is_some();
         let index = self.index_of(&process.target)?;
         let end_s = process.end.map(|end| self.file.seconds_to(end, 0.0));
         let start_s = self.file.seconds_to(process.start, 0.0);
@@ -212,6 +236,9 @@ impl Collector {
             end_s: end_s.map(|end_s| end_s + shift_s),
             own_s: process.own_s,
             estimated_s: process.estimated_s,
+            own_complete: process.own_complete,
+            peak_rss_bytes: process.peak_rss_bytes,
+            peak_rss_complete: process.peak_rss_complete,
         });
         Ok(())
     }
@@ -295,6 +322,7 @@ impl Collector {
         {
             let stated = self.file.targets[index].stated.get_or_insert_default();
             stated.complete = false;
+            stated.mark_cut_short();
             stated.incomplete_reason = Some(CUT_SHORT.to_owned());
         }
     }
@@ -322,6 +350,7 @@ impl Collector {
             if self.takes_parts {
                 target.timeline.end_processes_with_the_steps();
             }
+            let launches = file.launches.get(&summary.target).copied().unwrap_or(0);
             self.tracks.push(Track {
                 file: name.to_owned(),
                 file_index: self.files,
@@ -330,6 +359,11 @@ impl Collector {
                 origin: file.origin,
                 recording_start: file.recording_start.or(file.origin),
                 is_part: self.takes_parts,
+                is_private: file.is_private,
+                is_machine: target.is_machine,
+                is_listed_tree: target.is_listed_tree,
+                launches,
+                runs_seen: target.runs_seen,
                 name: target.name,
                 spikes: target.spikes.finish(summary.p50_percent_of_core),
                 summary,
@@ -367,6 +401,9 @@ impl File {
 /// turned out to be missing only at the end, and the verdict on a budget.
 fn carry_over(summary: &mut Summary, stated: Summary) {
     keep_highest(summary, &stated);
+    if stated.cut_short {
+        summary.mark_cut_short();
+    }
     if let Some(exceeded) = stated.over_budget {
         let all = summary.over_budget.get_or_insert_default();
         all.extend(exceeded);

@@ -1,7 +1,7 @@
 //! The files that `-o` names.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -12,6 +12,7 @@ use super::track::Track;
 use super::{html, svg, trace};
 use crate::args::{Rows, Scale};
 use crate::failure::Failure;
+use crate::output::recorder::open_for_writing;
 use crate::text::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,8 +89,18 @@ impl Picture {
     pub fn write(&self, tracks: &[Track], scale: Scale, rows: Rows) -> Result<()> {
         let cannot = || format!("cannot write {}", name_of(&self.path));
         let bytes = self.kind.render(tracks, scale, rows).with_context(cannot)?;
-        fs::write(&self.path, bytes).with_context(cannot)
+        let is_private = tracks.iter().any(|track| track.is_private);
+        replace(&self.path, &bytes, is_private).with_context(cannot)
     }
+}
+
+fn replace(path: &Path, bytes: &[u8], is_private: bool) -> io::Result<()> {
+    let mut file = open_for_writing(path, is_private)?;
+    // A pipe or a device cannot be emptied.
+    if path.is_file() {
+        file.set_len(0)?;
+    }
+    file.write_all(bytes)
 }
 
 fn holds_a_recording(path: &Path) -> bool {

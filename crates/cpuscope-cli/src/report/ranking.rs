@@ -4,19 +4,13 @@ use super::track::Track;
 use crate::args::Rows;
 use crate::doc::{Block, Phrase, Table};
 use crate::facts::{Figure, Rates};
-use crate::record::is_pid;
 use crate::text::{printable, truncate};
 
-/// So few targets are still short enough with a summary each.
-const MOST_SUMMARIES: usize = 8;
-
-/// Gives `None` unless the tracks are many PIDs from one file that has no start line. The trees
-/// hold one another, so there is no total, and no sum of the rest.
+/// Gives `None` unless the tracks are the trees of one file. The trees hold one another, so there
+/// is no total, and no sum of the rest.
 pub fn of_trees(tracks: &[Track], rows: Rows) -> Option<Block> {
-    let is_listed = |track: &Track| {
-        track.file_index == 0 && track.machine.is_none() && is_pid(&track.summary.target)
-    };
-    if tracks.len() <= MOST_SUMMARIES || !tracks.iter().all(is_listed) {
+    if tracks.len() < 2 || !tracks.iter().all(|track| track.is_listed_tree && track.file_index == 0)
+    {
         return None;
     }
     let mut busiest: Vec<&Track> = tracks.iter().collect();

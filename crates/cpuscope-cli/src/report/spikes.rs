@@ -5,7 +5,6 @@ use super::track::Track;
 use crate::args::Rows;
 use crate::doc::{Block, Phrase, Subject, Table};
 use crate::facts::{Figure, peak_to_show, row_name, row_time};
-use crate::output::listing::MACHINE;
 use crate::record::{Row, RowKind};
 use crate::text::{printable, truncate};
 
@@ -14,7 +13,7 @@ const NAME_COLUMNS: usize = 28;
 /// The machine is recorded in order to find spikes, so its answer is whose the largest was, and
 /// `totals` only follows. For any other target, `totals` is the answer.
 pub fn answer(track: &Track, totals: Vec<Block>) -> Vec<Block> {
-    if track.summary.target != MACHINE {
+    if !track.is_machine {
         return totals;
     }
     let mut blocks = Vec::new();

@@ -60,6 +60,8 @@ struct Details {
     own_s: f64,
     estimated_s: f64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
+    own_is_lower_bound: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     started_earlier: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     still_running: bool,
@@ -202,6 +204,7 @@ impl Details {
             parent_pid: process.parent_pid,
             own_s: process.own_s,
             estimated_s: process.estimated_s,
+            own_is_lower_bound: !process.own_complete,
             started_earlier: process.start_s < 0.0,
             still_running: process.end_s.is_none(),
         }

@@ -1,10 +1,12 @@
 //! All that a report keeps of one target in one file.
 
+use std::ops::RangeInclusive;
+
 use jiff::Timestamp;
 
 use super::spike_finder::Spike;
 use super::timeline::{Process, Timeline};
-use crate::doc;
+use crate::facts::Title;
 use crate::record::Summary;
 use crate::summary::Commands;
 use crate::text::{printable, truncate};
@@ -24,6 +26,16 @@ pub struct Track {
     pub origin: Option<Timestamp>,
     pub recording_start: Option<Timestamp>,
     pub is_part: bool,
+    /// Whether its file may hold secrets.
+    pub is_private: bool,
+    /// Whether `top` recorded it.
+    pub is_machine: bool,
+    /// Whether `top --tree` listed it.
+    pub is_listed_tree: bool,
+    /// How many times the whole recording launches it, and which of those runs have readings here,
+    /// counted from 1.
+    pub launches: u64,
+    pub runs_seen: Option<RangeInclusive<u64>>,
     /// The name of the process, if the target is a PID.
     pub name: Option<String>,
     pub summary: Summary,
@@ -44,7 +56,7 @@ pub struct Track {
 impl Track {
     /// Not yet made printable.
     pub fn title(&self) -> String {
-        doc::title(&self.summary.target, self.name.as_deref())
+        Title::new(&self.summary.target, self.name.as_deref(), None).to_string()
     }
 
     pub fn is_repeated(&self) -> bool {

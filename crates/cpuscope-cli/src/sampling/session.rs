@@ -47,6 +47,7 @@ impl Session {
         let targets = labels.iter().map(|_| TargetState::default()).collect();
         let start = Start {
             launched: false,
+            private: false,
             version: record::VERSION,
             time: Timestamp::now(),
             os: std::env::consts::OS.into(),

@@ -115,7 +115,13 @@ impl<'a> Program<'a> {
             (0..arguments.len()).filter(|&index| seen.insert(&arguments[index])).collect();
         keep_if_any(&mut indexes, |index| !looks_generated(&arguments[index]));
         keep_if_any(&mut indexes, |index| occurrences(index) < self.commands);
-        keep_if_any(&mut indexes, |index| is_source_file(&arguments[index]));
+        let follows = |index: usize, option: &str| index > 0 && arguments[index - 1] == option;
+        // GCC repeats the source as the base name of its dumps, in a form that may name no file.
+        let is_source =
+            |index: usize| is_source_file(&arguments[index]) && !follows(index, "-dumpbase");
+        // A compile is known by its source, and any other step by what it makes.
+        keep_if_any(&mut indexes, |index| is_source(index) || follows(index, "-o"));
+        keep_if_any(&mut indexes, is_source);
         keep_if_any(&mut indexes, |index| !arguments[index].starts_with('-'));
         indexes.sort_by_key(|&index| {
             let is_option_value = index > 0 && arguments[index - 1].starts_with('-');
@@ -221,6 +227,14 @@ mod tests {
         };
         assert_eq!(shortened(&[cc1("scanner"), cc1("parser")], 56)[0], "cc1 … scanner.c …");
         assert_eq!(shortened(&[cc1("scanner")], 56), ["cc1 … scanner.c …"]);
+    }
+
+    #[test]
+    fn a_link_is_known_by_its_output_and_a_compile_by_one_source() {
+        let ld = "ld -plugin /usr/lib/gcc/liblto_plugin.so -pie -o app /lib/Scrt1.o a.o b.o -lc";
+        assert_eq!(shortened(&[ld.into()], 56), ["ld … app …"]);
+        let cc1 = "cc1 -quiet -imultiarch x86_64-linux-gnu mk/b.c -dumpbase y.c -o /tmp/cc1.s";
+        assert_eq!(shortened(&[cc1.into()], 56), ["cc1 … mk/b.c …"]);
     }
 
     #[test]

@@ -134,19 +134,25 @@ pub fn help(keys: &[Key], notes: &[&str], theme: Theme, mut area: Rect, buffer: 
 pub struct Column {
     pub heading: &'static str,
     pub cells: Vec<String>,
+    /// The widest figure that is usual in it.
+    usual: &'static str,
 }
 
 impl Column {
     pub fn new(heading: &'static str, cells: impl Iterator<Item = String>) -> Column {
-        Column { heading, cells: cells.collect() }
+        Column { heading, cells: cells.collect(), usual: "~99.9%" }
+    }
+
+    /// Makes room for sizes in bytes, which are wider than percentages.
+    pub fn for_sizes(self) -> Column {
+        Column { usual: "1023 MiB", ..self }
     }
 
     /// The width with the gap before it. It is enough for most figures, so that the columns do
     /// not jump about as the figures change.
     pub fn width(&self) -> usize {
         let widest = self.cells.iter().map(|cell| text::width(cell)).max().unwrap_or(0);
-        let usual = if self.heading == "MEMORY" { "1023 MiB".len() } else { "~99.9%".len() };
-        widest.max(self.heading.len()).max(usual) + GAP.len()
+        widest.max(self.heading.len()).max(self.usual.len()) + GAP.len()
     }
 }
 

@@ -104,9 +104,13 @@ fn an_option_that_would_do_nothing_is_refused() {
         ("run --scale machine -- true".to_owned(), "--scale"),
         ("run --format csv --by process -- true".to_owned(), "--by"),
         ("report r --scale machine".to_owned(), "--scale"),
+        ("run --by none --rows 3 -- true".to_owned(), "--rows"),
+        ("run --format raw --name x -- true".to_owned(), "--name"),
     ] {
         cpuscope(&arguments).finish().refuses(2, &[option, "would do nothing"]);
     }
+    let refusal = cpuscope(&format!("get {pid} --format raw --why")).finish().stderr;
+    assert!(!refusal.contains("--record"), "{refusal}");
 }
 
 #[test]

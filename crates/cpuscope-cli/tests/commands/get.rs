@@ -217,3 +217,11 @@ fn an_ordinary_user_reads_a_process_of_root_but_may_not_use_perf_on_it() {
     cpuscope_as_nobody(&format!("{get} --source perf")).finish().refuses(4, &["perf", "root"]);
     cpuscope_as_nobody("get 1 --tree --why --by thread --window 10ms").finish().exits(0);
 }
+
+#[test]
+fn the_answer_is_coloured_only_where_colour_is_wanted() {
+    let load = Load::start();
+    let mut get = cpuscope(&format!("get {} --window 20ms", load.pid()));
+    assert!(!get.finish().exits(0).stdout.contains('\x1b'));
+    assert!(get.env("CLICOLOR_FORCE", "1").finish().exits(0).stdout.starts_with('\x1b'));
+}

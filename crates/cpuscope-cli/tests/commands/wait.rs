@@ -317,3 +317,13 @@ fn a_followed_cgroup_with_a_process_is_not_taken_for_absent() {
     let (status, _, stderr) = outcome(&mut cpuscope(&words));
     assert_eq!(status, 0, "{stderr}");
 }
+
+#[test]
+fn verbose_prints_each_reading() {
+    let load = Load::start();
+    let words = "--below 50 --for 200ms --timeout 60s";
+    for (options, is_printed) in [("-v", true), ("", false)] {
+        let (status, _, stderr) = outcome(&mut wait(load.pid(), &format!("{words} {options}")));
+        assert_eq!((status, stderr.contains("%; below 50% of a core for")), (0, is_printed));
+    }
+}

@@ -179,6 +179,16 @@ fn top_outlasts_a_passing_failure_too() {
 #[test]
 fn rows_are_refused_where_there_is_no_breakdown() {
     let watch = |options| cpuscope(&format!("watch {} --count 1 {options}", std::process::id()));
-    watch("--rows 3").finish().refuses(2, &["--rows", "--by"]);
+    watch("--by none --rows 3").finish().refuses(2, &["--rows", "--by"]);
     watch("--rows 3 --by thread --interval 50ms").finish().exits(0);
+}
+
+#[test]
+fn rows_imply_a_breakdown_in_a_pipe_as_on_a_terminal() {
+    let load = Load::spinning(1);
+    let lines = |options: &str| {
+        let arguments = format!("watch {} --tree --count 1 {options}", load.pid());
+        cpuscope(&arguments).finish().exits(0).stdout.lines().count()
+    };
+    assert!(lines("--rows 3") > lines(""));
 }

@@ -248,6 +248,9 @@ fn run_once(args: &Args, job: &Job, recording: &mut Recording, is_last: bool) ->
         mean = args.scale.convert(summary.mean_percent_of_core, capacity);
         verdicts = args.budget.judge(Used::in_run(summary, mean), args.scale);
         summary.over_budget = budget::exceeded(&verdicts);
+        summary.arguments_left_out =
+            args.name.is_none() && !args.commands && args.command.len() > 1;
+        summary.more_runs = !is_last && run.exit_code == 0 && !run.measurement.has_failed;
         recording.add(&Line::Summary(summary.clone()));
     }
     Ok(Judged { run, mean, verdicts })

@@ -67,6 +67,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", default_value_t)]
     source: Source,
 
+    /// Print each reading, and for how long the condition has held
+    #[arg(short, long)]
+    verbose: bool,
+
     #[command(flatten)]
     targets: Targets,
     #[command(flatten)]
@@ -130,6 +134,7 @@ fn wait(args: &Args) -> Result<Met> {
     }
     let goal = Goal { threshold, scale: args.scale, length: args.length };
     let mut waiting = Waiting::new(&targets[0], args.reach, goal, args.interval);
+    waiting.is_verbose = args.verbose;
     if opened.presences[0] == Presence::Absent {
         waiting.interrupt();
     }

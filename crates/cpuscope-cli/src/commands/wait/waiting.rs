@@ -47,6 +47,8 @@ pub struct Met {
 }
 
 pub struct Waiting<'a> {
+    /// Whether each reading is printed.
+    pub is_verbose: bool,
     label: &'a str,
     goal: Goal,
     is_followed: bool,
@@ -71,6 +73,7 @@ pub struct Waiting<'a> {
 impl<'a> Waiting<'a> {
     pub fn new(target: &'a TargetArg, reach: Reach, goal: Goal, interval: Duration) -> Waiting<'a> {
         Waiting {
+            is_verbose: false,
             label: &target.label,
             goal,
             is_followed: target.is_followed(reach),
@@ -175,7 +178,8 @@ impl<'a> Waiting<'a> {
             let message = format!("the limit of {} is not known; use --scale core", self.label);
             return Err(Failure::new(FAILED, message));
         };
-        self.latest = Some(Figure::percent(percent).at_least_unless(reading.complete));
+        let latest = Figure::percent(percent).at_least_unless(reading.complete);
+        self.latest = Some(latest);
         self.has_had_percent = true;
         let works_through_children = self.is_low_only_without_children(reading, percent);
         self.condition.add(Evidence::Reading {
@@ -183,6 +187,11 @@ impl<'a> Waiting<'a> {
             window: duration(reading.window_s),
             complete: reading.complete && !works_through_children,
         });
+        if self.is_verbose {
+            let held = Figure::seconds(self.condition.held_for().as_secs_f64());
+            let (label, side) = (self.label, self.goal.side());
+            say(format_args!("{label}: {}; {side} for {held}", latest.in_words()));
+        }
         if works_through_children {
             let label = self.label;
             self.notes.say(format!(

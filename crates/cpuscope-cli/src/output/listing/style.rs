@@ -1,7 +1,7 @@
 //! What a list of `top` shows, on the screen and on a pipe alike.
 
-use crate::facts::Figure;
 use crate::facts::machine::{Entry, Grouping, Order};
+use crate::facts::{Figure, capped};
 use crate::scale::Scale;
 
 /// Deeper levels of a tree are not indented further, so that their names stay in view.
@@ -77,11 +77,9 @@ impl Field {
     }
 }
 
-/// Percent of core. What a busy machine seems to use beyond its CPUs is only a stale clock.
+/// Percent of core.
 fn rate(entry: &Entry, cpus: f64) -> Figure {
-    let mut rate = entry.rate();
-    rate.value = rate.value.min(100.0 * cpus);
-    rate
+    capped(entry.rate(), Some(cpus as u32))
 }
 
 /// The parts of the first line: `145% of a core`, `72.5% of the machine` and `83 processes`.

@@ -4,7 +4,7 @@ use super::colors;
 use super::layer::Layer;
 use crate::doc::tables::{CHILDREN_NOTE, ESTIMATE_NOTE};
 use crate::doc::{Block, Style};
-use crate::facts::Figure;
+use crate::facts::{Figure, wall_time};
 use crate::record::RowKind;
 use crate::report::blocks;
 use crate::report::compare::comparisons;
@@ -46,7 +46,7 @@ pub fn totals(track: &Track) -> String {
     let summary = mean.as_ref().unwrap_or(&track.summary);
     let cpu_time = Figure::seconds(summary.cpu_s).at_least_unless(track.summary.complete);
     let per_run = if track.is_repeated() { " per run" } else { "" };
-    format!("{} of CPU in {}{per_run}", cpu_time.in_words(), Figure::seconds(summary.duration_s))
+    format!("{} of CPU in {}{per_run}", cpu_time.in_words(), wall_time(summary).in_words())
 }
 
 /// Explains what is not plain in the key of these layers.

@@ -2,7 +2,6 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::output::listing::MACHINE;
 use crate::report::track::Track;
 
 /// What is watched for this long is looked up by the time of day, as the machine always is.
@@ -27,7 +26,7 @@ impl Clock {
     /// Whether the axis of a track is better labelled by the clock than from its start.
     pub fn suits(track: &Track) -> bool {
         let is_long_watch = track.runs.is_empty() && track.timeline.end_s() >= LONG_WATCH_S;
-        track.summary.target == MACHINE || is_long_watch
+        track.is_machine || is_long_watch
     }
 
     pub fn unix_s(self) -> f64 {

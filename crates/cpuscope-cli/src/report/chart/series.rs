@@ -43,6 +43,7 @@ pub struct Series {
     #[serde(serialize_with = "without_last_repeats")]
     pub holders: Vec<Vec<(usize, u64)>>,
     pub holder_names: RowLabels,
+    /// Where labels collide the earlier in this list is shown. Exits say least, so they come last.
     pub marks: Vec<(f64, &'static str)>,
     /// Largest first.
     pub spikes: Vec<Spike>,
@@ -85,6 +86,8 @@ impl Series {
             };
             (short_seconds(at_s), name)
         };
+        let mut marks = track.timeline.marks.kept().to_vec();
+        marks.sort_by_key(|&(_, kind)| kind == EventKind::Exited);
         Series {
             track: place,
             label,
@@ -102,7 +105,7 @@ impl Series {
             memory_estimated: memory.estimated,
             holders: memory.holders,
             holder_names: memory.holder_names,
-            marks: track.timeline.marks.kept().iter().map(mark).collect(),
+            marks: marks.iter().map(mark).collect(),
             spikes: spikes(track),
             stacks: Vec::new(),
             states: Vec::new(),

@@ -42,6 +42,7 @@ pub fn by_command(sides: &[&Track]) -> Vec<Named> {
                 if let Some(sample) = &mut samples[column] {
                     sample.values[run] += process.own_s;
                     sample.estimated += process.estimated_s;
+                    sample.is_complete &= process.own_complete;
                 }
             }
         }

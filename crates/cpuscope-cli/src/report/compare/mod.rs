@@ -9,7 +9,7 @@ mod verdict;
 
 use super::names::shorten_apart;
 use super::track::{MOST_COMPARED, Track, labels};
-use crate::doc::runs::{median_and_range, odd_runs};
+use crate::doc::runs::{may_differ, median_and_range, odd_runs};
 use crate::doc::tables::{CHILDREN_NOTE, ESTIMATE_NOTE};
 use crate::doc::{Block, Phrase, Style, Table};
 use crate::facts::Mark;
@@ -126,6 +126,7 @@ impl<'a> Sides<'a> {
                 let sentence = Phrase::name(label).then(gate::LEFT_RUNNING).then(".");
                 blocks.push(Block::Sentence(sentence));
             }
+            blocks.extend(may_differ(&track.runs).map(Block::Sentence));
             blocks.extend(odd_runs(&track.runs, Some(label)).map(Block::Sentence));
             if let Some(code) = track.failure() {
                 let subject = Phrase::from("The command of ").then(Phrase::name(label));

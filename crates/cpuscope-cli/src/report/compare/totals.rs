@@ -2,7 +2,9 @@
 
 use super::rows::breakdown_of;
 use super::sample::Sample;
-use crate::facts::{Breakdown, Figure, Memory, MemoryKind, Rates, ThreadState, ThreadStates};
+use crate::facts::{
+    Breakdown, Figure, Memory, MemoryKind, Rates, ThreadState, ThreadStates, wall_time,
+};
 use crate::record::Summary;
 use crate::report::track::Track;
 
@@ -43,7 +45,7 @@ pub fn totals(sides: &[&Track], is_verbose: bool) -> Vec<Total> {
         add("user", &|run, _| part(run.user_s, run));
         add("system", &|run, _| part(run.system_s, run));
     }
-    add("wall time", &|run, _| Some(Figure::seconds(run.duration_s)));
+    add("wall time", &|run, _| Some(wall_time(run)));
     if is_verbose || !are_runs(sides) {
         add("mean cores", &|run, _| Some(mean_rate(run).in_cores()));
         add("p95 cores", &|run, side| Rates::of(run, side.cpus).p95.map(Figure::in_cores));

@@ -43,6 +43,10 @@ pub struct ProcessTable {
     length: Vec<Option<i64>>,
     own: Vec<i64>,
     estimated: Vec<i64>,
+    /// These two are 0 for a lower bound and otherwise 1, which is shorter than `true`.
+    own_complete: Vec<u8>,
+    peak_complete: Vec<u8>,
+    peak_kib: Vec<Option<u64>>,
     /// When the recording ended.
     end: i64,
 }
@@ -93,6 +97,9 @@ impl ProcessTable {
             table.start.push(start);
             table.length.push(process.end_s.map(length));
             table.own.push(microseconds(process.own_s));
+            table.own_complete.push(process.own_complete.into());
+            table.peak_complete.push(process.peak_rss_complete.into());
+            table.peak_kib.push(process.peak_rss_bytes.map(|bytes| bytes / 1024));
             // An estimate that is too small to be marked is not told of.
             let time = Figure::seconds(process.own_s).give_or_take(process.estimated_s);
             let estimated_s = if time.mark() == Mark::Estimate { process.estimated_s } else { 0.0 };

@@ -51,7 +51,7 @@ fn section(track: &Track, series: &Series, is_alone: bool, style: Style) -> Stri
     let mut cells = String::new();
     for group in details.chunk_by(|_, next| matches!(next, Block::Note(_))) {
         let mut html = write(group, &decorate);
-        if matches!(&group[0], Block::Table(table) if table.class == "who") && has_layers {
+        if is_breakdown(&group[0]) && has_layers {
             html += &all_rows(track, style, &decorate);
         }
         if !html.is_empty() {
@@ -59,6 +59,11 @@ fn section(track: &Track, series: &Series, is_alone: bool, style: Style) -> Stri
         }
     }
     format!("<section>\n{heading}<div class=\"summary\">\n{cells}</div></section>\n")
+}
+
+fn is_breakdown(block: &Block) -> bool {
+    let Block::Table(table) = block else { return false };
+    table.rows.iter().any(|row| matches!(row.subject, Some(Subject::Row(_))))
 }
 
 /// The table of who used the time once more, folded away, if the first could not hold every row.

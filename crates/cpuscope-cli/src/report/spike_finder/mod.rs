@@ -19,7 +19,6 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use crate::output::listing::MACHINE;
 use crate::record::{Reading, Row};
 use height::Surroundings;
 use moment::{Moment, RowKey};
@@ -39,7 +38,7 @@ const MOST_SPIKES: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct SpikeFinder {
-    is_of_machine: bool,
+    pub is_of_machine: bool,
     /// The readings of the block that is not full yet, and the rows that they share.
     filling: Vec<Moment>,
     known_rows: HashMap<RowKey, Rc<Row>>,
@@ -60,7 +59,6 @@ impl SpikeFinder {
         if reading.window_s < 1e-9 {
             return;
         }
-        self.is_of_machine = reading.target == MACHINE;
         let wanted = ((BLOCK_S / reading.window_s) as usize).clamp(FEWEST_IN_BLOCK, MOST_IN_BLOCK);
         self.filling.push(Moment::of(reading, &mut self.known_rows));
         if self.filling.len() < wanted {

@@ -8,7 +8,7 @@ const HOUR: i64 = 3600;
 type Rows = Vec<(&'static str, f64)>;
 
 fn spikes_of(seconds: i64, mut rows_at: impl FnMut(i64) -> Vec<Row>) -> Vec<Spike> {
-    let mut finder = SpikeFinder::default();
+    let mut finder = SpikeFinder { is_of_machine: true, ..SpikeFinder::default() };
     for second in 0..seconds {
         let rows = rows_at(second);
         let cpu_s = rows.iter().map(|row| row.cpu_s).sum();

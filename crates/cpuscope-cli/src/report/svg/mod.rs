@@ -198,8 +198,6 @@ impl Svg {
             let color = if chart.series.len() == 1 { MUTED } else { series.color };
             marks.extend(series.marks.iter().map(|&(at_s, name)| (self.x(at_s), name, color)));
         }
-        // Where labels collide, a restart says more than the exit before it.
-        marks.sort_by_key(|mark| mark.1 == "exited");
         // Many lines across the whole plot would hide the curves, so they become ticks above it.
         let crowded = marks.len() as f64 > (RIGHT - LEFT) / 16.0;
         let (end, style) =

@@ -18,4 +18,8 @@ pub struct Process {
     pub own_s: f64,
     /// How much of `own_s` is an estimate.
     pub estimated_s: f64,
+    /// False if `own_s` is only a lower bound.
+    pub own_complete: bool,
+    pub peak_rss_bytes: Option<u64>,
+    pub peak_rss_complete: bool,
 }

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::model::{KEPT, Row};
 use crate::facts::machine::{Entry, Grouping, Order};
-use crate::output::listing::style::{ListStyle, indent};
+use crate::output::listing::style::{Field, ListStyle, indent};
 use crate::scale::Scale;
 use crate::text::{self, pad_left, pad_right};
 use crate::tui::parts::{Column, figures, put};
@@ -91,7 +91,8 @@ impl Table<'_> {
         let mut columns = Vec::new();
         for field in fields {
             let cells = self.entries().map(|entry| field.cell(entry, self.cpus));
-            columns.push(Column::new(field.heading(), cells));
+            let column = Column::new(field.heading(), cells);
+            columns.push(if field == Field::Memory { column.for_sizes() } else { column });
         }
         columns
     }

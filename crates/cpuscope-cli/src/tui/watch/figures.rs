@@ -2,7 +2,7 @@
 
 use super::model::Series;
 use super::page::Page;
-use crate::facts::{Figure, Mark, Memory, MemoryKind, Rates, rate_of_reading};
+use crate::facts::{Figure, Mark, Memory, MemoryKind, Rates, capped, rate_of_reading};
 
 /// The figures of one target, on the scale that is shown. One that is not known is `None`.
 pub struct Figures {
@@ -23,7 +23,10 @@ impl Figures {
         let rates = summary.as_ref().map(|summary| Rates::of(summary, page.graph.cpus));
         let limits = series.summarizer.limits();
         Figures {
-            now: on_scale(rate_now(series), series.now().and_then(|now| now.limit_cores)),
+            now: on_scale(
+                rate_now(series, page.graph.cpus),
+                series.now().and_then(|now| now.limit_cores),
+            ),
             mean: on_scale(rates.map(|rates| rates.mean), limits.mean_cores()),
             p95: on_scale(rates.and_then(|rates| rates.p95), limits.constant_cores()),
             peak: on_scale(rates.and_then(|rates| rates.peak), limits.constant_cores()),
@@ -34,9 +37,9 @@ impl Figures {
 }
 
 /// The latest reading, or the mean of the last second if that reading is too short to be exact.
-fn rate_now(series: &Series) -> Option<Figure> {
+fn rate_now(series: &Series, cpus: Option<u32>) -> Option<Figure> {
     let reading = series.now()?;
-    let (latest, recent) = (rate_of_reading(reading), series.recent_rate());
+    let (latest, recent) = (rate_of_reading(reading, cpus), capped(series.recent_rate(), cpus));
     // A window of a tick or two can read 0 of a busy target, so its doubt is held against the mean.
     let latest_mark = Figure::percent(recent.value).give_or_take(latest.doubt()).mark();
     Some(if latest_mark == Mark::Exact { latest } else { recent.at_least_unless(reading.complete) })

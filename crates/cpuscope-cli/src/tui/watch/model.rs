@@ -28,9 +28,8 @@ pub enum Presence {
 #[derive(Clone, Debug)]
 pub struct Series {
     pub label: String,
-    /// The name of its process, if it is a single one.
+    /// The name of its process, as last known.
     pub name: Option<String>,
-    pub is_one_process: bool,
     pub presence: Presence,
     pub latest: Option<Reading>,
     /// The window and the CPU time of the readings of the last second, oldest first.
@@ -84,7 +83,7 @@ impl Series {
         }
         self.add_recent(&reading);
         self.has_states |= ThreadStates::of_reading(&reading).is_some();
-        if self.is_one_process && reading.name.is_some() {
+        if reading.name.is_some() {
             self.name.clone_from(&reading.name);
         }
         // The rate of a very short window is noise, which the summary's peak leaves out too.
@@ -111,7 +110,6 @@ impl WatchModel {
         let series = |label: &String| Series {
             label: label.clone(),
             name: None,
-            is_one_process: false,
             presence: Presence::Running,
             latest: None,
             recent: VecDeque::new(),

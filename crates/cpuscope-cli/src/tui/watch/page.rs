@@ -2,7 +2,7 @@
 
 use super::model::{Series, WatchModel};
 use super::settings::Settings;
-use crate::facts::{Figure, ThreadStates, Verdict};
+use crate::facts::{Figure, ThreadStates, Title, Verdict};
 use crate::scale::Capacity;
 use crate::text;
 
@@ -15,18 +15,14 @@ pub struct Page<'a> {
 }
 
 impl Page<'_> {
-    /// A process is shown by its name and PID, and any other target by its label.
+    /// The title of a target in at most `columns`. Its PID is whole, or left out.
     pub fn name(&self, series: &Series, columns: usize) -> String {
-        let safe = |name: &str| self.settings.theme.safe(name);
-        let pid = series.latest.as_ref().and_then(|reading| reading.pid).map(|pid| pid.to_string());
-        let pid = pid.or_else(|| series.label.parse().ok().map(|pid: u32| pid.to_string()));
-        let name = safe(series.name.as_deref().unwrap_or(&series.label));
-        match pid.map(|pid| format!(" [{pid}]")) {
-            Some(pid) if series.name.is_some() && pid.len() + 4 <= columns => {
-                format!("{}{pid}", text::truncate(&name, columns - pid.len()))
-            }
-            _ => text::truncate(&name, columns).into_owned(),
-        }
+        let pid = series.latest.as_ref().and_then(|reading| reading.pid);
+        let title = Title::new(&series.label, series.name.as_deref(), pid);
+        let pid = title.pid.map(|pid| format!(" [{pid}]"));
+        let pid = pid.filter(|pid| pid.len() + 4 <= columns).unwrap_or_default();
+        let name = self.settings.theme.safe(title.name);
+        format!("{}{pid}", text::truncate(&name, columns - pid.len()))
     }
 
     /// Converts a percentage of a core. `None` if the scale is not known.

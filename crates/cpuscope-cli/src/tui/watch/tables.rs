@@ -11,8 +11,9 @@ use super::figures::{Figures, memory_text};
 use super::graph::series_swatch;
 use super::model::{Presence, Series};
 use super::page::Page;
+use crate::args::Rows;
 use crate::doc::Style;
-use crate::facts::{Figure, row_time};
+use crate::facts::{Figure, rate_of_row, row_time};
 use crate::record::Row;
 use crate::text::{self, pad_right};
 use crate::tui::parts::{self, Column, cell, figures, put};
@@ -48,7 +49,8 @@ pub fn targets(page: &Page, mut area: Rect, buffer: &mut Buffer) {
         column("NOW", |figures| cell(figures.now)),
         column("MEAN", |figures| cell(figures.mean)),
         column("PEAK", |figures| cell(figures.peak)),
-        column("MEMORY", |figures| figures.memory.map_or_else(|| "-".into(), memory_text)),
+        column("MEMORY", |figures| figures.memory.map_or_else(|| "-".into(), memory_text))
+            .for_sizes(),
     ];
     if page.settings.is_verbose {
         columns.insert(2, column("P95", |figures| cell(figures.p95)));
@@ -104,15 +106,12 @@ fn users_of(page: &Page, target: usize, series: &Series) -> Vec<User> {
     let totals = summary.by.unwrap_or_default();
     let reading = if page.settings.is_final { None } else { series.now() };
     let latest = reading.and_then(|reading| reading.by.as_deref()).unwrap_or_default();
-    let is_verbose = page.settings.is_verbose || page.settings.most_rows.is_some();
-    let style = Style { is_verbose, ..Style::default() };
-    let least_s = |rows: &[Row]| style.least_row_s(rows.first().map_or(0.0, |row| row.cpu_s));
-    let (least_total_s, least_latest_s) = (least_s(&totals), least_s(latest));
+    let rows = page.settings.most_rows.map_or_else(Rows::default, |most| Rows { most });
+    let style = Style { rows, is_verbose: page.settings.is_verbose, ..Style::default() };
+    let (smallest_total, smallest_latest) = (style.smallest(&totals), style.smallest(latest));
     let mut users = Vec::new();
     for (row, latest) in totals.iter().zip(latest_of_each(&totals, latest)) {
-        let size_s = row.cpu_s + row.held_back_s();
-        // Such a row is there only for its memory.
-        if size_s == 0.0 {
+        if smallest_total.leaves_out(row) {
             continue;
         }
         let share = if summary.cpu_s > 0.0 { row.cpu_s / summary.cpu_s } else { 0.0 };
@@ -122,14 +121,13 @@ fn users_of(page: &Page, target: usize, series: &Series) -> Vec<User> {
             share,
             now: None,
             rank: share * summary.mean_percent_of_core,
-            is_tiny: size_s < least_total_s,
+            is_tiny: smallest_total.folds(row),
         };
         if let (Some(reading), Some(latest)) = (reading, latest) {
-            let percent = Figure::percent(reading.percent_of_core_for(latest.cpu_s))
-                .give_or_take(reading.percent_of_core_for(latest.estimated_s));
+            let percent = rate_of_row(&latest, reading, page.table.cpus);
             user.now = page.on_scale(percent, page.table.capacity_now(series));
             user.rank += percent.value;
-            user.is_tiny &= latest.cpu_s <= least_latest_s;
+            user.is_tiny &= smallest_latest.folds(&latest);
         }
         users.push(user);
     }

@@ -75,7 +75,6 @@ impl ViewTargets {
         let mut model =
             WatchModel::new(&crate::record::Start { targets: labels, ..session.start.clone() });
         for (series, target) in model.series.iter_mut().zip(&self.targets) {
-            series.is_one_process = target.arg.is_one_process();
             series.name = target.pin.iter().flatten().find_map(Counter::name).map(String::from);
         }
         model

@@ -15,11 +15,11 @@ fn the_keyboard_alone_reads_every_value_and_never_loses_the_focus() {
     assert!(browser.text("#tip").starts_with("1 s to 2 s"));
     assert_eq!(
         browser.text("#spoken[aria-live]"),
-        "1 s to 2 s 2026-01-01 00:00:01 UTC. CPU 200.0%. as 50.0%. cc 150.0%. memory 50 MiB"
+        "1 s to 2 s 2026-01-01 00:00:01 UTC. CPU 200%. as 50.0%. cc 150%. memory 50.0 MiB"
     );
     let accessible = browser.call("Accessibility.getFullAXTree", json!({})).to_string();
     assert!(
-        accessible.contains("CPU 200.0%. as 50.0%")
+        accessible.contains("CPU 200%. as 50.0%")
             && accessible.contains("step through the readings")
     );
 

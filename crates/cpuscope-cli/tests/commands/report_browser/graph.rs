@@ -10,7 +10,7 @@ fn hover_zoom_legend_and_theme_work_offline() {
 
     assert_eq!(
         hover(browser, 0.205),
-        "20 s to 21 s 2026-01-01 00:00:20 UTC CPU 200.0% as 50.0% cc 150.0% memory 50 MiB"
+        "20 s to 21 s 2026-01-01 00:00:20 UTC CPU 200% as 50.0% cc 150% memory 50.0 MiB"
     );
     assert!(hover(browser, 0.5).ends_with("not measured"));
     let colors =
@@ -32,7 +32,7 @@ fn hover_zoom_legend_and_theme_work_offline() {
     browser.click("#legend button", 1);
     assert_eq!(color_at(browser, 0.23, 0.3), "#45a776");
     browser.click("#stacks button + button", 1);
-    assert!(hover(browser, 0.205).contains("system 50.0% user 150.0%"));
+    assert!(hover(browser, 0.205).contains("system 50.0% user 150%"));
 
     let background = "getComputedStyle(document.body).backgroundColor";
     let light = browser.eval(background);
@@ -72,7 +72,7 @@ fn a_spike_survives_merging_and_odd_recordings_draw() {
     assert_eq!(color_at(browser, 0.23, 0.33), "#f0f2f5");
 
     for (files, expected) in
-        [("idle", "CPU 0.0%"), ("summary spiky idle", "summary not measured spiky 10.0%")]
+        [("idle", "CPU 0%"), ("summary spiky idle", "summary not measured spiky 10.0%")]
     {
         folder.report(&format!("{files} -o r.html")).ok();
         browser.open(&folder.path("r.html"));
@@ -97,7 +97,7 @@ fn hostile_names_stay_text() {
 
     folder.report("<img> r -o r.html").ok();
     browser.open(&folder.path("r.html"));
-    assert!(hover(browser, 0.4).contains("<img> at least 125.0%"));
+    assert!(hover(browser, 0.4).contains("<img> at least 125%"));
     assert!(browser.text("#chart + section").contains(HOSTILE[2]));
     assert_eq!((browser.eval(markup), browser.complaints()), (json!([null, 0, 3]), vec![]));
 }
@@ -127,7 +127,7 @@ fn what_is_incomplete_says_at_least() {
     let partly = recording([lost(reading(1, 0.0)), lost(reading(2, 49.99)), reading(3, 50.0)]);
     let folder = Folder::with(&[("partly", &partly), ("whole", &recording([reading(1, 10.0)]))]);
     let browser = &mut open(&folder, "partly");
-    assert!(hover(browser, 0.1).contains("CPU at least 0.0%"));
+    assert!(hover(browser, 0.1).contains("CPU at least 0%"));
     assert!(hover(browser, 0.5).contains("CPU at least 49.9%"));
     assert!(!hover(browser, 0.9).contains("at least"));
 
@@ -135,7 +135,7 @@ fn what_is_incomplete_says_at_least() {
     browser.open(&folder.path("r.html"));
     let legend = browser.text("#legend");
     assert!(legend.starts_with("whole100 ms of CPU in 1.00 s partlyat least "), "{legend}");
-    assert!(hover(browser, 0.1).contains("whole 10.0% memory 50 MiB partly at least 0.0%"));
+    assert!(hover(browser, 0.1).contains("whole 10.0% memory 50.0 MiB partly at least 0%"));
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn short_recordings_a_day_apart_are_both_visible() {
     let browser = &mut open(&folder, "r");
     let colors = [0.002, 0.53, 0.998].map(|across| color_at(browser, across, 0.3));
     assert_eq!(colors, ["#3b82c4", "#f0f2f5", "#3b82c4"]);
-    assert!(hover(browser, 0.998).contains("CPU 100.0%"));
+    assert!(hover(browser, 0.998).contains("CPU 100%"));
     assert!(browser.text("#legend").contains("not measured"));
 }
 
@@ -170,7 +170,7 @@ fn a_hidden_program_leaves_the_tooltip_and_show_all_brings_it_back() {
     let before = hover(browser, 0.205);
     browser.click("#legend button", 1);
     let tip = hover(browser, 0.205);
-    assert!(tip.contains("CPU shown 50.0% as 50.0% with what is hidden 200.0%"), "{tip}");
+    assert!(tip.contains("CPU shown 50.0% as 50.0% with what is hidden 200%"), "{tip}");
     assert_eq!(browser.eval("byId('reset').ariaDisabled"), "false");
     browser.click("#reset", 1);
     assert_eq!(hover(browser, 0.205), before);

@@ -31,9 +31,9 @@ fn a_sleeping_process_is_named_for_its_memory() {
     let browser = &mut open(&folder, "r");
     let peak = "232 MiB at 3.00 s";
     for (across, expected) in [
-        (0.1, "Memory (PSS) 32 MiB cc1 30 MiB peak"),
-        (0.6, "Memory (PSS) 232 MiB python3 200 MiB cc1 30 MiB peak"),
-        (0.9, "Memory (PSS) ~232 MiB python3 200 MiB cc1 30 MiB peak"),
+        (0.1, "Memory (PSS) 32.0 MiB cc1 30.0 MiB peak"),
+        (0.6, "Memory (PSS) 232 MiB python3 200 MiB cc1 30.0 MiB peak"),
+        (0.9, "Memory (PSS) ~232 MiB python3 200 MiB cc1 30.0 MiB peak"),
     ] {
         let tip = hover_memory(browser, across);
         assert!(tip.contains(expected) && tip.ends_with(peak), "{tip}");
@@ -56,7 +56,7 @@ fn readings_without_pss_leave_no_holes() {
     let browser = &mut open(&folder, "r");
     assert_eq!(browser.eval("panels[1].plot.data[1].includes(null)"), false);
     for (across, expected) in
-        [(0.1, "~20 MiB"), (0.3, "50 MiB"), (0.5, "~40 MiB"), (0.9, "~150 MiB")]
+        [(0.1, "~20.0 MiB"), (0.3, "50.0 MiB"), (0.5, "~40.0 MiB"), (0.9, "~150 MiB")]
     {
         let tip = hover_memory(browser, across);
         assert!(tip.ends_with(&format!("(PSS) {expected} peak 150 MiB at 4.00 s")), "{tip}");
@@ -75,7 +75,7 @@ fn the_graph_reaches_a_peak_that_no_reading_saw() {
     let folder = Folder::with(&[("r", &recording((1..=4).map(line)))]);
     let browser = &mut open(&folder, "r");
     let peak = "peak 400 MiB in sort, between readings, by 3.00 s";
-    assert!(hover_memory(browser, 0.1).ends_with(&format!("Memory 50 MiB {peak}")));
+    assert!(hover_memory(browser, 0.1).ends_with(&format!("Memory 50.0 MiB {peak}")));
     assert_eq!(browser.eval("panels[1].plot.scales.y.max > 400 * 1024"), true);
     folder.report("r -o r.svg").ok();
     assert!(folder.read("r.svg").contains(peak));

@@ -269,3 +269,18 @@ fn rows_that_scroll_on_the_screen_are_all_printed() {
     let cc1 = stretches(&sheet, [0x3b, 0x82, 0xc4]);
     assert!(cc1[0] < 15, "the sheet starts with the key: {cc1:?}");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_process_has_its_peak_memory_and_its_lower_bounds_are_marked() {
+    let known =
+        serde_json::json!({"own_s": 0.5, "own_complete": false, "peak_rss_bytes": 30 << 20});
+    let cc = with(process(2, 1, [0.0, 1.0], "cc a.c").line(), known);
+    let folder = Folder::with(&[("r", &recording([reading(1, 50.0), cc]))]);
+    let mut browser = super::open(&folder, "r -o trace.json");
+    let details =
+        browser.eval("processBand.table.describe(0).map(line => line.textContent).join()");
+    let details = details.as_str().unwrap();
+    assert!(details.contains("at least 500 ms") && details.contains("30.0 MiB"), "{details}");
+    assert!(folder.read("trace.json").contains("own_is_lower_bound"));
+}

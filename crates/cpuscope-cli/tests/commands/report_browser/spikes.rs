@@ -34,7 +34,7 @@ fn a_spike_stays_until_its_own_program_is_hidden() {
     browser.click("#legend button:nth-child(2)", 1);
     assert_eq!(browser.eval(highest), 330);
     assert!(browser.text("#legend").contains("highest reading"));
-    assert!(hover_the_spike(browser).contains("highest reading at least 330.0%"));
+    assert!(hover_the_spike(browser).contains("highest reading at least 330%"));
     browser.click("#legend button", 1);
     assert_eq!(browser.eval(highest), 30);
 }
@@ -46,7 +46,7 @@ fn a_spike_by_a_program_with_no_layer_is_named() {
     let browser = &mut open(&folder, "r");
     assert!(!browser.text("#legend").contains("rare"));
     let tip = hover_the_spike(browser);
-    assert!(tip.contains("rare, in one reading 300.0%"), "{tip}");
+    assert!(tip.contains("rare, in one reading 300%"), "{tip}");
     assert!(!hover(browser, 0.25).contains("rare"));
 }
 
@@ -69,7 +69,7 @@ fn among_100_000_readings_a_spike_is_named_snapped_to_and_one_key_away() {
         browser.mouse_at("mouseMoved", [x + pixels, y], 0);
         let tip = browser.text("#tip");
         assert!(tip.starts_with("Spike of 1.00 s from 17:37:35 backup 3.00 s"), "{tip}");
-        assert!(tip.contains("backup, in one reading 300.0%"), "{tip}");
+        assert!(tip.contains("backup, in one reading 300%"), "{tip}");
         assert!((browser.place("#cursor", 0.0)[0] - x).abs() < 1.0);
     }
     browser.mouse_at("mouseMoved", [x + 20.0, y], 0);
@@ -88,7 +88,7 @@ fn among_100_000_readings_a_spike_is_named_snapped_to_and_one_key_away() {
     browser.eval("document.querySelector('.spikes').scrollIntoView()");
     browser.click(".spikes tr[data-start]", 1);
     assert_eq!(browser.eval("viewLength() < 60 && view.from < 63455 && view.to > 63456"), true);
-    assert!(hover(browser, 0.5).contains("backup, in one reading 300.0%"));
+    assert!(hover(browser, 0.5).contains("backup, in one reading 300%"));
     assert_eq!(browser.complaints(), NONE);
 }
 

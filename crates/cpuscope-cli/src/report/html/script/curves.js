@@ -92,7 +92,7 @@ function makePanels() {
   }
   if (hasMemory) {
     const roundSizes = [0, 1, 2, 3, 4, 5].flatMap(power => [1, 2, 5, 10, 20, 50, 128, 256, 512].map(n => n * 1024 ** power));
-    const sizes = ticks => ticks.map(kib => (kib ? formatMemory(kib) : "0"));
+    const sizes = ticks => ticks.map(kib => (kib ? formatMemory(kib).replace(/\.0+ /, " ") : "0"));
     panels.push({
       id: "memory",
       height: compact ? 120 : 140,

@@ -43,27 +43,47 @@ function formatClock(unixSeconds, precision) {
 /** @param {number} unixSeconds */
 const formatDate = unixSeconds => new Date(Math.round(unixSeconds * 1000)).toISOString().split("T")[0];
 
-/** A length of time: "850 µs", "12.3 ms", "1.25 s", "2m 05s". @param {number} seconds */
-function formatDuration(seconds) {
-  if (seconds === 0) return "0 s";
-  if (seconds < 0.9995e-3) return `${Math.round(seconds * 1e6)} µs`;
-  if (seconds < 0.9995) return `${(seconds * 1e3).toPrecision(3)} ms`;
-  if (seconds < 59.95) return `${seconds.toPrecision(3)} s`;
-  return formatTime(seconds, 1, Infinity);
+/**
+ * A number with three digits and at most `mostDecimals` decimals. A lower bound is rounded down.
+ * These are the rules of facts/figure.rs, for the figures that only zooming and pointing produce.
+ * @param {number} value @param {boolean} isComplete @param {number} mostDecimals
+ */
+function threeDigits(value, isComplete, mostDecimals) {
+  const size = isComplete ? value : Math.floor(value);
+  const decimals = Math.min(mostDecimals, size < 9.995 ? 2 : size < 99.95 ? 1 : 0);
+  const steps = value * 10 ** decimals * (1 + 1e-12);
+  return ((isComplete ? Math.round(steps) : Math.floor(steps)) / 10 ** decimals).toFixed(decimals);
 }
 
-/** A lower bound is rounded down. @param {number} value @param {boolean} isComplete @param {boolean} isEstimate */
+/** @param {string} figure @param {boolean} isComplete @param {boolean} isEstimate */
+function marked(figure, isComplete, isEstimate = false) {
+  if (!isComplete) return `at least ${figure}`;
+  return isEstimate ? `~${figure}` : figure;
+}
+
+/** A length of time: "850 us", "12.3 ms", "1.25 s", "2m 05s". @param {number} seconds */
+function formatDuration(seconds, isComplete = true, isEstimate = false) {
+  const mark = figure => marked(figure, isComplete, isEstimate);
+  if (seconds === 0) return mark("0 s");
+  for (const [size, unit, next, decimals] of [[1e-6, "us", 1000, 0], [1e-3, "ms", 1000, 2], [1, "s", 60, 2]]) {
+    const digits = threeDigits(seconds / size, isComplete, decimals);
+    if (Number(digits) < next) return mark(`${digits} ${unit}`);
+  }
+  return mark(formatTime(isComplete ? seconds : Math.floor(seconds), 1, Infinity));
+}
+
+/** @param {number} value @param {boolean} isComplete @param {boolean} isEstimate */
 function formatPercent(value, isComplete, isEstimate = false) {
-  if (!isComplete) return `at least ${(Math.floor(value * 10 + 1e-9) / 10).toFixed(1)}%`;
-  if (value > 0 && value < 0.05) return "<0.1%";
-  return `${isEstimate ? "~" : ""}${value.toFixed(1)}%`;
+  if (value === 0) return marked("0%", isComplete);
+  if (isComplete && value < 0.05) return "<0.1%";
+  return marked(`${threeDigits(value, isComplete, 1)}%`, isComplete, isEstimate);
 }
 
 /** @param {number} kib */
-function formatMemory(kib) {
+function formatMemory(kib, isComplete = true, isEstimate = false) {
   const power = Math.min(3, Math.floor(Math.log2(Math.max(kib, 1)) / 10));
-  const value = kib / 1024 ** power;
-  return `${value < 100 ? Number(value.toPrecision(3)) : Math.round(value)} ${["KiB", "MiB", "GiB", "TiB"][power]}`;
+  const digits = threeDigits(kib / 1024 ** power, isComplete, 2);
+  return marked(`${digits} ${["KiB", "MiB", "GiB", "TiB"][power]}`, isComplete, isEstimate);
 }
 
 /** @param {number} count */

@@ -111,8 +111,6 @@ function drawMarks(plot, labelled) {
   const px = uPlot.pxRatio;
   const all = shownSeries().flatMap(({ series }) => series.marks.map(([at, name]) => ({ at, name, series })));
   const marks = all.filter(({ at }) => at >= view.from && at <= view.to + 1e-5);
-  // Where labels collide, a restart says more than the exit before it.
-  marks.sort((a, b) => (a.name === "exited") - (b.name === "exited"));
   // Many lines across the whole plot would hide the curves, so they become ticks above it.
   const crowded = marks.length > plotWidth() / 16;
   const bottom = crowded ? bbox.top + 3 * px : bbox.top + bbox.height;

@@ -93,16 +93,16 @@ class ProcessTable {
     return found.sort((a, b) => own[b] - own[a]);
   }
 
-  /** The CPU time of some processes together, with "~" if a notable part of any is estimated. @param {number[]} places */
+  /** The CPU time of some processes together. It has a mark if any of them has. @param {number[]} places */
   cpuTime(places) {
-    const { own, estimated } = this.columns;
-    const mark = places.some(i => estimated[i] > 0) ? "~" : "";
-    return mark + formatDuration(places.reduce((sum, i) => sum + own[i], 0) / 1e6);
+    const { own, estimated, own_complete } = this.columns;
+    const seconds = places.reduce((sum, i) => sum + own[i], 0) / 1e6;
+    return formatDuration(seconds, places.every(i => own_complete[i]), places.some(i => estimated[i] > 0));
   }
 
   /** The lines of a process's details. @param {number} i */
   describe(i) {
-    const { words, colors, color, pid, parent, outside_parent_pid, replaced, command, length, estimated } = this.columns;
+    const { words, colors, color, pid, parent, outside_parent_pid, replaced, command, length, estimated, peak_kib, peak_complete } = this.columns;
     const life = this.end[i] - this.start[i];
     const precision = clamp(life / 10, 1e-5, 0.1);
     const outlived = length[i] === null;
@@ -115,6 +115,7 @@ class ProcessTable {
     lines.push(detail("", ["CPU time"], this.cpuTime([i])));
     if (estimated[i] > 0) lines.push(detail("member", ["of which estimated"], formatDuration(estimated[i] / 1e6)));
     lines.push(detail("", ["wall time"], (outlived ? "over " : "") + formatDuration(life)));
+    if (peak_kib[i] !== null) lines.push(detail("", ["peak RSS"], formatMemory(peak_kib[i], peak_complete[i])));
     lines.push(detail("muted", ["ran from"], `${from} to ${to}`));
     if (i in replaced) lines.push(detail("muted", ["before exec"], this.name(replaced[i])));
     if (parent[i] !== null) lines.push(detail("muted", ["parent"], `${this.name(parent[i])} [${pid[parent[i]]}]`));

@@ -77,7 +77,7 @@ function describeMemory(step, series, className) {
   if (step.memoryKib === null) return [];
   const quantity = chart.memory_label[0].toLowerCase() + chart.memory_label.slice(1);
   const label = className === "strong" ? labelOf(series, chart.memory_label) : [quantity];
-  const lines = [detail(className, label, (series.memory_estimated[step.fullest] ? "~" : "") + formatMemory(step.memoryKib))];
+  const lines = [detail(className, label, formatMemory(step.memoryKib, true, series.memory_estimated[step.fullest]))];
   for (const [place, kib] of series.holders[step.fullest]) {
     lines.push(detail("member", [series.holder_names[place]], formatMemory(kib)));
   }
