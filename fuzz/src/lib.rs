@@ -31,7 +31,7 @@ pub fn proc_files(bytes: &[u8]) {
         proc_stat::stolen_and_busy(bytes),
         proc_stat::system_call(bytes),
         locks::holder(&String::from_utf8_lossy(bytes), 1),
-        memory::private_writable_pages(bytes, 4096),
+        memory::accessible_pages(bytes, 4096),
         sock_diag::messages(bytes).flatten().filter_map(sock_diag::traffic).count(),
     );
     if let [short, arguments @ ..] = &proc_stat::arguments(bytes)[..] {

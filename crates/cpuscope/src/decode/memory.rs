@@ -1,7 +1,7 @@
 //! The files of Linux that tell of memory.
 
 use super::proc_stat::size;
-use crate::model::memory::{Resident, Rollup};
+use crate::model::memory::{Resident, Rollup, Sharing};
 use std::ops::Range;
 
 /// Bits of an entry in `pagemap`.
@@ -13,55 +13,61 @@ const EXCLUSIVE: u64 = 1 << 56;
 pub(crate) fn resident(status: &[u8]) -> Option<Resident> {
     Some(Resident {
         anonymous_bytes: size(status, "RssAnon:")?,
-        file_bytes: size(status, "RssFile:")?,
-        shmem_bytes: size(status, "RssShmem:")?,
+        mapped_bytes: size(status, "RssFile:")?.checked_add(size(status, "RssShmem:")?)?,
         peak_bytes: size(status, "VmHWM:")?,
     })
 }
 
 /// From an `smaps_rollup` file.
 pub(crate) fn rollup(file: &[u8]) -> Option<Rollup> {
-    let (anonymous, private) = (size(file, "Anonymous:")?, size(file, "Private_Dirty:")?);
-    let shared_anonymous_bytes = anonymous.saturating_sub(private);
-    Some(Rollup {
-        rss_bytes: size(file, "Rss:")?,
-        pss_bytes: size(file, "Pss:")?,
-        shared_anonymous_bytes,
-    })
+    let (rss_bytes, anonymous) = (size(file, "Rss:")?, size(file, "Anonymous:")?);
+    let (clean, dirty) = (size(file, "Private_Clean:")?, size(file, "Private_Dirty:")?);
+    // The file does not say which of the dirty pages are anonymous. Most are.
+    let own_anonymous = dirty.min(anonymous);
+    let own_mapped = clean.saturating_add(dirty - own_anonymous);
+    let shared_part = |own: u64, all: u64| 1.0 - (own as f64 / all.max(1) as f64).min(1.0);
+    let sharing = Sharing {
+        anonymous: shared_part(own_anonymous, anonymous),
+        mapped: shared_part(own_mapped, rss_bytes.saturating_sub(anonymous)),
+    };
+    Some(Rollup { rss_bytes, pss_bytes: size(file, "Pss:")?, sharing })
 }
 
-/// From a `maps` file: the numbers of the pages that can hold anonymous memory.
-pub(crate) fn private_writable_pages(maps: &[u8], page_bytes: u64) -> Vec<Range<u64>> {
+/// From a `maps` file: the numbers of the pages that may be used.
+pub(crate) fn accessible_pages(maps: &[u8], page_bytes: u64) -> Vec<Range<u64>> {
     let pages_of = |line: &str| {
         let (addresses, rest) = line.split_once(' ')?;
         let (start, end) = addresses.split_once('-')?;
         let page = |address| Some(u64::from_str_radix(address, 16).ok()? / page_bytes);
         let pages = page(start)?..page(end)?;
-        (matches!(rest.as_bytes(), [_, b'w', _, b'p', ..]) && !pages.is_empty()).then_some(pages)
+        (rest.starts_with('r') && !pages.is_empty()).then_some(pages)
     };
     String::from_utf8_lossy(maps).lines().filter_map(pages_of).collect()
 }
 
-/// Counts the anonymous pages among entries of a `pagemap` file.
+/// Counts the pages among entries of a `pagemap` file: the anonymous ones, and then the others.
 #[derive(Default)]
 pub(crate) struct PageTally {
-    anonymous: u32,
-    shared: u32,
+    present: [u32; 2],
+    shared: [u32; 2],
 }
 
 impl PageTally {
     pub fn add(&mut self, entries: &[u8]) {
         for entry in entries.as_chunks().0.iter().copied().map(u64::from_ne_bytes) {
-            if entry & (PRESENT | FILE_OR_SHMEM) == PRESENT {
-                self.anonymous += 1;
-                self.shared += u32::from(entry & EXCLUSIVE == 0);
+            if entry & PRESENT != 0 {
+                let kind = usize::from(entry & FILE_OR_SHMEM != 0);
+                self.present[kind] += 1;
+                self.shared[kind] += u32::from(entry & EXCLUSIVE == 0);
             }
         }
     }
 
-    /// The part of the anonymous pages that are mapped more than once, from 0 to 1.
-    pub fn shared_part(&self) -> f64 {
-        f64::from(self.shared) / f64::from(self.anonymous.max(1))
+    pub fn sharing(&self) -> Sharing {
+        let part =
+            |kind: usize| f64::from(self.shared[kind]) / f64::from(self.present[kind].max(1));
+        // Mapped pages that are too few to be in the sample are those of libraries.
+        Sharing { anonymous: part(0), mapped: if self.present[1] == 0 { 1.0 } else { part(1) } }
     }
 }
 
@@ -76,18 +82,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_private_writable_mappings_are_sampled() {
+    fn address_space_that_is_only_reserved_is_not_sampled() {
         let maps = b"1000-3000 r-xp 0 fe:00 1 /bin/a\n3000-6000 rw-p 0 00:00 0 [heap]\n\
                      6000-9000 rw-s 0 00:01 2 /dev/zero\n9000-a000 ---p 0 00:00 0\n";
-        assert_eq!(private_writable_pages(maps, 4096), [Range { start: 3, end: 6 }]);
+        assert_eq!(accessible_pages(maps, 4096), [1..3, 3..6, 6..9]);
     }
 
     #[test]
-    fn pages_of_files_and_absent_pages_are_not_anonymous() {
+    fn anonymous_and_mapped_pages_are_counted_apart() {
         let entries = [PRESENT, PRESENT | EXCLUSIVE, PRESENT | FILE_OR_SHMEM, 0];
         let mut tally = PageTally::default();
         tally.add(&entries.map(u64::to_ne_bytes).concat());
-        assert_eq!(tally.shared_part(), 0.5);
+        assert_eq!(tally.sharing(), Sharing { anonymous: 0.5, mapped: 1.0 });
     }
 
     #[test]

@@ -1,28 +1,39 @@
 //! What an OS tells of the memory of a process or a cgroup.
 
+/// What a page fault adds to the memory of a process, but for huge pages.
+pub(crate) const PAGE_BYTES: u64 = 4096;
+
 /// The resident memory of a process, by kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Resident {
     pub anonymous_bytes: u64,
-    pub file_bytes: u64,
-    pub shmem_bytes: u64,
+    /// Mapped files and shared memory.
+    pub mapped_bytes: u64,
     /// The highest that their sum has been since the process's last `exec`.
     pub peak_bytes: u64,
 }
 
 impl Resident {
     pub fn bytes(self) -> u64 {
-        self.anonymous_bytes + self.file_bytes + self.shmem_bytes
+        self.anonymous_bytes + self.mapped_bytes
     }
 }
 
 /// What a walk over all the pages of a process finds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Rollup {
     pub rss_bytes: u64,
     /// Its memory, with each shared page divided among its users.
     pub pss_bytes: u64,
-    pub shared_anonymous_bytes: u64,
+    pub sharing: Sharing,
+}
+
+/// The parts of a process's memory that other processes have too, from 0 to 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Sharing {
+    pub anonymous: f64,
+    /// Of its mapped files and shared memory.
+    pub mapped: f64,
 }
 
 /// What a cgroup is charged for, and the lowest limit on it or above it.

@@ -119,3 +119,26 @@ fn a_sleeper_has_a_row_if_it_holds_much_and_each_row_has_its_own_peak() {
     let row = usage.rows().iter().find(|row| row.name() == Some("job")).unwrap();
     assert_eq!((row.memory_bytes(), row.is_peak_rss_complete()), (None, false));
 }
+
+#[test]
+fn forks_that_overwrite_what_they_shared_are_followed_between_surveys() {
+    let (machine, pids) = server(3, 1, 100);
+    let mut counter = tree(&machine, pids[0], By::None);
+    assert_eq!(pss_mib(&machine.read_after(ms(100), &mut counter).unwrap()), (104, false));
+    pids[1..].iter().for_each(|&pid| machine.world().hold(pid, 101 * MIB, 0));
+    let usage = machine.read_after(ms(100), &mut counter).unwrap();
+    assert_eq!((pss_mib(&usage), machine.world().memory_locks.len()), ((404, true), 4));
+}
+
+#[test]
+fn separate_mappings_add_up_or_mark_the_peak() {
+    for (mapped_mib, expected) in [(150, (704, true)), (10, (114, false))] {
+        let (machine, pids) = server(3, 1, 100);
+        let mut counter = tree(&machine, pids[0], By::None);
+        machine.read_after(ms(100), &mut counter).unwrap();
+        pids.iter().for_each(|&pid| machine.world().map_alone(pid, mapped_mib * MIB));
+        let usage = machine.read_after(ms(100), &mut counter).unwrap();
+        assert_eq!((pss_mib(&usage).0, usage.is_joint_peak_complete()), expected);
+        assert!(usage.is_pss_estimate());
+    }
+}

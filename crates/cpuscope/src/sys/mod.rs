@@ -29,7 +29,7 @@ use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::evidence::{MemoryStrain, Quota};
 use crate::model::formula::Precision;
 use crate::model::ledger::ChildTimes;
-use crate::model::memory::{MemoryAccount, Resident, Rollup};
+use crate::model::memory::{MemoryAccount, Resident, Rollup, Sharing};
 use crate::model::process::{Inspect, ProcessId};
 use crate::model::schedule::Tick;
 use crate::model::threads::{Switches, ThreadTimes};
@@ -179,9 +179,8 @@ pub(crate) trait System: Send + Sync {
         None
     }
 
-    /// From a sample of pages: the part of a process's anonymous memory that others have too, from
-    /// 0 to 1.
-    fn shared_part(&self, _pid: u32) -> Option<f64> {
+    /// From a sample of pages: how much of a process's memory others have too.
+    fn sharing(&self, _pid: u32) -> Option<Sharing> {
         None
     }
 

@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::blocked::ThreadState;
 use crate::model::cpu_time::Times;
 use crate::model::formula::{Precision, Update};
-use crate::model::memory::{Resident, Rollup};
+use crate::model::memory::{Resident, Rollup, Sharing};
 use crate::model::process::{Lookup, ProcessId};
 use crate::model::schedule::Tick;
 use crate::model::threads::{Switches, ThreadTimes};
@@ -148,8 +148,8 @@ impl System for Fake {
         self.world().rollup(pid)
     }
 
-    fn shared_part(&self, pid: u32) -> Option<f64> {
-        self.world().shared_part(pid)
+    fn sharing(&self, pid: u32) -> Option<Sharing> {
+        self.world().sharing(pid)
     }
 
     fn limits(&self) -> Box<dyn Limits> {

@@ -3,7 +3,7 @@
 use super::World;
 use crate::model::blocked::{Cause, ThreadState};
 use crate::model::cpu_time::CpuTime;
-use crate::model::memory::{Resident, Rollup};
+use crate::model::memory::{Resident, Rollup, Sharing};
 use crate::model::threads::ThreadTimes;
 use std::time::Duration;
 
@@ -37,12 +37,14 @@ impl ModelThread {
     }
 }
 
-/// A process's memory, which is all anonymous.
+/// A process's memory.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct AddressSpace {
     own_bytes: u64,
     /// Every process of its image has these pages.
     shared_bytes: u64,
+    /// Shared memory that no other process has mapped. The rest is anonymous.
+    mapped_bytes: u64,
     peak_bytes: u64,
 }
 
@@ -98,37 +100,52 @@ impl World {
         let before = process.memory.unwrap_or_default();
         let bytes = own_bytes + shared_bytes;
         let peak_bytes = before.peak_bytes.max(bytes);
-        process.memory = Some(AddressSpace { own_bytes, shared_bytes, peak_bytes });
+        process.memory =
+            Some(AddressSpace { own_bytes, shared_bytes, mapped_bytes: 0, peak_bytes });
         *process.info.faults.get_or_insert(0) += own_bytes.saturating_sub(before.own_bytes) / 4096;
         // The process table only approximates the size.
         process.info.rss_bytes = Some(bytes.saturating_sub(128 << 10));
     }
 
+    pub fn map_alone(&mut self, pid: u32, bytes: u64) {
+        self.burn(pid, CpuTime { system: Duration::from_micros(1), ..CpuTime::ZERO });
+        let process = self.get(pid);
+        let memory = process.memory.get_or_insert_default();
+        memory.mapped_bytes += bytes;
+        memory.peak_bytes = memory.peak_bytes.max(memory.resident().bytes());
+        *process.info.faults.get_or_insert(0) += bytes / 4096;
+    }
+
     pub(super) fn resident(&self, pid: u32) -> Option<Resident> {
-        let AddressSpace { own_bytes, shared_bytes, peak_bytes } =
-            self.processes.get(&pid)?.memory?;
-        let anonymous_bytes = own_bytes + shared_bytes;
-        Some(Resident { anonymous_bytes, peak_bytes, ..Resident::default() })
+        Some(self.processes.get(&pid)?.memory?.resident())
     }
 
     pub(super) fn rollup(&mut self, pid: u32) -> Option<Rollup> {
         let process = self.processes.get(&pid)?;
-        let AddressSpace { own_bytes, shared_bytes, .. } = process.memory?;
+        let memory = process.memory?;
         let sharers = self.processes.values().filter(|other| {
             other.info.image == process.info.image
                 && other.memory.is_some_and(|memory| memory.shared_bytes > 0)
         });
-        let pss_bytes = own_bytes + shared_bytes / sharers.count().max(1) as u64;
-        self.memory_locks.push(WALK_OF_A_MIB * ((own_bytes + shared_bytes) >> 20) as u32);
-        Some(Rollup {
-            rss_bytes: own_bytes + shared_bytes,
-            pss_bytes,
-            shared_anonymous_bytes: shared_bytes,
-        })
+        let rss_bytes = memory.resident().bytes();
+        let share = memory.shared_bytes / sharers.count().max(1) as u64;
+        self.memory_locks.push(WALK_OF_A_MIB * (rss_bytes >> 20) as u32);
+        let pss_bytes = rss_bytes - memory.shared_bytes + share;
+        Some(Rollup { rss_bytes, pss_bytes, sharing: self.sharing(pid)? })
     }
 
-    pub(super) fn shared_part(&self, pid: u32) -> Option<f64> {
+    pub(super) fn sharing(&self, pid: u32) -> Option<Sharing> {
         let AddressSpace { own_bytes, shared_bytes, .. } = self.processes.get(&pid)?.memory?;
-        Some(shared_bytes as f64 / (own_bytes + shared_bytes) as f64)
+        Some(Sharing {
+            anonymous: shared_bytes as f64 / (own_bytes + shared_bytes) as f64,
+            mapped: 0.0,
+        })
+    }
+}
+
+impl AddressSpace {
+    fn resident(self) -> Resident {
+        let AddressSpace { own_bytes, shared_bytes, mapped_bytes, peak_bytes } = self;
+        Resident { anonymous_bytes: own_bytes + shared_bytes, mapped_bytes, peak_bytes }
     }
 }

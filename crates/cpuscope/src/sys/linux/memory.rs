@@ -2,7 +2,7 @@
 
 use super::{cgroup, proc};
 use crate::decode::{memory as decode, proc_stat};
-use crate::model::memory::{MemoryAccount, Resident, Rollup};
+use crate::model::memory::{MemoryAccount, Resident, Rollup, Sharing};
 use rustix::io::Errno;
 use std::path::Path;
 
@@ -33,15 +33,15 @@ fn has_exited(pid: u32) -> bool {
     proc_stat::size(&status, "VmRSS:").is_none()
 }
 
-pub(super) fn shared_part(pid: u32) -> Option<f64> {
-    sample_pages(pid).or_else(|| has_exited(pid).then_some(0.0))
+pub(super) fn sharing(pid: u32) -> Option<Sharing> {
+    sample_pages(pid).or_else(|| has_exited(pid).then(Sharing::default))
 }
 
 /// Reads only the flags of pages, and never their contents.
-fn sample_pages(pid: u32) -> Option<f64> {
+fn sample_pages(pid: u32) -> Option<Sharing> {
     let pagemap = proc::open(&format!("/proc/{pid}/pagemap")).ok()?;
     let maps = proc::read_whole(&format!("/proc/{pid}/maps"))?;
-    let ranges = decode::private_writable_pages(&maps, proc::units().page_bytes);
+    let ranges = decode::accessible_pages(&maps, proc::units().page_bytes);
     let pages: u64 = ranges.iter().map(|range| range.end - range.start).sum();
     let stride = (pages / SAMPLED_RUNS).max(PAGES_IN_A_RUN as u64);
     let mut tally = decode::PageTally::default();
@@ -56,7 +56,7 @@ fn sample_pages(pid: u32) -> Option<f64> {
         }
         skip = page - range.end;
     }
-    Some(tally.shared_part())
+    Some(tally.sharing())
 }
 
 pub(super) fn shares_memory(pid: u32, parent: u32) -> bool {

@@ -24,7 +24,7 @@ use super::{
 use crate::decode::proc_stat;
 use crate::error::{Error, Result};
 use crate::model::blocked::ThreadState;
-use crate::model::memory::{Resident, Rollup};
+use crate::model::memory::{Resident, Rollup, Sharing};
 use crate::model::process::ProcessId;
 use crate::model::schedule::Tick;
 use crate::model::threads::{Switches, ThreadTimes};
@@ -155,8 +155,8 @@ impl System for Linux {
         memory::rollup(pid)
     }
 
-    fn shared_part(&self, pid: u32) -> Option<f64> {
-        memory::shared_part(pid)
+    fn sharing(&self, pid: u32) -> Option<Sharing> {
+        memory::sharing(pid)
     }
 
     fn reaped_faults(&self, pid: u32) -> Option<u64> {

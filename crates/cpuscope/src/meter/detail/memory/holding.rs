@@ -1,7 +1,7 @@
 //! What one process of a group holds, and what several hold between them.
 
 use super::peak::Peak;
-use crate::model::memory::Resident;
+use crate::model::memory::{PAGE_BYTES, Resident, Sharing};
 use crate::model::process::{ProcessId, ProcessInfo};
 use crate::sys::System;
 use std::collections::BTreeMap;
@@ -22,6 +22,11 @@ pub(super) struct Holding {
     pub resident: Resident,
     /// How much of its anonymous memory other processes have too, since a fork.
     pub shared_bytes: u64,
+    /// Its mapped files and shared memory at the last survey, and how much of that no other had.
+    surveyed_mapped_bytes: u64,
+    own_mapped_bytes: u64,
+    /// How much its memory has changed since that survey.
+    pub moved_bytes: u64,
     pub peak: Peak,
     /// Its page faults and approximate size in the process table, when `resident` was read.
     read_at: Option<(Option<u64>, Option<u64>)>,
@@ -37,6 +42,19 @@ impl Holding {
 
     pub fn faults(&self) -> u64 {
         self.read_at.and_then(|(faults, _)| faults).unwrap_or_default()
+    }
+
+    pub fn take_in_survey(&mut self, sharing: Sharing) {
+        let Resident { anonymous_bytes, mapped_bytes, .. } = self.resident;
+        self.shared_bytes = (anonymous_bytes as f64 * sharing.anonymous).round() as u64;
+        self.own_mapped_bytes = (mapped_bytes as f64 * (1.0 - sharing.mapped)).round() as u64;
+        (self.surveyed_mapped_bytes, self.moved_bytes) = (mapped_bytes, 0);
+    }
+
+    /// What it can still share with its parent, if it is a fork that has just been found. Each of its
+    /// page faults may have copied a page.
+    pub fn untouched_bytes(&self) -> u64 {
+        self.resident.anonymous_bytes.saturating_sub(self.faults().saturating_mul(PAGE_BYTES))
     }
 
     /// Reads the size of the process, if that can have changed. Returns by how much it can have
@@ -62,7 +80,14 @@ impl Holding {
             }
         }
         self.peak.note_size(Some(self.resident.bytes()));
-        self.shared_bytes = self.shared_bytes.min(self.resident.anonymous_bytes);
+        // A write to a shared page copies it, which takes a fault and leaves the size as it was.
+        let faults_before = before.and_then(|(faults, _)| faults).unwrap_or(self.faults());
+        let faulted_bytes = self.faults().saturating_sub(faults_before).saturating_mul(PAGE_BYTES);
+        let grown_bytes = self.resident.bytes().saturating_sub(bytes_before);
+        let copied_bytes = faulted_bytes.saturating_sub(grown_bytes).min(self.shared_bytes);
+        self.shared_bytes = (self.shared_bytes - copied_bytes).min(self.resident.anonymous_bytes);
+        self.own_mapped_bytes = self.own_mapped_bytes.min(self.resident.mapped_bytes);
+        self.moved_bytes += self.resident.bytes().abs_diff(bytes_before) + copied_bytes;
         let highest = match before {
             // Memory does not grow without page faults.
             Some((faults, _)) if faults == info.faults => 0,
@@ -73,19 +98,24 @@ impl Holding {
     }
 }
 
-/// About what these processes hold between them. Each has its own anonymous pages, those shared
-/// since a fork count once, and mapped files and shared memory are taken to be the same for all.
+/// About what these processes hold between them. Anonymous pages that are shared since a fork count
+/// once. Mapped pages that were not found to be one process's own are taken to be the same for all.
 pub(super) fn estimate<'a>(holdings: impl IntoIterator<Item = &'a Holding>) -> u64 {
-    let (mut own, mut files, mut shmem) = (0, 0, 0);
+    let (mut own, mut mapped) = (0, 0);
     let mut shared_by_image: BTreeMap<u64, u64> = BTreeMap::new();
-    for Holding { image, resident, shared_bytes, .. } in holdings {
-        own += resident.anonymous_bytes.saturating_sub(*shared_bytes);
-        files = resident.file_bytes.max(files);
-        shmem = resident.shmem_bytes.max(shmem);
+    for Holding { image, resident, shared_bytes, own_mapped_bytes, .. } in holdings {
+        own += resident.anonymous_bytes.saturating_sub(*shared_bytes) + own_mapped_bytes;
+        mapped = resident.mapped_bytes.saturating_sub(*own_mapped_bytes).max(mapped);
         if *shared_bytes > 0 {
             let shared = shared_by_image.entry(*image).or_default();
             *shared = (*shared).max(*shared_bytes);
         }
     }
-    own + files + shmem + shared_by_image.values().sum::<u64>()
+    own + mapped + shared_by_image.values().sum::<u64>()
+}
+
+/// How much too low that estimate is, if no two processes share what they have mapped since the survey.
+pub(super) fn shortfall(holdings: &[Holding]) -> u64 {
+    let new_of = |it: &Holding| it.resident.mapped_bytes.saturating_sub(it.surveyed_mapped_bytes);
+    holdings.iter().map(new_of).sum::<u64>() - holdings.iter().map(new_of).max().unwrap_or_default()
 }

@@ -10,17 +10,14 @@ mod pss;
 pub(crate) use holding::Holder;
 pub(crate) use peak::{Peak, Reaped};
 
-use crate::model::memory::RowMemory;
+use crate::model::memory::{PAGE_BYTES, RowMemory};
 use crate::model::process::ProcessId;
 use crate::sys::System;
-use holding::{Holding, estimate};
+use holding::{Holding, estimate, shortfall};
 use peak::GroupPeaks;
 use pss::PssReader;
 use std::collections::HashMap;
 use std::hash::Hash;
-
-/// What a page fault adds to the memory of a process, but for huge pages.
-const PAGE_BYTES: u64 = 4096;
 
 /// `Usage` says what each of these is.
 #[derive(Clone, Copy, Debug, Default)]
@@ -98,6 +95,7 @@ impl GroupMemory {
             {
                 memory.pss_bytes = Some(pss.bytes.min(rss_bytes));
                 memory.is_pss_estimate = pss.is_estimate;
+                unseen_bytes += shortfall(&self.holdings);
             }
         }
         if !is_baseline {
@@ -135,6 +133,7 @@ impl GroupMemory {
             self.holdings.push(known.unwrap_or_else(|| Holding::new(holder)));
         }
         self.pss.is_stale = true;
+        self.pss.gone_bytes += before.values().map(|gone| gone.resident.bytes()).sum::<u64>();
         self.peaks.has_lost_a_process |= !before.is_empty();
         before.values().map(Holding::faults).sum()
     }
@@ -153,8 +152,8 @@ impl GroupMemory {
         }
         // Until their pages have been looked at, a fork and its parent share all that they can.
         for (fork, parent) in forks {
-            let anonymous = |at: usize| self.holdings[at].resident.anonymous_bytes;
-            let shared_bytes = anonymous(fork).min(anonymous(parent));
+            let inherited_bytes = self.holdings[parent].resident.anonymous_bytes;
+            let shared_bytes = self.holdings[fork].untouched_bytes().min(inherited_bytes);
             for at in [fork, parent] {
                 self.holdings[at].shared_bytes = self.holdings[at].shared_bytes.max(shared_bytes);
             }
