@@ -43,6 +43,18 @@ pub fn percent(text: &str) -> Result<f64, String> {
     decimal(number).ok_or_else(|| "that is not a percentage; write it like 80 or 80%".into())
 }
 
+/// A CPU quota, in cores or in the millicores of Kubernetes. The kernel takes none below 0.01.
+pub fn cores(text: &str) -> Result<f64, String> {
+    let text = text.trim();
+    refuse_comma(text)?;
+    let cores = match text.strip_suffix('m') {
+        Some(millicores) => decimal(millicores).map(|millicores| millicores / 1000.0),
+        None => decimal(text),
+    };
+    let remedy = "use a number of cores from 0.01 to 100000, written like 1.5 or 500m";
+    cores.filter(|cores| (0.01..=1e5).contains(cores)).ok_or_else(|| remedy.into())
+}
+
 pub fn count(text: &str) -> Result<u64, String> {
     match text.trim().parse() {
         Ok(count @ 1..) => Ok(count),

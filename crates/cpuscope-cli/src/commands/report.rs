@@ -21,10 +21,12 @@ use crate::report::part::{Moment, Part};
 use crate::report::picture::Picture;
 use crate::report::progress::Progress;
 use crate::report::reader::Reader;
+use crate::report::sizing::{self, Advice};
 use crate::report::top_lists::TopLists;
 use crate::report::track::{Track, split_runs};
 use crate::report::{CUT_SHORT, blocks};
 use crate::scale::Scale;
+use crate::statistics::Method;
 use crate::summary::statistics_of;
 use crate::text;
 
@@ -35,6 +37,8 @@ Examples:
   cpuscope report old.jsonl new.jsonl -o a.png  compare two
   cpuscope report old.jsonl new.jsonl --max-increase 5%
                                                 fail if new is shown to cost more
+  cpuscope report load.jsonl --size             CPU and memory settings for a container
+  cpuscope report load.jsonl --quota 0.5        how often half a core would have throttled it
   cpuscope report day.jsonl --from 03:10 --to 03:20
                                                 look closer at a spike
   cpuscope report build.jsonl --format csv      its readings, for a spreadsheet";
@@ -74,10 +78,24 @@ pub struct Args {
     #[arg(long, value_name = "PERCENT", value_parser = values::percent, allow_hyphen_values = true, conflicts_with_all = ["from", "to"])]
     max_increase: Option<f64>,
 
+    /// Advise CPU and memory settings for a container
+    #[arg(long, conflicts_with = "max_increase")]
+    size: bool,
+
+    /// Tell what a CPU quota would have done, such as 0.5 or 500m
+    #[arg(long, value_name = "CORES", value_parser = values::cores, allow_hyphen_values = true, conflicts_with = "max_increase")]
+    quota: Option<f64>,
+
     #[command(flatten)]
     rows: Rows,
     #[command(flatten)]
     verbose: Verbose,
+}
+
+impl Args {
+    fn wants_sizing(&self) -> bool {
+        self.size || self.quota.is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -101,6 +119,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "--max-increase compares two recordings: give the base, then the new one"
         ));
     }
+    if args.wants_sizing() && args.format == Format::Csv {
+        bail!(Failure::usage("--size and --quota have no CSV: use --format json"));
+    }
     let prepare = |path: &PathBuf| Picture::prepare(path, &args.files);
     let pictures: Vec<Picture> = args.output.iter().map(prepare).collect::<Result<_>>()?;
 
@@ -116,6 +137,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let tracks = split_runs(tracks);
     for picture in &pictures {
         picture.write(&tracks, args.scale, args.rows)?;
+    }
+    if args.wants_sizing() {
+        let advice: Vec<Advice> = tracks.iter().map(advice_on).collect::<Result<_>>()?;
+        is_still_read(print_sizing(&args, &tracks, &advice))?;
+        return Ok(ExitCode::SUCCESS);
     }
     let verdict = args.max_increase.map(|limit| gate::judge(&tracks, limit));
     is_still_read(print(&args, &tracks, verdict.as_ref()))?;
@@ -146,6 +172,9 @@ impl Consumers {
             let mut collector = Collector::new(has_pictures.then_some(args.scale));
             if has_pictures || args.files.len() > 1 {
                 collector.keep_processes();
+            }
+            if args.wants_sizing() {
+                collector.size(args.quota);
             }
             consumers.collector = Some(collector);
         }
@@ -263,11 +292,36 @@ fn print(args: &Args, tracks: &[Track], verdict: Option<&Verdict>) -> io::Result
                 for track in tracks.iter().filter(|track| track.is_repeated()) {
                     sink.line(&Line::Statistics(statistics_of(&track.runs)))?;
                 }
+                sink.write(&gate::line(tracks, args.max_increase, Method::APART))?;
             }
             Ok(())
         }
         Format::Csv => Ok(()),
     }
+}
+
+fn advice_on(track: &Track) -> Result<Advice> {
+    let advice = track.sizer.as_ref().and_then(|sizer| sizer.advise(&track.summary));
+    advice.with_context(|| {
+        format!("cannot size from {}: it has no readings; make it with --record", track.file)
+    })
+}
+
+fn print_sizing(args: &Args, tracks: &[Track], advice: &[Advice]) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    if args.format == Format::Json {
+        let mut sink = JsonSink::new(out);
+        return advice.iter().try_for_each(|advice| sink.write(&advice.line()));
+    }
+    let mut all = Vec::new();
+    for (track, advice) in tracks.iter().zip(advice) {
+        if args.files.len() > 1 {
+            all.push(Block::Heading(doc::Phrase::name(&track.file)));
+        }
+        all.extend(sizing::blocks(&track.title(), advice, args.size));
+    }
+    let write = if args.format == Format::Text { doc::text::write } else { doc::markdown::write };
+    out.write_all(write(&all).as_bytes())
 }
 
 /// Takes the result of a write to standard output. Returns false if that is a pipe that was

@@ -5,7 +5,7 @@ use cpuscope::{Quantities, Quantity};
 use super::blocks::{Block, Phrase};
 use super::runs;
 use super::style::Style;
-use super::{tables, why};
+use super::{job, tables, why};
 use crate::facts::{Figure, Mark, Memory, MemoryKind, Rates, ThreadStates, wall_time};
 use crate::record::Summary;
 use crate::summary::{Commands, Summarizer, mean_of_runs};
@@ -84,6 +84,7 @@ impl<'a> Measured<'a> {
         sentences.extend(cgroup_memory("At its peak, its cgroup held ", &summary.amounts.0));
         let states = ThreadStates::of_summary(summary);
         sentences.extend(why::sentences(summary.evidence.as_deref(), states));
+        sentences.extend(job::sentences(summary, self.runs, self.commands));
         sentences.extend(self.budget());
         if let Some(count) = summary.left_running {
             let what = if count == 1 { "1 process".into() } else { format!("{count} processes") };
@@ -107,13 +108,11 @@ impl<'a> Measured<'a> {
         if style.is_verbose {
             blocks.push(Block::Facts(self.all_facts()));
         }
+        blocks.extend(job::tables(&self.summary, self.runs, self.commands, style));
         let rows = self.summary.by.as_deref().unwrap_or_default();
         blocks.extend(tables::of_rows(rows, self.summary.cpu_s, style));
         if style.is_verbose && self.runs.len() > 1 {
             blocks.extend(tables::of_spreads(self.runs, style));
-        }
-        if let Some(commands) = self.commands {
-            blocks.extend(tables::of_commands(commands, style));
         }
         blocks.extend(why::details(
             self.summary.evidence.as_deref(),

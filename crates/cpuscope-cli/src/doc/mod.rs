@@ -6,6 +6,7 @@
 
 mod blocks;
 pub mod html;
+mod job;
 pub mod markdown;
 mod measured;
 pub mod reading;

@@ -1,18 +1,15 @@
-//! The tables under an answer: who used the time, the costliest commands and the serial stretches.
+//! The tables under an answer: who used the time, and how much that varies between runs.
 
 use super::blocks::{Block, Phrase, Subject, Table};
 use super::style::Style;
 use crate::facts::{Breakdown, Figure, Mark, main_wait, row_name, row_time};
-use crate::record::{Process, Row, RowKind, Spread, Summary, UNATTRIBUTED};
-use crate::summary::{Commands, statistics_of};
+use crate::record::{Row, RowKind, Spread, Summary, UNATTRIBUTED};
+use crate::summary::statistics_of;
 use crate::text;
 
 /// A brief table shows at most this many times that need a mark.
 const MOST_ESTIMATES: usize = 2;
 const NAME_COLUMNS: usize = 36;
-const COMMAND_COLUMNS: usize = 56;
-/// A birth or an exit is known only to within a poll.
-const WALL_TIME_DOUBT_S: f64 = 0.008;
 
 pub const ESTIMATE_NOTE: &str = "~ marks time that is partly an estimate.";
 pub const CHILDREN_NOTE: &str =
@@ -104,55 +101,4 @@ pub(super) fn of_spreads(runs: &[Summary], style: Style) -> Option<Block> {
 
 pub(super) fn interval(low_s: f64, high_s: f64) -> Phrase {
     Phrase::from(Figure::seconds(low_s)).then(" to ").then(Figure::seconds(high_s))
-}
-
-/// The costliest commands, and the stretches on one core or none.
-pub fn of_commands(commands: &Commands, style: Style) -> Vec<Block> {
-    let costliest = commands.costliest();
-    let stretches = commands.serial_stretches();
-    // They are shortened together, so that each is told apart from as many others as are known.
-    let all = costliest.iter().chain(stretches.iter().filter_map(|stretch| stretch.running()));
-    let all: Vec<text::Command> = all.map(|it| (it.name.as_str(), it.command.as_deref())).collect();
-    let mut names = text::shorten_commands(&all, COMMAND_COLUMNS, style.unicode);
-    let mut running_names = names.split_off(costliest.len()).into_iter();
-
-    let table = Table::new("commands", "costliest commands");
-    let mut by_cost = table.figures("CPU time").figures("wall time");
-    let largest_s = costliest.first().map_or(0.0, |largest| largest.own_s);
-    for (process, name) in costliest.iter().zip(names).take(style.rows.most) {
-        if process.own_s < style.least_row_s(largest_s) {
-            break;
-        }
-        let cpu_time = Figure::seconds(process.own_s).give_or_take(process.estimated_s);
-        let wall_time = if style.is_verbose { Some(wall_time(process)) } else { None };
-        let cells = vec![Phrase::name(&name), cpu_time.into(), wall_time.into()];
-        by_cost.add_row(Some(subject_of(process)), cells);
-    }
-
-    let table = Table::new("serial", "on one core or none, while running");
-    let mut serial = table.figures("for").figures("from").figures("cores");
-    for stretch in stretches {
-        let name = match stretch.running().and_then(|_| running_names.next()) {
-            Some(name) => Phrase::name(&name),
-            None if stretch.is_shared() => "(several at once; see --why)".into(),
-            None => "-".into(),
-        };
-        let (start_s, end_s) = (stretch.start_s, stretch.start_s + stretch.duration_s);
-        let subject = stretch.running().map_or(Subject::Stretch { start_s, end_s }, subject_of);
-        let [length, start] = [stretch.duration_s, start_s].map(Figure::seconds);
-        let cores = Figure::mean(stretch.cores());
-        serial.add_row(Some(subject), vec![name, length.into(), start.into(), cores.into()]);
-    }
-    [by_cost, serial].into_iter().filter_map(Table::into_block).collect()
-}
-
-fn subject_of(process: &Process) -> Subject {
-    Subject::Process { pid: process.pid, start: process.start }
-}
-
-fn wall_time(process: &Process) -> Phrase {
-    match process.wall_s() {
-        Some(seconds) => Figure::seconds(seconds).give_or_take(WALL_TIME_DOUBT_S).into(),
-        None => "running".into(),
-    }
 }

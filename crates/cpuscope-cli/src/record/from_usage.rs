@@ -113,6 +113,8 @@ impl Process {
             own_s: seconds(run.own_time()),
             estimated_s: seconds(run.estimated_time()),
             own_complete: run.is_own_time_complete(),
+            unseen_children_s: seconds(run.unseen_children_time()),
+            waiting_s: run.waiting_time().map(seconds),
             peak_rss_bytes: run.peak_rss_bytes(),
             peak_rss_complete: run.is_peak_rss_complete(),
         }

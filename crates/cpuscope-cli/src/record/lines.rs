@@ -10,7 +10,7 @@ use super::amounts::Amounts;
 use super::finding::Finding;
 use super::flags::{is_false, is_true, yes};
 use super::rounding::{micros, optional_micros, seconds, thousandths};
-use super::{Causes, Process, Row, Statistics};
+use super::{Causes, Process, Row, Statistics, Step};
 
 /// The format version that this build writes, and the newest that it reads.
 pub const VERSION: u32 = 1;
@@ -305,6 +305,9 @@ pub struct Summary {
     pub evidence: Option<Box<Evidence>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<Vec<Row>>,
+    /// With `--commands`: the job's top-level commands, longest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Vec<Step>>,
     /// Only from `run`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,

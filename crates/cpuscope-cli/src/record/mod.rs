@@ -11,6 +11,7 @@ pub mod quantities;
 pub mod quantity;
 mod rounding;
 mod rows;
+mod sizing;
 mod statistics;
 mod time;
 
@@ -19,11 +20,12 @@ pub use causes::Causes;
 pub use finding::findings_of;
 pub use from_usage::lines_of;
 pub use lines::{Event, EventKind, Line, Listed, MAX_LINE_BYTES, Reading, Start, Summary, VERSION};
-pub use process::Process;
+pub use process::{Process, Step};
 pub use rounding::{round_seconds, round_thousandths};
 pub use rows::{MAX_ROWS, OTHERS, Row, RowKind, UNATTRIBUTED, bounded_name, tidy_rows};
+pub use sizing::{Sizing, Throttling};
 pub use statistics::{Comparison, RowSpread, Spread, Statistics};
-pub use time::{duration, window_start};
+pub use time::{duration, seconds_between, window_start};
 
 /// Whether the label of a target is a PID.
 pub fn is_pid(target: &str) -> bool {

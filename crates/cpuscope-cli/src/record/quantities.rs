@@ -213,6 +213,7 @@ mod tests {
                 "findings",
                 "evidence",
                 "by",
+                "steps",
                 "over_budget",
                 "left_running"
             ]

@@ -12,3 +12,8 @@ pub fn duration(seconds: f64) -> Duration {
 pub fn window_start(end: Timestamp, window_s: f64) -> Timestamp {
     end.checked_sub(duration(window_s)).unwrap_or(end)
 }
+
+/// It is negative if `to` is the earlier.
+pub fn seconds_between(from: Timestamp, to: Timestamp) -> f64 {
+    to.duration_since(from).as_secs_f64()
+}

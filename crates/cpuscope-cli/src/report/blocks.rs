@@ -46,7 +46,7 @@ pub fn of_report(tracks: &[Track], style: Style) -> Vec<Block> {
 
 /// The conclusion on one track, in a few sentences.
 pub fn answer(track: &Track) -> Vec<Block> {
-    measured(track).answer()
+    spikes::answer(track, measured(track).answer())
 }
 
 /// All that follows [`answer`]: facts if `style` is verbose, and tables.
@@ -104,10 +104,6 @@ fn remarks(track: &Track) -> Vec<Phrase> {
         if track.commands.count() > 0 {
             remarks.push("A command has all its CPU time, even that outside the part.".into());
         }
-    }
-    // The machine is recorded in order to find spikes, so finding none is an answer too.
-    if track.is_machine && track.spikes.is_empty() {
-        remarks.push("No spike stands out from its usual use.".into());
     }
     if track.restarts > 0 {
         remarks.push(Phrase::from("It had ").then(counted(track.restarts, "restart")).then("."));

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::audit::CUT_SHORT;
+use super::sizing::Sizer;
 use super::spike_finder::SpikeFinder;
 use super::timeline::{self, Timeline};
 use super::track::Track;
@@ -39,6 +40,8 @@ pub struct Collector {
     /// `None` if no picture is wanted.
     scale: Option<Scale>,
     room_for_processes: usize,
+    /// Each target starts with a copy of it.
+    sizer: Option<Sizer>,
     /// Whether the lines are those that a [`Part`](super::part::Part) has admitted.
     takes_parts: bool,
     tracks: Vec<Track>,
@@ -66,6 +69,7 @@ struct Target {
     name: Option<String>,
     summarizer: Summarizer,
     timeline: Timeline,
+    sizer: Option<Sizer>,
     spikes: SpikeFinder,
     runs: Vec<Summary>,
     run_ends: Vec<usize>,
@@ -93,6 +97,7 @@ impl Collector {
         Collector {
             scale,
             room_for_processes: 0,
+            sizer: None,
             takes_parts: false,
             tracks: Vec::new(),
             files: 0,
@@ -103,6 +108,11 @@ impl Collector {
     /// Keeps each process for a timeline or a comparison. Otherwise only the costliest are kept.
     pub fn keep_processes(&mut self) {
         self.room_for_processes = MAX_PROCESSES;
+    }
+
+    /// Has each track work out the settings of a container, and what `quota_cores` would have done.
+    pub fn size(&mut self, quota_cores: Option<f64>) {
+        self.sizer = Some(Sizer::new(quota_cores));
     }
 
     /// Says that the lines are only a part of a recording, which began at `start`.
@@ -181,6 +191,9 @@ impl Collector {
         }
         target.summarizer.set_interval(self.file.interval_s);
         target.summarizer.add(&reading);
+        if let Some(sizer) = &mut target.sizer {
+            sizer.add(&reading);
+        }
 
         let scale = self.scale.unwrap_or(Scale::Core);
         let cores = scale.cores(Capacity::of_recorded(&reading, self.file.cpus));
@@ -205,10 +218,6 @@ impl Collector {
         reading.by = reading.by.or(unused_rows);
         if !is_partial {
             target.spikes.add(reading);
-        }
-        if target.spikes.is_batch_full() {
-            let summary = target.summarizer.summary();
-            target.spikes.judge(summary.map_or(0.0, |summary| summary.p50_percent_of_core));
         }
         Ok(())
     }
@@ -281,6 +290,9 @@ impl Collector {
             target.runs.push(summary.clone());
             target.run_ends.push(target.timeline.processes.len());
             target.summarizer.end_run();
+            if let Some(sizer) = &mut target.sizer {
+                sizer.end_run();
+            }
         } else if !target.has_readings {
             // It stands alone and is of no run, so the next one is of another measurement.
             self.file.by_label.remove(&summary.target);
@@ -300,7 +312,7 @@ impl Collector {
         if self.tracks.len() + index == MAX_TRACKS {
             bail!("there are over {MAX_TRACKS} targets: pick some with grep, or use --format csv");
         }
-        self.file.targets.push(Target::default());
+        self.file.targets.push(Target { sizer: self.sizer.clone(), ..Target::default() });
         self.file.by_label.insert(label.to_owned(), index);
         // There is now less room for each of the others.
         let steps = self.steps_per_track();
@@ -365,7 +377,7 @@ impl Collector {
                 launches,
                 runs_seen: target.runs_seen,
                 name: target.name,
-                spikes: target.spikes.finish(summary.p50_percent_of_core),
+                spikes: target.spikes.finish(),
                 summary,
                 runs: target.runs,
                 run_ends: target.run_ends,
@@ -373,6 +385,7 @@ impl Collector {
                 commands: target.summarizer.commands().clone(),
                 outline: target.summarizer.outline().to_vec(),
                 timeline: target.timeline,
+                sizer: target.sizer,
                 restarts: target.restarts,
             });
         }

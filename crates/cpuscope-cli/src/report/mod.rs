@@ -3,6 +3,7 @@
 //! `lines` and `reader` turn bytes into lines, which `audit` checks against their summaries.
 //! `part` and `top_lists` choose and combine lines, and `collect` reduces them to one `track` for
 //! each target, with its `timeline` and `spikes`. `compare` finds the differences between tracks.
+//! `sizing` works out the settings of a container.
 //! `blocks` says all that in words, and `html`, `svg` and `trace` draw it by way of `chart`.
 
 mod audit;
@@ -21,6 +22,7 @@ mod png;
 pub mod progress;
 mod ranking;
 pub mod reader;
+pub mod sizing;
 mod spike_finder;
 mod spikes;
 mod svg;

@@ -210,10 +210,16 @@ fn check_numbers(line: &Line) -> Result<(), Fault> {
         }
         Line::Summary(summary) => {
             check_fields("", summary, |quantity| quantity.summary)?;
+            for step in summary.steps.iter().flatten() {
+                check_number("a step's ", "cpu_s", step.cpu_s)?;
+                check_number("a step's ", "waiting_s", step.waiting_s.unwrap_or(0.0))?;
+            }
             &summary.by
         }
         Line::Process(process) => {
             check_number("", "own_s", process.own_s)?;
+            check_number("", "unseen_children_s", process.unseen_children_s)?;
+            check_number("", "waiting_s", process.waiting_s.unwrap_or(0.0))?;
             return check_number("", "estimated_s", process.estimated_s);
         }
         _ => return Ok(()),

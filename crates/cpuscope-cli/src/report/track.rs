@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 
+use super::sizing::Sizer;
 use super::spike_finder::Spike;
 use super::timeline::{Process, Timeline};
 use crate::facts::Title;
@@ -48,6 +49,8 @@ pub struct Track {
     pub outline: Vec<Option<f64>>,
     pub timeline: Timeline,
     pub commands: Commands,
+    /// `None` unless settings for a container were asked for.
+    pub sizer: Option<Sizer>,
     pub restarts: u64,
     /// Largest first.
     pub spikes: Vec<Spike>,

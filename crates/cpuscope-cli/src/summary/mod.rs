@@ -1,7 +1,6 @@
 //! Many readings of one target become one summary, in bounded memory.
 
 mod commands;
-mod costliest;
 mod limits;
 mod memory;
 mod outline;
@@ -11,7 +10,7 @@ mod repeated;
 mod rows;
 mod totals;
 
-pub use commands::Commands;
+pub use commands::{Commands, Parallelism, mean_steps};
 pub use limits::Limits;
 pub use memory::keep_highest;
 pub use repeated::{mean_of_runs, statistics_of};
@@ -136,6 +135,7 @@ impl Summarizer {
             findings: self.evidence.as_deref().map(findings_of),
             evidence: self.evidence.clone(),
             by: self.rows.rows(),
+            steps: self.commands.steps(),
             ..Summary::default()
         };
         self.totals.write_to(&mut summary);

@@ -210,18 +210,6 @@ recipes! {
         assert_has(&recipe.file("server.svg"), &recipe.app.name);
     }
 
-    #[cfg(target_os = "linux")]
-    #[ignore = "needs jq"]
-    container: "Choose a container's CPU and memory settings", |recipe| {
-        let mut server = recipe.app.start();
-        server.run("hold 80 child [ spin 100000 ]");
-        let settings = recipe.run();
-        let numbers = settings.split(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok());
-        let [request, mib, limit, ..] = numbers.collect::<Vec<u32>>()[..] else { panic!("{settings}") };
-        assert!(0 < request && request < limit && limit < 1600, "{settings}");
-        assert!((100..150).contains(&mib), "{settings}");
-    }
-
     prometheus: "Export to Prometheus", |recipe| {
         let _server = recipe.busy_server();
         let block = recipe.blocks.remove(0);

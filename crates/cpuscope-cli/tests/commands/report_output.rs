@@ -2,6 +2,7 @@
 
 mod commands;
 mod noise;
+mod sizing;
 mod spikes;
 mod states;
 

@@ -6,6 +6,8 @@ mod repeated;
 #[cfg(target_os = "linux")]
 mod signals;
 #[cfg(target_os = "linux")]
+mod steps;
+#[cfg(target_os = "linux")]
 mod words;
 
 use crate::support::*;

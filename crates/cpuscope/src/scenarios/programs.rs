@@ -3,7 +3,7 @@
 use super::Machine;
 use crate::sys::fake::{INIT, World};
 use crate::testing::{cpu, ms};
-use crate::{By, Counter, Launcher, ProgramRun, Target, Usage};
+use crate::{By, Counter, Launcher, ProgramRun, Sampler, Target, Usage};
 use std::process::Command;
 use std::time::Duration;
 
@@ -166,6 +166,34 @@ fn a_busy_process_that_exits_between_two_lists_is_given_an_estimate_of_its_last_
     let gzip = program(&readings, Some("gzip"));
     assert!(gzip.time.abs_diff(ms(1400)) < ms(1), "{gzip:?}");
     assert!(gzip.estimated.abs_diff(ms(400)) < ms(1), "{gzip:?}");
+}
+
+#[test]
+fn the_runs_of_a_job_hold_its_unseen_children() {
+    let machine = machine();
+    let mut counter = launch(&machine, Launcher::new().commands(true));
+    build(&machine, 400, Duration::from_micros(700));
+    let readings = readings(&mut counter);
+    let runs = || readings.iter().flat_map(Usage::ended_runs);
+    let own: Duration = runs().map(ProgramRun::own_time).sum();
+    let unseen: Duration = runs().map(ProgramRun::unseen_children_time).sum();
+    let truth = machine.world().truth;
+    assert!(
+        unseen > truth / 2 && (own + unseen).abs_diff(truth) < truth / 20,
+        "{own:?} {unseen:?}"
+    );
+}
+
+#[test]
+fn a_run_has_only_its_time_since_the_baseline() {
+    let machine = machine();
+    let pid = machine.world().spawn(INIT, "spin", 1);
+    let builder = Counter::builder(pid).tree(true).by(By::Program).commands(true);
+    let mut counter = machine.build(builder).unwrap();
+    counter.next_usage(ms(300)).unwrap();
+    let mut sampler = Sampler::new(vec![counter], ms(100)).unwrap();
+    let (_, usage) = sampler.next_round().unwrap().unwrap().into_iter().next().unwrap();
+    assert_eq!(sampler.open_runs(0)[0].own_time(), usage.unwrap().cpu_time());
 }
 
 #[test]

@@ -72,14 +72,8 @@ impl SpikeFinder {
         }
     }
 
-    pub fn is_batch_full(&self) -> bool {
-        false
-    }
-
-    pub fn judge(&mut self, _median: f64) {}
-
     /// The spikes, largest first.
-    pub fn finish(mut self, _median: f64) -> Vec<Spike> {
+    pub fn finish(mut self) -> Vec<Spike> {
         let mut rest = std::mem::take(&mut self.filling);
         let mut block_length = MOST_IN_BLOCK;
         if self.span.len() < FEWEST_BLOCKS {

@@ -15,7 +15,7 @@ fn spikes_of(seconds: i64, mut rows_at: impl FnMut(i64) -> Vec<Row>) -> Vec<Spik
         let end = Timestamp::from_second(second + 1).unwrap();
         finder.add(Reading { by: Some(rows), ..Reading::new(end, "machine", 1.0, cpu_s) });
     }
-    finder.finish(0.0)
+    finder.finish()
 }
 
 fn row(name: &str, cpu_s: f64) -> Row {

@@ -100,3 +100,50 @@ fn a_process_with_an_impossible_time_is_refused() {
     let damaged = Process { own_s: -1.0, ..process(8, 7, [0.0, 1.0], "sh") };
     summarise(recording([reading(1, 1.0), damaged.line()])).refuses(1, &["line 3", "own_s"]);
 }
+
+/// A shell that runs these steps, each with its life and its CPU time, for ten seconds in all.
+fn script(steps: &[(&str, [f64; 2], f64)]) -> String {
+    let cpu_s: f64 = steps.iter().map(|step| step.2).sum();
+    let mut lines: Vec<Value> = (1..=10).map(|second| reading(second, 10.0 * cpu_s)).collect();
+    for (pid, &(command, life, own_s)) in (8..).zip(steps) {
+        lines.push(Process { own_s, ..process(pid, 7, life, command) }.line());
+    }
+    lines.push(process(7, 1, [0.0, 10.0], "sh build.sh").line());
+    recording(lines)
+}
+
+#[test]
+fn the_steps_come_first_in_every_format() {
+    let build = script(&[("configure", [0.0, 6.0], 3.0), ("make", [6.0, 10.0], 7.0)]);
+    let folder = Folder::with(&[("r", &build)]);
+    let text = folder.report("r -o r.html").ok();
+    assert_eq!(
+        text.lines().nth(1),
+        Some("Its longest step is configure: 6.00 s, 60% of the time.")
+    );
+    assert_lines(&text, &["configure 6.00 s 3.00 s 0.50", "make 4.00 s 7.00 s 1.75"]);
+    for shown in [text, folder.report("r --format markdown").ok(), folder.read("r.html")] {
+        let steps = shown.find("Its longest step").unwrap();
+        assert!(steps < shown.find("costliest commands").unwrap(), "{shown}");
+    }
+    let summary: Value = serde_json::from_str(&folder.report("r --format json").ok()).unwrap();
+    let first = &summary["steps"][0];
+    let told = json!([first["command"], first["end"], first["cpu_s"]]);
+    assert_eq!(told, json!([["configure"], time(6.0), 3.0]));
+}
+
+#[test]
+fn the_slowest_stage_is_named_but_none_of_jobs_that_all_work() {
+    let second_line = |cpu_s: [f64; 2]| {
+        let stages = [("tar c", [0.0, 9.9], cpu_s[0]), ("xz", [0.0, 10.0], cpu_s[1])];
+        let text = Folder::with(&[("r", &script(&stages))]).report("r").ok();
+        text.lines().nth(1).unwrap().to_owned()
+    };
+    assert!(
+        second_line([1.0, 9.5]).contains("2 stages that ran together is xz, which was busy 95%")
+    );
+    assert!(second_line([9.0, 2.0]).contains("together is tar c,"));
+    for no_bottleneck in [[9.5, 9.9], [0.5, 1.0]] {
+        assert!(!second_line(no_bottleneck).contains("slowest"));
+    }
+}

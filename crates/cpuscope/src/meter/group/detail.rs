@@ -32,6 +32,9 @@ impl Group {
         let now = self.now();
         if let Some(runs) = &mut self.runs {
             ended_runs = runs.take_ended(self.detail.tail_scale(cpu), now);
+            if is_baseline {
+                runs.forget_time();
+            }
             if runs.take_doubt_about_counts() {
                 self.detail.note_counts_may_be_low();
             }

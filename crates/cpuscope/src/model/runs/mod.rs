@@ -4,9 +4,11 @@
 
 mod process;
 mod record;
+mod run;
 
 pub(crate) use record::Arguments;
 pub use record::ProgramRun;
+pub(crate) use run::Now;
 
 use super::cpu_time::share;
 use super::ledger::{Ledger, Member, MemberKey, Settlement};
@@ -14,9 +16,10 @@ use super::polling::LONGEST_UNSEEN;
 use super::process::Inspect;
 use super::reconcile::RoundFacts;
 use super::rows::{Gain, GainKind};
-use process::{Output, Process, Run};
+use process::{Output, Process};
+use run::Run;
 use std::collections::HashMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 /// Bounds memory when nobody takes a reading for a long time.
 const MOST_ENDED_RUNS: usize = 100_000;
@@ -42,13 +45,6 @@ struct UnwatchedEnd {
     reaper: Option<MemberKey>,
     /// The most that it can have used.
     most: Duration,
-}
-
-/// The monotonic clock and the wall clock at one moment.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Now {
-    pub monotonic: Duration,
-    pub wall: SystemTime,
 }
 
 impl Runs {
@@ -86,6 +82,9 @@ impl Runs {
             let parent = member.parent_position().map(|at| ledger.members()[at].key());
             let start = birth_time(member, ledger.previous_round(), view, now);
             self.process_of(member, parent, start);
+            if let Some(forker) = parent.and_then(|key| self.processes.get_mut(&key)) {
+                forker.note_fork();
+            }
         }
         let Some(process) = self.processes.get_mut(&member.key()) else { return };
         if process.has_ended {
@@ -103,7 +102,8 @@ impl Runs {
         } else {
             let tail = if member.is_gone() { ledger.tail(member) } else { None };
             let end = now.saturating_sub(member.unseen_stretch() / 2);
-            if tail.is_some() && member.unseen_stretch() > LONGEST_UNSEEN {
+            // A prelude has no run, so what it went on to use counts as an unseen child's.
+            if tail.is_some() && member.unseen_stretch() > LONGEST_UNSEEN && !process.is_prelude() {
                 process.note_unwatched_end();
                 let parent = member.parent_position().map(|at| ledger.members()[at].key());
                 let reaper = if member.is_closed() { Some(member.key()) } else { parent };
@@ -136,9 +136,10 @@ impl Runs {
 
     /// Gives the time that forks spent on their way to `exec` to the programs that forked them.
     fn credit_preludes(&mut self) {
-        for (forker, time) in std::mem::take(&mut self.output.preludes) {
-            if let Some(forker) = self.processes.get_mut(&forker) {
-                forker.book(time, GainKind::Measured);
+        for prelude in std::mem::take(&mut self.output.preludes) {
+            if let Some(forker) = self.processes.get_mut(&prelude.forker) {
+                forker.book(prelude.measured, GainKind::Measured);
+                forker.book_unseen_children(prelude.tail, &mut self.output);
                 forker.flush(&mut self.output);
             }
         }
@@ -159,8 +160,9 @@ impl Runs {
             if Some(time) > ledger.rounding() {
                 rest = self.share_out(reaper, time, evidence.unwatched_time.is_zero());
             }
-            let gain = self.processes.get(&reaper).and_then(|it| it.gain_of_children(rest));
-            self.output.gains.extend(gain);
+            if let Some(process) = self.processes.get_mut(&reaper) {
+                process.book_unseen_children(rest, &mut self.output);
+            }
         }
         for end in std::mem::take(&mut self.unwatched_ends) {
             if settlement.escaped.iter().any(|escaped| escaped.member == end.member)
@@ -208,6 +210,11 @@ impl Runs {
             }
         }
         rest
+    }
+
+    /// Starts the time of each open run from zero, at a new baseline.
+    pub fn forget_time(&mut self) {
+        self.processes.values_mut().for_each(Process::forget_time);
     }
 
     /// Whether a program may have run uncounted since the last call.

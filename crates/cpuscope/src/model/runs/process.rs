@@ -1,7 +1,7 @@
 //! The programs that one process runs in turn, and the time of each.
 
-use super::Now;
-use super::record::{Arguments, ProgramRun};
+use super::record::Arguments;
+use super::run::Run;
 use crate::model::ledger::{Member, MemberKey};
 use crate::model::polling::WATCH_PERIOD;
 use crate::model::process::{Inspect, ProcessInfo, SideOfExec};
@@ -24,53 +24,18 @@ const MOST_NAMES: usize = 8;
 pub(super) struct Output {
     pub gains: Vec<Gain>,
     pub ended: Vec<Run>,
-    /// The time of preludes, with the members that forked them.
-    pub preludes: Vec<(MemberKey, Duration)>,
+    pub preludes: Vec<Prelude>,
     /// A program may have run without being counted.
     pub may_miss_runs: bool,
 }
 
-/// One program's life in one process. Its moments are on the monotonic clock.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Run {
-    pub pid: u32,
-    parent_pid: u32,
-    name: Arc<str>,
-    arguments: Option<Arguments>,
-    pub start: Duration,
-    end: Option<Duration>,
-    measured: Duration,
-    /// Its share of the time around an `exec`.
-    divided: Duration,
-    /// The estimate of its last stretch.
-    tail: Duration,
-    /// It may have used far more after the last look at it than `tail` says.
-    may_be_too_low: bool,
-    peak_rss_bytes: Option<u64>,
-    /// The kernel's high-water mark has been read since its last page fault.
-    is_peak_known: bool,
-}
-
-impl Run {
-    pub fn to_record(&self, tail_scale: f64, now: Now) -> ProgramRun {
-        let wall = |at: Duration| {
-            now.wall.checked_sub(now.monotonic.saturating_sub(at)).unwrap_or(now.wall)
-        };
-        let estimated_time = self.divided + self.tail.mul_f64(tail_scale);
-        ProgramRun {
-            pid: self.pid,
-            parent_pid: self.parent_pid,
-            name: Arc::clone(&self.name),
-            command: self.arguments.clone(),
-            start: wall(self.start),
-            end: self.end.map(wall),
-            own_time: self.measured + estimated_time,
-            estimated_time,
-            peak_rss_bytes: self.peak_rss_bytes,
-            is_peak_rss_complete: self.is_peak_known,
-            is_own_time_complete: !self.may_be_too_low,
-        }
-    }
+/// The time of a prelude that is over.
+#[derive(Debug)]
+pub(super) struct Prelude {
+    pub forker: MemberKey,
+    pub measured: Duration,
+    /// The estimate of its last stretch, if it exited after the last look at it.
+    pub tail: Duration,
 }
 
 #[derive(Debug, Default)]
@@ -97,6 +62,7 @@ pub(super) struct Process {
     reap_mark: u64,
     faults: Option<u64>,
     was_asleep: bool,
+    was_runnable: bool,
     /// The program that it ran at the latest poll, if it has called `exec` since.
     name_before_exec: Option<Arc<str>>,
     /// The program that it ran when it last reaped a child, if it has called `exec` since.
@@ -116,6 +82,7 @@ impl Process {
             process.booked = member.settled_clock();
             return process;
         }
+        process.was_runnable = true;
         if let Some((key, forker)) = forker
             && (!member.is_identified() || (info.is_fork && info.comm == forker.comm))
         {
@@ -138,6 +105,10 @@ impl Process {
 
     pub fn pid(&self) -> u32 {
         self.run.pid
+    }
+
+    pub fn is_prelude(&self) -> bool {
+        self.forker.is_some()
     }
 
     pub fn open_run(&self) -> Option<&Run> {
@@ -164,6 +135,13 @@ impl Process {
         }
     }
 
+    /// Forgets the time that the process has used so far, as the rows do at a new baseline.
+    pub fn forget_time(&mut self) {
+        self.held.clear();
+        self.counted_as.clear();
+        self.run.forget_time();
+    }
+
     pub fn book_up_to(&mut self, clock: Duration, kind: GainKind) {
         self.book(clock.saturating_sub(self.booked), kind);
         self.booked = self.booked.max(clock);
@@ -183,7 +161,9 @@ impl Process {
             self.divide_around_change(info, now, output);
         }
         self.book_up_to(info.own.total, GainKind::Measured);
-        self.polled_at = now;
+        self.count_runnable_until(now);
+        self.was_runnable = !info.is_asleep && !info.exited;
+        self.run.has_had_threads |= info.threads > 1;
         self.run.is_peak_known &= info.faults == self.faults;
         self.faults = info.faults;
         self.was_asleep = info.is_asleep;
@@ -195,6 +175,20 @@ impl Process {
         if info.is_fork && is_at_work {
             self.forker = None;
         }
+    }
+
+    fn count_runnable_until(&mut self, moment: Duration) {
+        if self.was_runnable {
+            self.run.runnable += moment.saturating_sub(self.polled_at.max(self.run.start));
+        }
+        self.polled_at = self.polled_at.max(moment);
+    }
+
+    /// Takes in that the process has a new child, and so is no prelude. A parent in `vfork` does not
+    /// show as asleep, so it is taken to wait for the child until it is next seen to run.
+    pub fn note_fork(&mut self) {
+        self.forker = None;
+        self.was_runnable = false;
     }
 
     fn has_another_program(&self, member: &Member, view: &mut dyn Inspect) -> bool {
@@ -260,7 +254,7 @@ impl Process {
             self.name_before_exec = Some(Arc::clone(&self.run.name));
         } else if self.forker.is_some() && self.booked < LONGEST_PRELUDE {
             if is_exec {
-                self.hand_to_forker(output);
+                self.hand_to_forker(Duration::ZERO, output);
             }
         } else if is_exec {
             self.end_run(at, output);
@@ -348,10 +342,10 @@ impl Process {
         self.has_ended = true;
         match tail {
             None => {}
-            // A fork may have gone on to any program, so nothing is estimated for it.
-            Some(_) if self.forker.is_some() => {
+            // A fork may have gone on to any program, so its last stretch is an unseen child's.
+            Some(time) if self.forker.is_some() => {
                 output.may_miss_runs = true;
-                return self.hand_to_forker(output);
+                return self.hand_to_forker(time, output);
             }
             Some(time) => self.book(time, GainKind::Tail),
         }
@@ -360,14 +354,15 @@ impl Process {
     }
 
     fn end_run(&mut self, at: Duration, output: &mut Output) {
+        self.count_runnable_until(at);
         self.flush_all(output);
         output.ended.push(Run { end: Some(at.max(self.run.start)), ..self.run.clone() });
     }
 
-    fn hand_to_forker(&mut self, output: &mut Output) {
-        let time = self.held.drain(..).map(|(time, _)| time).sum();
+    fn hand_to_forker(&mut self, tail: Duration, output: &mut Output) {
+        let measured = self.held.drain(..).map(|(time, _)| time).sum();
         if let Some(forker) = self.forker {
-            output.preludes.push((forker, time));
+            output.preludes.push(Prelude { forker, measured, tail });
         }
     }
 
@@ -387,11 +382,20 @@ impl Process {
         }
     }
 
-    /// Time that the process reaped from children that were never seen. `None` if it has had none.
-    pub fn gain_of_children(&self, time: Duration) -> Option<Gain> {
+    /// Books time that the process reaped from children that were never seen, if it has had any.
+    pub fn book_unseen_children(&mut self, time: Duration, output: &mut Output) {
+        if self.reap_mark == 0 {
+            return;
+        }
+        let pid = self.run.pid;
         let name = Arc::clone(self.earlier_reaper.as_ref().unwrap_or(&self.run.name));
-        let gain =
-            Gain { kind: GainKind::Children, ..Gain::measured(self.run.pid, name, time, false) };
-        (self.reap_mark != 0).then_some(gain)
+        let has_reaper_ended = self.has_ended || self.earlier_reaper.is_some();
+        let ended = if has_reaper_ended { &mut output.ended[..] } else { &mut [] };
+        match ended.iter_mut().rfind(|run| run.pid == pid && run.name == name) {
+            Some(run) => run.unseen_children += time,
+            None => self.run.unseen_children += time,
+        }
+        let gain = Gain::measured(pid, name, time, false);
+        output.gains.push(Gain { kind: GainKind::Children, ..gain });
     }
 }

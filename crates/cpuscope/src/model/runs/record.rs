@@ -33,6 +33,8 @@ pub struct ProgramRun {
     pub(super) own_time: Duration,
     pub(super) estimated_time: Duration,
     pub(super) is_own_time_complete: bool,
+    pub(super) unseen_children_time: Duration,
+    pub(super) waiting_time: Option<Duration>,
     pub(super) peak_rss_bytes: Option<u64>,
     pub(super) is_peak_rss_complete: bool,
 }
@@ -88,6 +90,18 @@ impl ProgramRun {
     /// long after the last look at it, and nothing tells what it used meanwhile.
     pub fn is_own_time_complete(&self) -> bool {
         self.is_own_time_complete
+    }
+
+    /// The CPU time of the children that it reaped and that were too brief to be seen. They have no
+    /// runs of their own, so add this to the own times of a tree to get its total.
+    pub fn unseen_children_time(&self) -> Duration {
+        self.unseen_children_time
+    }
+
+    /// About how long it was runnable without a CPU, going by its state at each poll. `None` if it
+    /// had several threads, since a poll sees the state of only one, and on any OS but Linux.
+    pub fn waiting_time(&self) -> Option<Duration> {
+        self.waiting_time
     }
 
     /// The most resident memory that it is known to have held. `None` if it was never seen alive.

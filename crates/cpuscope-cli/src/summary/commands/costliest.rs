@@ -44,7 +44,10 @@ impl Costliest {
             return;
         }
         for process in &self.latest {
-            let (key, wall_s) = (key_of(process), process.wall_s().unwrap_or(0.0));
+            let (key, wall_s) = (
+                key_of(&process.name, process.command.as_deref()),
+                process.wall_s().unwrap_or(0.0),
+            );
             if let Some(total) = self.totals.get_mut(&key) {
                 total.process.own_s += process.own_s;
                 total.process.estimated_s += process.estimated_s;
@@ -80,9 +83,10 @@ impl Costliest {
     }
 }
 
-fn key_of(process: &Process) -> Vec<String> {
-    let words = process.command.iter().flatten().filter(|word| !looks_generated(word));
-    std::iter::once(&process.name).chain(words).cloned().collect()
+/// What a command is known by in every run: its words, but for temporary names.
+pub(super) fn key_of(name: &str, command: Option<&[String]>) -> Vec<String> {
+    let words = command.into_iter().flatten().filter(|word| !looks_generated(word));
+    std::iter::once(name.to_owned()).chain(words.cloned()).collect()
 }
 
 #[cfg(test)]
