@@ -107,3 +107,18 @@ fn the_trees_of_top_are_ranked_and_not_added_up() {
     let text = squeezed(&lists(20, 2).report("r --rows 1").ok());
     assert_eq!(text, ["target CPU time mean", "app [20] 40.0 ms 2.0%", "(19 more)"]);
 }
+
+#[test]
+fn the_answer_for_a_machine_is_whose_the_largest_spike_was() {
+    let xz = json!({"name": "xz", "cpu_s": 1.0, "user": "ann", "unit": "backup.service",
+        "started_by": "nightly.sh", "command": ["xz", "-9\u{1b}"]});
+    let line = |n: u32| {
+        let (percent, rows) = if n / 10 == 3 { (100.0, json!([xz])) } else { (0.0, json!([])) };
+        with(reading(n, percent), json!({"target": "machine", "by": rows}))
+    };
+    let text = squeezed(&Folder::with(&[("r", &recording((1..=90).map(line)))]).report("r").ok());
+    let answer = "The largest spike was xz (started by nightly.sh, user ann, in backup.service): \
+        10.0 s of CPU in 10.0 s, from 2026-01-01 00:00:29 UTC.";
+    assert_eq!(text[..2], [answer, r"Its command: xz -9\x1b"]);
+    assert!(text[2].starts_with("machine: 10.0 s of CPU"), "{text:?}");
+}
