@@ -37,7 +37,8 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// A launcher with no breakdown, whose counter ends when the command does.
+    /// A launcher with no breakdown, whose counter ends when the command does. Children that
+    /// outlive the command get a tenth of a second to end too.
     pub fn new() -> Launcher {
         Launcher::default()
     }

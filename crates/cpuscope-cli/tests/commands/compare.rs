@@ -218,6 +218,26 @@ fn work_that_is_left_running_is_never_passed() {
 }
 
 #[test]
+fn a_daemon_of_also_is_no_leftover_and_hides_none() {
+    let mut daemon = workload::Load::start();
+    daemon.run("child [ sleep 5000 ]");
+    let left_by = |script: &str| {
+        let mut run = cpuscope(&format!("run --format json --also {} -- sh -c", daemon.pid()));
+        run.arg(script).finish().exits(0).summary()["left_running"].as_u64()
+    };
+    assert_eq!([left_by("true"), left_by("sleep 2 > /dev/null 2>&1 &")], [None, Some(1)]);
+}
+
+#[test]
+fn a_child_that_ends_within_moments_is_no_leftover() {
+    // The child waits only for the end of its input, which comes as the shell exits.
+    let script = "mkfifo pipe; cat pipe & exec 3> pipe";
+    let folder = Folder::new();
+    let mut run = folder.cpuscope("run --repeat 5 --max-cpu-time 1m --prepare");
+    run.args(["rm -f pipe", "--", "sh", "-c", script]).finish().exits(0).says(&["kept"]);
+}
+
+#[test]
 fn a_first_run_that_does_all_the_work_is_pointed_out() {
     let folder = Folder::new();
     let build = format!("[ -e done ] || {{ {}; : > done; }}", load("burn 250"));

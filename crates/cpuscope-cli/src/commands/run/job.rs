@@ -123,8 +123,7 @@ impl Job<'_> {
         if let Some(summary) = &mut summary {
             let has_daemons = !self.each_run.also.is_empty();
             handover::mark(summary, &self.typed.words(), has_daemons);
-            // The trees of --also are meant to be still running.
-            if measurement.live_processes > 0 && !measurement.has_failed && !has_daemons {
+            if measurement.live_processes > 0 && !measurement.has_failed {
                 summary.left_running = Some(measurement.live_processes);
             }
         }

@@ -75,6 +75,10 @@ impl Group {
         self.watched.set(scope.member_to_watch(ledger), self.system);
 
         let is_running = scope.is_running(ledger);
+        if !is_running {
+            // The last reading of a command tells what it left running. Guests are meant to go on.
+            self.totals.processes -= ledger.alive().filter(|it| it.is_guest()).count() as u32;
+        }
         // The end of a followed target cuts its window short only if it ran as the window began.
         // Otherwise each of a stream of brief jobs would make a reading of its own.
         let ends_window = purpose == Purpose::Sample || self.members.was_running;

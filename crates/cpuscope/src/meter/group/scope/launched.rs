@@ -11,11 +11,14 @@ use crate::meter::process_cache::Depth;
 use crate::model::ledger::{Ledger, LeftOut, Member, Role, Since};
 use crate::model::process::ProcessInfo;
 use crate::sys::{Child, Launch};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 const STRANGER: Role = Role::LeftOut(LeftOut::Stranger);
 const DOUBTFUL: Role = Role::LeftOut(LeftOut::DoubtfulOrphan);
+
+/// A child that ends this soon after the command is a part of it, as `ls` is in `cat <(ls)`.
+const GRACE: Duration = Duration::from_millis(100);
 
 /// The scope until the command has started. It finds the children that we have already.
 pub(in crate::meter) struct BeforeLaunch;
@@ -37,6 +40,8 @@ pub(in crate::meter) struct Launched {
     child: Arc<dyn Child>,
     /// It goes on until whatever the command left running has exited too.
     waits_for_all: bool,
+    /// When the command was first seen to have ended.
+    ended_at: OnceLock<Duration>,
     /// The job that holds the command, on Windows.
     job: Option<KernelAccount>,
     reaped_peak_bytes: u64,
@@ -45,7 +50,13 @@ pub(in crate::meter) struct Launched {
 impl Launched {
     pub fn new(launch: Launch, waits_for_all: bool) -> Launched {
         let job = launch.account.map(KernelAccount::new);
-        Launched { child: launch.child, waits_for_all, job, reaped_peak_bytes: 0 }
+        Launched {
+            child: launch.child,
+            waits_for_all,
+            ended_at: OnceLock::new(),
+            job,
+            reaped_peak_bytes: 0,
+        }
     }
 
     /// The command itself, until its final total has been taken in.
@@ -132,7 +143,8 @@ impl Scope for Launched {
         // A zombie of ours is not alive, but it has yet to give its final total.
         let is_left = |member: &Member| is_of_command(member) && !member.is_gone();
         let is_waited_for = |member: &Member| member.is_alive() || self.child.adopts_orphans();
-        self.waits_for_all
+        let ended_at = *self.ended_at.get_or_init(|| ledger.now());
+        (self.waits_for_all || ledger.now() < ended_at + GRACE)
             && !self.child.interrupted()
             && ledger.members().iter().any(|member| is_left(member) && is_waited_for(member))
     }
