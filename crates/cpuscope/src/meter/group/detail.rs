@@ -40,10 +40,12 @@ impl Group {
             }
         }
         let members = self.members.ledger.members();
+        // The processes of a whole machine have no limit in common.
+        let most_surveyed = if listing.is_some() { 0 } else { MOST_SURVEYED };
         let detail = self.detail.finish(cpu, elapsed, || {
             let alive = members.iter().zip(have_run).filter(|(it, _)| it.is_alive() && it.counts());
             let (busy, idle): (Vec<_>, Vec<_>) = alive.partition(|&(_, has_run)| has_run);
-            let surveyed = busy.into_iter().chain(idle).take(MOST_SURVEYED);
+            let surveyed = busy.into_iter().chain(idle).take(most_surveyed);
             surveyed.map(|(member, _)| member.pid()).collect()
         });
         let (pid, name) = self.label.clone();
