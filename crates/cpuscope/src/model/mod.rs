@@ -19,6 +19,7 @@ pub(crate) mod rows;
 pub(crate) mod runs;
 pub(crate) mod schedule;
 pub(crate) mod smoothing;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod sockets;
 pub(crate) mod threads;
 pub(crate) mod why;

@@ -54,6 +54,10 @@ pub(crate) trait Inquiry: Send + Sync {
     /// Who should be reading what a thread is blocked in writing. The name is left out.
     fn reader(&self, pid: u32, tid: u64) -> Option<Who>;
 
+    /// Another process that this one is connected to by a Unix socket, other than for its standard
+    /// streams.
+    fn unix_peer(&self, pid: u32) -> Option<u32>;
+
     /// The process that holds the file lock that a process waits for.
     fn lock_holder(&self, pid: u32) -> Option<u32>;
 }

@@ -102,6 +102,22 @@ fn the_reader_of_a_full_pipe_or_socket_is_named() {
 }
 
 #[test]
+fn a_client_that_is_blocked_on_a_unix_socket_is_not_called_idle() {
+    let _turn = turn();
+    let (_server, client) = std::os::unix::net::UnixStream::pair().unwrap();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "exec cat 3<&0"]).stdin(Stdio::from(std::os::fd::OwnedFd::from(client)));
+    let mut reader = shell.spawn().unwrap();
+    drop(shell);
+    until_asleep(reader.id());
+    let usage = why(reader.id(), ms(200));
+    reader.kill().and_then(|()| reader.wait()).unwrap();
+    let remarks = usage.evidence().unwrap().remarks();
+    assert!(usage.findings().is_empty(), "{usage:#?}");
+    assert!(remarks[0].contains(&format!("[{}]", std::process::id())), "{remarks:?}");
+}
+
+#[test]
 fn a_child_is_a_finding_only_if_it_is_left_out() {
     let _turn = turn();
     let mut load = Load::start();

@@ -67,7 +67,7 @@ recorded! {
     /// Something that the target waited for.
     pub(crate) struct Culprit {
         /// `Waiting` stands for a program that had a CPU, and `Input` for a peer that was sent
-        /// something and has not been seen to answer.
+        /// something and has not been seen to answer, or that is behind a Unix socket.
         pub activity: Activity,
         pub who: Who,
         /// It is itself a part of the target.
@@ -108,6 +108,7 @@ recorded! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) enum Runtime {
     Python,
     Java,
@@ -124,6 +125,7 @@ pub(crate) enum Runtime {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) enum BlindSpot {
     /// Its own user or root could read it.
     OtherUser,
@@ -255,7 +257,7 @@ impl Entry for Culprit {
     /// of a rival program count as one.
     fn is_same(&self, other: &Culprit) -> bool {
         let is_same = match self.activity {
-            Activity::Reply | Activity::Input => self.who.address == other.who.address,
+            _ if self.who.address.is_some() => self.who.address == other.who.address,
             Activity::Waiting => self.who.name == other.who.name,
             _ => self.who == other.who,
         };

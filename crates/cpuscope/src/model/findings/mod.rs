@@ -56,7 +56,10 @@ impl Evidence {
         let findings = self.findings();
         if findings.iter().all(|finding| finding.kind == FindingKind::Cpu) {
             if let Some(peer) = self.unanswered() {
-                remarks.push(format!("{peer} has not answered what it was last sent."));
+                remarks.push(match peer.address {
+                    Some(_) => format!("{peer} has not answered what it was last sent."),
+                    None => format!("It may be awaiting {peer}: a Unix socket does not show that."),
+                });
             }
             let queued = self.mean(self.queued_us);
             if queued >= 0.5 {

@@ -79,6 +79,11 @@ impl Culprits {
         self.answer(Question::Holder(inode), || inquiry.listener_holder(inode).map(process))
     }
 
+    pub fn unix_peer(&mut self, pid: u32) -> Option<Who> {
+        let (question, inquiry) = (Question::Blocker(pid, Activity::Input as u8), self.inquiry);
+        self.answer(question, || inquiry.unix_peer(pid).map(process))
+    }
+
     pub fn child(&self, pid: u32) -> Who {
         named(process(pid), self.inquiry)
     }

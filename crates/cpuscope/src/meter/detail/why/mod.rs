@@ -24,6 +24,8 @@ use workers::Subject;
 /// The culprit of a wait is looked for only if the wait took one part in this many of the window.
 const LEAST_PART: u64 = 10;
 const MOST_CULPRITS: usize = 12;
+/// This many processes are asked about their Unix sockets.
+const MOST_CLIENTS: usize = 4;
 
 /// What a meter has worked out of one window.
 pub(super) struct Window<'a> {
@@ -107,6 +109,7 @@ impl Investigator {
         let subjects = subjects(window, &awaiting);
         workers::describe(evidence, &subjects, self.system, |it| outside.program_of(it));
         outside.name_blockers(window, evidence);
+        outside.name_unix_peer(window, evidence);
         outside.name_rivals(window, evidence);
         keep_heaviest(&mut evidence.culprits, MOST_CULPRITS);
     }
@@ -275,6 +278,29 @@ impl Outside {
             {
                 let who = self.culprits.child(child);
                 evidence.add_culprit(window.culprit(Activity::Child, who, micros(for_child)));
+            }
+        }
+    }
+
+    /// A Unix socket keeps no times, so a client that is blocked on one may be awaiting a reply. That
+    /// is no finding, but it must not be called idle either.
+    fn name_unix_peer(&mut self, window: &Window, evidence: &mut Evidence) {
+        let input_of = |process: &SeenProcess| -> Duration {
+            let times = process.threads.iter().map(|it| it.seconds.blocked.time(Cause::Input));
+            times.max().unwrap_or_default()
+        };
+        let readers = window.processes.iter().filter(|it| window.matters(input_of(it)));
+        for process in readers.take(MOST_CLIENTS) {
+            if self.has_blocking_reader(window, process.id.pid)
+                && let Some(who) = self.culprits.unix_peer(process.id.pid)
+                && !who.pid.is_some_and(|pid| window.is_member(pid))
+            {
+                evidence.add_culprit(window.culprit(
+                    Activity::Input,
+                    who,
+                    micros(input_of(process)),
+                ));
+                return;
             }
         }
     }

@@ -88,6 +88,17 @@ fn socket_holder(inode: u64) -> Option<u32> {
     holder(Prefer::Youngest, |descriptor| socket_inode(descriptor.target) == Some(inode))
 }
 
+pub(super) fn unix_peer(pid: u32) -> Option<u32> {
+    let mut inodes = Vec::new();
+    find(pid, SEARCHED[0].clone(), |descriptor| {
+        let is_standard = matches!(descriptor.number.to_bytes(), b"0" | b"1" | b"2");
+        inodes.extend(socket_inode(descriptor.target).filter(|_| !is_standard));
+        false
+    });
+    let mut peers = inodes.iter().filter_map(|&inode| netlink::unix_peer(inode));
+    socket_holder(peers.rfind(|peer| !inodes.contains(peer))?)
+}
+
 pub(super) fn reader(pid: u32, tid: u64) -> Option<Who> {
     let target = match threads::written_descriptor(pid, tid) {
         Some(number) => {

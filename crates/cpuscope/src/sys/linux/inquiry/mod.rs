@@ -117,6 +117,10 @@ impl Inquiry for ProcInquiry {
         descriptors::reader(pid, tid)
     }
 
+    fn unix_peer(&self, pid: u32) -> Option<u32> {
+        descriptors::unix_peer(pid)
+    }
+
     fn lock_holder(&self, pid: u32) -> Option<u32> {
         locks::holder(&String::from_utf8_lossy(&proc::read_whole("/proc/locks")?), pid)
     }
