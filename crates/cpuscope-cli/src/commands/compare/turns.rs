@@ -13,9 +13,12 @@ use crate::failure::{Failure, OURS_FAILED};
 use crate::messages::say;
 use crate::record::{Line, Summary};
 use crate::report::collect::Collector;
-use crate::report::compare::gate::may_lack_work;
+use crate::report::compare::gate::{lacks_cause, may_lack_work};
 use crate::report::track::Track;
 use crate::statistics::{Estimate, FEWEST_TURNS, Method, Stopping};
+
+/// Naming the program behind a change may take this many times the turns that showed the change.
+const NAMING_FACTOR: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
@@ -44,8 +47,8 @@ pub fn take(jobs: &[Job; 2], plan: Plan) -> Result<Turns> {
         }
     }
 
-    let mut collectors = [Collector::new(None), Collector::new(None)];
-    collectors.iter_mut().for_each(Collector::keep_processes);
+    let mut lines = [Vec::new(), Vec::new()];
+    let mut first_clear_at = None;
     let mut times = [Vec::new(), Vec::new()];
     let mut stopping = Stopping::new(plan.limit);
     let mut ran_out_of_time = false;
@@ -57,9 +60,8 @@ pub fn take(jobs: &[Job; 2], plan: Plan) -> Result<Turns> {
             let (processes, summary) = run(&jobs[side], &mut progress)?;
             times[side].push(summary.cpu_s);
             lacks_work |= may_lack_work(&summary);
-            for line in processes.into_iter().chain([Line::Summary(summary)]) {
-                collectors[side].add(line)?;
-            }
+            lines[side].extend(processes);
+            lines[side].push(Line::Summary(summary));
         }
         let turns = times[0].len();
         // No number of runs gives a verdict once work is missing, and leftovers would pile up.
@@ -76,16 +78,30 @@ pub fn take(jobs: &[Job; 2], plan: Plan) -> Result<Turns> {
             break Stopping::AT_THE_END;
         }
         if stopping.can_tell(&times[0], &times[1]) {
-            break Stopping::EARLY;
+            // The time of a brief program is known less well than the total, so it can take more
+            // turns to name it. A change may also be spread over all, so those turns are limited.
+            let has_tried_enough = turns >= NAMING_FACTOR * *first_clear_at.get_or_insert(turns);
+            if has_tried_enough || !lacks_cause(&tracks(jobs, &lines)?, plan.limit, Stopping::EARLY)
+            {
+                break Stopping::EARLY;
+            }
         }
     };
+    Ok(Turns { tracks: tracks(jobs, &lines)?, method, ran_out_of_time })
+}
 
+fn tracks(jobs: &[Job; 2], lines: &[Vec<Line>; 2]) -> Result<Vec<Track>> {
     let mut tracks = Vec::new();
-    for (job, mut collector) in jobs.iter().zip(collectors) {
+    for (job, lines) in jobs.iter().zip(lines) {
+        let mut collector = Collector::new(None);
+        collector.keep_processes();
+        for line in lines {
+            collector.add(line.clone())?;
+        }
         collector.end_file(&job.label)?;
         tracks.extend(collector.into_tracks());
     }
-    Ok(Turns { tracks, method, ran_out_of_time })
+    Ok(tracks)
 }
 
 /// Whichever runs second finds the caches as the other left them, so neither may always be second.

@@ -73,6 +73,19 @@ pub fn line(tracks: &[Track], limit: Option<f64>, method: Method) -> record::Com
     }
 }
 
+/// Whether the answer would tell of a change, but could not say which program is behind it.
+/// `limit` is the increase that is allowed, as a fraction.
+pub fn lacks_cause(tracks: &[Track], limit: Option<f64>, method: Method) -> bool {
+    let Ok(Measured { before_s, after_s, interval }) = Measured::of(tracks, method) else {
+        return false;
+    };
+    let is_change = match limit {
+        Some(limit) => interval.low > limit,
+        None => statistics::Verdict::of(interval, None) != statistics::Verdict::Same,
+    };
+    is_change && causes(&tracks[0], &tracks[1], after_s - before_s, method).is_none()
+}
+
 /// Why work may be missing from a side, if it may.
 pub(super) fn obstacle(tracks: &[Track]) -> Option<Phrase> {
     let lacking = tracks.iter().find(|track| track.runs.iter().any(may_lack_work))?;
