@@ -99,7 +99,7 @@ impl Investigator {
         count_switches(window, evidence, quantities);
         let Some(outside) = &mut self.outside else {
             let subjects = subjects(window, &HashMap::new());
-            workers::describe(evidence, &subjects, self.system, |it| unknown_program(it));
+            workers::describe(evidence, &subjects, self.system, unknown_program);
             evidence.blind_spot = Some(BlindSpot::System);
             return;
         };
