@@ -130,7 +130,10 @@ impl<'a> Measured<'a> {
         if self.runs.len() > 1 {
             line.push(" per run");
         }
-        line = line.then(" (").then(rate(Rates::of(summary, self.cpus).mean)).then(")");
+        // The mean of a command's beginning is no bound on that of the whole.
+        if !summary.cut_short {
+            line = line.then(" (").then(rate(Rates::of(summary, self.cpus).mean)).then(")");
+        }
         if let Some(peak) = Memory::of_summary(summary) {
             line = line.then(", peak memory ").then(memory(peak));
         }

@@ -21,10 +21,10 @@ pub fn mean_rate(run: &Summary) -> Figure {
     Rates::of(run, None).mean
 }
 
-/// Whether all the sides are commands that ran to their end. The total CPU time then tells what
-/// each costs. Otherwise it depends on how long each was recorded, and the mean tells.
+/// Whether all the sides are commands, even if cut short. The total CPU time then tells what each
+/// costs. Otherwise it depends on how long each was recorded, and the mean tells.
 pub fn are_runs(sides: &[&Track]) -> bool {
-    sides.iter().all(|side| !side.runs.is_empty())
+    sides.iter().all(|side| !side.runs.is_empty() || side.summary.cut_short)
 }
 
 pub fn totals(sides: &[&Track], is_verbose: bool) -> Vec<Total> {
@@ -47,7 +47,7 @@ pub fn totals(sides: &[&Track], is_verbose: bool) -> Vec<Total> {
     }
     add("wall time", &|run, _| Some(wall_time(run)));
     if is_verbose || !are_runs(sides) {
-        add("mean cores", &|run, _| Some(mean_rate(run).in_cores()));
+        add("mean cores", &|run, _| (!run.cut_short).then(|| mean_rate(run).in_cores()));
         add("p95 cores", &|run, side| Rates::of(run, side.cpus).p95.map(Figure::in_cores));
         add("peak cores", &|run, side| Rates::of(run, side.cpus).peak.map(Figure::in_cores));
     }

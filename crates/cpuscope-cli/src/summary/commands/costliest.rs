@@ -51,6 +51,7 @@ impl Costliest {
             if let Some(total) = self.totals.get_mut(&key) {
                 total.process.own_s += process.own_s;
                 total.process.estimated_s += process.estimated_s;
+                total.process.own_complete &= process.own_complete;
                 total.wall_s += wall_s;
             } else if self.totals.len() < MOST_TOTALS {
                 self.totals.insert(key, Total { process: process.clone(), wall_s });

@@ -72,6 +72,10 @@ fn a_recording_whose_cpuscope_was_killed_is_incomplete() {
     assert_eq!(summary["complete"], false, "{summary}");
     let text = in_folder(&folder, "report r").finish().ok();
     assert!(text.contains("CPU in at least") && text.contains("memory at least"), "{text}");
+    in_folder(&folder, "run --record whole").launching("burn 50").exits(0);
+    let text = in_folder(&folder, "report whole r").finish().ok();
+    let wall_time = text.lines().find(|line| line.contains("wall time")).unwrap();
+    assert!(wall_time.contains('>') && !text.contains("mean cores"), "{text}");
 }
 
 /// The recording of a brief command with an argument.
