@@ -172,7 +172,9 @@ fn of_commands(costliest: &[Process], job: Option<Parallelism>, style: Style) ->
         if process.own_s < style.least_row_s(largest_s) {
             break;
         }
-        let cpu_time = Figure::seconds(process.own_s).give_or_take(process.estimated_s);
+        let cpu_time = Figure::seconds(process.own_s)
+            .give_or_take(process.estimated_s)
+            .at_least_unless(process.own_complete);
         let wall_time = style.is_verbose.then(|| wall_time(process.wall_s()));
         let cells = vec![Phrase::name(&name), cpu_time.into(), wall_time.into()];
         by_cost.add_row(Some(subject_of(process)), cells);

@@ -91,7 +91,7 @@ fn on_a_phone_names_and_changes_are_whole() {
     let folder = Folder::with(&[("one", &run(0.5)), ("base.jsonl", &base), ("new.jsonl", &new)]);
     let browser = &mut Browser::start();
     for (files, tables, expected) in
-        [("one", ".who", "input 67%"), ("base.jsonl new.jsonl", ".differences", "+413 ms")]
+        [("one", ".who", "CPU 50%"), ("base.jsonl new.jsonl", ".differences", "+413 ms")]
     {
         folder.report(&format!("{files} -o r.html")).ok();
         for width in [360, 390] {

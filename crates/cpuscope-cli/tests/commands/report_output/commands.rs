@@ -147,3 +147,12 @@ fn the_slowest_stage_is_named_but_none_of_jobs_that_all_work() {
         assert!(!second_line(no_bottleneck).contains("slowest"));
     }
 }
+
+#[test]
+fn a_command_whose_time_is_a_lower_bound_is_marked() {
+    let known = serde_json::json!({"own_s": 0.5, "own_complete": false});
+    let cc = with(process(2, 1, [0.0, 1.0], "cc a.c").line(), known);
+    let text = Folder::with(&[("r", &recording([reading(1, 50.0), cc]))]).report("r -v").ok();
+    let costliest = text.split("costliest commands").nth(1).expect(&text);
+    assert!(costliest.contains(">500 ms"), "{text}");
+}
