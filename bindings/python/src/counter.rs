@@ -115,10 +115,7 @@ pub fn measure<'py>(
         every_process,
     }
     .choose()?;
-    let builder = builder(&chosen, by, source)?
-        .tree(tree)
-        .why(why)
-        .commands(commands);
+    let builder = builder(&chosen, by, source)?.tree(tree).why(why).commands(commands);
     let counter = Counter::open(py, builder, chosen, window)?;
     counter.detached(py, |counter| counter.reset(window))?;
     let usage = counter.wait(py, window)?;
@@ -252,10 +249,7 @@ impl Counter {
             every_process,
         }
         .choose()?;
-        let builder = builder(&chosen, by, source)?
-            .tree(tree)
-            .why(why)
-            .commands(commands);
+        let builder = builder(&chosen, by, source)?.tree(tree).why(why).commands(commands);
         let builder =
             builder.follow(follow).min_interval(duration("min_interval", min_interval)?).tag(tag);
         let counter = Counter::open(py, builder, chosen, duration("interval", interval)?)?;
