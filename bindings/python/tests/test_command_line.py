@@ -89,7 +89,8 @@ def test_as_dict_is_a_reading_of_the_command_line(built, load, by, why):
     for reading in (ours, theirs):
         reading.pop("peak_rss_complete", None)
     # `watch` records the evidence of each reading, and leaves findings to the summary.
-    assert (ours.pop("findings", None) is not None, theirs.pop("evidence", None) is not None) == (why, why)
+    if why:
+        del ours["findings"], theirs["evidence"]
     assert shape(ours) == shape(theirs)
     for key in ("type", "target", "pid", "name", "processes", "limit_cores", "source", "complete"):
         assert ours[key] == theirs[key]

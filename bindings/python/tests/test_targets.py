@@ -43,10 +43,6 @@ def test_children_that_a_name_leaves_out_come_with_their_remedy(unique_script, s
     assert usage.cpu_time + usage.left_out_time == pytest.approx(used, abs=0.05)
 
 
-@linux_only
-
-
-
 def test_iterating_waits_for_a_followed_target(unique_script, start_load):
     with cpuscope.Counter(unique_script.name, follow=True, interval=0.02) as counter:
         with pytest.raises(cpuscope.NotFoundError):
