@@ -4,17 +4,18 @@
 //! runs. Its variance is Yuen's, in which those runs count as their nearest neighbours that were
 //! kept. So one odd run neither moves the value nor widens its interval. With fewer than five runs
 //! nothing is left out, and the intervals are those of Student and Welch.
+//!
+//! Odd runs that recur may be a cost of the command, which trimming would hide. The interval of a
+//! change then reaches as far as that of the plain means.
 
 use distrs::StudentsT;
 use serde::Serialize;
 
+use super::scatter::{Scatter, tick_of};
+
 /// A change of under this fraction is none. The same code differs by about that much with the
 /// length of its path, or its place in memory.
 pub const SAME_WITHIN: f64 = 0.02;
-
-/// The ticks in which systems count CPU time, longest first: that of Windows, and those of
-/// `/proc` and of gVisor. A summary does not name its source, but its times show the tick.
-const TICKS_S: [f64; 2] = [0.015_625, 0.01];
 
 /// A range that holds the true value 95 times in 100.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,6 +96,7 @@ pub struct Estimate {
     deviations: Vec<f64>,
     /// The tick that all the runs are multiples of, or zero.
     tick: f64,
+    runs: Vec<f64>,
 }
 
 impl Estimate {
@@ -123,6 +125,7 @@ impl Estimate {
             kept: kept.len(),
             deviations: winsorized.iter().map(|value| value - middle).collect(),
             tick: tick_of(values),
+            runs: values.to_vec(),
         })
     }
 
@@ -146,9 +149,9 @@ impl Estimate {
 
     /// The interval of the change from `base` as a fraction of it, so that 0.2 is 20% more.
     ///
-    /// This is Fieller's interval, which counts the noise of the divisor too. It holds 0 exactly
-    /// when [`difference_from`](Self::difference_from) does. There is none if `base` cannot be
-    /// told from zero, since any ratio is then possible.
+    /// This is Fieller's interval, which counts the noise of the divisor too. Unless odd runs
+    /// recur, it holds 0 exactly when [`difference_from`](Self::difference_from) does. There is none
+    /// if `base` cannot be told from zero, since any ratio is then possible.
     pub fn change_from(&self, base: &Estimate, method: Method) -> Option<Interval> {
         // The ends are the ratios r at which `self - r × base` is t standard errors from zero.
         // They are the roots of a·r² - 2b·r + c.
@@ -160,7 +163,21 @@ impl Estimate {
             return None;
         }
         let root = (b * b - a * c).max(0.0).sqrt();
-        Some(Interval::around(b / a - 1.0, root / a))
+        let mut change = Interval::around(b / a - 1.0, root / a);
+        if self.has_recurring_odd_runs() || base.has_recurring_odd_runs() {
+            let of_means =
+                Estimate::mean(&self.runs)?.difference_from(&Estimate::mean(&base.runs)?, method);
+            change.high = change.high.max(of_means.high / base.value);
+            // An increase of the typical run stands, however noisy the machine made the others.
+            if change.low <= SAME_WITHIN {
+                change.low = change.low.min(of_means.low / base.value);
+            }
+        }
+        Some(change)
+    }
+
+    fn has_recurring_odd_runs(&self) -> bool {
+        Scatter::of(&self.runs).is_some_and(|scatter| scatter.odd_runs.len() > 1)
     }
 
     /// The variance of the value. Runs that are rounded to a tick can all be off the same way, so
@@ -199,16 +216,6 @@ impl Estimate {
 
 fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
-}
-
-/// Zero if the values are in no known tick, or are all zero, as for a program that never ran.
-pub(super) fn tick_of(values: &[f64]) -> f64 {
-    if values.iter().all(|&value| value == 0.0) {
-        return 0.0;
-    }
-    let is_multiple = |value: f64, tick: f64| (value - tick * (value / tick).round()).abs() < 1e-7;
-    let fits = |tick: &f64| values.iter().all(|&value| is_multiple(value, *tick));
-    TICKS_S.into_iter().find(fits).unwrap_or(0.0)
 }
 
 /// How many standard errors an interval reaches to each side.

@@ -1,6 +1,8 @@
 //! Where the times of some runs lie, and which of them are unlike the rest.
 
-use super::estimate::tick_of;
+/// The ticks in which systems count CPU time, longest first: that of Windows, and those of
+/// `/proc` and of gVisor. A summary does not name its source, but its times show the tick.
+const TICKS_S: [f64; 2] = [0.015_625, 0.01];
 
 /// An odd run is this many times the median, or the median is this many times the run.
 const ODD_RATIO: f64 = 1.5;
@@ -39,4 +41,14 @@ impl Scatter {
 fn median_of(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+/// Zero if the values are in no known tick, or are all zero, as for a program that never ran.
+pub(super) fn tick_of(values: &[f64]) -> f64 {
+    if values.iter().all(|&value| value == 0.0) {
+        return 0.0;
+    }
+    let is_multiple = |value: f64, tick: f64| (value - tick * (value / tick).round()).abs() < 1e-7;
+    let fits = |tick: &f64| values.iter().all(|&value| is_multiple(value, *tick));
+    TICKS_S.into_iter().find(fits).unwrap_or(0.0)
 }

@@ -199,3 +199,31 @@ fn only_a_run_far_from_the_rest_is_odd() {
     let Scatter { median, min, max, .. } = Scatter::of(&[4.0, 1.0, 2.0, 9.0]).unwrap();
     assert_eq!([median, min, max], [3.0, 1.0, 9.0]);
 }
+
+#[test]
+fn odd_runs_that_recur_are_never_trimmed_into_no_change() {
+    let mut machine = Machine::new(0.005, 0.0);
+    for odd_side in [0, 1] {
+        let mut sides = machine.turns(20, 0.0, None);
+        sides[odd_side].iter_mut().step_by(10).for_each(|run| *run *= 10.0);
+        let change = change(&sides[0], &sides[1], Method::IN_TURNS).unwrap();
+        assert_eq!(Verdict::of(change, None), Verdict::Inconclusive);
+        assert!(change.contains([-0.47, 0.9][odd_side]), "{change:?}");
+    }
+}
+
+#[test]
+fn a_tenth_more_work_is_found_among_odd_runs_that_recur() {
+    let mut machine = Machine::new(0.03, 0.0);
+    let mut failures = |increase| {
+        percent(|| {
+            let mut sides = machine.turns(50, increase, None);
+            for (first, side) in [3, 11].into_iter().zip(&mut sides) {
+                side.iter_mut().skip(first).step_by(17).for_each(|run| *run *= 3.0);
+            }
+            compare(&sides, Some(0.05)).low > 0.05
+        })
+    };
+    let (unchanged, changed) = (failures(0.0), failures(0.1));
+    assert!(unchanged <= 0.5 && changed >= 90.0, "{unchanged}, {changed}");
+}

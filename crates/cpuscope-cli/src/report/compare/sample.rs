@@ -93,7 +93,10 @@ impl Change {
         // The scatter of repeated runs includes the errors of their estimates.
         let is_noise = match &estimates {
             Some((before, after)) => {
-                size < 1e-9 || after.difference_from(before, method).contains(0.0)
+                size < 1e-9
+                    || interval
+                        .unwrap_or_else(|| after.difference_from(before, method))
+                        .contains(0.0)
             }
             None => size < 1e-9 || size <= doubt,
         };
