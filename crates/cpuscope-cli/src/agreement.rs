@@ -23,6 +23,7 @@ fn recording(uncertainty_s: f64) -> (Start, Vec<Reading>) {
         interval_s: 1.0,
         targets,
         launched: false,
+        trees: Vec::new(),
         private: false,
     };
     let row = |name, cpu_s, estimated_s| Row {

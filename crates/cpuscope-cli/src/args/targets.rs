@@ -49,6 +49,12 @@ impl TargetKind {
 }
 
 impl TargetArg {
+    /// Whether every descendant of its processes is measured with it.
+    pub fn is_whole_tree(&self, reach: Reach) -> bool {
+        reach.tree
+            || matches!(self.kind, TargetKind::Cgroup | TargetKind::Unit | TargetKind::Container)
+    }
+
     fn new(kind: TargetKind, target: Target) -> TargetArg {
         let mut label = target.to_string();
         // Whoever reads the output would take a uid, or an id that has no letter, for a PID.

@@ -64,6 +64,9 @@ pub struct Start {
     /// Whether `run` launched the target. The recording is then cut short unless a summary follows.
     #[serde(default, skip_serializing_if = "is_false")]
     pub launched: bool,
+    /// The labels of the watched targets that hold all their descendants: trees and cgroups.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trees: Vec<String>,
     /// Whether the recording may hold secrets. What is made from it is then kept private too.
     #[serde(default, skip_serializing_if = "is_false")]
     pub private: bool,

@@ -9,10 +9,11 @@ use super::rounding::{seconds, thousandths};
 #[serde(tag = "type", rename = "sizing")]
 pub struct Sizing {
     pub target: String,
+    /// This and the limit are `None` if the target was busy for too short a time to tell.
     #[serde(serialize_with = "thousandths")]
-    pub cpu_request_cores: f64,
+    pub cpu_request_cores: Option<f64>,
     #[serde(serialize_with = "thousandths")]
-    pub cpu_limit_cores: f64,
+    pub cpu_limit_cores: Option<f64>,
     /// `None` if the recording has no upper bound on the memory.
     pub memory_limit_bytes: Option<u64>,
     /// False if the target may need more CPU, and be throttled more often, than this line says.

@@ -59,6 +59,8 @@ struct File {
     is_private: bool,
     /// How many times `run` has launched each label. Whatever it looks like, that is only a name.
     launches: HashMap<String, u64>,
+    /// The watched targets that the latest start line says hold all their descendants.
+    trees: Vec<String>,
     targets: Vec<Target>,
     by_label: HashMap<String, usize>,
     statistics: HashMap<String, Statistics>,
@@ -151,6 +153,8 @@ impl Collector {
         self.file.interval_s = Some(start.interval_s);
         self.file.cpus = start.cpus;
         self.file.is_private |= start.private;
+        self.file.trees = start.trees;
+        self.file.trees.iter_mut().for_each(|label| shorten_names(label, None));
         if start.launched
             && self.file.launches.len() <= MAX_TRACKS
             && let Some(mut label) = start.targets.into_iter().next()
@@ -193,6 +197,14 @@ impl Collector {
         target.summarizer.add(&reading);
         if let Some(sizer) = &mut target.sizer {
             sizer.add(&reading);
+            if run.is_none() && !self.file.trees.contains(&reading.target) {
+                sizer.refuse_memory(
+                    "the recording may leave out its children; record it with `watch --tree` or `run`",
+                );
+            } else if self.takes_parts {
+                sizer
+                    .refuse_memory("its peak may lie outside this part; leave out --from and --to");
+            }
         }
 
         let scale = self.scale.unwrap_or(Scale::Core);
@@ -291,7 +303,7 @@ impl Collector {
             target.run_ends.push(target.timeline.processes.len());
             target.summarizer.end_run();
             if let Some(sizer) = &mut target.sizer {
-                sizer.end_run();
+                sizer.end_run(&summary);
             }
         } else if !target.has_readings {
             // It stands alone and is of no run, so the next one is of another measurement.

@@ -31,6 +31,8 @@ pub struct Opened {
     pub failures: Vec<Failure>,
     /// Empty unless a hint about children was asked for.
     children: Vec<ChildrenWatch>,
+    /// The labels of the targets that hold all their descendants.
+    trees: Vec<String>,
     by: By,
 }
 
@@ -48,6 +50,9 @@ impl Opened {
                     opened.targets.push(target.clone());
                     opened.counters.push(counter);
                     opened.presences.push(presence);
+                    if target.is_whole_tree(reach) {
+                        opened.trees.push(target.label.clone());
+                    }
                     if detail.has_children_hint {
                         opened.children.push(ChildrenWatch::new(target, reach));
                     }
@@ -90,6 +95,7 @@ impl Opened {
     pub fn start(self, interval: Duration) -> Result<Session> {
         let labels = self.targets.into_iter().map(|target| target.label).collect();
         let mut session = Session::new(labels, self.counters, interval, self.by)?;
+        session.start.trees = self.trees;
         session.watch_children(self.children);
         Ok(session)
     }

@@ -47,6 +47,7 @@ impl Session {
         let targets = labels.iter().map(|_| TargetState::default()).collect();
         let start = Start {
             launched: false,
+            trees: Vec::new(),
             private: false,
             version: record::VERSION,
             time: Timestamp::now(),

@@ -28,9 +28,24 @@ impl Sizer {
         self.memory.add(reading);
     }
 
-    pub fn end_run(&mut self) {
+    /// Says that the readings give no upper bound on the memory. `reason` ends in its remedy.
+    pub fn refuse_memory(&mut self, reason: &'static str) {
+        self.memory.refusal.get_or_insert(reason);
+    }
+
+    pub fn end_run(&mut self, run: &Summary) {
         self.cpu.finish_work();
         self.memory.end_run();
+        // When the OOM killer takes a child, all that shows is the failure of its parent.
+        let reason = if run.exit_code != Some(0) {
+            "it was killed or failed before its work was done; record a run that succeeds"
+        } else if run.left_running.is_some() {
+            "it left processes running; record it with --wait-all"
+        } else {
+            return;
+        };
+        self.cpu.unfinished = Some(reason);
+        self.refuse_memory(reason);
     }
 
     /// `summary` is that of all the readings. `None` if there were none.
@@ -46,8 +61,8 @@ impl Advice {
         let doubts = &self.cpu.doubts;
         Sizing {
             target: self.target.clone(),
-            cpu_request_cores: self.cpu.request_cores,
-            cpu_limit_cores: self.cpu.limit.quota_cores,
+            cpu_request_cores: self.cpu.was_busy.then_some(self.cpu.request_cores),
+            cpu_limit_cores: self.cpu.was_busy.then_some(self.cpu.limit.quota_cores),
             memory_limit_bytes: match self.memory {
                 MemoryAdvice::Limit { limit_bytes, .. } => Some(limit_bytes),
                 MemoryAdvice::Unknown { .. } => None,

@@ -14,9 +14,15 @@ const HEADROOM: f64 = 1.25;
 const LONGEST_DELAY_S: f64 = 1.0;
 /// A longer reading averages away the bursts that a quota throttles.
 const LONGEST_FINE_WINDOW_S: f64 = 1.5 * PERIOD_S;
+/// A reading is busy from this many cores on, and it takes this many busy periods to size a target.
+const BUSY_CORES: f64 = 0.01;
+const FEWEST_BUSY_PERIODS: f64 = 10.0;
 
 #[derive(Clone, Debug)]
 pub struct CpuNeeds {
+    /// Why some of a run's work is not in the readings, if that is so.
+    pub unfinished: Option<&'static str>,
+    busy_s: f64,
     /// A replay for each quota that may be advised, lowest first.
     ladder: Vec<Replay>,
     asked: Option<Replay>,
@@ -31,6 +37,8 @@ pub struct CpuNeeds {
 }
 
 pub struct CpuAdvice {
+    /// Whether it did enough work for the request and the limit to mean anything.
+    pub was_busy: bool,
     pub request_cores: f64,
     /// What the advised limit would have done, and the quota that was asked about.
     pub limit: Throttling,
@@ -49,6 +57,8 @@ impl CpuNeeds {
             hundredths.extend((10..100).map(|digits| digits * scale));
         }
         CpuNeeds {
+            unfinished: None,
+            busy_s: 0.0,
             ladder: hundredths.iter().map(|&it| Replay::new(f64::from(it) / 100.0)).collect(),
             asked: asked_cores.map(Replay::new),
             open_window_s: 0.0,
@@ -70,6 +80,9 @@ impl CpuNeeds {
         self.open_cpu_s += reading.cpu_s;
         if self.open_window_s > 0.95 * PERIOD_S {
             self.play_open_window();
+        }
+        if reading.cpu_s >= BUSY_CORES * reading.window_s {
+            self.busy_s += reading.window_s;
         }
         let is_at = |cores: f64| reading.cpu_s > 0.9 * cores * reading.window_s;
         if reading.quota_cores.is_some_and(is_at) {
@@ -113,6 +126,7 @@ impl CpuNeeds {
         let request =
             lowest(&|it| it.quota_cores >= mean_cores && it.longest_delay_s <= LONGEST_DELAY_S);
         Some(CpuAdvice {
+            was_busy: self.was_busy(),
             request_cores: request.quota_cores,
             limit: if request.quota_cores > limit.quota_cores { request } else { limit },
             asked: self.asked.map(|replay| replay.outcome),
@@ -121,8 +135,16 @@ impl CpuNeeds {
         })
     }
 
+    fn was_busy(&self) -> bool {
+        (self.busy_s / PERIOD_S).round() >= FEWEST_BUSY_PERIODS
+    }
+
     fn doubts(&self, summary: &Summary) -> Vec<String> {
-        let mut doubts = Vec::new();
+        let mut doubts = Vec::from_iter(self.unfinished.map(String::from));
+        if !self.was_busy() {
+            doubts.push("it was busy for under a second; record it under its real load".into());
+            return doubts;
+        }
         if !summary.complete {
             let reason = summary.incomplete_reason.as_deref();
             doubts.push(reason.unwrap_or("some CPU time was not seen").to_owned());

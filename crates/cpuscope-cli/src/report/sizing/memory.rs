@@ -36,7 +36,8 @@ pub struct MemoryNeeds {
     has_several_processes: bool,
     /// Releases whose rows have no peaks did not look for a joint peak between readings.
     has_peaks_in_rows: bool,
-    leaves_out_children: bool,
+    /// Why there is no upper bound, if that is known from more than the readings.
+    pub refusal: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -87,7 +88,9 @@ impl MemoryNeeds {
         }
         self.highest_reading_bytes = self.highest_reading_bytes.max(held_bytes);
         self.largest_bytes = self.largest_bytes.max(reading.peak_rss_bytes.unwrap_or(0));
-        self.leaves_out_children |= reading.left_out_s.or(reading.exited_children_s).is_some();
+        if reading.left_out_s.or(reading.exited_children_s).is_some() {
+            self.refusal = Some("the recording leaves out its children; record it with --tree");
+        }
         self.latest = Missed {
             peak_of_a_process: !reading.peak_rss_complete || self.largest_bytes == 0,
             joint_peak: !reading.joint_peak_complete,
@@ -172,8 +175,8 @@ impl MemoryNeeds {
     fn why_unbounded(&self, summary: &Summary) -> Option<&'static str> {
         let amounts = &summary.amounts.0;
         let charged = amounts.get(Quantity::CgroupMemory).zip(amounts.get(Quantity::MemoryLimit));
-        if self.leaves_out_children {
-            Some("the recording leaves out its children; record it with --tree")
+        if self.refusal.is_some() {
+            self.refusal
         } else if charged.is_some_and(|(bytes, limit)| bytes as f64 > 0.95 * limit as f64) {
             Some("it was at its memory limit; record it with a higher one")
         } else if self.earlier_runs.peak_of_a_process {

@@ -16,20 +16,27 @@ pub fn blocks(title: &str, advice: &Advice, wants_settings: bool) -> Vec<Block> 
     }
     if wants_settings {
         blocks.push(Block::Answer(headline(title, &sizing)));
+        blocks.extend(memory(&advice.memory).into_iter().map(Block::Sentence));
     }
+    let lead = if advice.cpu.was_busy {
+        "It may need more CPU than that"
+    } else {
+        "Its need for CPU is unknown"
+    };
     for doubt in &advice.cpu.doubts {
-        blocks.push(Block::Sentence(format!("It may need more CPU than that: {doubt}.").into()));
+        blocks.push(Block::Sentence(format!("{lead}: {doubt}.").into()));
     }
     if !advice.cpu.knows_waiting && advice.cpu.doubts.is_empty() {
         let proviso = "This assumes that it had CPUs to spare; a recording with --why would tell.";
         blocks.push(Block::Sentence(proviso.into()));
     }
-    if wants_settings {
+    if wants_settings && advice.cpu.was_busy {
         let lead = Phrase::from("That CPU limit would have ");
         let request = " At the request alone, no work would have waited over a second.";
         blocks.push(Block::Sentence(lead.then(throttled(advice.cpu.limit)).then(request)));
-        blocks.extend(memory(&advice.memory).into_iter().map(Block::Sentence));
-        blocks.push(settings(&sizing));
+    }
+    if wants_settings {
+        blocks.extend(settings(&sizing));
     }
     blocks
 }
@@ -40,12 +47,16 @@ fn cores(count: f64) -> String {
 }
 
 fn headline(title: &str, sizing: &Sizing) -> Phrase {
-    let (request, limit) = (cores(sizing.cpu_request_cores), cores(sizing.cpu_limit_cores));
-    let memory = match sizing.memory_limit_bytes {
-        Some(bytes) => format!(" and {} MiB", bytes >> 20),
-        None => "; its memory cannot be sized".to_owned(),
+    let cpu = sizing.cpu_request_cores.zip(sizing.cpu_limit_cores).map(|(request, limit)| {
+        format!("request {}, and limit it to {}", cores(request), cores(limit))
+    });
+    let answer = match (cpu, sizing.memory_limit_bytes.map(|bytes| bytes >> 20)) {
+        (Some(cpu), Some(mebibytes)) => format!("{cpu} and {mebibytes} MiB"),
+        (Some(cpu), None) => format!("{cpu}; its memory cannot be sized"),
+        (None, Some(mebibytes)) => format!("limit it to {mebibytes} MiB; its CPU cannot be sized"),
+        (None, None) => "neither its CPU nor its memory can be sized".to_owned(),
     };
-    Phrase::name(title).then(format!(": request {request}, and limit it to {limit}{memory}"))
+    Phrase::name(title).then(format!(": {answer}"))
 }
 
 fn throttled(outcome: Throttling) -> Phrase {
@@ -78,34 +89,45 @@ fn memory(advice: &MemoryAdvice) -> Vec<Phrase> {
                 Basis::Cgroup => "the most that its cgroup was charged for, with page cache".into(),
             };
             let left_out = match basis {
-                Basis::Cgroup => "It leaves out any load heavier than the recorded one.",
-                _ => "It leaves out tmpfs files, kernel memory, page cache and any heavier load.",
+                Basis::Cgroup => "That memory leaves out any load heavier than the recorded one.",
+                _ => {
+                    "That memory leaves out tmpfs and memfd files, kernel memory, page cache and any heavier load: add those."
+                }
             };
             let lead = Phrase::from("The memory limit leaves room above ");
             vec![
-                lead.then(Figure::bytes(most_bytes)).then(", ").then(what).then("."),
                 left_out.into(),
+                lead.then(Figure::bytes(most_bytes)).then(", ").then(what).then("."),
             ]
         }
     }
 }
 
-fn settings(sizing: &Sizing) -> Block {
-    let [request, limit] =
-        [sizing.cpu_request_cores, sizing.cpu_limit_cores].map(|it| (it * 1000.0).round());
-    let mebibytes = sizing.memory_limit_bytes.map(|bytes| bytes >> 20);
-    let memory = |before: &str, unit: &str| {
-        mebibytes.map(|size| format!("{before}{size}{unit}")).unwrap_or_default()
-    };
-    let pod_memory = memory(", memory: ", "Mi");
-    let kubernetes = format!(
-        "resources: {{requests: {{cpu: {request}m{pod_memory}}}, limits: {{cpu: {limit}m{pod_memory}}}}}"
-    );
-    let docker = format!("--cpus {}{}", sizing.cpu_limit_cores, memory(" --memory ", "m"));
-    let systemd = format!("CPUQuota={}%{}", limit / 10.0, memory(" MemoryMax=", "M"));
-    Block::Facts(vec![
+/// `None` if nothing could be sized.
+fn settings(sizing: &Sizing) -> Option<Block> {
+    let (mut requests, mut limits) = (Vec::new(), Vec::new());
+    let (mut docker, mut systemd) = (Vec::new(), Vec::new());
+    if let Some((request, limit)) = sizing.cpu_request_cores.zip(sizing.cpu_limit_cores) {
+        let millicores = |cores: f64| (cores * 1000.0).round();
+        requests.push(format!("cpu: {}m", millicores(request)));
+        limits.push(format!("cpu: {}m", millicores(limit)));
+        docker.push(format!("--cpus {limit}"));
+        systemd.push(format!("CPUQuota={}%", millicores(limit) / 10.0));
+    }
+    if let Some(mebibytes) = sizing.memory_limit_bytes.map(|bytes| bytes >> 20) {
+        requests.push(format!("memory: {mebibytes}Mi"));
+        limits.push(format!("memory: {mebibytes}Mi"));
+        docker.push(format!("--memory {mebibytes}m"));
+        systemd.push(format!("MemoryMax={mebibytes}M"));
+    }
+    if limits.is_empty() {
+        return None;
+    }
+    let (requests, limits) = (requests.join(", "), limits.join(", "));
+    let kubernetes = format!("resources: {{requests: {{{requests}}}, limits: {{{limits}}}}}");
+    Some(Block::Facts(vec![
         ("Kubernetes", Phrase::name(&kubernetes)),
-        ("Docker", Phrase::name(&docker)),
-        ("systemd", Phrase::name(&systemd)),
-    ])
+        ("Docker", Phrase::name(&docker.join(" "))),
+        ("systemd", Phrase::name(&systemd.join(" "))),
+    ]))
 }

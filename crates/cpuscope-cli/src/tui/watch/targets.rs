@@ -103,7 +103,10 @@ impl ViewTargets {
             return Err(failures.swap_remove(0).1);
         }
         let warnings = counters.iter().flat_map(Counter::warnings).cloned().collect();
-        let session = Session::new(labels, counters, self.interval, detail.breakdown())?;
+        let mut session = Session::new(labels, counters, self.interval, detail.breakdown())?;
+        let opened = places.iter().map(|&place| &self.targets[place].arg);
+        let trees = opened.filter(|arg| arg.is_whole_tree(reach));
+        session.start.trees = trees.map(|arg| arg.label.clone()).collect();
         let mut model = self.model(&session);
         for (place, error) in failures {
             model.series[place].presence = Presence::Failed(error.to_string());

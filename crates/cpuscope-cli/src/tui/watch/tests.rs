@@ -20,6 +20,7 @@ const RICH: Theme = Theme { colour: true, unicode: true };
 fn start(targets: &[&str]) -> Start {
     Start {
         launched: false,
+        trees: Vec::new(),
         private: false,
         version: 1,
         time: Timestamp::UNIX_EPOCH,

@@ -4,6 +4,12 @@ use super::*;
 
 const MIB: u64 = 1 << 20;
 
+/// A recording of `watch --tree`.
+fn recording(lines: impl IntoIterator<Item = Value>) -> String {
+    let start = with(start(), json!({"trees": ["app"]}));
+    [start].into_iter().chain(lines).map(|line| format!("{line}\n")).collect()
+}
+
 /// A recording at 100 ms of one process of 80 MiB, with `changes` made to each reading.
 fn service(cpu_ms: &[u32], changes: Value) -> String {
     let readings = (1..).zip(cpu_ms).map(|(tenth, &cpu_ms)| {
@@ -42,7 +48,8 @@ fn the_settings_come_first_and_agree_in_every_form() {
             "systemd CPUQuota=99% MemoryMax=100M",
         ],
     );
-    assert!(text.contains("leaves out tmpfs") && !text.contains("may need more"), "{text}");
+    assert!(text.lines().nth(1).unwrap().contains("leaves out tmpfs"), "{text}");
+    assert!(!text.contains("may need more"), "{text}");
     assert!(report(&recording, "--size --format markdown").contains("`--cpus 0.99 --memory 100m`"));
     let expected = json!({"type": "sizing", "target": "app", "cpu_request_cores": 0.08,
         "cpu_limit_cores": 0.99, "memory_limit_bytes": 100 * MIB, "complete": true});
@@ -128,4 +135,40 @@ fn bad_input_is_refused() {
     }
     folder.report("r --size --format csv").refuses(2, &["--format json"]);
     folder.report("bare --size").refuses(1, &["no readings"]);
+}
+
+#[test]
+fn memory_is_sized_only_from_all_of_a_whole_tree() {
+    let tree = bursts(json!({}));
+    let alone = tree.replace(r#""trees":["app"]"#, r#""trees":[]"#);
+    for (recording, options, remedy) in
+        [(&alone, "--size", "watch --tree"), (&tree, "--size --from 2s", "--from")]
+    {
+        assert!(sizing(recording, options)["memory_limit_bytes"].is_null());
+        let text = report(recording, options);
+        assert!(text.lines().nth(1).unwrap().contains(remedy), "{text}");
+    }
+}
+
+#[test]
+fn a_run_that_was_killed_or_left_work_behind_gets_no_memory_limit() {
+    let sized = |ending: Value| {
+        let summary: Value =
+            serde_json::from_str(&report(&bursts(json!({})), "--format json")).unwrap();
+        let run = bursts(json!({})).replace(r#""trees":["app"]"#, r#""launched":true"#);
+        let line = sizing(&format!("{run}{}\n", with(summary, ending)), "--size");
+        (line["memory_limit_bytes"].as_u64(), line["complete"] == true)
+    };
+    assert_eq!(sized(json!({"exit_code": 0})), (Some(100 * MIB), true));
+    assert_eq!(sized(json!({"exit_code": 137})), (None, false));
+    assert_eq!(sized(json!({"exit_code": 0, "left_running": 1})), (None, false));
+}
+
+#[test]
+fn an_idle_recording_gets_no_cpu_limit() {
+    let idle = service(&[2, 0, 0, 0, 0, 0, 0, 0, 0, 0], json!({}));
+    let line = sizing(&idle, "--size");
+    assert!(line["cpu_limit_cores"].is_null() && line["complete"] == false, "{line}");
+    let text = report(&idle, "--size");
+    assert!(text.contains("real load") && !text.contains("CPUQuota"), "{text}");
 }
