@@ -5,9 +5,10 @@
 //! every command a pipe that stays empty, so a pipe is refused only once something comes down it.
 
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Seek, SeekFrom};
+use std::io::{self, IsTerminal, PipeReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use crate::failure::{Failure, OURS_FAILED};
 
@@ -20,8 +21,12 @@ pub enum Input {
     Named(PathBuf),
     /// Our own, which is a file. Each run starts to read it where we found it.
     Rewound(File, u64),
-    /// Our own, which is a pipe that is open and has been empty so far.
-    IdlePipe(File),
+    /// Our own is a pipe that is open and has been empty so far. The runs read an empty pipe in
+    /// its place, so that whatever arrives stays in ours, where it can be seen.
+    IdlePipe {
+        ours: File,
+        stand_in: PipeReader,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,12 +43,8 @@ impl Input {
         match state_of_pipe(&stdin) {
             Some(Pipe::HasData) => return Err(refusal_of_pipe()),
             Some(Pipe::Idle) => {
-                // A caller that means to send nothing may be just about to close its end.
-                std::thread::sleep(std::time::Duration::from_millis(20));
-                if state_of_pipe(&stdin) == Some(Pipe::Ended) {
-                    return Ok(Input::Inherited);
-                }
-                return Ok(Input::IdlePipe(stdin));
+                let stand_in = stand_in_for(&stdin).map_err(cannot_stand_in)?;
+                return Ok(Input::IdlePipe { ours: stdin, stand_in });
             }
             Some(Pipe::Ended) => return Ok(Input::Inherited),
             None => {}
@@ -72,20 +73,40 @@ impl Input {
                     Failure::new(OURS_FAILED, format!("cannot rewind standard input: {cause}"))
                 })?;
             }
-            Input::IdlePipe(_) => self.check()?,
+            Input::IdlePipe { stand_in, .. } => {
+                self.check()?;
+                command.stdin(stand_in.try_clone().map_err(cannot_stand_in)?);
+            }
         }
         Ok(())
     }
 
-    /// Call it after each run. A run that waited for a slow writer leaves the pipe changed.
+    /// Call it after each run. A slow writer may have sent something meanwhile.
     pub fn check(&self) -> Result<(), Failure> {
         match self {
-            Input::IdlePipe(pipe) if state_of_pipe(pipe) != Some(Pipe::Idle) => {
+            Input::IdlePipe { ours, .. } if state_of_pipe(ours) == Some(Pipe::HasData) => {
                 Err(refusal_of_pipe())
             }
             _ => Ok(()),
         }
     }
+}
+
+/// An empty pipe that ends as soon as `ours` has ended or has data, so that no run waits forever.
+fn stand_in_for(ours: &File) -> io::Result<PipeReader> {
+    let ours = ours.try_clone()?;
+    let (reader, writer) = io::pipe()?;
+    std::thread::Builder::new().spawn(move || {
+        while state_of_pipe(&ours) == Some(Pipe::Idle) {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        drop(writer);
+    })?;
+    Ok(reader)
+}
+
+fn cannot_stand_in(cause: io::Error) -> Failure {
+    Failure::new(OURS_FAILED, format!("cannot make a pipe for standard input: {cause}"))
 }
 
 fn refusal_of_pipe() -> Failure {
@@ -120,7 +141,7 @@ fn copy_of_stdin() -> io::Result<File> {
 }
 
 #[cfg(unix)]
-fn is_pipe(kind: fs::FileType) -> bool {
+pub(super) fn is_pipe(kind: fs::FileType) -> bool {
     use std::os::unix::fs::FileTypeExt;
     kind.is_fifo() || kind.is_socket()
 }

@@ -1,11 +1,13 @@
 //! The commands that we start for the user. Each starts as it would without us, and its status
 //! is given as a shell would give it.
 
+mod descriptors;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod inherited;
 mod input;
 mod interruption;
 
+pub use descriptors::Descriptors;
 pub use input::Input;
 pub use interruption::was_asked_to_end;
 

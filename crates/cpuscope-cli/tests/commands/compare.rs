@@ -258,3 +258,44 @@ fn a_terminal_shows_progress_and_ctrl_c_ends_it() {
     pane.press(&["C-c"]);
     pane.ends(130);
 }
+
+#[test]
+fn a_pipe_that_ends_empty_during_a_run_is_no_input() {
+    let folder = Folder::new();
+    let (reader, writer) = std::io::pipe().unwrap();
+    let mut run = folder.cpuscope("run --repeat 3 -- sh -c");
+    run.arg(": > started; cat").stdin(reader).stderr(Stdio::piped());
+    let waiting = run.spawn().unwrap();
+    until("the first run has started", || folder.0.path().join("started").exists());
+    drop(writer);
+    Outcome::from(waiting.wait_with_output().unwrap()).exits(0).says(&["mean of 3 runs"]);
+}
+
+#[test]
+fn an_inherited_file_is_rewound_and_a_pipe_that_is_named_is_refused() {
+    let folder = Folder::new();
+    folder.write("input", "line\n");
+    let shell = |script: &str| {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script, env!("CARGO_BIN_EXE_cpuscope")]);
+        Outcome::from(shell.current_dir(folder.0.path()).output().unwrap())
+    };
+    shell(r#""$0" run --warmup 1 --repeat 2 -- sh -c 'cat <&3 >> log' 3<input"#).exits(0);
+    assert_eq!(folder.read("log"), "line\n".repeat(3));
+    let piped = |command| shell(&format!(r#"cat input | "$0" {command} 7<&0 </dev/null"#));
+    piped("run --warmup 1 -- cat /dev/fd/7").refuses(2, &["/dev/fd/7 is a pipe"]);
+    piped("compare true 'cat /dev/fd/7'").refuses(2, &["/dev/fd/7 is a pipe"]);
+    piped("run --warmup 1 -- true").exits(0);
+}
+
+#[test]
+fn also_excuses_a_client_only_if_its_target_worked() {
+    let folder = Folder::new();
+    let client = Program::named(folder.0.path(), "sccache").args("burn 10 sleep 300");
+    for (steps, status) in [("sleep 20000", 125), ("repeat 1000 [ burn 2 sleep 20 ]", 0)] {
+        let mut daemon = workload::Load::start();
+        daemon.run(&format!("child [ {steps} ] sleep 300"));
+        let arguments = format!("run --max-cpu-time 1m --also {} --", daemon.pid());
+        folder.cpuscope(&arguments).args(&client).finish().exits(status);
+    }
+}

@@ -15,7 +15,7 @@ use cpuscope::By;
 use super::run::job::{self, EachRun, Job, MOST_RUNS, Typed};
 use super::run::printer::{self, Outcome, Printer};
 use crate::args::{Detail, Rows, Verbose, values};
-use crate::child::Input;
+use crate::child::{Descriptors, Input};
 use crate::doc::{Block, Phrase, Style};
 use crate::facts::Figure;
 use crate::failure::{FAILED, Failure, TIMED_OUT};
@@ -115,12 +115,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Some(named) => named,
         None => Input::repeated_unless_terminal()?,
     };
+    let descriptors = Descriptors::repeated(&lines.map(ToOwned::to_owned))?;
     let mut printer = open_output(&args)?;
     let jobs = [0, 1].map(|side| Job {
         typed: Typed::ForShell(lines[side]),
         label: labels[side].clone(),
         each_run: &args.each_run,
         input: &input,
+        descriptors: &descriptors,
         shows_output: args.show_output,
         interval: INTERVAL,
         detail: Detail { by: Some(By::Program), commands: args.commands, ..Detail::default() },

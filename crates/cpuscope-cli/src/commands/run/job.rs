@@ -1,17 +1,17 @@
 //! Running a command once and measuring it, as `run` and `compare` both do.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::Result;
 use cpuscope::{By, Launched, Launcher};
 
-use super::handover;
+use super::handover::Handover;
 use super::measurement::Measurement;
 use crate::args::{Detail, TargetArg, pid_or_name};
-use crate::child::{self, Input};
+use crate::child::{self, Descriptors, Input};
 use crate::failure::{Failure, OURS_FAILED};
 use crate::record::{Line, Summary, bounded_name};
 use crate::text;
@@ -68,13 +68,16 @@ impl Typed<'_> {
         }
     }
 
-    /// A shell's line is only split at spaces.
-    fn words(self) -> Vec<String> {
+    fn text(self) -> String {
         match self {
-            Typed::Words(words) => words.iter().map(|it| it.to_string_lossy().into()).collect(),
-            Typed::ForShell(line) => {
-                line.to_string_lossy().split_whitespace().map(String::from).collect()
+            Typed::Words(words) => {
+                // The folder of the program may have spaces in its name.
+                let program = words.first().and_then(|word| Path::new(word).file_name());
+                let arguments = words.iter().skip(1).map(OsString::as_os_str);
+                let words: Vec<&OsStr> = program.into_iter().chain(arguments).collect();
+                words.join(OsStr::new(" ")).to_string_lossy().into()
             }
+            Typed::ForShell(line) => line.to_string_lossy().into(),
         }
     }
 }
@@ -85,6 +88,7 @@ pub struct Job<'a> {
     pub label: String,
     pub each_run: &'a EachRun,
     pub input: &'a Input,
+    pub descriptors: &'a Descriptors,
     pub shows_output: bool,
     pub interval: Duration,
     pub detail: Detail,
@@ -107,22 +111,26 @@ impl Job<'_> {
         let mut command = self.typed.command()?;
         self.direct_output(&mut command);
         self.input.give_to(&mut command)?;
+        self.descriptors.rewind()?;
+        let mut handover = Handover::new(&self.each_run.also);
         let (counter, command) = child::launch(self.launcher(), &mut command)?;
         on_start();
 
         // From here on, nothing that goes wrong may keep us from waiting for the command.
         let mut measurement = Measurement::new(self.interval);
-        measurement.sample(self.label.clone(), counter, &command, self.detail, keep);
+        measurement.sample(self.label.clone(), counter, &command, self.detail, &mut |line| {
+            handover.add(line);
+            keep(line);
+        });
         let status = command.wait().map_err(|it| Failure::new(OURS_FAILED, it.to_string()))?;
         let exit_code = child::exit_code(status);
-        if exit_code == 0 && !child::was_asked_to_end() {
+        if !child::was_asked_to_end() {
             self.input.check()?;
         }
 
         let mut summary = measurement.summary(exit_code, command.peak_rss_bytes());
         if let Some(summary) = &mut summary {
-            let has_daemons = !self.each_run.also.is_empty();
-            handover::mark(summary, &self.typed.words(), has_daemons);
+            handover.mark(summary, &self.typed.text());
             if measurement.live_processes > 0 && !measurement.has_failed {
                 summary.left_running = Some(measurement.live_processes);
             }

@@ -16,7 +16,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::args::{Detail, RecordTo, Rows, Verbose, values};
-use crate::child::{self, Input};
+use crate::child::{self, Descriptors, Input};
 use crate::doc::{Block, Measured, Style};
 use crate::failure::{Failure, OURS_FAILED, TIMED_OUT, USAGE, status_of};
 use crate::messages::say;
@@ -111,11 +111,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None if count > 1 || warmups > 0 => Input::repeated()?,
         None => Input::Inherited,
     };
+    let descriptors = if count > 1 || warmups > 0 {
+        Descriptors::repeated(&args.command)?
+    } else {
+        Descriptors::default()
+    };
     let job = Job {
         typed: Typed::Words(&args.command),
         label: label_of(&args),
         each_run: &args.each_run,
         input: &input,
+        descriptors: &descriptors,
         shows_output: true,
         interval: args.interval,
         detail: Detail { commands: args.commands, ..args.detail },
