@@ -71,6 +71,9 @@ pub use model::incomplete::Remedy;
 pub use model::quantity::{Quantities, Quantity, TotalRule};
 pub use model::rows::{Row, RowKind};
 pub use model::runs::ProgramRun;
+// The command line shares this list. It is no part of the API.
+#[doc(hidden)]
+pub use model::wrappers::is_wrapper;
 pub use options::{By, Source};
 pub use sampler::{Sampler, Stopper};
 pub use target::Target;

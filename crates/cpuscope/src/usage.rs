@@ -324,7 +324,7 @@ impl Usage {
     }
 
     /// For one of [`each_process`](Usage::each_process): the name of its nearest ancestor that is
-    /// not a bare shell, as of the first reading that had it. A script goes by its own name.
+    /// no bare shell or launcher, as of the first reading that had it. A script goes by its own name.
     pub fn started_by(&self) -> Option<&str> {
         self.detail.identity.started_by.as_deref()
     }

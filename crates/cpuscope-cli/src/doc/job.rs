@@ -13,6 +13,8 @@ const STEP_COLUMNS: usize = 40;
 const WALL_TIME_DOUBT_S: f64 = 0.008;
 /// Less than this part of a job is not worth a sentence or a row.
 const NOTABLE_SHARE: f64 = 0.05;
+/// A stage that used under this part of a core waited for something outside the job.
+const ASLEEP_SHARE: f64 = 0.02;
 /// A briefer job has too few readings to tell how parallel it was.
 const SHORTEST_JUDGED_S: f64 = 0.5;
 
@@ -80,33 +82,61 @@ fn slowest_stage(steps: &[Step]) -> Option<Phrase> {
     let slowest = *stages.iter().max_by(|&&a, &&b| busy_s(a).total_cmp(&busy_s(b)))?;
     let waits = |at: usize| Some(busy_s(at) / 0.8) < steps[at].wall_s();
     let others_wait = stages.iter().all(|&at| at == slowest || waits(at));
-    if stages.len() < 2 || !others_wait || busy_s(slowest) < 0.6 * whole_s {
+    if stages.len() < 2 || !others_wait {
         return None;
     }
-    let name = Phrase::name(&names_of(steps, false)[slowest]);
-    let share = Figure::share(busy_s(slowest).min(whole_s), whole_s);
-    let sentence =
-        Phrase::from(format!("The slowest of {} stages that ran together is ", stages.len()));
-    Some(sentence.then(name).then(", which was busy ").then(share).then(" of their time."))
+    let names = names_of(steps, false);
+    let lead = format!("The slowest of {} stages that ran together is ", stages.len());
+    if busy_s(slowest) >= 0.6 * whole_s {
+        let share = Figure::share(busy_s(slowest).min(whole_s), whole_s);
+        let sentence = Phrase::from(lead).then(Phrase::name(&names[slowest]));
+        return Some(sentence.then(", which was busy ").then(share).then(" of their time."));
+    }
+
+    // None was busy. Stages that wait for another outlive it only by the work that they then do.
+    let work_s: f64 = stages.iter().map(|&at| busy_s(at)).sum();
+    let mut ends = Vec::new();
+    for &at in &stages {
+        let early_s = seconds_between(steps[at].end?, longest.end?);
+        if early_s <= work_s + NOTABLE_SHARE * whole_s {
+            ends.push((early_s, at));
+        }
+    }
+    ends.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let [(first_s, first), (second_s, _), ..] = ends[..] else { return None };
+    if first_s - second_s < WALL_TIME_DOUBT_S || steps[first].cpu_s > ASLEEP_SHARE * whole_s {
+        let count = ends.len();
+        return Some(format!("{count} stages ran together, and all mostly waited.").into());
+    }
+    let sentence = Phrase::from(lead).then(Phrase::name(&names[first]));
+    Some(sentence.then(": all mostly waited, and the others ended soon after it."))
 }
 
 fn more_cores(job: &Parallelism) -> Option<Phrase> {
     if !job.knows_waiting || job.duration_s < SHORTEST_JUDGED_S {
         return None;
     }
+    let notable_s = NOTABLE_SHARE * job.duration_s;
     let gain_s = job.duration_s - job.shortest_s;
-    let mut sentence = if gain_s < NOTABLE_SHARE * job.duration_s {
-        Phrase::from("More cores would save next to nothing")
-    } else {
-        let share = Figure::share(gain_s, job.duration_s);
-        let gain = Phrase::from(Figure::seconds(gain_s)).then(" (").then(share).then(")");
-        Phrase::from("More cores, all free, could save at most ").then(gain)
-    };
-    if job.serial_s >= NOTABLE_SHARE * job.duration_s {
+    let share = Figure::share(gain_s, job.duration_s);
+    let gain = Phrase::from(Figure::seconds(gain_s)).then(" (").then(share).then(")");
+    let serial = (job.serial_s >= notable_s).then(|| {
         let share = Figure::share(job.serial_s, job.duration_s);
-        sentence = sentence.then(": one thread or none was runnable ").then(share);
-        sentence.push(" of the time");
-    }
+        Phrase::from(": one thread or none was runnable ").then(share).then(" of the time")
+    });
+    // More cores shorten only the parallel time. Any further gain is a lone thread's wait for a CPU.
+    let parallel_s = job.duration_s - job.serial_s;
+    let sentence = if gain_s < notable_s {
+        Phrase::from("More cores would save next to nothing").then(serial)
+    } else if gain_s <= parallel_s {
+        Phrase::from("More cores, all free, could save at most ").then(gain).then(serial)
+    } else if parallel_s < notable_s {
+        let cores = Phrase::from("More cores would save next to nothing").then(serial);
+        cores.then(". It waited for a CPU, so a quieter machine could save at most ").then(gain)
+    } else {
+        let both = Phrase::from("A quieter machine with more cores could save at most ").then(gain);
+        both.then(". Cores alone would save less").then(serial)
+    };
     Some(sentence.then("."))
 }
 
@@ -209,5 +239,51 @@ fn wall_time(wall_s: Option<f64>) -> Phrase {
     match wall_s {
         Some(seconds) => Figure::seconds(seconds).give_or_take(WALL_TIME_DOUBT_S).into(),
         None => "running".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+
+    /// Each step starts at once, and has a name, a wall time in milliseconds and a CPU time.
+    fn stage_among(steps: &[(&str, i64, f64)]) -> Option<String> {
+        let step = |&(name, wall_ms, cpu_s): &(&str, i64, f64)| Step {
+            name: name.into(),
+            command: None,
+            pid: 2,
+            start: Timestamp::UNIX_EPOCH,
+            end: Timestamp::from_millisecond(wall_ms).ok(),
+            cpu_s,
+            cpu_complete: true,
+            waiting_s: None,
+            peak_rss_bytes: None,
+            peak_rss_complete: true,
+        };
+        slowest_stage(&steps.iter().map(step).collect::<Vec<_>>()).map(|it| it.sentence())
+    }
+
+    #[test]
+    fn an_idle_pipeline_is_held_up_by_the_stage_that_ends_first() {
+        let text = stage_among(&[("gzip", 1060, 0.05), ("wc", 1060, 0.0), ("sleep", 1000, 0.0)]);
+        assert!(text.as_ref().unwrap().contains("together is sleep"), "{text:?}");
+        let text = stage_among(&[("cat", 1001, 0.0), ("sleep", 1000, 0.0)]).unwrap();
+        assert!(!text.contains("cat") && !text.contains("sleep"), "{text}");
+        assert_eq!(stage_among(&[("curl", 3000, 0.0), ("sleep", 1000, 0.0)]), None);
+    }
+
+    #[test]
+    fn what_a_serial_job_waited_is_saved_by_a_quieter_machine() {
+        let job = Parallelism {
+            knows_waiting: true,
+            duration_s: 2.0,
+            serial_s: 2.0,
+            shortest_s: 1.0,
+            stretches: Vec::new(),
+        };
+        let text = more_cores(&job).unwrap().sentence();
+        assert!(text.contains("next to nothing") && text.contains("quieter machine"), "{text}");
     }
 }

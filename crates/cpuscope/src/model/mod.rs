@@ -23,3 +23,4 @@ pub(crate) mod smoothing;
 pub(crate) mod sockets;
 pub(crate) mod threads;
 pub(crate) mod why;
+pub(crate) mod wrappers;

@@ -308,3 +308,36 @@ fn the_end_of_a_command_is_noticed_at_once_however_many_processes_it_leaves() {
     let usage = counter.next_usage(ms(5000)).unwrap();
     assert!(usage.is_final() && usage.elapsed() < ms(200), "{usage:?}");
 }
+
+#[test]
+fn an_exec_after_a_long_sleep_is_dated_at_its_end() {
+    let machine = machine();
+    let mut counter = launch(&machine, Launcher::new().commands(true));
+    machine.later(ms(1), |world| _ = world.spawn(MAKE, "sh", 0));
+    machine.later(ms(1000), |world| {
+        world.exec(MAKE + 1, "cat");
+        world.get(MAKE + 1).cores = 1;
+    });
+    machine.later(ms(1060), |world| world.exit_and_reap(MAKE + 1));
+    machine.later(ms(1061), |world| world.exit(MAKE));
+    let readings = readings(&mut counter);
+    let cat = readings.iter().flat_map(Usage::ended_runs).find(|run| run.name() == "cat").unwrap();
+    let life = cat.end().unwrap().duration_since(cat.start()).unwrap();
+    assert!(ms(40) < life && life < ms(80), "{life:?}");
+}
+
+#[test]
+fn a_process_is_started_by_the_script_above_its_launchers() {
+    let machine = machine();
+    let mut parent = INIT;
+    for name in ["backup.sh", "timeout", "sh", "xz"] {
+        parent = machine.world().spawn(parent, name, 0);
+    }
+    let mut counter = machine.build(Target::every_process().counter()).unwrap();
+    let usage = machine.read_after(ms(1000), &mut counter).unwrap();
+    let mut processes = usage.each_process();
+    assert_eq!(
+        processes.find(|it| it.pid() == Some(parent)).unwrap().started_by(),
+        Some("backup.sh")
+    );
+}

@@ -6,12 +6,6 @@ use super::costliest::key_of;
 use super::tree::{Node, Tree};
 use crate::record::{MAX_ROWS, Step, Summary, duration};
 
-const SHELLS: [&str; 8] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "fish", "cmd"];
-/// Programs that only run the command in their arguments.
-const LAUNCHERS: [&str; 14] = [
-    "env", "nice", "ionice", "chrt", "taskset", "time", "timeout", "nohup", "setsid", "stdbuf",
-    "sudo", "setpriv", "flock", "xargs",
-];
 /// A wrapper leaves all but this part of its time to what it runs, not counting its own start.
 const WRAPPER_SHARE: f64 = 0.03;
 const WRAPPER_START_S: f64 = 0.03;
@@ -30,7 +24,13 @@ pub fn of(tree: &Tree) -> Vec<Step> {
         if !leaves_work_to_children(nodes, whole, 0.5) {
             break;
         }
-        level.clone_from(&nodes[whole].children);
+        // The workers that a program forks are no steps of it.
+        let below = without_wrappers(nodes, nodes[whole].children.clone());
+        let workers = below.iter().filter(|&&at| is_fork(nodes, at));
+        if workers.map(|&at| nodes[at].used.cpu_s).sum::<f64>() > 0.5 * nodes[whole].used.cpu_s {
+            break;
+        }
+        level = below;
     }
     level.sort_by(|&a, &b| {
         let by_cpu = nodes[b].used.cpu_s.total_cmp(&nodes[a].used.cpu_s);
@@ -81,13 +81,16 @@ fn without_wrappers(nodes: &[Node], mut waiting: Vec<usize>) -> Vec<usize> {
 
 /// Whether a process is a launcher, `sh -c` or a subshell. A script has a name of its own.
 fn has_no_name_of_its_own(nodes: &[Node], at: usize) -> bool {
+    is_fork(nodes, at) || cpuscope::is_wrapper(&nodes[at].process.name)
+}
+
+/// Whether a process still runs the command of its parent.
+fn is_fork(nodes: &[Node], at: usize) -> bool {
     let process = nodes[at].process;
-    let is_fork = nodes[at].parent.is_some_and(|parent| {
+    nodes[at].parent.is_some_and(|parent| {
         let parent = nodes[parent].process;
         parent.name == process.name && parent.command == process.command
-    });
-    let name = process.name.trim_end_matches(".exe");
-    is_fork || SHELLS.contains(&name) || LAUNCHERS.contains(&name)
+    })
 }
 
 /// Whether a process has children, and they leave it at most `share` of its CPU time.

@@ -135,3 +135,10 @@ fn no_command_is_blamed_where_many_shared_a_core() {
     in_turns.push(process(2, 1, [1.0, 5.0], "script", 0.0));
     assert_eq!(stretches(&job(&cores, &in_turns)), [(1.0, 4.0, "script".into())]);
 }
+
+#[test]
+fn forked_workers_are_no_steps() {
+    let main = process(2, 1, [0.0, 9.0], "python3 mp.py", 1.0);
+    let worker = |pid| process(pid, 2, [1.0, 5.0], "python3 mp.py", 4.0);
+    assert_eq!(steps(&[main, worker(3), worker(4)]), ["python3 9 9"]);
+}

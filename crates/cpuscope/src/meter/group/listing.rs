@@ -9,14 +9,11 @@ use crate::model::incomplete::Incomplete;
 use crate::model::ledger::{Ledger, Member, MemberKey, Spent};
 use crate::model::process::{Lookup, ProcessId};
 use crate::model::runs::Arguments;
+use crate::model::wrappers::is_wrapper;
 use crate::sys::{NATIVE, System, Table};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// A shell that runs a script goes by the script's name, so one with these names tells nothing.
-const BARE_SHELLS: [&str; 10] =
-    ["sh", "ash", "bash", "dash", "ksh", "zsh", "csh", "tcsh", "fish", "cmd.exe"];
 
 /// One process, alone or with its descendants.
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,7 +55,7 @@ pub(crate) struct Identity {
     id: Option<ProcessId>,
     pub user: Option<Arc<str>>,
     pub arguments: Option<Arguments>,
-    /// Its nearest ancestor that was not a bare shell when the process was first listed.
+    /// Its nearest ancestor that was no bare shell or launcher when the process was first listed.
     pub started_by: Option<Arc<str>>,
 }
 
@@ -129,8 +126,7 @@ impl Listed {
 
     /// The name by which its children are said to have been started.
     fn name_as_starter(&self) -> Option<Arc<str>> {
-        // The name of a login shell starts with a dash.
-        if BARE_SHELLS.contains(&self.name.trim_start_matches('-')) {
+        if is_wrapper(&self.name) {
             self.identity.started_by.clone()
         } else {
             Some(Arc::clone(&self.name))

@@ -92,6 +92,8 @@ pub(crate) struct Member {
     pub(super) admitted_at: Duration,
     /// When it was last known to be running.
     pub(super) last_alive: Duration,
+    /// When its clock was last found to stand where the latest full look had left it.
+    pub(super) last_still: Duration,
     /// When it was last found to have run, which includes exiting.
     pub(super) last_moved: Option<Duration>,
     /// The CPUs that it kept busy between the two latest looks.
@@ -218,6 +220,11 @@ impl Member {
     /// What it has spent since the ledger's owner last took that.
     pub fn unreported(&self) -> Spent {
         self.unreported
+    }
+
+    /// It cannot have called `exec` between the full look before this moment and the moment itself.
+    pub fn last_still(&self) -> Duration {
+        self.last_still
     }
 
     /// The time between the last look at which it was running and the one that found it ended.

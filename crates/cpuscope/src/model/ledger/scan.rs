@@ -111,6 +111,9 @@ impl Ledger {
                 if member.is_alive() {
                     member.scans.present = self.scan;
                     member.note_rate(Duration::ZERO, self.now);
+                    if !is_second_look {
+                        member.last_still = self.now;
+                    }
                     member.last_alive = self.now;
                 }
                 return Ok(());

@@ -158,7 +158,7 @@ impl Process {
         if self.is_launching {
             self.change_program(&info.comm, true, now, output);
         } else if self.has_another_program(member, view) {
-            self.divide_around_change(info, now, output);
+            self.divide_around_change(member, now, output);
         }
         self.book_up_to(info.own.total, GainKind::Measured);
         self.count_runnable_until(now);
@@ -204,9 +204,12 @@ impl Process {
             && view.names(info).shown != self.run.name
     }
 
-    /// Divides the time since the previous poll between the earlier program and the one in `info`.
-    fn divide_around_change(&mut self, info: &ProcessInfo, now: Duration, output: &mut Output) {
-        let between_polls = self.polled_at + now.saturating_sub(self.polled_at) / 2;
+    /// Divides the time since the previous poll between the earlier program and the present one.
+    fn divide_around_change(&mut self, member: &Member, now: Duration, output: &mut Output) {
+        let info = member.info();
+        // A process is polled only when it has run, so it may have slept for most of that time.
+        let unchanged_at = self.polled_at.max(member.last_still());
+        let between_polls = unchanged_at + now.saturating_sub(unchanged_at) / 2;
         let is_rename = info.is_fork || (info.image != 0 && info.image == self.image);
         if is_rename || self.forker.is_some() {
             return self.change_program(&info.comm, !is_rename, between_polls, output);
