@@ -51,7 +51,7 @@ def web(
     if log_pause_ms is not None:
         reader, log = bed.pipe()
         shipper = bed.start(PYTHON, bed.ward.loads / "log_shipper.py", log_pause_ms, stdin=reader)
-        culprit = Culprit(pids=(shipper,))
+        culprit = reader_culprit(bed, shipper)
     places = {"address": f"127.0.0.1:{port}", "port": port, "loads": bed.ward.loads}
     command = [word.format(**places) for word in SERVERS[server]]
     pid = bed.start(*command, env={"BACKEND_PORT": str(backend_port)}, limit=limit, stderr=log)
@@ -59,6 +59,11 @@ def web(
     bed.until_listening(port)
     bed.python("web_clients.py", port, path, clients, pause_ms)
     return Case(pid, quota_culprit or culprit, logging_threads)
+
+
+def reader_culprit(bed: Bed, reader: int) -> Culprit:
+    """The `timeout` above a reader holds its pipe too, so it may be named, with its children."""
+    return Culprit(pids=(reader, bed.keepers[reader].pid))
 
 
 def postgresql_session(
@@ -140,7 +145,7 @@ def first_stage(bed: Bed, *second_stage: Word) -> Case:
     reader, writer = bed.pipe()
     second = bed.start(*second_stage, stdin=reader, stdout=subprocess.DEVNULL)
     first = bed.start(PYTHON, bed.ward.loads / "exporter.py", bed.work, stdout=writer)
-    return Case(first, Culprit(pids=(second,)))
+    return Case(first, reader_culprit(bed, second))
 
 
 def whole_pipeline(bed: Bed) -> Case:

@@ -83,7 +83,7 @@ static void why_tells_what_each_process_slept_on(void) {
     CHECK(usage.waiting_time_ns >= 0 && usage.pss_bytes > 0 && usage.pss_bytes < usage.rss_bytes);
     cpuscope_finding finding = {.size = sizeof finding};
     CHECK(cpuscope_counter_finding(counter, 0, &finding) == CPUSCOPE_OK);
-    CHECK(!strcmp(finding.kind, "idle") && strstr(finding.text, "idle") && !finding.name);
+    CHECK(!strcmp(finding.kind, "idle") && strstr(finding.text, "little CPU") && !finding.name);
     CHECK(cpuscope_counter_finding(counter, 1, &finding) == CPUSCOPE_NOT_FOUND);
     int64_t value = -2;
     CHECK(cpuscope_counter_quantity(counter, "wakeups", &value) == CPUSCOPE_OK && value == 0);

@@ -1,6 +1,6 @@
 //! What held a target back: the library's findings, the working threads by pool, and the next step.
 
-use cpuscope::{Evidence, Pool, Quantities, TotalRule};
+use cpuscope::{Evidence, FindingKind, Pool, Quantities, TotalRule};
 
 use super::blocks::{Block, Phrase, Table};
 use super::style::Style;
@@ -56,12 +56,15 @@ fn with_names_apart(text: &str) -> Phrase {
     phrase
 }
 
-/// The breakdown, and the step that follows from the most important finding that has one.
+/// The breakdown, and the step that follows from the most important finding.
 pub fn details(evidence: Option<&Evidence>, quantities: &Quantities, style: Style) -> Vec<Block> {
     let Some(evidence) = evidence else { return Vec::new() };
     let pools = evidence.pools();
     let shown = if style.is_verbose { pools.len() } else { pools.len().min(MOST_POOLS) };
-    let mut table = Table::new("pools", "at work").figures("threads").words("their time");
+    let first = evidence.findings().into_iter().next();
+    let is_idle = first.as_ref().is_some_and(|finding| finding.kind() == FindingKind::Idle);
+    let heading = if is_idle { "ran briefly" } else { "at work" };
+    let mut table = Table::new("pools", heading).figures("threads").words("their time");
     for pool in &pools[..shown] {
         let name = Phrase::name(&truncate(&printable(pool.name()), NAME_COLUMNS));
         table.add_row(None, vec![name, Figure::count(pool.threads().into()).into(), shares(pool)]);
@@ -81,7 +84,7 @@ pub fn details(evidence: Option<&Evidence>, quantities: &Quantities, style: Styl
     if style.is_verbose {
         blocks.extend(counts(quantities));
     }
-    if let Some(next) = evidence.findings().iter().find_map(|finding| finding.next()) {
+    if let Some(next) = first.as_ref().and_then(|finding| finding.next()) {
         blocks.push(Block::Sentence(Phrase::from("Next: ").then(Phrase::name(next))));
     }
     blocks

@@ -14,6 +14,7 @@ pub(crate) const AF_INET: u8 = 2;
 pub(crate) const AF_INET6: u8 = 10;
 const IPPROTO_TCP: u8 = 6;
 const TCP_ESTABLISHED: u8 = 1;
+const TCP_SYN_SENT: u8 = 2;
 const TCP_LISTEN: u8 = 10;
 const INET_DIAG_INFO: u16 = 2;
 const INET_DIAG_MSG_BYTES: usize = 72;
@@ -28,9 +29,9 @@ fn request(flags: u16, parts: &[&[u8]]) -> Vec<u8> {
     [&length.to_ne_bytes()[..], &kind, &flags, &[0; 8], &body].concat()
 }
 
-/// Asks for every TCP socket of a family that listens or is connected, without its traffic.
+/// Asks for every TCP socket of a family that listens, connects or is connected, without its traffic.
 pub(crate) fn request_for_all(family: u8) -> Vec<u8> {
-    let states: u32 = 1 << TCP_ESTABLISHED | 1 << TCP_LISTEN;
+    let states: u32 = 1 << TCP_ESTABLISHED | 1 << TCP_SYN_SENT | 1 << TCP_LISTEN;
     request(NLM_F_DUMP, &[&[family, IPPROTO_TCP, 0, 0], &states.to_ne_bytes(), &[0; 48]])
 }
 
@@ -113,13 +114,14 @@ pub(crate) fn tcp_socket(body: &[u8]) -> Option<TcpSocket> {
         cookie: array(body, 44)?,
         is_listening: state == TCP_LISTEN,
     };
-    matches!(state, TCP_ESTABLISHED | TCP_LISTEN).then_some(socket)
+    matches!(state, TCP_ESTABLISHED | TCP_SYN_SENT | TCP_LISTEN).then_some(socket)
 }
 
 pub(crate) fn traffic(body: &[u8]) -> Option<Traffic> {
     let info = attribute(body.get(INET_DIAG_MSG_BYTES..)?, INET_DIAG_INFO)?;
     let (data_in, data_out) = (number(info, 152)?, number(info, 156)?);
     Some(Traffic {
+        is_connecting: body.get(1) == Some(&TCP_SYN_SENT),
         unread: number(body, 56)?,
         has_unacknowledged_data: number(info, 24)? > 0,
         sent_ms_ago: number(info, 44)?,

@@ -42,7 +42,7 @@ pub(crate) trait Inquiry: Send + Sync {
     /// The inodes of the sockets that a process has open.
     fn socket_inodes(&self, pid: u32) -> Vec<u64>;
 
-    /// Every TCP socket in our network namespace that listens or is connected.
+    /// Every TCP socket in our network namespace that listens, connects or is connected.
     fn tcp_sockets(&self) -> Option<Vec<TcpSocket>>;
 
     /// The traffic of those of `sockets` that are still there, by inode.
@@ -51,7 +51,8 @@ pub(crate) trait Inquiry: Send + Sync {
     /// The server that has a listening socket open. This may look at the descriptors of every process.
     fn listener_holder(&self, inode: u64) -> Option<u32>;
 
-    /// Who should be reading what a thread is blocked in writing. The name is left out.
+    /// Who should be reading what a thread is blocked in writing. The name is left out, and so is
+    /// all else if no reader is found. It is `None` if the thread was not caught in a write.
     fn reader(&self, pid: u32, tid: u64) -> Option<Who>;
 
     /// Another process that this one is connected to by a Unix socket, other than for its standard

@@ -102,6 +102,24 @@ fn the_reader_of_a_full_pipe_or_socket_is_named() {
 }
 
 #[test]
+fn a_child_that_only_inherited_a_pipe_is_not_named_as_its_reader() {
+    let _turn = turn();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "sleep 3; exit"]).stdin(Stdio::piped());
+    let mut shell = shell.spawn().unwrap();
+    let mut head = Command::new("head");
+    head.args(["-c", "1000000000", "/dev/zero"]).stdout(shell.stdin.take().unwrap());
+    let mut writer = head.spawn().unwrap();
+    until_asleep(shell.id());
+    until_asleep(writer.id());
+    let usage = why(writer.id(), ms(300));
+    writer.kill().and_then(|()| writer.wait()).unwrap();
+    shell.wait().unwrap();
+    let finding = of_kind(&usage, FindingKind::Output).unwrap_or_else(|| panic!("{usage:#?}"));
+    assert_eq!(finding.who().and_then(|who| who.pid), Some(shell.id()), "{usage:#?}");
+}
+
+#[test]
 fn a_client_that_is_blocked_on_a_unix_socket_is_not_called_idle() {
     let _turn = turn();
     let (_server, client) = std::os::unix::net::UnixStream::pair().unwrap();

@@ -158,6 +158,7 @@ impl DetailReader {
             threads.sample(members);
             if let Some(investigator) = &mut self.investigator {
                 investigator.sample(|| threads.readers());
+                investigator.find_readers(threads.blocked_writers());
             }
         }
     }

@@ -313,10 +313,17 @@ impl ProcessThreads {
         awake.filter(|thread| thread.log.state() == Some(state)).count() as u32
     }
 
-    /// How many of its threads can be awaiting a reply, as of the last look at each.
-    pub fn readers(&self) -> u32 {
+    /// A thread that the last sample found blocked in a write.
+    pub fn blocked_writer(&self) -> Option<u64> {
+        let writing = Some(ThreadState::Blocked(Cause::Output));
+        let is_writing = |tid: &u64| self.live.get(tid).is_some_and(|it| it.log.state() == writing);
+        self.awake.iter().copied().find(is_writing)
+    }
+
+    /// Those of its threads that can be awaiting a reply, as of the last look at each.
+    pub fn readers(&self) -> Vec<u64> {
         let may_read = |state| matches!(state, None | Some(ThreadState::Blocked(Cause::Input)));
-        self.live.values().filter(|thread| may_read(thread.log.state())).count() as u32
+        self.tids_where(|log| may_read(log.state()))
     }
 
     /// Reads what is needed at the end of a window, after a scan.

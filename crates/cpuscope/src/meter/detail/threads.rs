@@ -110,8 +110,14 @@ impl Threads {
         self.samples = self.samples.saturating_add(1);
     }
 
-    /// Each live process, with how many of its threads wait for input.
-    pub fn readers(&self) -> HashMap<u32, u32> {
+    /// Each process that the last sample found blocked in a write, with the thread that was.
+    pub fn blocked_writers(&self) -> impl Iterator<Item = (u32, u64)> {
+        let live = self.processes.iter().filter(|(_, process)| !process.has_gone);
+        live.filter_map(|(id, process)| Some((id.pid, process.blocked_writer()?)))
+    }
+
+    /// Each live process, with those of its threads that wait for input.
+    pub fn readers(&self) -> HashMap<u32, Vec<u64>> {
         let live = self.processes.iter().filter(|(_, process)| !process.has_gone);
         live.map(|(id, process)| (id.pid, process.readers())).collect()
     }

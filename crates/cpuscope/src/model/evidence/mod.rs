@@ -54,6 +54,9 @@ recorded! {
         /// Connections that waited to be accepted or read, multiplied by how long they did.
         pub(crate) queued_us: Micros,
         pub(crate) socket_looks: u32,
+        /// The TCP segments with data that were seen to arrive, on outgoing and accepted connections.
+        pub(crate) segments_from_peers: u64,
+        pub(crate) segments_from_clients: u64,
         pub(crate) wakeups: u64,
         pub(crate) switches: u64,
         pub(crate) minor_faults: u64,
@@ -77,6 +80,8 @@ impl Evidence {
             (&mut self.cpu_us, later.cpu_us),
             (&mut self.system_us, later.system_us),
             (&mut self.queued_us, later.queued_us),
+            (&mut self.segments_from_peers, later.segments_from_peers),
+            (&mut self.segments_from_clients, later.segments_from_clients),
             (&mut self.wakeups, later.wakeups),
             (&mut self.switches, later.switches),
             (&mut self.minor_faults, later.minor_faults),

@@ -72,6 +72,8 @@ recorded! {
         pub who: Who,
         /// It is itself a part of the target.
         pub is_member: bool,
+        /// For a reader: it has children, which may be the ones that read.
+        pub has_children: bool,
         pub us: Micros,
         /// For a peer: at how many looks at the connections it was awaited.
         pub looks: u32,
@@ -268,6 +270,7 @@ impl Entry for Culprit {
         if later.who.pid.is_some() {
             (self.who, self.is_member) = (later.who.clone(), later.is_member);
         }
+        self.has_children |= later.has_children;
         add(&mut self.us, later.us);
         self.looks = self.looks.saturating_add(later.looks);
     }

@@ -2,7 +2,7 @@
 
 use super::case::{about, ask_why_of, bytes, percent, ratio, who_is};
 use super::finding::{Finding, FindingKind};
-use crate::model::evidence::{Activity, Culprit, Evidence, Micros, Who};
+use crate::model::evidence::{Activity, Culprit, Evidence, Micros, Times, Who};
 
 /// A target that runs for less than this part of a CPU is nearly idle.
 const NEARLY_IDLE: f64 = 0.1;
@@ -19,19 +19,20 @@ pub(super) fn peer(evidence: &Evidence) -> Option<Finding> {
     let peer = evidence.culprits_of(Activity::Reply).find(|it| !is_own_doing(evidence, it))?;
     let awaiting = evidence.time(Activity::Reply);
     let outweighs_work = awaiting.max(peer.us) / 2 >= evidence.working_us.runnable();
-    // One look that chanced on a request can stand for a long stretch, but not for ten threads.
+    // One look that chanced on a request can stand for a long stretch.
     let is_seen_often =
         peer.looks >= 3 && ratio(peer.looks.into(), evidence.socket_looks.into()) >= 0.3;
-    let is_certain = is_seen_often || evidence.mean(awaiting) >= 10.0;
-    if evidence.mean(peer.us) < 0.35 || !is_certain || !outweighs_work {
+    if evidence.mean(peer.us) < 0.35 || !is_seen_often || !outweighs_work {
         return None;
     }
-    let text = format!(
-        "It awaited replies from {} at least {}{}.",
-        peer.who,
-        evidence.how_long(Activity::Reply),
-        evidence.queue_clause()
-    );
+    let how_long = evidence.how_long(Activity::Reply);
+    let bound = if how_long.starts_with("100%") { "" } else { "at least " };
+    // Only work that queues up behind it tells a slow peer from one that has no job to hand out.
+    let mut ending = evidence.queue_clause();
+    if ending.is_empty() {
+        ending = ": a slow peer, or a long poll for work".to_owned();
+    }
+    let text = format!("It awaited replies from {} {bound}{how_long}{ending}.", peer.who);
     let next = ask_why_of(&peer.who)
         .unwrap_or_else(|| "run cpuscope why on that peer, or time the network".to_owned());
     let finding = evidence.finding(FindingKind::Peer, awaiting, text);
@@ -49,7 +50,11 @@ pub(super) fn output(evidence: &Evidence) -> Option<Finding> {
     }
     let reader = evidence.culprits_of(Activity::Output).find(|culprit| !is_own(culprit));
     let who = reader.map(|reader| reader.who.clone());
-    let name = who.as_ref().map_or("its reader".to_owned(), Who::to_string);
+    let name = match reader {
+        Some(reader) if reader.has_children => format!("{} or a child of it", reader.who),
+        Some(reader) => reader.who.to_string(),
+        None => "its reader".to_owned(),
+    };
     let text = format!(
         "It was blocked on a full pipe or socket {}: {name} does not keep up{}.",
         evidence.how_long(Activity::Output),
@@ -155,11 +160,13 @@ fn is_nearly_idle(evidence: &Evidence) -> bool {
         && evidence.mean(evidence.working_us.stuck()) < NEARLY_IDLE
 }
 
-/// It wakes hundreds of times a second, and does next to nothing each time.
+/// It wakes hundreds of times a second, and does next to nothing each time. A server that is woken
+/// by requests is only doing its job.
 pub(super) fn wakeups(evidence: &Evidence) -> Option<Finding> {
     let rate = evidence.per_second(evidence.wakeups);
     let micros_each = ratio(evidence.cpu_us, evidence.wakeups);
-    if !is_nearly_idle(evidence) || rate < 200.0 || micros_each > 100.0 {
+    let has_traffic = evidence.segments_from_peers > 0 || evidence.segments_from_clients > 0;
+    if !is_nearly_idle(evidence) || has_traffic || rate < 200.0 || micros_each > 100.0 {
         return None;
     }
     let thread = evidence.threads.iter().max_by_key(|thread| thread.wakeups)?;
@@ -176,27 +183,52 @@ pub(super) fn wakeups(evidence: &Evidence) -> Option<Finding> {
     )
 }
 
-/// It sleeps, all the evidence could be read, and none of it shows work that is held up.
+/// It sleeps, all the evidence could be read, and none of it shows work that is held up. A
+/// deadlock or a loop of retries sleeps in the same way, so the text says only how it sleeps.
 pub(super) fn idle(evidence: &Evidence) -> Option<Finding> {
     let has_doubt = evidence.blind_spot.is_some()
         || evidence.mean(evidence.queued_us) >= 0.5
-        || evidence.unanswered().is_some();
-    let mut times = evidence.working_us.clone();
-    if times.total() == 0 {
-        times = evidence.idle_us.clone();
-    }
-    if !is_nearly_idle(evidence) || has_doubt || times.total() == 0 {
+        || evidence.unanswered().is_some()
+        || evidence.is_fed_by_peers();
+    if !is_nearly_idle(evidence) || has_doubt {
         return None;
     }
-    let text = match times.largest() {
-        Some(Activity::Timer) => "It is idle, in timed sleep.",
-        _ => "It is idle, waiting for work.",
-    };
+    let times = evidence.telling_times();
+    let text = format!("It uses little CPU, and is mostly {}.", times.largest()?.label());
     let share = 1.0 - ratio(times.demand(), times.total());
-    Some(Finding { share, ..evidence.finding(FindingKind::Idle, 0, text.to_owned()) })
+    Some(Finding { share, ..evidence.finding(FindingKind::Idle, 0, text) })
 }
 
 impl Evidence {
+    /// The time of the threads that work, or of the others if none does.
+    fn telling_times(&self) -> &Times {
+        if self.working_us.total() > 0 { &self.working_us } else { &self.idle_us }
+    }
+
+    /// It does little but wait for input, and some comes on connections that it made. It may be a
+    /// slow download, or a subscriber.
+    pub(super) fn is_fed_by_peers(&self) -> bool {
+        let is_reading = self.telling_times().largest() == Some(Activity::Input);
+        self.segments_from_peers > 0 && is_reading && is_nearly_idle(self)
+    }
+
+    /// What can be said of a peer that is [`unanswered`](Evidence::unanswered).
+    pub(super) fn remark_on(&self, peer: &Who) -> String {
+        let has_answered =
+            self.culprits_of(Activity::Reply).any(|it| it.who.address == peer.address);
+        let seen = if peer.address.is_none() {
+            format!("It may be awaiting {peer}: a Unix socket does not show that.")
+        } else if has_answered || self.has_ended {
+            format!("For much of the time it had no answer from {peer}.")
+        } else {
+            format!("{peer} has not answered what it was last sent.")
+        };
+        match ask_why_of(peer) {
+            Some(command) => format!("{seen} If it should be quicker, try: {command}"),
+            None => seen,
+        }
+    }
+
     /// A peer that was sent something long ago, and has not been seen to answer. It may be hung, or
     /// the target may be its subscriber.
     pub(super) fn unanswered(&self) -> Option<&Who> {

@@ -85,7 +85,8 @@ impl Evidence {
                 format!("jstack {pid} | grep -E -A 20 'nid=({tid:#x}|{tid}) '")
             }
             (Runtime::Java, true) => "run it with -XX:StartFlightRecording".to_owned(),
-            (Runtime::Node, false) => format!("node inspect -p {pid}"),
+            // Attaching to Node would leave its inspector's port open.
+            (Runtime::Node, false) => "restart it with node --cpu-prof".to_owned(),
             (Runtime::Node, true) => "run it with node --cpu-prof".to_owned(),
             (Runtime::Ruby, false) => format!("rbspy record --pid {pid}"),
             (Runtime::Ruby, true) => "run it under rbspy record".to_owned(),

@@ -33,7 +33,7 @@ pub enum FindingKind {
     Stopped,
     /// It is nearly idle, but wakes hundreds of times a second.
     Wakeups,
-    /// It waits for work.
+    /// It sleeps, and nothing shows work that is held up. A deadlock in memory looks the same.
     Idle,
 }
 

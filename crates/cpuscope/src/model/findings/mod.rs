@@ -56,10 +56,11 @@ impl Evidence {
         let findings = self.findings();
         if findings.iter().all(|finding| finding.kind == FindingKind::Cpu) {
             if let Some(peer) = self.unanswered() {
-                remarks.push(match peer.address {
-                    Some(_) => format!("{peer} has not answered what it was last sent."),
-                    None => format!("It may be awaiting {peer}: a Unix socket does not show that."),
-                });
+                remarks.push(self.remark_on(peer));
+            } else if self.is_fed_by_peers() {
+                let remark =
+                    "Data arrives on connections that it made, so their peers may set its pace.";
+                remarks.push(remark.to_owned());
             }
             let queued = self.mean(self.queued_us);
             if queued >= 0.5 {

@@ -40,6 +40,7 @@ fn blaming(mut evidence: Evidence, activity: Activity, ms: u64, is_member: bool)
         is_member,
         us: ms * MS,
         looks: ms as u32 / 10,
+        has_children: false,
     });
     evidence.socket_looks = 100;
     evidence
@@ -141,7 +142,7 @@ fn waiting_for_a_cpu_has_its_reason() {
 }
 
 #[test]
-fn idle_means_waiting_for_work_and_is_not_said_in_doubt() {
+fn idle_is_not_said_in_doubt() {
     let asleep = second_of(2, &[(Running, 5), (Input, 995), (Lock, 1000)]);
     assert_eq!(kinds(&asleep), "idle");
     assert_eq!(kinds(&Evidence { wakeups: 900, ..asleep.clone() }), "wakeups");
@@ -152,6 +153,50 @@ fn idle_means_waiting_for_work_and_is_not_said_in_doubt() {
     ] {
         assert_eq!((kinds(&doubtful), doubtful.remarks().len()), (String::new(), 1));
     }
+}
+
+#[test]
+fn a_sleeper_is_described_and_not_said_to_wait_for_work() {
+    let text = |activity| first_text(&second_of(1, &[(activity, 1000)]));
+    assert_eq!(text(Lock), "It uses little CPU, and is mostly waiting for work or a lock.");
+    assert_eq!(text(Timer), "It uses little CPU, and is mostly in timed sleep.");
+}
+
+#[test]
+fn traffic_explains_wakeups_and_a_slow_download_is_not_idle() {
+    let woken = Evidence { wakeups: 400, ..second_of(1, &[(Running, 10), (Input, 990)]) };
+    assert_eq!(kinds(&woken), "wakeups");
+    assert_eq!(kinds(&Evidence { segments_from_clients: 400, ..woken.clone() }), "idle");
+    let download = Evidence { segments_from_peers: 5, ..woken };
+    assert_eq!((kinds(&download), download.remarks().len()), (String::new(), 1));
+}
+
+#[test]
+fn a_peer_with_no_queue_behind_it_may_be_a_long_poll() {
+    assert_eq!(
+        first_text(&blaming(second_of(1, &[(Reply, 1000)]), Reply, 1000, false)),
+        "It awaited replies from db [812] 100% of the time: a slow peer, or a long poll for work."
+    );
+}
+
+#[test]
+fn a_silent_peer_is_offered_as_the_next_step_and_is_silent_only_until_it_answers() {
+    let mut hung = blaming(second_of(1, &[(Input, 1000)]), Input, 1000, false);
+    hung.culprits[0].who.address = Some("127.0.0.1:80".into());
+    let remark = hung.remarks().remove(0);
+    assert!(remark.contains("has not answered") && remark.ends_with("cpuscope why 812"));
+    let ended = Evidence { has_ended: true, ..hung.clone() };
+    hung.culprits.push(Culprit { activity: Reply, us: MS, ..hung.culprits[0].clone() });
+    for answered in [hung, ended] {
+        assert!(answered.remarks()[0].starts_with("For much of the time it had no answer"));
+    }
+}
+
+#[test]
+fn a_reader_with_children_is_not_blamed_alone() {
+    let mut blocked = blaming(second_of(1, &[(Output, 1000)]), Output, 1000, false);
+    blocked.culprits[0].has_children = true;
+    assert!(first_text(&blocked).ends_with("db [812] or a child of it does not keep up."));
 }
 
 #[test]

@@ -11,6 +11,8 @@ use std::time::Duration;
 const SEARCH_BUDGET: Budget = Budget::new(0.0005, Duration::from_millis(20));
 /// An answer is looked for again after this long, if the budget allows.
 const ANSWER_LIFE: Duration = Duration::from_secs(2);
+/// A writer that had woken before it could be asked about is tried again after this long.
+const RETRY_GAP: Duration = Duration::from_millis(200);
 /// Bounds memory. The answers are then all forgotten.
 const MOST_ANSWERS: usize = 256;
 /// This many of the machine's busiest other processes are named.
@@ -20,6 +22,8 @@ const MOST_RIVALS: usize = 8;
 enum Question {
     /// For whom does this process wait, in this activity?
     Blocker(u32, u8),
+    /// Who should be reading what this process writes?
+    Reader(u32),
     /// Who has this listening socket?
     Holder(u64),
 }
@@ -28,6 +32,7 @@ pub(super) struct Culprits {
     system: &'static dyn System,
     inquiry: &'static dyn Inquiry,
     budget: Budget,
+    /// Each answer has the time at which it is looked for again.
     answers: HashMap<Question, (Option<Who>, Duration)>,
     /// The CPU time of every process at some moment, and what the busiest had used until then, in CPUs.
     clocks: Option<(HashMap<u32, Duration>, Duration)>,
@@ -53,12 +58,18 @@ impl Culprits {
 
     fn answer(&mut self, question: Question, search: impl FnOnce() -> Option<Who>) -> Option<Who> {
         let (now, inquiry) = (self.system.now(), self.inquiry);
-        let is_due = self.answers.get(&question).is_none_or(|(_, at)| now >= *at + ANSWER_LIFE);
+        let is_due = self.answers.get(&question).is_none_or(|(_, due)| now >= *due);
         if is_due && let Some(found) = self.within_budget(search) {
             if self.answers.len() >= MOST_ANSWERS {
                 self.answers.clear();
             }
-            self.answers.insert(question, (found.map(|who| named(who, inquiry)), now));
+            let (answer, due) = self.answers.entry(question).or_default();
+            if found.is_none() && matches!(question, Question::Reader(_)) {
+                *due = now + RETRY_GAP;
+            } else {
+                *answer = found.filter(|who| *who != Who::default()).map(|who| named(who, inquiry));
+                *due = now + ANSWER_LIFE;
+            }
         }
         self.answers.get(&question)?.0.clone()
     }
@@ -66,7 +77,11 @@ impl Culprits {
     /// The reader or the lock's holder that a process waits for. `tid` is one of its threads that is
     /// in `activity` at this moment. Without one, only an earlier answer can be given.
     pub fn blocker(&mut self, pid: u32, tid: Option<u64>, activity: Activity) -> Option<Who> {
-        let (question, inquiry) = (Question::Blocker(pid, activity as u8), self.inquiry);
+        let inquiry = self.inquiry;
+        let question = match activity {
+            Activity::Output => Question::Reader(pid),
+            _ => Question::Blocker(pid, activity as u8),
+        };
         let Some(tid) = tid else { return self.answers.get(&question)?.0.clone() };
         self.answer(question, || match activity {
             Activity::Output => inquiry.reader(pid, tid),

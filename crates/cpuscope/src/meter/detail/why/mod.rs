@@ -74,10 +74,20 @@ impl Investigator {
         Investigator { system, outside }
     }
 
-    /// `processes` gives each live process, with how many of its threads wait for input.
-    pub fn sample(&mut self, processes: impl FnOnce() -> HashMap<u32, u32>) {
+    /// `processes` gives each live process, with those of its threads that wait for input.
+    pub fn sample(&mut self, processes: impl FnOnce() -> HashMap<u32, Vec<u64>>) {
         if let Some(outside) = &mut self.outside {
             outside.peers.sample(processes);
+        }
+    }
+
+    /// Finds the readers of `writers`, each a PID and a thread, while those are still blocked. At the
+    /// end of the window they may be running.
+    pub fn find_readers(&mut self, writers: impl Iterator<Item = (u32, u64)>) {
+        if let Some(outside) = &mut self.outside {
+            for (pid, tid) in writers {
+                outside.culprits.blocker(pid, Some(tid), Activity::Output);
+            }
         }
     }
 
@@ -149,7 +159,7 @@ impl Window<'_> {
 
     fn culprit(&self, activity: Activity, who: Who, us: Micros) -> Culprit {
         let is_member = who.pid.is_some_and(|pid| self.is_member(pid));
-        Culprit { activity, who, is_member, us, looks: 0 }
+        Culprit { activity, who, is_member, us, ..Culprit::default() }
     }
 
     fn matters(&self, time: Duration) -> bool {
@@ -217,7 +227,9 @@ impl Outside {
 
     /// Returns for how long each process awaited replies, summed over its connections.
     fn name_peers(&mut self, window: &Window, evidence: &mut Evidence) -> HashMap<u32, Micros> {
-        let Connections { mut awaited, queued, looks } = self.peers.close_window();
+        let Connections { mut awaited, queued, looks, arrivals } = self.peers.close_window();
+        evidence.segments_from_peers = arrivals.from_peers;
+        evidence.segments_from_clients = arrivals.from_clients;
         (evidence.queued_us, evidence.socket_looks) = (micros(queued), looks);
         awaited.sort_by_key(|(_, peer)| std::cmp::Reverse(peer.awaited));
         let mut awaiting: HashMap<u32, Micros> = HashMap::new();
@@ -266,7 +278,10 @@ impl Outside {
                 if window.matters(time)
                     && let Some(who) = self.culprits.blocker(pid, thread_in(state), activity)
                 {
-                    evidence.add_culprit(window.culprit(activity, who, micros(time)));
+                    let has_children =
+                        who.pid.is_some_and(|it| !self.inquiry.children(it, it.into()).is_empty());
+                    let culprit = window.culprit(activity, who, micros(time));
+                    evidence.add_culprit(Culprit { has_children, ..culprit });
                 }
             }
             let for_child = time_of(|it| it.seconds.blocked.time(Cause::Child));

@@ -2,7 +2,7 @@
 //!
 //! A *survey* lists the target's descriptors to find its sockets, and lists all the machine's
 //! sockets only if one of them is new. A *probe* asks about the known outgoing ones. What either
-//! finds is taken to hold until the next.
+//! finds is taken to hold until the next, or for `LONGEST_STRETCH` at most.
 
 use crate::model::sockets::{Conversation, TcpSocket};
 use crate::sys::{Inquiry, System};
@@ -13,6 +13,8 @@ use std::time::Duration;
 /// The share of a core for surveys, and as much again for probes.
 const SHARE: f64 = 0.0015;
 const SHORTEST_GAP: Duration = Duration::from_millis(10);
+/// The time spent awaiting a peer is a lower bound, so one look stands for no more than this.
+const LONGEST_STRETCH: Duration = Duration::from_secs(1);
 /// A target with no TCP connection, or none that is new, is surveyed no more often than this.
 const GAP_WHILE_STEADY: Duration = Duration::from_millis(100);
 /// A probe would miss connections that come and go, so for this long after one did there are only
@@ -20,6 +22,8 @@ const GAP_WHILE_STEADY: Duration = Duration::from_millis(100);
 const CHURN_LASTS: Duration = Duration::from_secs(5);
 /// A socket that is not connected yet is looked for again. After this many tries it is not TCP.
 const TRIES: u8 = 2;
+/// This many of a process's threads are asked whether they sleep in an event loop.
+const MOST_READERS: usize = 4;
 /// Bounds memory for a target that talks to ever new peers.
 const MOST_PEERS: usize = 1024;
 
@@ -29,6 +33,15 @@ struct Known {
     /// Only an outgoing connection has one.
     conversation: Option<Conversation>,
     unread: u32,
+    /// The segments with data that it had received at the last look.
+    data_in: Option<u32>,
+}
+
+/// The segments with data that arrived, on outgoing connections and on accepted ones.
+#[derive(Default)]
+pub(super) struct Arrivals {
+    pub from_peers: u64,
+    pub from_clients: u64,
 }
 
 #[derive(Default)]
@@ -52,6 +65,7 @@ pub(super) struct Connections {
     /// The time for which connections waited to be accepted or read, summed over them.
     pub queued: Duration,
     pub looks: u32,
+    pub arrivals: Arrivals,
 }
 
 pub(super) struct Peers {
@@ -65,6 +79,8 @@ pub(super) struct Peers {
     awaiting: HashMap<(SocketAddr, u32), u32>,
     queued: Duration,
     looks: u32,
+    arrivals: Arrivals,
+    looked_at: Duration,
     booked_until: Option<Duration>,
     next_survey: Duration,
     next_probe: Duration,
@@ -83,6 +99,8 @@ impl Peers {
             awaiting: HashMap::new(),
             queued: Duration::ZERO,
             looks: 0,
+            arrivals: Arrivals::default(),
+            looked_at: Duration::ZERO,
             booked_until: None,
             next_survey: Duration::ZERO,
             next_probe: Duration::ZERO,
@@ -91,9 +109,9 @@ impl Peers {
         }
     }
 
-    /// Looks at the connections if that is due. `processes` gives each live process, with how many
-    /// of its threads can be awaiting a reply.
-    pub fn sample(&mut self, processes: impl FnOnce() -> HashMap<u32, u32>) {
+    /// Looks at the connections if that is due. `processes` gives each live process, with those of
+    /// its threads that can be awaiting a reply.
+    pub fn sample(&mut self, processes: impl FnOnce() -> HashMap<u32, Vec<u64>>) {
         let now = self.system.now();
         let is_survey = now >= self.next_survey;
         let has_outgoing = || self.known.values().any(|known| known.conversation.is_some());
@@ -103,8 +121,9 @@ impl Peers {
         let (began, is_first) = (self.system.own_cpu_time(), self.booked_until.is_none());
         let processes = processes();
         self.book(now);
-        let mut has_churn = is_survey && self.find_sockets(&processes) && !is_first;
-        has_churn |= self.read_traffic(is_survey);
+        self.looked_at = now;
+        let mut has_churn = is_survey && self.find_sockets(&processes, is_first) && !is_first;
+        has_churn |= self.read_traffic(is_survey, &processes);
         self.count_awaiting(&processes);
 
         if has_churn {
@@ -123,7 +142,7 @@ impl Peers {
     }
 
     /// Returns whether there is a new outgoing connection.
-    fn find_sockets(&mut self, processes: &HashMap<u32, u32>) -> bool {
+    fn find_sockets(&mut self, processes: &HashMap<u32, Vec<u64>>, is_first: bool) -> bool {
         let mut owners = HashMap::new();
         for &pid in processes.keys() {
             owners.extend(self.inquiry.socket_inodes(pid).into_iter().map(|inode| (inode, pid)));
@@ -144,13 +163,19 @@ impl Peers {
         let mut has_new_outgoing = false;
         for &socket in &all {
             let Some(pid) = owners.remove(&socket.inode) else { continue };
-            let is_outgoing = !socket.is_listening && listener_on(socket.local).is_none();
+            let peer_listener = listener_on(socket.peer()).filter(|_| socket.has_local_peer());
+            let is_accepted = listener_on(socket.local).is_some()
+                || (peer_listener.is_none() && socket.has_ports_of_a_server());
+            let is_outgoing = !socket.is_listening && !is_accepted;
             if is_outgoing && socket.has_local_peer() {
-                self.peers.entry(socket.peer()).or_default().listener = listener_on(socket.peer());
+                self.peers.entry(socket.peer()).or_default().listener = peer_listener;
             }
             has_new_outgoing |= is_outgoing;
             let conversation = is_outgoing.then(Conversation::default);
-            self.known.insert(socket.inode, Known { pid, socket, conversation, unread: 0 });
+            // What a socket had received before the first survey is not of this window.
+            let data_in = (!is_first).then_some(0);
+            self.known
+                .insert(socket.inode, Known { pid, socket, conversation, unread: 0, data_in });
         }
         for inode in owners.into_keys() {
             *self.misses.entry(inode).or_default() += 1;
@@ -159,7 +184,7 @@ impl Peers {
     }
 
     /// Returns whether an outgoing connection has been closed.
-    fn read_traffic(&mut self, with_accepted: bool) -> bool {
+    fn read_traffic(&mut self, with_accepted: bool, processes: &HashMap<u32, Vec<u64>>) -> bool {
         let is_asked =
             |it: &Known| with_accepted || it.conversation.is_some() || it.socket.is_listening;
         let asked: Vec<TcpSocket> =
@@ -169,17 +194,31 @@ impl Peers {
         }
         let found: HashMap<_, _> = self.inquiry.traffic(&asked).into_iter().collect();
         let mut has_closed = false;
+        let (inquiry, mut is_blocked) = (self.inquiry, HashMap::new());
+        let mut has_blocked_reader = |pid: u32| {
+            let mut readers = processes.get(&pid).into_iter().flatten().take(MOST_READERS);
+            let ask = || readers.any(|&tid| !inquiry.is_event_loop(pid, tid));
+            *is_blocked.entry(pid).or_insert_with(ask)
+        };
         for socket in asked {
             let has_replied = match (found.get(&socket.inode), self.known.get_mut(&socket.inode)) {
                 (Some(&traffic), Some(known)) => {
                     known.unread = traffic.unread;
-                    known.conversation.as_mut().is_some_and(|it| it.observe(traffic))
+                    let before = known.data_in.replace(traffic.data_in).unwrap_or(traffic.data_in);
+                    let arrived = u64::from(traffic.data_in.wrapping_sub(before));
+                    if let Some(conversation) = &mut known.conversation {
+                        self.arrivals.from_peers += arrived;
+                        conversation.observe(traffic, || has_blocked_reader(known.pid))
+                    } else {
+                        self.arrivals.from_clients += arrived;
+                        false
+                    }
                 }
                 // A connection for one request is closed as soon as its reply has come.
                 _ => {
                     let closed = self.known.remove(&socket.inode).and_then(|it| it.conversation);
                     has_closed |= closed.is_some();
-                    closed.is_some_and(|conversation| conversation.is_awaiting())
+                    closed.is_some_and(|conversation| conversation.has_request_outstanding())
                 }
             };
             if has_replied {
@@ -189,7 +228,7 @@ impl Peers {
         has_closed
     }
 
-    fn count_awaiting(&mut self, processes: &HashMap<u32, u32>) {
+    fn count_awaiting(&mut self, processes: &HashMap<u32, Vec<u64>>) {
         self.awaiting.clear();
         self.looks += 1;
         let mut awaited = HashSet::new();
@@ -199,7 +238,7 @@ impl Peers {
             };
             let count = self.awaiting.entry((known.socket.peer(), known.pid)).or_default();
             // An event loop awaits many replies at once, in the time of one thread.
-            let readers = processes.get(&known.pid).copied().unwrap_or_default();
+            let readers = processes.get(&known.pid).map_or(0, |tids| tids.len() as u32);
             *count = (*count + 1).min(readers.max(1));
             let peer = self.peers.entry(known.socket.peer()).or_default();
             peer.looks += u32::from(awaited.insert(known.socket.peer()));
@@ -209,7 +248,8 @@ impl Peers {
 
     /// Books what the last look found, up to `now`.
     fn book(&mut self, now: Duration) {
-        let stretch = now.saturating_sub(self.booked_until.replace(now).unwrap_or(now));
+        let from = self.booked_until.replace(now).unwrap_or(now);
+        let stretch = now.min(self.looked_at + LONGEST_STRETCH).saturating_sub(from);
         let mut booked = HashSet::new();
         for (&(address, pid), &count) in &self.awaiting {
             let peer = self.peers.entry(address).or_default();
@@ -239,6 +279,6 @@ impl Peers {
             self.peers.retain(|address, _| connected.contains(address));
         }
         let (queued, looks) = (std::mem::take(&mut self.queued), std::mem::take(&mut self.looks));
-        Connections { awaited, queued, looks }
+        Connections { awaited, queued, looks, arrivals: std::mem::take(&mut self.arrivals) }
     }
 }

@@ -65,7 +65,7 @@ pub(super) fn socket_inodes(pid: u32) -> Vec<u64> {
 enum Prefer {
     /// A server's master, whose workers have inherited its listener.
     Oldest,
-    /// The program that reads, and not the shell, wrapper or manager that gave it its input.
+    /// The program that was given the descriptor, and not the manager that has kept a copy.
     Youngest,
 }
 
@@ -112,20 +112,43 @@ pub(super) fn reader(pid: u32, tid: u64) -> Option<Who> {
         return Some(Who { address: String::from_utf8(target).ok(), ..Who::default() });
     }
     let Some(inode) = socket_inode(&target) else {
-        let reader = holder(Prefer::Youngest, |descriptor| {
-            descriptor.target == target && descriptor.is_readable()
-        });
-        return Some(Who { pid: Some(reader?), ..Who::default() });
+        return Some(Who { pid: pipe_reader(&target), ..Who::default() });
     };
     if let Some(peer) = netlink::unix_peer(inode) {
-        return Some(Who { pid: Some(socket_holder(peer)?), ..Who::default() });
+        return Some(Who { pid: socket_holder(peer), ..Who::default() });
     }
-    let sockets = netlink::tcp_sockets()?;
-    let ours = sockets.iter().find(|socket| socket.inode == inode)?;
+    let sockets = netlink::tcp_sockets().unwrap_or_default();
+    let Some(ours) = sockets.iter().find(|socket| socket.inode == inode) else {
+        return Some(Who::default());
+    };
     let theirs =
         sockets.iter().find(|it| it.peer() == ours.address() && it.address() == ours.peer());
     let pid = theirs.and_then(|socket| socket_holder(socket.inode));
     Some(Who { pid, address: Some(ours.peer().to_string()), name: None })
+}
+
+/// A shell loop and the `sleep` in it both hold the loop's input, and nothing shows which of them
+/// reads it. So this gives the highest ancestor that holds the pipe, whose tree has the reader.
+fn pipe_reader(pipe: &[u8]) -> Option<u32> {
+    let is_read_end = |it: &Descriptor| it.target == pipe && it.is_readable();
+    let parent_of = |pid: u32| {
+        let file = proc::open(&format!("/proc/{pid}/stat")).ok()?;
+        Some(proc::stat(file, &mut [0; _]).ok()?.parent())
+    };
+    let session_of = |pid: u32| {
+        // SAFETY: the call takes no pointers. It gives 0 for a session that began outside our PID
+        // namespace, which rustix's wrapper cannot return.
+        unsafe { libc::getsid(pid as libc::pid_t) }
+    };
+    let mut reader = holder(Prefer::Youngest, is_read_end)?;
+    // A manager outside the reader's session keeps descriptors for its services, and reads none.
+    while let Some(parent) = parent_of(reader)
+        && session_of(parent) == session_of(reader)
+        && find(parent, SEARCHED[0].clone(), is_read_end)
+    {
+        reader = parent;
+    }
+    Some(reader)
 }
 
 /// Where Yama hides which descriptor a thread writes to, it is still certain if the process has
