@@ -215,7 +215,10 @@ mod tests {
                 "by",
                 "steps",
                 "over_budget",
-                "left_running"
+                "left_running",
+                "arguments_left_out",
+                "more_runs",
+                "cut_short"
             ]
         );
         assert_eq!(

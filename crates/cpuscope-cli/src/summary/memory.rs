@@ -57,7 +57,7 @@ impl MemoryPeaks {
         let seen_bytes = self.rss_with_pss.max(self.one_process_bytes) as f64;
         let grew_unseen = self.rss_without_pss as f64 > UNSEEN_GROWTH * seen_bytes;
         let missed = self.missed_a_peak || self.missed_joint_peak;
-        summary.peak_rss_complete = summary.peak_rss_bytes.is_none() || !missed;
+        summary.peak_rss_complete = !missed;
         summary.peak_pss_complete = self.pss_bytes.is_none() || !(missed || grew_unseen);
     }
 }

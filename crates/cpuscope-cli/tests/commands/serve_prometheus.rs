@@ -103,7 +103,7 @@ fn promtool_accepts_every_metric_with_awkward_names() {
     load.run(&format!("child [ name {name} burn 100 sleep 50000 ]"));
     let page =
         serve.until("the child", |page| page.0.contains("EOF") && page.0.contains("proportional"));
-    assert_eq!(page.0.matches("# TYPE").count(), 13, "{}", page.0);
+    assert_eq!(page.0.matches("# TYPE").count(), 17, "{}", page.0);
 
     let mut series: Vec<_> = page.0.lines().filter_map(|line| line.rsplit_once("} ")).collect();
     series.sort_unstable();

@@ -77,7 +77,7 @@ fn discarded_children_are_flagged_in_every_format_and_in_the_verdict() {
     run("").exits(0).says(&["at least", "SIGCHLD", "cgroup"]);
     run("--format csv").exits(0).says(&["false", "SIGCHLD"]);
     run("--format raw").exits(0).says(&["SIGCHLD"]);
-    run("--format json --max-cpu-time 1m").exits(0).says(&["within", "incomplete"]);
+    run("--format json --max-cpu-time 1m").exits(125).says(&["incomplete"]);
 }
 
 #[test]

@@ -93,7 +93,8 @@ impl ProcTable {
             return Err(Errno::SRCH);
         }
         let info = stat.info(pid);
-        if (file.as_raw_fd() as u64) < self.descriptor_bound {
+        // An open file would conceal that `hidepid` has come to hide a process and its children.
+        if (file.as_raw_fd() as u64) < self.descriptor_bound && self.hides_processes != Some(true) {
             self.open_stats.push((pid, file));
         }
         Ok(info)
@@ -207,6 +208,7 @@ impl Table for ProcTable {
         if !*self.hides_processes.get_or_insert_with(proc::hides_processes) {
             return Vec::new();
         }
+        self.open_stats.clear();
         let mut children = proc::children(pid);
         children.retain(|&child| matches!(self.inspect(child), Ok(Lookup::Hidden)));
         children
