@@ -79,6 +79,10 @@ impl Holding {
                 self.resident = Resident { anonymous_bytes, ..Resident::default() };
             }
         }
+        if self.resident.bytes() == 0 && self.faults() > 0 {
+            // An exiting process has let go of its memory, so what its last faults took stays unseen.
+            self.read_at = before;
+        }
         self.peak.note_size(Some(self.resident.bytes()));
         // A write to a shared page copies it, which takes a fault and leaves the size as it was.
         let faults_before = before.and_then(|(faults, _)| faults).unwrap_or(self.faults());
