@@ -28,8 +28,8 @@ from common import table
 LIMIT = 0.05
 INCREASE = 0.1
 RUN_SECONDS = 0.016
-# Each of 600 trials takes at most twice this long. With two at once, that is under six minutes.
-MAX_TIME = "550ms"
+# Most trials end well before this, and hyperfine then gets as long as cpuscope took.
+MAX_TIME = "3s"
 TRIALS_AT_ONCE = 2
 ODD_FACTOR = 5
 BYSTANDER, CULPRIT = "parser", "optimiser"
