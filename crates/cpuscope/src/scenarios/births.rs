@@ -1,7 +1,7 @@
 //! The watch on births, and what is suspected on its account, while a counter waits.
 
 use super::programs::{machine, program};
-use super::{Machine, millis};
+use super::{Machine, double_fork, millis};
 use crate::model::cpu_time::CpuTime;
 use crate::model::incomplete::Incomplete;
 use crate::sys::fake::{INIT, World};
@@ -43,14 +43,6 @@ fn brief_job(
     machine.later(delay + life, |world| world.exit_and_reap(world.last_pid));
 }
 
-fn daemon_of(world: &mut World, parent: u32) -> u32 {
-    let middle = world.fork(parent);
-    let daemon = world.spawn(middle, "daemon", 0);
-    world.get(daemon).info.session = daemon;
-    world.exit_and_reap(middle);
-    daemon
-}
-
 #[test]
 fn no_process_of_40_ms_leaves_a_quiet_tree_in_silence() {
     let ways: [fn(&mut World, u32) -> u32; 5] = [
@@ -62,7 +54,7 @@ fn no_process_of_40_ms_leaves_a_quiet_tree_in_silence() {
             world.get(root).no_child_wait = true;
             world.spawn(root, "job", 0)
         },
-        daemon_of,
+        |world, root| double_fork(world, root, 0),
         |world, root| world.clone_parent(root),
         |world, root| {
             let sibling = world.clone_parent(root);
@@ -116,7 +108,7 @@ fn beside_a_daemon(prepare: fn(&mut World, u32), each_second: Duration) -> Vec<U
     let mut world = machine.world();
     let child = world.fork(root);
     world.exit_and_reap(child);
-    let daemon = daemon_of(&mut world, stranger);
+    let daemon = double_fork(&mut world, stranger, 0);
     prepare(&mut world, daemon);
     drop(world);
     let mut read = || {
@@ -151,7 +143,7 @@ fn a_busy_tree_that_never_forks_suspects_nobody() {
     let stranger = machine.world().spawn(INIT, "cron", 0);
     let shell = machine.world().get(root).info.parent;
     let mut counter = quiet(&machine, Counter::builder(root).tree(true));
-    brief_job(&machine, ms(100), ms(200), move |world| daemon_of(world, stranger));
+    brief_job(&machine, ms(100), ms(200), move |world| double_fork(world, stranger, 0));
     brief_job(&machine, ms(400), ms(200), move |world| world.spawn(shell, "gzip", 0));
     assert_eq!(counter.next_usage(INTERVAL).unwrap().incomplete, None);
 }
@@ -161,7 +153,7 @@ fn a_tree_that_ends_as_it_becomes_a_daemon_is_flagged() {
     let (machine, root) = with_root("server");
     let mut counter = quiet(&machine, Counter::builder(root).tree(true));
     machine.later(ms(100), move |world| {
-        daemon_of(world, root);
+        double_fork(world, root, 0);
         world.exit(root);
     });
     let usage = counter.next_usage(INTERVAL).unwrap();

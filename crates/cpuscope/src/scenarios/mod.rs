@@ -55,3 +55,12 @@ impl Machine {
 fn millis(usage: &Usage) -> u128 {
     (usage.cpu_time().as_micros() + 500) / 1000
 }
+
+/// Forks a child that exits at once, and leaves behind a daemon that keeps `cores` busy.
+fn double_fork(world: &mut World, parent: u32, cores: u32) -> u32 {
+    let middle = world.fork(parent);
+    let daemon = world.spawn(middle, "daemon", cores);
+    world.get(daemon).info.session = daemon;
+    world.exit_and_reap(middle);
+    daemon
+}

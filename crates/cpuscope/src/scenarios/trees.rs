@@ -1,4 +1,4 @@
-use super::{Machine, millis};
+use super::{Machine, double_fork, millis};
 use crate::model::incomplete::Incomplete;
 use crate::sys::fake::{INIT, Os, World};
 use crate::testing::{cpu, ms};
@@ -28,15 +28,6 @@ fn short_children(world: &mut World, parent: u32, count: usize) {
 fn row(usage: &Usage, name: Option<&str>) -> (u128, Option<u32>) {
     let row = usage.rows().iter().find(|row| row.name() == name).unwrap();
     ((row.cpu_time().as_micros() + 500) / 1000, row.count())
-}
-
-/// A child that leaves a busy grandchild behind, all between two samples.
-fn double_fork(world: &mut World, root: u32) -> u32 {
-    let middle = world.fork(root);
-    let daemon = world.spawn(middle, "daemon", 1);
-    world.get(daemon).info.session = daemon;
-    world.exit_and_reap(middle);
-    daemon
 }
 
 #[test]
@@ -86,7 +77,7 @@ fn a_double_fork_is_counted_if_its_session_shows_it_and_else_flagged() {
     assert_eq!((millis(&usage), usage.incomplete), (300, None));
 
     let (machine, root, mut counter) = tree(|_, _| ());
-    double_fork(&mut machine.world(), root);
+    double_fork(&mut machine.world(), root, 1);
     for _ in 0..3 {
         let usage = machine.read_after(ms(300), &mut counter).unwrap();
         assert_eq!((millis(&usage), usage.incomplete), (0, Some(Incomplete::Stray)));
@@ -96,7 +87,7 @@ fn a_double_fork_is_counted_if_its_session_shows_it_and_else_flagged() {
 #[test]
 fn a_double_fork_is_flagged_even_if_init_is_hidden() {
     let (machine, root, mut counter) = tree(|world, _| world.get(INIT).hidden = true);
-    double_fork(&mut machine.world(), root);
+    double_fork(&mut machine.world(), root, 1);
     assert_eq!(
         machine.read_after(ms(300), &mut counter).unwrap().incomplete,
         Some(Incomplete::Stray)
