@@ -5,7 +5,7 @@ use super::{Detail, Memory, Meter, Phase, Purpose, Totals, check_pid};
 use crate::error::Result;
 use crate::model::cpu_time::Times;
 use crate::model::process::ProcessId;
-use crate::model::rows::Gain;
+use crate::model::row_book::Gain;
 use crate::options::Options;
 use crate::sys::{Description, ExitHandle, Life, Process, System};
 use std::time::Duration;

@@ -14,6 +14,7 @@ pub(crate) mod pool;
 pub(crate) mod process;
 pub(crate) mod quantity;
 pub(crate) mod reconcile;
+pub(crate) mod row_book;
 pub(crate) mod row_totals;
 pub(crate) mod rows;
 pub(crate) mod runs;

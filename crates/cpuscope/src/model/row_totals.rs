@@ -1,6 +1,7 @@
 //! The rows of consecutive readings, added up.
 
-use super::rows::{Key, MOST_USERS, Row};
+use super::row_book::MOST_USERS;
+use super::rows::{Key, Row};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Duration;

@@ -18,7 +18,7 @@ use super::Detail;
 use crate::model::evidence::{Cpus, Evidence, micros};
 use crate::model::memory::RowMemory;
 use crate::model::process::{ProcessId, ProcessInfo};
-use crate::model::rows::{Gain, RowBook};
+use crate::model::row_book::{Gain, RowBook};
 use crate::model::why::{Delays, HeldBack, Limit};
 use crate::options::Options;
 use crate::sys::{Limits, System};

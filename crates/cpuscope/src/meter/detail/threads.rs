@@ -6,7 +6,7 @@ use super::seen::{SeenProcess, SeenThread};
 use crate::By;
 use crate::model::pool::pool_name;
 use crate::model::process::ProcessId;
-use crate::model::rows::{Gain, GainKind, RowBook};
+use crate::model::row_book::{Gain, GainKind, RowBook};
 use crate::model::threads::ThreadSeconds;
 use crate::options::Options;
 use crate::sys::System;

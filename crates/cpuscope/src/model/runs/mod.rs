@@ -15,7 +15,7 @@ use super::ledger::{Ledger, Member, MemberKey, Settlement};
 use super::polling::LONGEST_UNSEEN;
 use super::process::Inspect;
 use super::reconcile::RoundFacts;
-use super::rows::{Gain, GainKind};
+use super::row_book::{Gain, GainKind};
 use process::{Output, Process};
 use run::Run;
 use std::collections::HashMap;

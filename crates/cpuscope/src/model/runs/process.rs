@@ -5,7 +5,7 @@ use super::run::Run;
 use crate::model::ledger::{Member, MemberKey};
 use crate::model::polling::WATCH_PERIOD;
 use crate::model::process::{Inspect, ProcessInfo, SideOfExec};
-use crate::model::rows::{Gain, GainKind};
+use crate::model::row_book::{Gain, GainKind};
 use std::sync::Arc;
 use std::time::Duration;
 
