@@ -7,7 +7,7 @@ use crate::model::process::{Lookup, ProcessInfo};
 use crate::options::Options;
 use crate::sys::Table;
 use crate::{Source, Target};
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -137,6 +137,11 @@ impl PidFile {
 
     fn read_unless_empty(path: &Path) -> Result<Option<PidFile>> {
         let shown = path.display();
+        // Opening a FIFO waits for a writer, and reading a device may never end.
+        if fs::metadata(path).is_ok_and(|about| !about.is_file()) {
+            let kind = if path.is_dir() { "a directory" } else { "a pipe, a socket or a device" };
+            return Err(Error::invalid(format!("{shown} is {kind}, not a pid file")));
+        }
         let mut bytes = Vec::new();
         let file = File::open(path)
             .and_then(|file| (&file).take(MOST_BYTES).read_to_end(&mut bytes).map(|_| file));
@@ -145,9 +150,6 @@ impl PidFile {
                 ErrorKind::NotFound,
                 format!("pid file {shown} does not exist; check the path"),
             ),
-            io::ErrorKind::IsADirectory => {
-                Error::invalid(format!("{shown} is a directory, not a pid file"))
-            }
             _ => Error::os(format_args!("read pid file {shown}"), cause),
         })?;
         let pids = pid_file::parse(&bytes)

@@ -6,6 +6,18 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 use workload::Load;
 
+#[cfg(unix)]
+#[test]
+fn a_fifo_or_a_device_is_refused_without_waiting() {
+    let directory = tempfile::tempdir().unwrap();
+    let fifo = directory.path().join("app.pid");
+    assert!(std::process::Command::new("mkfifo").arg(&fifo).status().unwrap().success());
+    for path in [&*fifo, "/dev/zero".as_ref()] {
+        let error = Target::pid_file(path).counter().build().unwrap_err();
+        assert!(error.to_string().contains("is a pipe, a socket or a device"), "{error}");
+    }
+}
+
 #[test]
 fn an_untidy_file_is_read_if_it_is_clear() {
     let load = Load::start();
