@@ -1,7 +1,7 @@
 //! A meter with a baseline: what turns cumulative totals into readings.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::meter::{Meter, Phase, Purpose, Totals};
+use crate::meter::{BirthWatch, Meter, Phase, Purpose, Totals};
 use crate::model::formula::Update;
 use crate::model::schedule::{Schedule, Tick};
 use crate::options::Options;
@@ -136,6 +136,14 @@ impl CounterCore {
             Some(tick) => Some((tick.read_time(at - tick.period / 2), period)),
             None => Some((at, period)),
         }
+    }
+
+    pub fn birth_watch(&self) -> Option<BirthWatch> {
+        self.meter.birth_watch()
+    }
+
+    pub fn note_quiet_look(&mut self, at: Duration) {
+        self.meter.note_quiet_look(at);
     }
 
     pub fn open_runs(&self) -> Vec<ProgramRun> {

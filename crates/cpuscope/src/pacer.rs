@@ -1,10 +1,13 @@
 //! The sampling loop: sleeps until a deadline or an exit, then takes the readings that are due.
 //!
-//! Between readings it wakes for two things that a meter may ask for: a *poll*, which finds
-//! exits and short-lived processes, and a sample of the states of its threads.
+//! Between readings it wakes for three things that a meter may ask for: a *poll*, which reads its
+//! processes to find exits and brief children; a *look* of the watch on births, which only asks
+//! whether a poll is needed; and a sample of the states of its threads.
 
 use crate::counter_core::{CounterCore, Moment};
 use crate::error::{Error, ErrorKind, Result};
+use crate::meter::BirthWatch;
+use crate::model::polling::WATCH_PERIOD;
 use crate::model::schedule::{Schedule, Tick};
 use crate::sys::{ExitHandle, System, Waiter, Wake};
 use crate::{Sample, Usage};
@@ -32,13 +35,25 @@ pub(crate) struct Pacer {
     /// The handles being waited on and the core of each, kept to save allocations.
     handles: Vec<ExitHandle>,
     owners: Vec<usize>,
+    /// The distinct watches of the cores, which are seldom more than one.
+    watches: Vec<BirthWatch>,
+    last_look: Duration,
 }
 
 impl Pacer {
     pub fn new(system: &'static dyn System) -> Result<Pacer> {
         let schedule = Schedule::new(system.now(), Duration::MAX, None);
         let waiter = system.waiter()?;
-        Ok(Pacer { schedule, waiter, system, tick: None, handles: Vec::new(), owners: Vec::new() })
+        Ok(Pacer {
+            schedule,
+            waiter,
+            system,
+            tick: None,
+            handles: Vec::new(),
+            owners: Vec::new(),
+            watches: Vec::new(),
+            last_look: Duration::ZERO,
+        })
     }
 
     /// Starts deadlines that count from `origin`.
@@ -86,7 +101,7 @@ impl Pacer {
             }
             let deadline = self.schedule.deadline();
             let until = self.prepare_wait(cores, deadline).min(give_up);
-            let wake = self.waiter.wait(until, &self.handles)?;
+            let (wake, has_news) = self.wait_and_watch(cores, until, deadline)?;
             let moment = self.now();
             if let Wake::Exit(slot) = wake {
                 cores[self.owners[slot]].notice_exit();
@@ -95,6 +110,7 @@ impl Pacer {
                 Wake::Stopped => return Ok(Vec::new()),
                 _ if moment.batch_start >= deadline => {
                     self.schedule.serve(moment.batch_start);
+                    self.last_look = moment.batch_start;
                     let moment = Moment { tick: self.schedule.tick(), ..moment };
                     read(cores, moment, |_, _| true)
                 }
@@ -103,6 +119,7 @@ impl Pacer {
                     // A poll that is nearly due joins this one, so that all share one wake-up.
                     let next = core.next_poll(self.tick);
                     next.is_some_and(|(at, period)| at <= moment.batch_start + period / 2)
+                        || (has_news && core.birth_watch().is_some())
                 }),
             };
             if !failures.is_empty() || self.schedule.is_over() {
@@ -119,22 +136,70 @@ impl Pacer {
 
     /// When `next` would wake at the latest.
     pub fn next_wake(&mut self, cores: &[CounterCore]) -> Duration {
-        self.prepare_wait(cores, self.schedule.deadline())
+        let deadline = self.schedule.deadline();
+        self.prepare_wait(cores, deadline).min(self.next_look(deadline))
+    }
+
+    /// Waits until `until`, and looks for births meanwhile. Returns early, and with true, if a look
+    /// has news.
+    fn wait_and_watch(
+        &mut self,
+        cores: &mut [CounterCore],
+        until: Duration,
+        deadline: Duration,
+    ) -> Result<(Wake, bool)> {
+        let mut last_quiet_look = None;
+        let outcome = loop {
+            let look = self.next_look(deadline);
+            let wake = self.waiter.wait(until.min(look), &self.handles)?;
+            let now = self.system.now();
+            // A look that is nearly due shares this wake-up.
+            if wake != Wake::Deadline || now >= deadline || now + WATCH_PERIOD / 2 < look {
+                break (wake, false);
+            }
+            self.last_look = now;
+            if self.watches.iter().any(|watch| watch.has_news(now)) {
+                break (wake, true);
+            }
+            last_quiet_look = Some(now);
+            if now >= until {
+                break (wake, false);
+            }
+        };
+        if let Some(at) = last_quiet_look {
+            for core in cores {
+                core.note_quiet_look(at);
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// `Duration::MAX` if no look is wanted before the reading at `deadline`.
+    fn next_look(&self, deadline: Duration) -> Duration {
+        let at = self.last_look + WATCH_PERIOD;
+        let is_wanted = !self.watches.is_empty() && at + WATCH_PERIOD / 2 < deadline;
+        if is_wanted { at } else { Duration::MAX }
     }
 
     fn now(&self) -> Moment {
         Moment { batch_start: self.system.now(), tick: None }
     }
 
-    /// Gathers the exit handles, and returns when to wake at the latest.
+    /// Gathers the exit handles and the watches, and returns when a core next needs attention.
     fn prepare_wait(&mut self, cores: &[CounterCore], deadline: Duration) -> Duration {
         self.handles.clear();
         self.owners.clear();
+        self.watches.clear();
         let mut until = deadline;
         for (index, core) in cores.iter().enumerate() {
             if let Some(handle) = core.exit_handle() {
                 self.handles.push(handle);
                 self.owners.push(index);
+            }
+            if let Some(watch) = core.birth_watch()
+                && !self.watches.contains(&watch)
+            {
+                self.watches.push(watch);
             }
             // A poll just before a reading would be wasted.
             if let Some((at, _)) =

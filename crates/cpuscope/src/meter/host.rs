@@ -44,6 +44,14 @@ impl Host {
 #[derive(Clone)]
 pub(super) struct SharedCache(Arc<Mutex<ProcessCache>>);
 
+impl PartialEq for SharedCache {
+    fn eq(&self, other: &SharedCache) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for SharedCache {}
+
 impl SharedCache {
     pub fn lock(&self) -> MutexGuard<'_, ProcessCache> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)

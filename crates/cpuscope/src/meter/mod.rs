@@ -1,5 +1,6 @@
 //! Meters: each kind of target's way to its cumulative totals. They join `sys` to `model`.
 
+mod birth_watch;
 mod detail;
 mod group;
 mod host;
@@ -7,6 +8,7 @@ mod pid_file;
 mod process_cache;
 mod single;
 
+pub(crate) use birth_watch::BirthWatch;
 pub(crate) use detail::Memory;
 pub(crate) use group::{Identity, LaunchPlan, Listed, Share};
 pub(crate) use host::Host;
@@ -44,6 +46,14 @@ pub(crate) trait Meter: Send + Sync {
 
     /// How soon after its latest read the meter wants a poll, whatever the interval.
     fn poll_every(&self) -> Option<Duration>;
+
+    /// The watch that tells when to poll, if the meter's own polls are too rare to find a birth.
+    fn birth_watch(&self) -> Option<BirthWatch> {
+        None
+    }
+
+    /// Tells the meter that its watch still had no news at `at`.
+    fn note_quiet_look(&mut self, _at: Duration) {}
 
     /// When to call `sample_states`, if the states of threads are wanted.
     fn next_state_sample(&self) -> Option<Duration>;

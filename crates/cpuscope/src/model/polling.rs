@@ -107,10 +107,15 @@ impl PollPlan {
         if !self.budget.allows(self.last_poll) {
             period = period.map(|_| LONGEST_PERIOD);
         }
-        match self.pace {
-            Pace::WhileChurning => period,
-            Pace::Watched | Pace::Always => Some(period.unwrap_or(WATCH_PERIOD).min(WATCH_PERIOD)),
+        if self.pace == Pace::Always {
+            period = period.map(|period| period.min(WATCH_PERIOD));
         }
+        period
+    }
+
+    /// Whether the polls are so far apart that the watch on births must look in between.
+    pub fn needs_the_watch(&self) -> bool {
+        self.pace == Pace::Watched && self.wake_period().is_none_or(|period| period > WATCH_PERIOD)
     }
 
     fn poll_period(&self) -> Option<Duration> {
@@ -134,7 +139,8 @@ mod tests {
         let (mut now, mut wakes, mut polls) = (ms(0), 0, 0);
         let mut last_poll = now;
         while now < ms(10_000) {
-            let period = plan.wake_period().unwrap();
+            let period =
+                if plan.needs_the_watch() { WATCH_PERIOD } else { plan.wake_period().unwrap() };
             assert!(period <= WATCH_PERIOD);
             now += period;
             wakes += 1;

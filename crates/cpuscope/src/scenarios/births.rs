@@ -6,7 +6,7 @@ use crate::model::cpu_time::CpuTime;
 use crate::model::incomplete::Incomplete;
 use crate::sys::fake::{INIT, World};
 use crate::testing::{cpu, ms};
-use crate::{By, Counter, CounterBuilder, Target, Usage};
+use crate::{By, Counter, CounterBuilder, Sampler, Target, Usage};
 use std::time::Duration;
 
 const INTERVAL: Duration = ms(1000);
@@ -82,6 +82,32 @@ fn a_quiet_tree_costs_one_look_at_the_newest_pid_between_its_readings() {
     let before = machine.world().probes;
     counter.next_usage(INTERVAL).unwrap();
     assert!(machine.world().probes - before < 220);
+}
+
+#[test]
+fn many_quiet_names_share_each_look_and_a_brief_job_of_the_last_still_counts() {
+    const NAMES: usize = 50;
+    let machine = machine();
+    let mut counters = Vec::new();
+    for name in (0..NAMES).map(|number| format!("job{number}")) {
+        machine.world().spawn(INIT, &name, 0);
+        counters.push(machine.build(Target::name(name).counter().follow(true)).unwrap());
+    }
+    let mut sampler = Sampler::new(counters, INTERVAL).unwrap();
+    for _ in 0..3 {
+        sampler.next_round().unwrap();
+    }
+
+    let before = machine.world().refreshes;
+    sampler.next_round().unwrap();
+    // One for each name's reading, and one for each of the 40 looks of a second.
+    assert!(machine.world().refreshes - before <= NAMES + 40);
+
+    brief_job(&machine, ms(510), ms(200), |world| world.spawn(INIT, "job49", 1));
+    let round = sampler.next_round().unwrap().unwrap();
+    let times: Vec<u128> = round.iter().map(|(_, usage)| millis(usage.as_ref().unwrap())).collect();
+    assert_eq!(times[..NAMES - 1], [0; NAMES - 1]);
+    assert!((185..=200).contains(&times[NAMES - 1]), "{times:?}");
 }
 
 #[test]

@@ -19,6 +19,18 @@ fn a_wait_ends_when_the_target_exits() {
 }
 
 #[test]
+fn each_exit_among_many_targets_ends_the_wait_with_that_target() {
+    let mut loads: Vec<Load> = (0..8).map(|_| Load::start()).collect();
+    let counters = loads.iter().map(|load| Counter::new(load.pid()).unwrap()).collect();
+    let mut sampler = Sampler::new(counters, FOREVER).unwrap();
+    for index in [5, 0, 7] {
+        loads[index].send("sleep 30 exit 0");
+        let round = sampler.next_round().unwrap().unwrap();
+        assert_eq!(round.iter().map(|(index, _)| *index).collect::<Vec<_>>(), [index]);
+    }
+}
+
+#[test]
 fn a_window_that_the_target_does_not_outlive_gives_no_number() {
     let mut load = Load::start();
     let pid = load.pid();

@@ -91,7 +91,13 @@ impl Members {
                 self.evidence.while_held_up += stretch - LONGEST_UNSEEN;
             }
         }
-        cache.known.has_changed_since(seen)
+        cache.known.latest_change() > seen
+    }
+
+    /// Takes in that a look of the watch on births found nothing new at `at`.
+    pub fn note_quiet_look(&mut self, at: Duration) {
+        self.purpose = Purpose::Poll;
+        self.ledger.begin_round(at);
     }
 
     /// Takes in that a sample has just been taken, which begins another window.

@@ -16,7 +16,8 @@ pub(super) use open::open;
 
 use super::detail::DetailReader;
 use super::host::SharedCache;
-use super::{Detail, Meter, Phase, Purpose, Totals};
+use super::process_cache::{Depth, News, ProcessCache};
+use super::{BirthWatch, Detail, Meter, Phase, Purpose, Totals};
 use crate::error::Result;
 use crate::model::polling::PollPlan;
 use crate::model::reconcile::Reconciler;
@@ -36,6 +37,8 @@ pub(super) struct Group {
     /// `None` if the group gains nothing from being looked at between its readings.
     polls: Option<PollPlan>,
     watched: WatchedMember,
+    /// The news of the cache that the latest read dealt with, unless it left some for the next.
+    news_seen: Option<News>,
 
     reconciler: Reconciler,
     totals: Totals,
@@ -60,6 +63,42 @@ pub(super) struct Group {
 }
 
 impl Group {
+    fn read_with(
+        &mut self,
+        cache: &mut ProcessCache,
+        batch_start: Duration,
+        purpose: Purpose,
+    ) -> Result<()> {
+        self.refresh(cache, batch_start, purpose)?;
+        if purpose == Purpose::Poll && !self.is_poll_due(batch_start) {
+            self.watch(cache)?;
+            let has_news = self.note_churn() || self.members.has_orphans();
+            if !has_news || !self.polls.as_ref().is_some_and(|polls| polls.can_afford(batch_start))
+            {
+                return Ok(());
+            }
+        } else {
+            self.members.begin_round(cache, self.system.now(), purpose);
+            self.admit(cache)?;
+        }
+
+        let is_timed = purpose == Purpose::Poll
+            && self.polls.as_ref().is_some_and(PollPlan::wants_next_poll_timed);
+        let work_before = is_timed.then(|| self.system.own_cpu_time());
+        let used = self.update(cache, purpose)?;
+        let cost = work_before.map(|before| self.system.own_cpu_time().saturating_sub(before));
+        match (&mut self.polls, purpose) {
+            (Some(polls), Purpose::Poll) => polls.note_poll(batch_start, used, cost),
+            (Some(polls), Purpose::Sample) => polls.note_sample(batch_start, used),
+            (None, _) => {}
+        }
+        self.conclude(purpose);
+        if purpose == Purpose::Sample || self.totals.phase == Phase::Ended {
+            self.publish();
+        }
+        Ok(())
+    }
+
     /// Works out the phase and the counts after a round.
     fn conclude(&mut self, purpose: Purpose) {
         let (scope, ledger) = (self.members.scope(), &self.members.ledger);
@@ -118,32 +157,10 @@ impl Meter for Group {
     fn read(&mut self, batch_start: Duration, purpose: Purpose) -> Result<Totals> {
         let shared = self.cache.clone();
         let mut cache = shared.lock();
-        self.refresh(&mut cache, batch_start, purpose)?;
-        if purpose == Purpose::Poll && !self.is_poll_due(batch_start) {
-            self.watch(&mut cache)?;
-            let has_news = self.note_churn() || self.members.has_orphans();
-            if !has_news || !self.polls.as_ref().is_some_and(|polls| polls.can_afford(batch_start))
-            {
-                return Ok(self.totals);
-            }
-        } else {
-            self.members.begin_round(&cache, self.system.now(), purpose);
-            self.admit(&mut cache)?;
-        }
-
-        let is_timed = purpose == Purpose::Poll
-            && self.polls.as_ref().is_some_and(PollPlan::wants_next_poll_timed);
-        let work_before = is_timed.then(|| self.system.own_cpu_time());
-        let used = self.update(&mut cache, purpose)?;
-        let cost = work_before.map(|before| self.system.own_cpu_time().saturating_sub(before));
-        match (&mut self.polls, purpose) {
-            (Some(polls), Purpose::Poll) => polls.note_poll(batch_start, used, cost),
-            (Some(polls), Purpose::Sample) => polls.note_sample(batch_start, used),
-            (None, _) => {}
-        }
-        self.conclude(purpose);
-        if purpose == Purpose::Sample || self.totals.phase == Phase::Ended {
-            self.publish();
+        self.news_seen = None;
+        self.read_with(&mut cache, batch_start, purpose)?;
+        if !self.members.has_orphans() {
+            self.news_seen = Some(cache.news());
         }
         Ok(self.totals)
     }
@@ -171,6 +188,20 @@ impl Meter for Group {
     fn notice_exit(&mut self) {
         if let Some(pid) = self.watched.fire() {
             self.members.ledger.mark_stale(pid);
+        }
+    }
+
+    fn birth_watch(&self) -> Option<BirthWatch> {
+        if !self.polls.as_ref()?.needs_the_watch() {
+            return None;
+        }
+        let depth = self.members.depth()?.min(Depth::Young);
+        Some(BirthWatch { cache: self.cache.clone(), depth, seen: self.news_seen })
+    }
+
+    fn note_quiet_look(&mut self, at: Duration) {
+        if self.polls.as_ref().is_some_and(PollPlan::needs_the_watch) {
+            self.members.note_quiet_look(at);
         }
     }
 

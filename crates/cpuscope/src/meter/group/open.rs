@@ -112,6 +112,7 @@ impl Group {
             members: Members::new(Ledger::new(rules, system.now()), scopes, system.own_pid()),
             polls: None,
             watched: WatchedMember::default(),
+            news_seen: None,
             reconciler: Reconciler::new(),
             totals: Totals { source, precision, phase: Phase::Absent, ..Totals::default() },
             own_rounding: precision.step,

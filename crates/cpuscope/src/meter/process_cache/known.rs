@@ -31,8 +31,9 @@ impl KnownProcesses {
         self.by_pid.get(&pid).map(Box::as_ref)
     }
 
-    pub fn has_changed_since(&self, generation: u64) -> bool {
-        self.log.back().is_some_and(|(latest, _)| *latest > generation)
+    /// The latest generation in which a process was found or had run.
+    pub fn latest_change(&self) -> u64 {
+        self.log.back().map_or(0, |&(generation, _)| generation)
     }
 
     /// The processes that were found or have run after `generation`, oldest first.

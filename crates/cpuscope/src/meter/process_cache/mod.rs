@@ -33,6 +33,13 @@ pub(super) enum Depth {
     All,
 }
 
+/// Changes whenever the cache learns of a birth, of a change in a process, or of an unseen PID.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct News {
+    latest_change: u64,
+    unseen_pids: u32,
+}
+
 pub(super) struct ProcessCache {
     pub table: Box<dyn Table>,
     pub known: KnownProcesses,
@@ -70,6 +77,10 @@ impl ProcessCache {
 
     pub fn unseen_pids(&self) -> u32 {
         self.unseen_pids
+    }
+
+    pub fn news(&self) -> News {
+        News { latest_change: self.known.latest_change(), unseen_pids: self.unseen_pids }
     }
 
     /// Brings the cache up to date, unless another counter has done so since `batch_start`.

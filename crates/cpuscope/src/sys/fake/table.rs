@@ -99,6 +99,11 @@ impl Table for FakeTable {
         hidden.map(|child| child.info.id.pid).collect()
     }
 
+    fn refresh(&mut self) -> Result<()> {
+        self.fake.world().refreshes += 1;
+        Ok(())
+    }
+
     fn user_id(&mut self, pid: u32) -> Option<u32> {
         Some(self.fake.world().processes.get(&pid)?.user)
     }

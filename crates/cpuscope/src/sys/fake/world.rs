@@ -98,6 +98,8 @@ pub(crate) struct World {
     pub full_looks: usize,
     pub probes: usize,
     pub listings: usize,
+    /// How often a group or a watch has turned to the table.
+    pub refreshes: usize,
     pub state_reads: usize,
     /// How long each of our reads has held a process's memory lock.
     pub memory_locks: Vec<Duration>,

@@ -9,6 +9,7 @@ mod inquiry;
 mod limits;
 mod memory;
 mod perf;
+mod pidfd;
 mod proc;
 mod process;
 mod strain;
@@ -18,8 +19,7 @@ mod waiter;
 
 use super::unix::child;
 use super::{
-    CgroupFinder, ExitHandle, ExitWatch, Inquiry, KernelGroup, Launch, Limits, Process, System,
-    Table, Waiter,
+    CgroupFinder, ExitWatch, Inquiry, KernelGroup, Launch, Limits, Process, System, Table, Waiter,
 };
 use crate::decode::proc_stat;
 use crate::error::{Error, Result};
@@ -29,8 +29,7 @@ use crate::model::process::ProcessId;
 use crate::model::schedule::Tick;
 use crate::model::threads::{Switches, ThreadTimes};
 use crate::{Check, Source};
-use rustix::process::{self as rustix_process, Pid, PidfdFlags, WaitId, WaitIdOptions};
-use std::os::fd::{AsRawFd, OwnedFd};
+use rustix::process::{self as rustix_process, Pid, WaitId, WaitIdOptions};
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -92,7 +91,7 @@ impl System for Linux {
     }
 
     fn watch_exit(&self, process: ProcessId) -> Option<Box<dyn ExitWatch>> {
-        Some(Box::new(pidfd(process.pid).ok()?))
+        Some(Box::new(pidfd::open(process.pid).ok()?))
     }
 
     fn waiter(&self) -> Result<Box<dyn Waiter>> {
@@ -216,17 +215,6 @@ impl System for Linux {
 
     fn checks(&self) -> Vec<Check> {
         checks::all()
-    }
-}
-
-fn pidfd(pid: u32) -> rustix::io::Result<OwnedFd> {
-    let pid = Pid::from_raw(pid as i32).ok_or(rustix::io::Errno::SRCH)?;
-    rustix_process::pidfd_open(pid, PidfdFlags::empty())
-}
-
-impl ExitWatch for OwnedFd {
-    fn handle(&self) -> ExitHandle {
-        ExitHandle(self.as_raw_fd() as usize)
     }
 }
 

@@ -35,10 +35,10 @@ pub(super) fn open(pid: u32, wanted: Source) -> Result<Box<dyn Process>> {
     if !matches!(wanted, Source::Auto | Source::Clock | Source::Procfs | Source::Perf) {
         return Err(no_such_source(wanted));
     }
-    let pidfd = match pidfd(pid) {
+    let pidfd = match pidfd::open(pid) {
         Err(Errno::SRCH) => return Err(Error::no_process(pid)),
         // Either a thread, which a hidden `/proc` could not show us, or a process half reaped.
-        Err(Errno::INVAL | Errno::NOENT) if pidfd(std::process::id()).is_ok() => {
+        Err(Errno::INVAL | Errno::NOENT) if pidfd::open(std::process::id()).is_ok() => {
             return Err(Error::no_process(pid));
         }
         Err(cause @ (Errno::MFILE | Errno::NFILE | Errno::NOMEM)) => {

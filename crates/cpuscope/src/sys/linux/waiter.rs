@@ -1,6 +1,7 @@
 //! Sleeping until a deadline, an exit or a stop.
 
 use super::clock;
+use super::pidfd::PidfdSet;
 use crate::error::{Error, Result};
 use crate::sys::unix::stop::StopPipe;
 use crate::sys::{ExitHandle, Waiter, Wake};
@@ -17,17 +18,21 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(86_400);
 /// the moment after the tick. A timer is not late, but costs more.
 const LONGEST_WITHOUT_TIMER: Duration = Duration::from_millis(50);
 
+/// More pidfds than this are waited for as one set.
+const MOST_POLLED: usize = 4;
+
 pub(super) struct PollWaiter {
     timer: Option<OwnedFd>,
     stop: Option<StopPipe>,
     polled: Vec<libc::pollfd>,
+    set: Option<PidfdSet>,
 }
 
 impl PollWaiter {
     pub fn new() -> PollWaiter {
         let timer =
             rustix::time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC).ok();
-        PollWaiter { timer, stop: None, polled: Vec::new() }
+        PollWaiter { timer, stop: None, polled: Vec::new(), set: None }
     }
 
     fn stop_pipe(&mut self) -> Result<&mut StopPipe> {
@@ -42,10 +47,8 @@ impl PollWaiter {
         rustix::time::timerfd_settime(timer, TimerfdTimerFlags::ABSTIME, &setting).ok()?;
         Some(timer.as_raw_fd())
     }
-}
 
-impl Waiter for PollWaiter {
-    fn wait(&mut self, until: Duration, exits: &[ExitHandle]) -> Result<Wake> {
+    fn poll(&mut self, until: Duration, exits: &[ExitHandle]) -> Result<Wake> {
         loop {
             let now = clock::now();
             let left = until.saturating_sub(now).min(LONGEST_SLEEP);
@@ -80,6 +83,24 @@ impl Waiter for PollWaiter {
                 return Ok(Wake::Deadline);
             }
         }
+    }
+}
+
+impl Waiter for PollWaiter {
+    fn wait(&mut self, until: Duration, exits: &[ExitHandle]) -> Result<Wake> {
+        if exits.len() > MOST_POLLED {
+            if !self.set.as_ref().is_some_and(|set| set.holds_exactly(exits)) {
+                self.set = PidfdSet::new(exits).ok();
+            }
+            if let Some(set) = self.set.as_ref().map(PidfdSet::handle) {
+                match self.poll(until, &[set])? {
+                    // Polling them one by one tells which it was.
+                    Wake::Exit(_) => {}
+                    wake => return Ok(wake),
+                }
+            }
+        }
+        self.poll(until, exits)
     }
 
     fn stopper(&mut self) -> Result<Arc<dyn Fn() + Send + Sync>> {
