@@ -52,7 +52,7 @@ fn steps_of(summary: &Summary, runs: &[Summary]) -> Vec<Step> {
 
 fn names_of(steps: &[Step], unicode: bool) -> Vec<String> {
     let commands: Vec<text::Command> =
-        steps.iter().map(|step| (step.name.as_str(), step.command.as_deref())).collect();
+        steps.iter().map(|step| text::command(&step.name, step.command.as_deref())).collect();
     text::shorten_commands(&commands, STEP_COLUMNS, unicode)
 }
 
@@ -191,7 +191,8 @@ fn of_commands(costliest: &[Process], job: Option<Parallelism>, style: Style) ->
     let stretches = job.map(|job| job.stretches).unwrap_or_default();
     // They are shortened together, so that each is told apart from as many others as are known.
     let all = costliest.iter().chain(stretches.iter().filter_map(|it| it.running.as_ref()));
-    let all: Vec<text::Command> = all.map(|it| (it.name.as_str(), it.command.as_deref())).collect();
+    let all: Vec<text::Command> =
+        all.map(|it| text::command(&it.name, it.command.as_deref())).collect();
     let mut names = text::shorten_commands(&all, COMMAND_COLUMNS, style.unicode);
     let mut running_names = names.split_off(costliest.len()).into_iter();
 

@@ -20,7 +20,7 @@ pub use causes::Causes;
 pub use finding::findings_of;
 pub use from_usage::lines_of;
 pub use lines::{Event, EventKind, Line, Listed, MAX_LINE_BYTES, Reading, Start, Summary, VERSION};
-pub use process::{Process, Step};
+pub use process::{Process, Step, bytes_of_words};
 pub use rounding::{round_seconds, round_thousandths};
 pub use rows::{MAX_ROWS, OTHERS, Row, RowKind, UNATTRIBUTED, bounded_name, tidy_rows};
 pub use sizing::{Sizing, Throttling};

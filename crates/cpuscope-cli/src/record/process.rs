@@ -88,6 +88,11 @@ impl Step {
     }
 }
 
+/// About how much memory the words of a command take, each being an allocation of its own.
+pub fn bytes_of_words(words: Option<&[String]>) -> usize {
+    words.unwrap_or_default().iter().map(|word| 2 * size_of::<String>() + word.len()).sum()
+}
+
 fn is_zero(seconds: &f64) -> bool {
     *seconds == 0.0
 }

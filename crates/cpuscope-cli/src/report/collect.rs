@@ -9,13 +9,13 @@ use jiff::Timestamp;
 use super::audit::CUT_SHORT;
 use super::sizing::Sizer;
 use super::spike_finder::SpikeFinder;
-use super::timeline::{self, Timeline};
+use super::timeline::{self, CommandLine, Timeline};
 use super::track::Track;
 use crate::failure::Failure;
 use crate::output::listing::MACHINE;
 use crate::record::{
-    Event, EventKind, Line, Listed, Process, Reading, Row, Start, Statistics, Summary, is_pid,
-    tidy_rows, window_start,
+    Event, EventKind, Line, Listed, Process, Reading, Row, Start, Statistics, Step, Summary,
+    bytes_of_words, is_pid, tidy_rows, window_start,
 };
 use crate::scale::{Capacity, Scale};
 use crate::summary::{Summarizer, keep_highest};
@@ -26,9 +26,10 @@ const MAX_TRACKS: usize = 1000;
 const MAX_STEPS: usize = 8192;
 const MAX_STEPS_IN_ALL: usize = 16384;
 const MIN_STEPS: usize = 128;
-/// Processes in all timelines together, and runs of one target. These do make memory grow.
-const MAX_PROCESSES: usize = 500_000;
-const MAX_RUNS: usize = 100_000;
+/// The memory for the processes of all timelines, and for the summaries of all runs. Nothing else
+/// grows with the length of a recording.
+const MAX_PROCESS_BYTES: usize = 256 << 20;
+const MAX_RUN_BYTES: usize = 256 << 20;
 /// A number of CPUs outside this range comes from a damaged line, or from dividing by zero.
 const PLAUSIBLE_CORES: std::ops::Range<f64> = 1e-3..1e6;
 /// Longer names are cut, so that memory is bounded whatever the file holds.
@@ -39,7 +40,9 @@ const MAX_NAME_BYTES: usize = 1024;
 pub struct Collector {
     /// `None` if no picture is wanted.
     scale: Option<Scale>,
+    /// How many more bytes of each may be kept.
     room_for_processes: usize,
+    room_for_runs: usize,
     /// Each target starts with a copy of it.
     sizer: Option<Sizer>,
     /// Whether the lines are those that a [`Part`](super::part::Part) has admitted.
@@ -99,6 +102,7 @@ impl Collector {
         Collector {
             scale,
             room_for_processes: 0,
+            room_for_runs: MAX_RUN_BYTES,
             sizer: None,
             takes_parts: false,
             tracks: Vec::new(),
@@ -109,7 +113,7 @@ impl Collector {
 
     /// Keeps each process for a timeline or a comparison. Otherwise only the costliest are kept.
     pub fn keep_processes(&mut self) {
-        self.room_for_processes = MAX_PROCESSES;
+        self.room_for_processes = MAX_PROCESS_BYTES;
     }
 
     /// Has each track work out the settings of a container, and what `quota_cores` would have done.
@@ -246,13 +250,12 @@ impl Collector {
         if self.room_for_processes == 0 {
             return Ok(());
         }
-        self.room_for_processes -= 1;
         let shift_s = target.timeline.shift_s;
-        target.timeline.processes.push(timeline::Process {
+        let process = timeline::Process {
             pid: process.pid,
             parent_pid: process.parent_pid,
             name: process.name,
-            command: process.command,
+            command: process.command.as_deref().map(CommandLine::new),
             start_s: start_s + shift_s,
             end_s: end_s.map(|end_s| end_s + shift_s),
             own_s: process.own_s,
@@ -260,7 +263,9 @@ impl Collector {
             own_complete: process.own_complete,
             peak_rss_bytes: process.peak_rss_bytes,
             peak_rss_complete: process.peak_rss_complete,
-        });
+        };
+        self.room_for_processes = self.room_for_processes.saturating_sub(process.bytes());
+        target.timeline.processes.push(process);
         Ok(())
     }
 
@@ -296,9 +301,10 @@ impl Collector {
         let index = self.index_of(&summary.target)?;
         let target = &mut self.file.targets[index];
         if summary.exit_code.is_some() {
-            if target.runs.len() == MAX_RUNS {
-                bail!("it has over {MAX_RUNS} runs of one command: report on fewer");
-            }
+            let Some(room) = self.room_for_runs.checked_sub(bytes_of(&summary)) else {
+                bail!("its runs take over {} MiB of memory: report on fewer", MAX_RUN_BYTES >> 20);
+            };
+            self.room_for_runs = room;
             target.runs.push(summary.clone());
             target.run_ends.push(target.timeline.processes.len());
             target.summarizer.end_run();
@@ -439,6 +445,18 @@ fn carry_over(summary: &mut Summary, stated: Summary) {
         summary.complete = false;
         summary.incomplete_reason = stated.incomplete_reason.or(summary.incomplete_reason.take());
     }
+}
+
+/// About how much memory a summary takes.
+fn bytes_of(summary: &Summary) -> usize {
+    let mut bytes = size_of::<Summary>() + summary.target.len();
+    for row in summary.by.iter().flatten() {
+        bytes += size_of::<Row>() + row.label().len();
+    }
+    for step in summary.steps.iter().flatten() {
+        bytes += size_of::<Step>() + step.name.len() + bytes_of_words(step.command.as_deref());
+    }
+    bytes
 }
 
 fn shorten_names(target: &mut String, rows: Option<&mut [Row]>) {

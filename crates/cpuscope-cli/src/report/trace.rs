@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::chart::{Chart, Series};
+use super::timeline::CommandLine;
 use super::timeline::lanes::{arrange, microseconds};
 use super::timeline::{Process, Timeline};
 use super::track::Track;
@@ -197,7 +198,7 @@ impl Trace {
 
 impl Details {
     fn of(process: &Process) -> Details {
-        let as_text = |words: &Vec<String>| words.iter().map(|it| printable(it).into()).collect();
+        let as_text = |line: &CommandLine| line.words().map(|it| printable(it).into()).collect();
         Details {
             command: process.command.as_ref().map(as_text),
             pid: process.pid,

@@ -11,14 +11,18 @@ const SOURCE_EXTENSIONS: [&str; 22] = [
 ];
 
 /// A program's name, and its command line with the program first if that is known.
-pub type Command<'a> = (&'a str, Option<&'a [String]>);
+pub type Command<'a> = (&'a str, Option<Vec<&'a str>>);
+
+pub fn command<'a>(name: &'a str, words: Option<&'a [String]>) -> Command<'a> {
+    (name, words.map(|words| words.iter().map(String::as_str).collect()))
+}
 
 /// Each command as printable text of at most `columns`. One that is too long keeps the arguments
 /// that are rarest among the commands of its program, as in `cc1 … parser.c`.
 pub fn shorten_commands(commands: &[Command], columns: usize, unicode: bool) -> Vec<String> {
     let programs = programs_of(commands);
     let gap = if unicode { "…" } else { "..." };
-    let shorten = |&(name, command): &Command| {
+    let shorten = |(name, command): &Command| {
         let text = match command {
             Some(command) => programs[name].shorten(name, command, columns, gap),
             None => format!("{} (arguments not seen)", printable(name)),
@@ -32,10 +36,10 @@ pub fn shorten_commands(commands: &[Command], columns: usize, unicode: bool) -> 
 /// others, such as a compiler's source file. `None` if it has only options and temporary names.
 pub fn telling_arguments(commands: &[Command]) -> Vec<Option<usize>> {
     let programs = programs_of(commands);
-    let telling = |&(name, command): &Command| {
-        let arguments = command?.get(1..)?;
+    let telling = |(name, command): &Command| {
+        let arguments = command.as_ref()?.get(1..)?;
         let index = *programs[name].most_telling(arguments).first()?;
-        let word = &arguments[index];
+        let word = arguments[index];
         if word.starts_with('-') || looks_generated(word) { None } else { Some(index + 1) }
     };
     commands.iter().map(telling).collect()
@@ -55,7 +59,7 @@ pub fn quoted(word: &str) -> Cow<'_, str> {
 
 fn programs_of<'a>(commands: &[Command<'a>]) -> HashMap<&'a str, Program<'a>> {
     let mut programs: HashMap<&str, Program> = HashMap::new();
-    for &(name, command) in commands {
+    for (name, command) in commands {
         if let Some(command) = command {
             programs.entry(name).or_default().add(command);
         }
@@ -72,14 +76,14 @@ struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    fn add(&mut self, command: &'a [String]) {
+    fn add(&mut self, command: &[&'a str]) {
         self.commands += 1;
-        for word in command.iter().map(String::as_str).collect::<HashSet<_>>() {
+        for word in command.iter().copied().collect::<HashSet<_>>() {
             *self.occurrences.entry(word).or_default() += 1;
         }
     }
 
-    fn shorten(&self, name: &str, command: &[String], columns: usize, gap: &str) -> String {
+    fn shorten(&self, name: &str, command: &[&str], columns: usize, gap: &str) -> String {
         let Some((program, arguments)) = command.split_first() else {
             return printable(name).into_owned();
         };
@@ -95,7 +99,7 @@ impl<'a> Program<'a> {
         shown.fill(None);
         for index in self.most_telling(arguments) {
             let is_first = shown.iter().all(Option::is_none);
-            let word = shown_as(&arguments[index]);
+            let word = shown_as(arguments[index]);
             shown[index] = Some(word.clone());
             let excess = width(&join(&program, &shown, gap)).saturating_sub(columns);
             if excess > 0 && is_first {
@@ -108,24 +112,24 @@ impl<'a> Program<'a> {
     }
 
     /// The indexes of the few arguments that are worth showing, best first.
-    fn most_telling(&self, arguments: &[String]) -> Vec<usize> {
-        let occurrences = |index: usize| self.occurrences[arguments[index].as_str()];
+    fn most_telling(&self, arguments: &[&str]) -> Vec<usize> {
+        let occurrences = |index: usize| self.occurrences[arguments[index]];
         let mut seen = HashSet::new();
         let mut indexes: Vec<usize> =
-            (0..arguments.len()).filter(|&index| seen.insert(&arguments[index])).collect();
-        keep_if_any(&mut indexes, |index| !looks_generated(&arguments[index]));
+            (0..arguments.len()).filter(|&index| seen.insert(arguments[index])).collect();
+        keep_if_any(&mut indexes, |index| !looks_generated(arguments[index]));
         keep_if_any(&mut indexes, |index| occurrences(index) < self.commands);
         let follows = |index: usize, option: &str| index > 0 && arguments[index - 1] == option;
         // GCC repeats the source as the base name of its dumps, in a form that may name no file.
         let is_source =
-            |index: usize| is_source_file(&arguments[index]) && !follows(index, "-dumpbase");
+            |index: usize| is_source_file(arguments[index]) && !follows(index, "-dumpbase");
         // A compile is known by its source, and any other step by what it makes.
         keep_if_any(&mut indexes, |index| is_source(index) || follows(index, "-o"));
         keep_if_any(&mut indexes, is_source);
         keep_if_any(&mut indexes, |index| !arguments[index].starts_with('-'));
         indexes.sort_by_key(|&index| {
             let is_option_value = index > 0 && arguments[index - 1].starts_with('-');
-            let has_extension = file_name(&arguments[index]).contains('.');
+            let has_extension = file_name(arguments[index]).contains('.');
             (occurrences(index), is_option_value && !has_extension)
         });
         indexes.truncate(3);
@@ -198,9 +202,8 @@ mod tests {
     use super::*;
 
     fn shortened(lines: &[String], columns: usize) -> Vec<String> {
-        let words: Vec<Vec<String>> =
-            lines.iter().map(|line| line.split(' ').map(String::from).collect()).collect();
-        let commands: Vec<Command> = words.iter().map(|it| ("p", Some(&it[..]))).collect();
+        let commands: Vec<Command> =
+            lines.iter().map(|it| ("p", Some(it.split(' ').collect()))).collect();
         shorten_commands(&commands, columns, true)
     }
 

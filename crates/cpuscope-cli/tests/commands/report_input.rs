@@ -188,3 +188,25 @@ fn version_1_recordings_stay_readable() {
     let watch = summarise(include_str!("../fixtures/v1-watch.jsonl")).summaries();
     assert_eq!((&watch[1]["target"], &watch[1]["duration_s"]), (&json!("postgres"), &json!(12.0)));
 }
+
+/// A string for each word, in the processes and again in the table, would take 30 times that size.
+#[cfg(target_os = "linux")]
+#[test]
+fn comparing_many_short_arguments_takes_a_few_times_the_size_of_the_recording() {
+    let options = "-a ".repeat(100);
+    let compile = |pid| process(pid, 1, [0.0, 1.0], &format!("cc {options}{pid}.c")).line();
+    let text = recording([reading(1, 100.0)].into_iter().chain((2..16_000).map(compile)));
+    let folder = Folder::with(&[("build.jsonl", &text)]);
+    let path = folder.path("build.jsonl");
+
+    let mut command = crate::support::cpuscope("run --format json --output peak.json --");
+    command.current_dir(path.parent().unwrap());
+    command.args([env!("CARGO_BIN_EXE_cpuscope"), "report", "build.jsonl", "build.jsonl"]);
+    let (status, table, errors) = crate::support::outcome(&mut command);
+    assert!(status == 0 && table.contains("by command"), "{table}{errors}");
+
+    let summary: serde_json::Value = serde_json::from_str(&folder.read("peak.json")).unwrap();
+    let peak_bytes = summary["peak_rss_bytes"].as_u64().unwrap() as usize;
+    let for_steps_and_program = 120 << 20;
+    assert!(peak_bytes < for_steps_and_program + 4 * text.len(), "{peak_bytes}");
+}

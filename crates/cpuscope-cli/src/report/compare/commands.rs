@@ -7,16 +7,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::rows::{Named, nothing_in};
+use super::rows::{Named, largest, nothing_in};
 use super::sample::Sample;
-use crate::report::timeline::Process;
+use crate::record::OTHERS;
+use crate::report::timeline::{CommandLine, Process};
 use crate::report::track::Track;
 use crate::text;
 
 const COMMAND_COLUMNS: usize = 44;
 
 /// A program's name, and the [`pattern`] of its command.
-type Key<'a> = (&'a str, Option<Vec<String>>);
+type Key<'a> = (&'a str, Option<CommandLine>);
 
 /// Empty unless the baseline and another side have commands.
 pub fn by_command(sides: &[&Track]) -> Vec<Named> {
@@ -33,11 +34,17 @@ pub fn by_command(sides: &[&Track]) -> Vec<Named> {
         }
         Some(nothing_in(side.runs_or_whole()))
     };
+    let processes = sides.iter().flat_map(|side| &side.timeline.processes);
+    let kept = largest(processes.map(|it| (key_of(it, &shared), it.own_s)), sides);
     let mut times: HashMap<Key, Vec<Option<Sample>>> = HashMap::new();
     for (column, side) in sides.iter().enumerate() {
         for (run, processes) in side.processes_by_run().into_iter().enumerate() {
             for process in processes {
-                let entry = times.entry((&process.name, pattern(process, &shared)));
+                let mut key = key_of(process, &shared);
+                if !kept.contains_key(&key) {
+                    key = ("", Some(CommandLine::new(&[OTHERS])));
+                }
+                let entry = times.entry(key);
                 let samples = entry.or_insert_with(|| sides.iter().map(nothing).collect());
                 if let Some(sample) = &mut samples[column] {
                     sample.values[run] += process.own_s;
@@ -53,8 +60,10 @@ pub fn by_command(sides: &[&Track]) -> Vec<Named> {
 }
 
 pub fn command_labels(named: &[Named]) -> Vec<String> {
-    let commands: Vec<text::Command> =
-        named.iter().map(|named| (named.name.as_str(), named.command.as_deref())).collect();
+    let mut commands: Vec<text::Command> = Vec::new();
+    for Named { name, command, .. } in named {
+        commands.push((name, command.as_ref().map(|line| line.words().collect())));
+    }
     text::shorten_commands(&commands, COMMAND_COLUMNS, text::unicode_ok())
 }
 
@@ -62,19 +71,22 @@ fn is_separator(c: char) -> bool {
     !c.is_alphanumeric() && c != '_'
 }
 
-fn arguments(process: &Process) -> &[String] {
-    process.command.as_deref().and_then(|command| command.get(1..)).unwrap_or_default()
+fn arguments(process: &Process) -> impl Iterator<Item = &str> {
+    process.command.iter().flat_map(|line| line.words().skip(1))
 }
 
 /// Every run of letters and digits in the arguments of a side.
 fn vocabulary(side: &Track) -> HashSet<&str> {
     let arguments = side.timeline.processes.iter().flat_map(arguments);
-    let distinct: HashSet<&String> = arguments.collect();
-    distinct.into_iter().flat_map(|argument| argument.split(is_separator)).collect()
+    arguments.flat_map(|argument| argument.split(is_separator)).collect()
+}
+
+fn key_of<'a>(process: &'a Process, shared: &HashSet<&str>) -> Key<'a> {
+    (&process.name, pattern(process, shared))
 }
 
 /// The program's name, then its arguments with `*` for each part that is not `shared`.
-fn pattern(process: &Process, shared: &HashSet<&str>) -> Option<Vec<String>> {
+fn pattern(process: &Process, shared: &HashSet<&str>) -> Option<CommandLine> {
     process.command.as_ref()?;
     let mut words = vec![process.name.clone()];
     for argument in arguments(process) {
@@ -90,5 +102,5 @@ fn pattern(process: &Process, shared: &HashSet<&str>) -> Option<Vec<String>> {
         }
         words.push(word);
     }
-    Some(words)
+    Some(CommandLine::new(&words))
 }

@@ -1,15 +1,20 @@
 //! CPU time by name, matched across the sides of a comparison.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use super::sample::Sample;
 use crate::doc::{Phrase, Style};
 use crate::facts::{Breakdown, Unit};
-use crate::record::{RowKind, Summary};
+use crate::record::{OTHERS, RowKind, Summary};
 use crate::report::names::shorten_apart;
+use crate::report::timeline::CommandLine;
 use crate::report::track::Track;
 
 pub const LABEL_COLUMNS: usize = 32;
+
+/// The memory for the samples of one table, which has a value for each name in each run.
+const MOST_SAMPLE_BYTES: usize = 32 << 20;
 
 /// The CPU time of one program, thread or command on each side.
 #[derive(Debug)]
@@ -17,7 +22,7 @@ pub struct Named {
     /// Not yet made printable.
     pub name: String,
     /// For a command whose arguments were seen: its program, and then those.
-    pub command: Option<Vec<String>>,
+    pub command: Option<CommandLine>,
     /// `None` for a side that cannot tell.
     pub samples: Vec<Option<Sample>>,
 }
@@ -58,13 +63,16 @@ pub fn by_name(sides: &[&Track]) -> (Breakdown, Vec<Named>) {
         None => side.summary.by.is_some(),
     };
 
+    let all_rows = sides.iter().flat_map(|side| side.runs_or_whole()).flat_map(|run| &run.by);
+    let kept = largest(all_rows.flatten().map(|row| (row.identity(), row.cpu_s)), sides);
     let mut times: HashMap<(RowKind, &str), Vec<Option<Sample>>> = HashMap::new();
     for (column, side) in sides.iter().enumerate().filter(|(_, side)| is_matched(side)) {
         let runs = side.runs_or_whole();
         for (run, summary) in runs.iter().enumerate() {
             for row in summary.by.iter().flatten() {
-                let samples =
-                    times.entry(row.identity()).or_insert_with(|| vec![None; sides.len()]);
+                let is_kept = kept.contains_key(&row.identity());
+                let key = if is_kept { row.identity() } else { (RowKind::Others, OTHERS) };
+                let samples = times.entry(key).or_insert_with(|| vec![None; sides.len()]);
                 let sample = samples[column].get_or_insert_with(|| nothing_in(runs));
                 sample.values[run] += row.cpu_s;
                 sample.estimated += row.estimated_s;
@@ -87,6 +95,24 @@ pub fn by_name(sides: &[&Track]) -> (Breakdown, Vec<Named>) {
     let named =
         |((_, name), samples): ((_, &str), _)| Named { name: name.into(), command: None, samples };
     (breakdown, times.into_iter().map(named).collect())
+}
+
+/// The keys with the most time in all, as many as there is memory to compare over `sides`.
+pub fn largest<K: Hash + Ord>(
+    times: impl Iterator<Item = (K, f64)>,
+    sides: &[&Track],
+) -> HashMap<K, f64> {
+    let mut totals: HashMap<K, f64> = HashMap::new();
+    for (key, cpu_s) in times {
+        *totals.entry(key).or_default() += cpu_s;
+    }
+    let mut bytes_of_key = size_of::<Named>();
+    for side in sides {
+        bytes_of_key += size_of::<Sample>() + size_of::<f64>() * side.runs_or_whole().len();
+    }
+    let mut totals = Vec::from_iter(totals);
+    totals.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+    totals.into_iter().take(MOST_SAMPLE_BYTES / bytes_of_key).collect()
 }
 
 /// The sample to which the times of one name are added. What an incomplete run missed may be any

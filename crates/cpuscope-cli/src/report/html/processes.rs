@@ -67,8 +67,10 @@ impl ProcessTable {
         }
         let colored = if alone { colored_programs(track) } else { Vec::new() };
 
-        let commands: Vec<Command> =
-            processes.iter().map(|it| (it.name.as_str(), it.command.as_deref())).collect();
+        let mut commands: Vec<Command> = Vec::new();
+        for process in processes {
+            commands.push((&process.name, process.command.as_ref().map(|it| it.words().collect())));
+        }
         let telling = telling_arguments(&commands);
 
         let mut names = Words::default();
@@ -92,7 +94,7 @@ impl ProcessTable {
             }
             table.name.push(names.place_of(&process.name));
             table.color.push(color.unwrap_or(colored.len()));
-            table.command.push(process.command.as_deref().map(|command| words.places_of(command)));
+            table.command.push(commands[n].1.as_deref().map(|command| words.places_of(command)));
             table.telling.push(telling[n].unwrap_or(0));
             table.start.push(start);
             table.length.push(process.end_s.map(length));
@@ -132,7 +134,7 @@ impl<'a> Words<'a> {
         })
     }
 
-    fn places_of(&mut self, words: &'a [String]) -> Vec<usize> {
+    fn places_of(&mut self, words: &[&'a str]) -> Vec<usize> {
         words.iter().map(|word| self.place_of(word)).collect()
     }
 }

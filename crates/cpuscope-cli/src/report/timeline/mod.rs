@@ -14,7 +14,7 @@ use std::collections::{HashMap, HashSet};
 
 pub use held::Held;
 pub use marks::Marks;
-pub use process::Process;
+pub use process::{CommandLine, Process};
 pub use row_id::RowId;
 pub use step::{Step, Use, widen};
 

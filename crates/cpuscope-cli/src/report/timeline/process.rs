@@ -9,7 +9,7 @@ pub struct Process {
     pub parent_pid: Option<u32>,
     pub name: String,
     /// The arguments, from `argv[0]` on, or `None` if they could not be read.
-    pub command: Option<Vec<String>>,
+    pub command: Option<CommandLine>,
     /// Negative if it started before the recording.
     pub start_s: f64,
     /// `None` if it outlived the recording.
@@ -22,4 +22,32 @@ pub struct Process {
     pub own_complete: bool,
     pub peak_rss_bytes: Option<u64>,
     pub peak_rss_complete: bool,
+}
+
+impl Process {
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        size_of::<Process>() + self.name.len() + self.command.as_ref().map_or(0, |it| it.0.len())
+    }
+}
+
+/// The words of a command in one string, each ended by a NUL as the kernel has them. A string for
+/// each word would take several times the memory.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CommandLine(Box<str>);
+
+impl CommandLine {
+    pub fn new(words: &[impl AsRef<str>]) -> CommandLine {
+        let mut line = String::new();
+        for word in words {
+            // Only a recording that has been edited can have a NUL within a word.
+            line += &word.as_ref().replace('\0', "\u{fffd}");
+            line.push('\0');
+        }
+        CommandLine(line.into())
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.0.split_terminator('\0')
+    }
 }

@@ -7,10 +7,12 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use crate::record::{Process, seconds_between};
+use crate::record::{Process, bytes_of_words, seconds_between};
 
-/// Past this many processes, the briefer half are added to their parents and forgotten.
+/// Past this many processes, or this many bytes of their arguments, the briefer half are added to
+/// their parents and forgotten.
 const MOST_KEPT: usize = 8192;
+const MOST_ARGUMENT_BYTES: usize = 32 << 20;
 /// The two sides of an `exec` are dated by different readings of the clock, which differ this much.
 const EXEC_SLACK_S: f64 = 0.005;
 
@@ -52,6 +54,7 @@ impl Used {
 pub struct Processes {
     /// Each with what it used, together with those of its descendants that were forgotten.
     kept: Vec<(Process, Used)>,
+    argument_bytes: usize,
     /// What forgotten processes used, by the PID of a parent whose line is still to come.
     awaiting_parent: HashMap<u32, Used>,
 }
@@ -85,8 +88,10 @@ impl Processes {
         let mut used = Used::by(process);
         used.add(self.awaiting_parent.remove(&process.pid).unwrap_or_default());
         self.kept.push((process.clone(), used));
-        if self.kept.len() > MOST_KEPT {
+        self.argument_bytes += bytes_of_words(process.command.as_deref());
+        if self.kept.len() > MOST_KEPT || self.argument_bytes > MOST_ARGUMENT_BYTES {
             self.forget_the_briefest();
+            self.argument_bytes = self.iter().map(|it| bytes_of_words(it.command.as_deref())).sum();
         }
     }
 
@@ -168,7 +173,7 @@ impl Processes {
         let mut longest_first: Vec<usize> = (0..nodes.len()).collect();
         longest_first.sort_by(|&a, &b| rank[b].total_cmp(&rank[a]));
         let mut is_kept = vec![false; nodes.len()];
-        for &index in &longest_first[..MOST_KEPT / 2] {
+        for &index in &longest_first[..nodes.len() / 2] {
             is_kept[nodes[index].place] = true;
         }
         let mut forgotten = Vec::new();
