@@ -157,6 +157,9 @@ impl Launcher {
         host: &Host,
         command: &mut Command,
     ) -> Result<(Counter, Launched)> {
+        if self.options.by == By::Unit {
+            return Err(crate::meter::has_no_units());
+        }
         let also: Vec<Target> = self.also.iter().map(|target| target.0.clone()).collect();
         let plan = LaunchPlan::new(host, Options { tree: true, ..self.options }, &also)?;
         let start = plan.guests_read_at().unwrap_or_else(|| host.system.now());

@@ -69,14 +69,20 @@ pub enum By {
     /// A row for all the threads whose names differ only in their numbering, which is shown as
     /// `*`: `GC Thread#*`. A name that the kernel may have cut short ends in `…`.
     Pool,
+    /// Linux, for a cgroup or for [every process](crate::Target::every_process): a row for each
+    /// systemd unit or container. [`each_unit`](crate::Usage::each_unit) tells more of them.
+    ///
+    /// The whole machine is then read from its cgroups alone, so its readings count no processes.
+    Unit,
 }
 
 impl By {
-    const NAMES: [(By, &'static str); 5] = [
+    const NAMES: [(By, &'static str); 6] = [
         (By::Thread, "thread"),
         (By::Pool, "pool"),
         (By::Process, "process"),
         (By::Program, "program"),
+        (By::Unit, "unit"),
         (By::None, "none"),
     ];
 

@@ -8,7 +8,11 @@ use crate::model::formula::{Precision, Window, percent, uncertainty};
 use crate::model::incomplete::{Incomplete, Remedies, Remedy};
 use crate::model::reconcile::has_missed_ticks;
 use crate::model::runs::Arguments;
+use crate::model::units::UnitUse;
+use crate::model::why::HeldBack;
 use crate::{Blocked, By, Evidence, Finding, ProgramRun, Quantities, Quantity, Row, Source};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 /// Less than this between the clock that sleeps and the one that does not is jitter.
@@ -330,8 +334,8 @@ impl Usage {
     }
 
     /// For one of [`each_process`](Usage::each_process), on Linux: its container, as `container`
-    /// and 12 digits of the id, or else its systemd unit. Each call reads that from the OS, so it
-    /// is `None` once the process has ended.
+    /// and 12 digits of the id, or else its systemd unit. A user's unit has ` (user UID)` added.
+    /// The first call reads that from the OS, and gives `None` if the process has ended by then.
     pub fn read_unit(&self) -> Option<String> {
         self.detail.identity.read_unit()
     }
@@ -562,6 +566,57 @@ impl Usage {
         let alive = trees.filter(|(listed, _)| listed.alone.processes > 0);
         let (idle, busy): (Vec<_>, Vec<_>) = alive.partition(|(_, tree)| tree.is_idle());
         busy.into_iter().chain(idle).map(|(listed, tree)| self.part(listed, tree))
+    }
+
+    /// With [`By::Unit`], the reading of each systemd unit, container and other cgroup, without the
+    /// units that are nested in it. Each has its name, limit, [throttled](Usage::throttled_time)
+    /// time, [pressure](Usage::pressure_time), [memory](Quantity::CgroupMemory) and memory limit, as
+    /// far as the kernel keeps them. It counts no processes.
+    ///
+    /// A slice is here only if it has the time of units that have been removed, which is its
+    /// [`exited_children_time`](Usage::exited_children_time).
+    pub fn each_unit(&self) -> impl Iterator<Item = Usage> + '_ {
+        self.detail.units.0.iter().map(|(name, unit)| self.part_of_unit(name, unit))
+    }
+
+    /// For one of [`each_unit`](Usage::each_unit): the directory of its cgroup.
+    pub fn cgroup(&self) -> Option<&Path> {
+        self.detail.cgroup.as_deref()
+    }
+
+    /// For one of [`each_unit`](Usage::each_unit), on cgroup version 2: the part of the window in
+    /// which some of its threads waited for a CPU, be it for a quota or for other work.
+    pub fn pressure_time(&self) -> Option<Duration> {
+        self.detail.pressure
+    }
+
+    fn part_of_unit(&self, name: &Arc<str>, unit: &UnitUse) -> Usage {
+        let mut detail = Detail {
+            name: Some(Arc::clone(name)),
+            cgroup: Some(Arc::clone(&unit.directory)),
+            limit: unit.limit,
+            held_back: Some(Box::new(HeldBack {
+                throttled: unit.throttled,
+                ..HeldBack::default()
+            })),
+            pressure: unit.pressure,
+            lifetime_cpu: unit.lifetime_cpu,
+            exited_children: unit.is_slice.then_some(unit.cpu.total()),
+            ..Detail::default()
+        };
+        detail.quantities.set(Quantity::CgroupMemory, unit.memory_bytes);
+        detail.quantities.set(Quantity::MemoryLimit, unit.memory_limit_bytes);
+        Usage {
+            cpu: if unit.is_slice { CpuTime::ZERO } else { unit.cpu },
+            extra_uncertainty: unit.extra_uncertainty,
+            incomplete: None,
+            reason: None,
+            is_restart: false,
+            processes: 0,
+            by: By::None,
+            detail,
+            ..*self
+        }
     }
 
     fn part(&self, listed: &Listed, share: Share) -> Usage {

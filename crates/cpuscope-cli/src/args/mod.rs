@@ -107,7 +107,7 @@ pub struct Detail {
 
 fn by_parser() -> impl TypedValueParser<Value = By> {
     PossibleValuesParser::new(
-        [By::Thread, By::Pool, By::Process, By::Program, By::None].map(By::name),
+        [By::Thread, By::Pool, By::Process, By::Program, By::Unit, By::None].map(By::name),
     )
     .try_map(|name| name.parse())
 }

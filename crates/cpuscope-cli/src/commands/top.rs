@@ -29,6 +29,7 @@ Without a terminal it prints no lists, unless --format asks for them.
 Examples:
   cpuscope top                                         type to filter; Enter opens a graph
   cpuscope top --by program                            each program, with its processes summed
+  cpuscope top --by unit                               each service and container, against its limits
   cpuscope top --tree --sort memory                    which service holds the memory
   cpuscope top --count 1 --rows 10 --commands | cat    the busiest, once, with their arguments
   cpuscope top --count 1 --format json                 a reading of each process
@@ -88,7 +89,8 @@ pub struct Args {
 }
 
 fn by_parser() -> impl TypedValueParser<Value = By> {
-    PossibleValuesParser::new([By::Process, By::Program].map(By::name)).try_map(|name| name.parse())
+    PossibleValuesParser::new([By::Process, By::Program, By::Unit].map(By::name))
+        .try_map(|name| name.parse())
 }
 
 /// Where the lists go.
@@ -113,6 +115,7 @@ impl Args {
     /// Why these options cannot all be obeyed, if they cannot.
     fn conflict(&self, lists: Lists) -> Option<&'static str> {
         let is_by_program = self.by == Some(By::Program);
+        let is_by_unit = self.by == Some(By::Unit);
         let is_for_programs = matches!(lists, Lists::Printed(format) if format != Format::Text);
         let has_every_scale = matches!(lists, Lists::Printed(Format::Csv | Format::Json));
         let has_scale = self.output.scale != Scale::Core;
@@ -123,7 +126,9 @@ impl Args {
             || self.verbose.is_on
             || has_scale;
         Some(if self.output.scale == Scale::Limit {
-            "top does not read the limit of each process; use --scale core or machine, or `cpuscope watch PID`"
+            "the rows of top have no limit in common; use --scale core or machine, or `cpuscope watch PID`"
+        } else if is_by_unit && (self.tree || self.commands) {
+            "--tree and --commands are for lists of processes; drop them or --by unit"
         } else if is_by_program && self.tree {
             "trees overlap, so they cannot be summed by program; drop --tree or --by program"
         } else if is_by_program && only_shows_commands {
@@ -144,6 +149,7 @@ impl Args {
     fn style(&self) -> ListStyle {
         let grouping = match (self.by, self.tree) {
             (Some(By::Program), _) => Grouping::Program,
+            (Some(By::Unit), _) => Grouping::Unit,
             (_, true) => Grouping::Tree,
             (_, false) => Grouping::Process,
         };
@@ -165,7 +171,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let recorder = Recorder::open(&args.record, args.commands)?;
     // The live list has a key that shows the arguments, so it keeps them, in memory only.
     let builder = Target::every_process().counter().commands(args.commands || lists == Lists::Live);
-    let counter = builder.source(args.source).build()?;
+    let by = if args.by == Some(By::Unit) { By::Unit } else { By::None };
+    let counter = builder.by(by).source(args.source).build()?;
     let mut session = Session::new(vec![MACHINE.into()], vec![counter], args.interval, By::None)?;
     session.stop_on_signals()?;
     session.stop_after(args.duration);

@@ -41,6 +41,7 @@ pub(super) fn who(
     for &heading in headings {
         table = table.figures(heading);
     }
+    table = table.figures("quota").figures("pressure").figures("memory").figures("limit");
     table = table.figures("seen").figures("peak RSS").words("when it has work, waits for");
     let folded = style.fold(rows);
     let shown = folded.shown.iter().map(|&(index, row)| (Some(Subject::Row(index)), row));
@@ -48,6 +49,7 @@ pub(super) fn who(
     for (subject, row) in shown.chain(folded.rest.iter().map(|rest| (None, rest))) {
         let mut cells = vec![Phrase::name(&row_name(row, NAME_COLUMNS))];
         cells.extend(amounts(row));
+        cells.extend(of_cgroup(row).map(Phrase::from));
         let seen = row.count.filter(|_| breakdown.has_counts() && subject.is_some());
         cells.push(seen.map(|count| Figure::count(count.into())).into());
         let peak = row.peak_rss_bytes.filter(|_| style.is_verbose).map(Figure::bytes);
@@ -68,6 +70,16 @@ pub(super) fn who(
         blocks.extend(notes.into_iter().map(|note| Block::Note(note.into())));
     }
     blocks
+}
+
+/// A unit's quota in percent of core, its pressure, its memory and the limit of that.
+fn of_cgroup(row: &Row) -> [Option<Figure>; 4] {
+    [
+        row.quota_cores.map(|cores| Figure::percent(100.0 * cores)),
+        row.pressure_s.map(Figure::seconds),
+        row.memory_bytes.filter(|_| row.cgroup).map(Figure::bytes),
+        row.memory_limit_bytes.map(Figure::bytes),
+    ]
 }
 
 /// Where most of a row's time went while it was not running: `disk 55%`.

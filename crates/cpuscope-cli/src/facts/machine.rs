@@ -1,15 +1,19 @@
-//! Every process of the machine, grouped once for the screen, text, JSON, CSV and recordings.
+//! Every process or unit of the machine, grouped once for the screen, text, JSON, CSV and recordings.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
+use std::path::PathBuf;
 
-use cpuscope::Usage;
+use cpuscope::{Quantity, Usage};
 
 use super::figure::Figure;
-use crate::record::{RowKind, bounded_name};
+use crate::record::{Row, RowKind, bounded_name};
 
-/// Stands for the user of a program whose processes belong to more than one.
-const SEVERAL_USERS: &str = "(several)";
+/// Stands for the user or the unit of a program whose processes belong to more than one.
+const SEVERAL: &str = "(several)";
+
+/// A row under this many cores tells nothing, so a brief list and a recording fold it away.
+pub const TINY_CORES: f64 = 0.001;
 
 /// A difference of totals that is smaller than this comes from rounding.
 const ROUNDING_S: f64 = 1e-6;
@@ -21,6 +25,8 @@ pub enum Grouping {
     /// A process with its descendants, so that the same time is in several entries.
     Tree,
     Program,
+    /// A systemd unit, a container or another cgroup. These come from a reading by unit.
+    Unit,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -38,7 +44,7 @@ impl Order {
     pub fn size_of(self, entry: &Entry) -> f64 {
         match self {
             Order::Cpu => entry.cpu_s,
-            Order::Memory => entry.rss_bytes.unwrap_or(0) as f64,
+            Order::Memory => entry.memory_bytes().unwrap_or(0) as f64,
             Order::Time => entry.lifetime_cpu_s.unwrap_or(0.0),
         }
     }
@@ -50,7 +56,33 @@ impl Order {
     }
 }
 
-/// A process, a tree or a program in one interval, or some time that belongs to none of them.
+/// What the cgroup of a unit tells, besides its CPU time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Account {
+    pub directory: PathBuf,
+    pub limit_cores: Option<f64>,
+    pub quota_cores: Option<f64>,
+    pub throttled_s: Option<f64>,
+    pub pressure_s: Option<f64>,
+    pub memory_bytes: Option<u64>,
+    pub memory_limit_bytes: Option<u64>,
+}
+
+impl Account {
+    fn of(unit: &Usage) -> Option<Box<Account>> {
+        Some(Box::new(Account {
+            directory: unit.cgroup()?.to_owned(),
+            limit_cores: unit.limit_cores(),
+            quota_cores: unit.quota_cores(),
+            throttled_s: unit.throttled_time().map(|time| time.as_secs_f64()),
+            pressure_s: unit.pressure_time().map(|time| time.as_secs_f64()),
+            memory_bytes: unit.quantity(Quantity::CgroupMemory),
+            memory_limit_bytes: unit.quantity(Quantity::MemoryLimit),
+        }))
+    }
+}
+
+/// A process, a tree, a program or a unit in one interval, or some time that belongs to none of them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
     pub kind: RowKind,
@@ -59,6 +91,10 @@ pub struct Entry {
     pub parent_pid: Option<u32>,
     pub name: String,
     pub user: Option<String>,
+    /// The unit or container that a process or a program belongs to.
+    pub unit: Option<String>,
+    /// Only for an entry that is itself a unit.
+    pub account: Option<Box<Account>>,
     /// The arguments, joined by spaces.
     pub command: Option<String>,
     pub processes: u32,
@@ -84,6 +120,8 @@ impl Entry {
             parent_pid: usage.parent_pid(),
             name: bounded_name(usage.name().unwrap_or_default()),
             user: usage.user().map(String::from),
+            unit: usage.read_unit(),
+            account: Account::of(usage),
             command: arguments.map(|arguments| arguments.join(" ")),
             processes: usage.processes(),
             started: usage.is_new().into(),
@@ -104,6 +142,8 @@ impl Entry {
             kind: RowKind::Children,
             pid: self.pid,
             name: self.name.clone(),
+            unit: self.unit.clone(),
+            account: self.account.clone(),
             window_s: self.window_s,
             cpu_s: self.exited_children_s,
             ..Entry::default()
@@ -117,6 +157,25 @@ impl Entry {
             RowKind::Unattributed => "(interrupts and unseen processes)".to_owned(),
             RowKind::Named | RowKind::Others => self.name.clone(),
         }
+    }
+
+    /// A name that tells a program from the same one in another container.
+    pub fn distinct_name(&self) -> String {
+        match self.pid {
+            Some(_) => self.name.clone(),
+            None => program_name(&self.name, self.unit.as_deref()),
+        }
+    }
+
+    pub fn memory_bytes(&self) -> Option<u64> {
+        self.account.as_ref().map_or(self.rss_bytes, |account| account.memory_bytes)
+    }
+
+    /// Its name and time, as a row of a breakdown.
+    pub fn to_row(&self) -> Row {
+        let name = self.distinct_name();
+        let name = if self.kind == RowKind::Children { children_label(&name) } else { name };
+        Row { cpu_s: self.cpu_s, ..Row::new(self.kind, &name) }
     }
 
     /// Its CPU use in percent of core.
@@ -145,7 +204,10 @@ impl Entry {
             *self.rss_bytes.get_or_insert(0) += bytes;
         }
         if self.user != other.user {
-            self.user = Some(SEVERAL_USERS.into());
+            self.user = Some(SEVERAL.into());
+        }
+        if self.unit != other.unit {
+            self.unit = Some(SEVERAL.into());
         }
         if self.incomplete_reason.is_none() {
             self.incomplete_reason.clone_from(&other.incomplete_reason);
@@ -158,16 +220,14 @@ impl Entry {
 pub struct Machine {
     /// What the whole machine used.
     pub total: Entry,
-    /// The processes, trees or programs, in no order.
+    /// The processes, trees, programs or units, in no order.
     pub entries: Vec<Entry>,
-    /// How many more there are, which [`Machine::without_idle`] left out.
-    pub idle_entries: usize,
     /// The part of the total that no visible process used.
     unseen: Option<Entry>,
 }
 
 impl Machine {
-    /// `everyone` is a reading of every process.
+    /// `everyone` is a reading of every process, which for units must be one by unit.
     pub fn of(everyone: &Usage, grouping: Grouping) -> Machine {
         Machine::new(everyone, grouping, true)
     }
@@ -187,9 +247,8 @@ impl Machine {
             Grouping::Process => everyone.each_process().take_while(is_wanted).map(entry).collect(),
             Grouping::Tree => everyone.each_tree().take_while(is_wanted).map(entry).collect(),
             Grouping::Program => programs_of(everyone.each_process().map(entry), &total),
+            Grouping::Unit => everyone.each_unit().map(unit_entry).collect(),
         };
-        let idle_entries =
-            if keeps_idle { 0 } else { (total.processes as usize).saturating_sub(entries.len()) };
         let processes_s = total.cpu_s;
         if let Some(machine) = everyone.machine_time() {
             raise_to_kernels_account(&mut total, machine.as_secs_f64());
@@ -200,7 +259,7 @@ impl Machine {
         } else {
             remainder(&total, &entries)
         };
-        Machine { total, entries, idle_entries, unseen }
+        Machine { total, entries, unseen }
     }
 
     /// The entries, and then the time that they leave out: that of exited children, and that of
@@ -215,6 +274,21 @@ impl Machine {
     }
 }
 
+/// A slice has no time but that of its units that have ended, so it is listed as those.
+fn unit_entry(unit: Usage) -> Entry {
+    let entry = Entry::of(&unit);
+    if unit.exited_children_time().is_some() { entry.of_its_children() } else { entry }
+}
+
+/// The name of a program, with its container if `unit` is one. Two containers often run programs
+/// of the same name that have nothing to do with each other.
+pub fn program_name(name: &str, unit: Option<&str>) -> String {
+    match unit.filter(|unit| unit.starts_with("container ")) {
+        Some(container) => format!("{name} in {container}"),
+        None => name.to_owned(),
+    }
+}
+
 /// The name of the row of the children that the program `parent` reaped.
 pub fn children_label(parent: &str) -> String {
     format!("(children of {parent})")
@@ -225,15 +299,16 @@ pub fn is_busy(usage: &Usage) -> bool {
     !(usage.cpu_time() + usage.exited_children_time().unwrap_or_default()).is_zero()
 }
 
-/// Sums by name the processes of the list whose total is `total`.
+/// Sums by name and container the processes of the list whose total is `total`.
 pub fn programs_of(processes: impl Iterator<Item = Entry>, total: &Entry) -> Vec<Entry> {
     let mut programs: HashMap<String, Entry> = HashMap::new();
     for process in processes {
-        if let Some(program) = programs.get_mut(&process.name) {
+        let name = program_name(&process.name, process.unit.as_deref());
+        if let Some(program) = programs.get_mut(&name) {
             program.add(&process, total);
         } else {
             let program = Entry { pid: None, parent_pid: None, command: None, ..process };
-            programs.insert(program.name.clone(), program);
+            programs.insert(name, program);
         }
     }
     programs.into_values().collect()
@@ -289,7 +364,7 @@ impl Machine {
     pub fn example(entries: Vec<Entry>) -> Machine {
         let mut total = Entry { window_s: 1.0, ..Entry::default() };
         entries.iter().for_each(|entry| total.add(entry, entry));
-        Machine { total, entries, idle_entries: 0, unseen: None }
+        Machine { total, entries, unseen: None }
     }
 }
 
@@ -332,9 +407,23 @@ mod tests {
         let rows = Machine::example(programs).into_rows();
         let [nginx, children] = &rows[..] else { panic!("{rows:?}") };
         assert_eq!((nginx.rate().to_string().as_str(), nginx.processes), ("75.0%", 999));
-        assert_eq!((nginx.rss_bytes, nginx.user.as_deref()), (Some(99_900), Some(SEVERAL_USERS)));
+        assert_eq!((nginx.rss_bytes, nginx.user.as_deref()), (Some(99_900), Some(SEVERAL)));
         assert_eq!((nginx.pid, &nginx.command), (None, &None));
         assert_eq!((children.label().as_str(), children.cpu_s), ("(children of nginx)", 0.3));
+    }
+
+    #[test]
+    fn a_program_is_summed_across_units_but_not_across_containers() {
+        let units = ["a.service", "b.service", "container 1", "container 1", "container 2"];
+        let spin = |unit: &str| Entry { unit: Some(unit.into()), ..process(1, "spin", 0.25) };
+        let mut programs = programs_of(units.into_iter().map(spin), &Entry::default());
+        programs.sort_by_key(Entry::distinct_name);
+        let rows: Vec<Row> = programs.iter().map(Entry::to_row).collect();
+        assert_eq!(
+            rows.iter().map(|row| (row.label(), row.cpu_s)).collect::<Vec<_>>(),
+            [("spin", 0.5), ("spin in container 1", 0.5), ("spin in container 2", 0.25)]
+        );
+        assert_eq!(programs[0].unit.as_deref(), Some(SEVERAL));
     }
 
     #[test]

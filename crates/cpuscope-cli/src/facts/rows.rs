@@ -19,6 +19,7 @@ pub enum Breakdown {
     Pool,
     Process,
     Program,
+    Unit,
 }
 
 impl Breakdown {
@@ -27,6 +28,8 @@ impl Breakdown {
             Breakdown::Thread
         } else if rows.iter().any(|row| row.pool) {
             Breakdown::Pool
+        } else if rows.iter().any(|row| row.cgroup) {
+            Breakdown::Unit
         } else if rows.iter().any(|row| row.pid.is_some()) {
             Breakdown::Process
         } else {
@@ -40,6 +43,7 @@ impl Breakdown {
             Breakdown::Pool => "pool",
             Breakdown::Process => "process",
             Breakdown::Program => "program",
+            Breakdown::Unit => "unit",
         }
     }
 

@@ -25,17 +25,18 @@ enum Column {
 impl Column {
     /// In the order of the table, so a new quantity comes after all the columns that exist.
     fn all() -> Vec<Column> {
-        let mut columns = Vec::new();
-        for quantity in QUANTITIES {
-            if let Some(field) = quantity.reading {
-                columns.push(Column::OfReading(quantity, field));
-            }
-            if let Some(field) = quantity.row {
-                columns.push(Column::OfRow(quantity, field));
-            }
-        }
-        columns.extend(cpuscope::Quantity::all().map(Column::Amount));
-        columns
+        let of_table = |is_after_amounts| {
+            let entries =
+                QUANTITIES.iter().filter(move |it| it.is_after_amounts == is_after_amounts);
+            entries.flat_map(|quantity| {
+                let of_reading = quantity.reading.map(|field| Column::OfReading(quantity, field));
+                of_reading
+                    .into_iter()
+                    .chain(quantity.row.map(|field| Column::OfRow(quantity, field)))
+            })
+        };
+        let amounts = cpuscope::Quantity::all().map(Column::Amount);
+        of_table(false).chain(amounts).chain(of_table(true)).collect()
     }
 
     fn heading(&self) -> String {

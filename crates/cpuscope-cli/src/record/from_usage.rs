@@ -1,8 +1,9 @@
 //! From the library's `Usage` to lines.
 
+use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
-use cpuscope::{Blocked, By, ProgramRun, Remedy, Usage};
+use cpuscope::{Blocked, By, ProgramRun, Quantity, Remedy, Usage};
 use jiff::Timestamp;
 
 use super::amounts::Amounts;
@@ -91,6 +92,8 @@ impl Reading {
             exited_children_s: usage.exited_children_time().filter(|it| !it.is_zero()).map(seconds),
             left_out_s: usage.left_out_time().filter(|it| !it.is_zero()).map(seconds),
             listed: None,
+            unit: None,
+            pressure_s: usage.pressure_time().map(seconds),
             amounts: Amounts(*usage.quantities()),
             findings: None,
             evidence: usage.evidence().cloned().map(Box::new),
@@ -149,9 +152,37 @@ fn rows_of(usage: &Usage, by: By) -> Vec<Row> {
         blocked_s: row.blocked().map(causes_of),
         ..Row::new(kind_of(row), row.name().unwrap_or_default())
     };
-    let mut rows = usage.rows().iter().map(convert).collect();
+    let mut rows = if by == By::Unit {
+        rows_of_units(usage)
+    } else {
+        usage.rows().iter().map(convert).collect()
+    };
     tidy_rows(&mut rows);
     rows
+}
+
+/// The library's rows have the times, which add up, and its readings of the units have the rest.
+fn rows_of_units(usage: &Usage) -> Vec<Row> {
+    let mut rows = HashMap::new();
+    for unit in usage.each_unit().filter(|unit| unit.exited_children_time().is_none()) {
+        let name = unit.name().unwrap_or_default();
+        let row = Row {
+            cgroup: true,
+            quota_cores: unit.quota_cores(),
+            throttled_s: unit.throttled_time().map(seconds),
+            pressure_s: unit.pressure_time().map(seconds),
+            memory_bytes: unit.quantity(Quantity::CgroupMemory),
+            memory_limit_bytes: unit.quantity(Quantity::MemoryLimit),
+            ..Row::new(RowKind::Named, name)
+        };
+        rows.insert((RowKind::Named, name.to_owned()), row);
+    }
+    for timed in usage.rows() {
+        let (kind, name) = (kind_of(timed), timed.name().unwrap_or_default());
+        let blank = || Row { cgroup: timed.name().is_some(), ..Row::new(kind, name) };
+        rows.entry((kind, name.to_owned())).or_insert_with(blank).cpu_s = seconds(timed.cpu_time());
+    }
+    rows.into_values().collect()
 }
 
 fn kind_of(row: &cpuscope::Row) -> RowKind {

@@ -159,6 +159,12 @@ pub struct Reading {
     /// Only from `top`: the list that the reading is an entry of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listed: Option<Listed>,
+    /// Only from `top`: the systemd unit or the container that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+    /// Only from `top --by unit`: for how long some of its threads waited for a CPU.
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub pressure_s: Option<f64>,
     #[serde(flatten)]
     pub amounts: Amounts<false>,
     /// Only from `get` and `why`. A stream of readings leaves findings to its summary.
@@ -176,6 +182,7 @@ pub struct Reading {
 pub enum Listed {
     Process,
     Program,
+    Unit,
     /// Trees hold one another, so they cannot be added up. Nor can a later release's entries.
     #[serde(other)]
     Tree,

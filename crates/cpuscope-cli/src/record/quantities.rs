@@ -1,8 +1,8 @@
 //! The quantities that have a field of their own in a reading, a summary or a row.
 //!
 //! This table drives both kinds of CSV, the reader's checks and the totals of a summary. The counts
-//! and sizes in the library's table need no entry here, and their columns follow these. So a new
-//! quantity belongs in that table, where its column comes last.
+//! and sizes in the library's table need no entry here, and their columns follow the first
+//! of these. A new entry must be marked `after_amounts`, so that no column moves.
 
 use super::Summary;
 use super::quantity::Quantity;
@@ -173,6 +173,15 @@ pub static QUANTITIES: &[Quantity] = &[
     blocked!(memory),
     idle!(output),
     idle!(memory),
+    Quantity::new(Plain).in_reading("unit", |r| r.unit.as_deref().into()).after_amounts(),
+    Quantity::new(Seconds)
+        .in_reading("pressure_s", |r| r.pressure_s.into())
+        .in_row("pressure_s", |row| row.pressure_s.into())
+        .after_amounts(),
+    Quantity::new(Cores).in_row("quota_cores", |row| row.quota_cores.into()).after_amounts(),
+    Quantity::new(Bytes)
+        .in_row("memory_limit_bytes", |row| row.memory_limit_bytes.into())
+        .after_amounts(),
 ];
 
 fn mark_waiting_incomplete(summary: &mut Summary) {
@@ -227,6 +236,7 @@ mod tests {
                 "kind",
                 "started",
                 "pool",
+                "cgroup",
                 "blocked_s",
                 "user",
                 "unit",

@@ -17,6 +17,8 @@ pub struct Quantity {
     /// Whether the CSV records of a reading's rows repeat it.
     pub is_repeated_on_rows: bool,
     pub is_in_summary_csv: bool,
+    /// Whether its CSV columns come after those of the library's counts and sizes.
+    pub is_after_amounts: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +76,7 @@ impl Quantity {
             total: None,
             is_repeated_on_rows: false,
             is_in_summary_csv: true,
+            is_after_amounts: false,
         }
     }
 
@@ -99,6 +102,10 @@ impl Quantity {
 
     pub const fn left_out_of_summary_csv(self) -> Quantity {
         Quantity { is_in_summary_csv: false, ..self }
+    }
+
+    pub const fn after_amounts(self) -> Quantity {
+        Quantity { is_after_amounts: true, ..self }
     }
 
     pub fn number_in_reading(&self, reading: &Reading) -> Option<f64> {

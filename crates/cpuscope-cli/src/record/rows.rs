@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Causes;
 use super::flags::{is_false, is_true, yes};
-use super::rounding::{round_seconds, seconds};
+use super::rounding::{round_seconds, seconds, thousandths};
 
 /// Rows of `by` past this many are merged into [`OTHERS`].
 pub const MAX_ROWS: usize = 200;
@@ -54,7 +54,7 @@ impl RowKind {
     }
 }
 
-/// One user of CPU time: a program, a process, a pool or a thread.
+/// One user of CPU time: a program, a process, a pool, a thread or a unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     /// `None` for time that cannot be given a name.
@@ -82,7 +82,17 @@ pub struct Row {
     /// Whether the row is a pool of threads. Otherwise one without an id is a program.
     #[serde(default, skip_serializing_if = "is_false")]
     pub pool: bool,
-    /// For a process or a program: what it held at the reading. A summary's rows leave it out.
+    /// Whether the row is a systemd unit, a container or another cgroup.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub cgroup: bool,
+    /// For a cgroup: its limits, and for how long some of its threads waited for a CPU.
+    #[serde(serialize_with = "thousandths", skip_serializing_if = "Option::is_none")]
+    pub quota_cores: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_limit_bytes: Option<u64>,
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub pressure_s: Option<f64>,
+    /// For a process, a program or a cgroup: what it held at the reading. A summary's rows leave it out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
     /// The high-water mark of its largest process.
@@ -125,6 +135,10 @@ impl Default for Row {
             pid: None,
             tid: None,
             pool: false,
+            cgroup: false,
+            quota_cores: None,
+            memory_limit_bytes: None,
+            pressure_s: None,
             memory_bytes: None,
             peak_rss_bytes: None,
             peak_rss_complete: true,
@@ -184,8 +198,9 @@ impl Row {
     /// The time for which it wanted to run and could not.
     pub fn held_back_s(&self) -> f64 {
         let blocked = self.blocked_s.unwrap_or_default();
-        self.waiting_s.unwrap_or(0.0)
-            + self.throttled_s.unwrap_or(0.0)
+        let queued_s = self.waiting_s.unwrap_or(0.0) + self.throttled_s.unwrap_or(0.0);
+        // Pressure is another measure of the same time.
+        queued_s.max(self.pressure_s.unwrap_or(0.0))
             + blocked.disk
             + blocked.stopped
             + blocked.output
@@ -211,6 +226,9 @@ impl Row {
     pub fn add_later(&mut self, later: &Row) {
         self.add_amounts(later);
         self.count = self.count.max(later.count);
+        self.quota_cores = later.quota_cores;
+        self.memory_limit_bytes = later.memory_limit_bytes;
+        add_if_known(&mut self.pressure_s, later.pressure_s);
         self.take_origin_if_larger(later, later.cpu_s);
     }
 
@@ -251,6 +269,7 @@ impl Row {
         self.peak_rss_bytes = self.peak_rss_bytes.max(other.peak_rss_bytes);
         self.peak_rss_complete &= other.peak_rss_complete;
         self.pool |= other.pool;
+        self.cgroup |= other.cgroup;
         self.started = add_known(self.started, other.started);
         add_if_known(&mut self.waiting_s, other.waiting_s);
         add_if_known(&mut self.throttled_s, other.throttled_s);

@@ -65,7 +65,8 @@ fn whose(row: &Row) -> Phrase {
     let facts = [
         ("started by ", starter(row)),
         ("user ", row.user.as_deref()),
-        ("in ", row.unit.as_deref()),
+        // The name of a program already tells which container it is in.
+        ("in ", row.unit.as_deref().filter(|unit| !row.label().contains(&format!(" in {unit}")))),
     ];
     let known = facts
         .iter()

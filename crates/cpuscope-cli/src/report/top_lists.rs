@@ -48,7 +48,7 @@ impl TopLists {
     pub fn end_list(&mut self) -> Vec<Line> {
         let list = std::mem::take(&mut self.list);
         let can_be_summed = match list.first().and_then(|reading| reading.listed) {
-            Some(Listed::Process | Listed::Program) => true,
+            Some(Listed::Process | Listed::Program | Listed::Unit) => true,
             Some(Listed::Tree) => false,
             None => is_unmarked_list(&list),
         };
@@ -75,11 +75,14 @@ fn is_unmarked_list(list: &[Reading]) -> bool {
 fn sum(list: &[Reading]) -> Option<Reading> {
     let mut rows = Vec::new();
     for reading in list {
-        let name = reading.name.as_ref().unwrap_or(&reading.target);
+        // The target of a program also names its container.
+        let name =
+            reading.name.as_ref().filter(|_| is_pid(&reading.target)).unwrap_or(&reading.target);
+        let cgroup = reading.listed == Some(Listed::Unit);
         let (cpu_s, count, pid) = (reading.cpu_s, reading.processes, reading.pid);
         let pid = if is_pid(&reading.target) { pid } else { None };
         if cpu_s > 0.0 {
-            rows.push(Row { cpu_s, count, pid, ..Row::new(RowKind::Named, name) });
+            rows.push(Row { cpu_s, count, pid, cgroup, ..Row::new(RowKind::Named, name) });
         }
         if let Some(cpu_s) = reading.exited_children_s {
             rows.push(Row {

@@ -38,6 +38,8 @@ mod targets;
 mod terminal;
 mod top;
 #[cfg(target_os = "linux")]
+mod top_units;
+#[cfg(target_os = "linux")]
 mod trees;
 mod wait;
 mod watch;

@@ -387,3 +387,22 @@ fn top_sums_programs_shows_arguments_on_request_and_records_none() {
     let lines = pane.recording(3);
     assert!(lines.last().unwrap()["type"] == "summary" && !format!("{lines:?}").contains(&secret));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs tmux and root"]
+fn top_by_unit_opens_a_unit_with_its_programs() {
+    let (slice, app) = (crate::top_units::Slice::new(), crate::support::App::new());
+    let mut load = app.start();
+    let unit = format!("u{}.scope", load.pid());
+    slice.add(&unit, &load);
+    load.send("spin 60000");
+    let pane = Pane::start(100, 30, "$cpuscope top --by unit --interval 200ms");
+    pane.shows("THROTTLED");
+    pane.press(&[&unit]);
+    pane.shows("1 of ");
+    pane.press(&["Enter"]);
+    pane.until(|screen| screen.contains("q back") && screen.contains(&app.name));
+    pane.press(&["q"]);
+    pane.shows("THROTTLED");
+}

@@ -21,10 +21,6 @@ fn percent_in(cell: &str) -> f64 {
     if cell == "<0.1%" { 0.01 } else { cell.trim_matches(['%', '~', '>']).parse().expect(cell) }
 }
 
-fn percent_of_core(row: &str) -> f64 {
-    percent_in(row.split_whitespace().nth(1).unwrap())
-}
-
 /// The CPU time that `top` sees `load` use during `steps`, and what it and its children report.
 fn seen_and_true(load: &mut Load, options: &str, steps: &str, children: usize) -> (f64, f64) {
     let mut child = top(&format!("--format json --count 600 {options}"))
@@ -79,10 +75,13 @@ fn every_format_is_busiest_first() {
     let mut csv = csv::Reader::from_reader(csv.as_bytes());
     let column = csv.headers().unwrap().iter().position(|it| it == "percent_of_core").unwrap();
     let csv = csv.records().map(|record| record.unwrap()[column].parse().unwrap()).collect();
-    let text = printed("--count 1 --rows all").lines().skip(2).map(percent_of_core).collect();
-    for percents in [raw, csv, text] as [Vec<f64>; 3] {
+    for percents in [raw, csv] as [Vec<f64>; 2] {
         assert!(percents.len() >= 3 && percents.is_sorted_by(|a, b| a >= b), "{percents:?}");
     }
+    // Text rounds each figure to the digits that are known of it.
+    let text = printed("--count 1 --rows all");
+    let rows = text.lines().skip(2).map(|row| rounded(row.split_whitespace().nth(1).unwrap()));
+    assert!(rows.is_sorted_by(|a, b| a.0 + a.1 >= b.0 - b.1), "{text}");
 }
 
 #[cfg(target_os = "linux")]
@@ -104,6 +103,7 @@ fn what_cannot_be_listed_is_refused() {
         ("--scale limit", "limit"),
         ("--by program --tree", "overlap"),
         ("--by program --commands", "arguments"),
+        ("--by unit --tree", "lists of processes"),
         ("--by thread", "process, program"),
         ("--rows 0", "all"),
         ("--sort name", "cpu, memory, time"),

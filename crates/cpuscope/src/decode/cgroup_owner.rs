@@ -1,6 +1,7 @@
-//! Which unit or container a process belongs to, by its `/proc/PID/cgroup`.
+//! Which unit or container a process or a cgroup belongs to.
 
 use super::cgroup_names::{container_id, unit_of};
+use std::sync::Arc;
 
 /// Engines show this many digits of a container's id, and accept them in its place.
 const SHORT_ID_LENGTH: usize = 12;
@@ -14,7 +15,34 @@ pub(crate) fn owner_of_process(cgroups: &str) -> Option<String> {
         })
     };
     // On version 1, only systemd's own hierarchy is sure to go down to the unit.
-    paths("name=systemd").chain(paths("")).find_map(owner_of_cgroup)
+    paths("name=systemd").chain(paths("")).chain(paths("cpuacct")).find_map(owner_of_cgroup)
+}
+
+/// The name under which the time of a cgroup is listed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Owner {
+    pub name: Arc<str>,
+    pub is_slice: bool,
+}
+
+/// A cgroup that is in no unit or container goes by its path, which is empty for the root.
+pub(crate) fn owner_of_account(path: &str) -> Owner {
+    let slice = unit_of(path).filter(|unit| unit.name.ends_with(".slice"));
+    let name = match slice {
+        Some(slice) => distinct_name(slice.name, path),
+        None if path.is_empty() => "(root cgroup)".to_owned(),
+        None => owner_of_cgroup(path).unwrap_or_else(|| path.to_owned()),
+    };
+    Owner { name: name.into(), is_slice: slice.is_some() }
+}
+
+/// The system and each user can all have a `dbus.service`, so a user's unit has the uid added.
+fn distinct_name(unit: &str, path: &str) -> String {
+    let mut ancestors = path.rsplit('/').skip(1);
+    match ancestors.find_map(|it| it.strip_prefix("user@")?.strip_suffix(".service")) {
+        Some(uid) => format!("{unit} (user {uid})"),
+        None => unit.to_owned(),
+    }
 }
 
 /// A unit or container can make cgroups of its own, so the ancestors of `path` are tried too.
@@ -25,7 +53,7 @@ fn owner_of_cgroup(mut path: &str) -> Option<String> {
         }
         // A slice only groups units.
         if let Some(unit) = unit_of(path).filter(|unit| !unit.name.ends_with(".slice")) {
-            return Some(unit.name.to_owned());
+            return Some(distinct_name(unit.name, path));
         }
         path = path.rsplit_once('/')?.0;
     }
@@ -42,7 +70,10 @@ mod tests {
         for (cgroups, expected) in [
             ("0::/system.slice/cron.service\n", Some("cron.service")),
             ("0::/system.slice/udevd.service/udev\n", Some("udevd.service")),
-            ("0::/user.slice/user-7.slice/user@7.service/app.slice/a.scope\n", Some("a.scope")),
+            (
+                "0::/user.slice/user-7.slice/user@7.service/app.slice/a.scope\n",
+                Some("a.scope (user 7)"),
+            ),
             (
                 "2:cpu:/system.slice\n1:name=systemd:/system.slice/a.service\n0::/\n",
                 Some("a.service"),

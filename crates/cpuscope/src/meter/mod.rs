@@ -7,6 +7,7 @@ mod host;
 mod pid_file;
 mod process_cache;
 mod single;
+mod units;
 
 pub(crate) use birth_watch::BirthWatch;
 pub(crate) use detail::Memory;
@@ -17,11 +18,13 @@ use crate::error::{Error, Result};
 use crate::model::cpu_time::CpuTime;
 use crate::model::formula::Precision;
 use crate::model::incomplete::{IncompleteCounts, Remedies};
+use crate::model::units::Units;
 use crate::model::why::{HeldBack, Limit};
 use crate::options::Options;
 use crate::sys::{ExitHandle, System};
 use crate::target::Kind;
-use crate::{ProgramRun, Row, Source, Target};
+use crate::{By, ProgramRun, Row, Source, Target};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -113,6 +116,10 @@ pub(crate) struct Detail {
     pub rows: Vec<Row>,
     pub listing: Vec<Listed>,
     pub identity: Identity,
+    pub units: Units,
+    /// These two are known only for one of those units.
+    pub cgroup: Option<Arc<Path>>,
+    pub pressure: Option<Duration>,
     pub parent_pid: Option<u32>,
     pub lifetime_cpu: Option<Duration>,
     pub busiest_pid: Option<u32>,
@@ -130,12 +137,20 @@ pub(crate) fn open(
     options: Options,
 ) -> Result<(Box<dyn Meter>, Vec<String>)> {
     match &target.0 {
+        Kind::Every if options.by == By::Unit => {
+            Ok((units::open(host.system, options)?, Vec::new()))
+        }
+        kind if options.by == By::Unit && !kind.is_cgroup() => Err(has_no_units()),
         Kind::Pid(pid) if !options.tree => {
             Ok((single::open(host.system, *pid, options)?, Vec::new()))
         }
         Kind::PidFile(path) => pid_file::open(host, path, options),
         _ => Ok((group::open(host, target, options)?, Vec::new())),
     }
+}
+
+pub(crate) fn has_no_units() -> Error {
+    Error::invalid("only a slice, another cgroup or the whole machine can be broken down by unit")
 }
 
 fn check_pid(system: &dyn System, pid: u32) -> Result<()> {

@@ -23,5 +23,7 @@ pub(crate) mod smoothing;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod sockets;
 pub(crate) mod threads;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) mod units;
 pub(crate) mod why;
 pub(crate) mod wrappers;

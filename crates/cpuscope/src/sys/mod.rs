@@ -33,6 +33,7 @@ use crate::model::memory::{MemoryAccount, Resident, Rollup, Sharing};
 use crate::model::process::{Inspect, ProcessId};
 use crate::model::schedule::Tick;
 use crate::model::threads::{Switches, ThreadTimes};
+use crate::model::units::Units;
 use crate::model::why::Limit;
 use crate::{Check, Source};
 use std::path::{Path, PathBuf};
@@ -198,6 +199,13 @@ pub(crate) trait System: Send + Sync {
 
     fn cgroup(&self, _path: &Path) -> Result<(Box<dyn KernelGroup>, Box<dyn Limits>)> {
         Err(Error::unsupported("only Linux has cgroups; name a PID or a program instead"))
+    }
+
+    /// The units below the cgroup in `directory`, or else those of the whole machine.
+    fn unit_accounts(&self, _directory: Option<&Path>) -> Result<Box<dyn UnitAccounts>> {
+        Err(Error::unsupported(
+            "only Linux has units and cgroups; break it down by program instead",
+        ))
     }
 
     fn has_cgroups(&self) -> bool {
@@ -429,6 +437,11 @@ pub(crate) trait Limits: Send + Sync {
         (None, None)
     }
 
+    /// The directories with the CPU accounts of a target that is made of cgroups.
+    fn account_directories(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// The account of a target that is itself a cgroup.
     fn memory_account(&self) -> Option<MemoryAccount> {
         None
@@ -461,6 +474,14 @@ pub(crate) trait KernelGroup: Send + Sync {
     }
 
     fn members(&mut self) -> Result<Vec<u32>>;
+}
+
+/// The accounts that the kernel keeps of systemd units and containers.
+pub(crate) trait UnitAccounts: Send + Sync {
+    fn precision(&self) -> Precision;
+
+    /// What each has used since the last call. At the first call, that is all that it has used.
+    fn read(&mut self) -> Result<Units>;
 }
 
 pub(crate) struct Launch {

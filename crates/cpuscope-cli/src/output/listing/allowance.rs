@@ -1,5 +1,6 @@
 //! What a reading of the machine has room for, if a day of them is to stay under 100 MB.
 
+use crate::facts::machine::TINY_CORES;
 use crate::record::{Line, OTHERS, Reading, Row, RowKind, tidy_rows};
 
 /// The mean length of a line is held to this, which at one a second is 95 MB a day.
@@ -16,8 +17,6 @@ const OTHERS_BYTES: usize = 100;
 const FEWEST_ROWS: usize = 3;
 /// A row under this many cores can make no spike, so it gets no origin.
 const NOTABLE_CORES: f64 = 0.02;
-/// A row under this many cores tells nothing, and joins the others.
-const TINY_CORES: f64 = 0.001;
 
 pub struct Allowance {
     saved_bytes: usize,

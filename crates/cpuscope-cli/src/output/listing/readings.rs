@@ -1,10 +1,10 @@
-//! The lists of `top` for programs to read: a reading of each process, tree or program.
+//! The lists of `top` for programs to read: a reading of each process, tree, program or unit.
 
 use std::cell::RefCell;
 use std::io::{self, Write};
 use std::rc::Rc;
 
-use cpuscope::Usage;
+use cpuscope::{Quantity, Usage};
 use jiff::Timestamp;
 
 use super::style::{ListStyle, sort};
@@ -14,7 +14,7 @@ use crate::output::Sink;
 use crate::output::csv::CsvSink;
 use crate::output::json::JsonSink;
 use crate::output::raw::RawSink;
-use crate::record::{Line, Listed, Reading};
+use crate::record::{Line, Listed, Reading, RowKind};
 
 /// Collects what a sink writes. A sink flushes each line, and a list is to go out in one write.
 #[derive(Clone, Debug, Default)]
@@ -60,6 +60,7 @@ impl ReadingLists {
             Grouping::Process => Listed::Process,
             Grouping::Tree => Listed::Tree,
             Grouping::Program => Listed::Program,
+            Grouping::Unit => Listed::Unit,
         });
         self.buffer.0.borrow_mut().clear();
         for entry in entries {
@@ -74,16 +75,32 @@ impl ReadingLists {
     }
 }
 
-/// Its target is the PID of a process or tree, and the name of a program.
+/// Its target is the PID of a process or tree, and the name of a program or unit.
 fn reading_of(entry: Entry, time: Timestamp, cpus: f64) -> Reading {
-    let target = entry.pid.map_or_else(|| entry.name.clone(), |pid| pid.to_string());
-    let reading = Reading::new(time, target, entry.window_s, entry.cpu_s);
+    let target = match entry.pid {
+        Some(pid) => pid.to_string(),
+        None => entry.to_row().label().to_owned(),
+    };
+    let mut reading = Reading::new(time, target, entry.window_s, entry.cpu_s);
+    if let Some(account) = &entry.account {
+        reading.limit_cores = account.limit_cores;
+        reading.quota_cores = account.quota_cores;
+        reading.percent_of_limit = account.limit_cores.map(|cores| reading.percent_of_core / cores);
+        reading.throttled_s = account.throttled_s;
+        reading.pressure_s = account.pressure_s;
+        reading.amounts.0.set(Quantity::CgroupMemory, account.memory_bytes);
+        reading.amounts.0.set(Quantity::MemoryLimit, account.memory_limit_bytes);
+    } else {
+        reading.processes = Some(entry.processes);
+    }
+    // The time of a slice's ended units is known only as a whole.
+    let system_s = Some(entry.system_s).filter(|_| entry.kind == RowKind::Named);
     Reading {
         pid: entry.pid,
-        name: Some(entry.name),
-        processes: Some(entry.processes),
-        user_s: Some(entry.cpu_s - entry.system_s),
-        system_s: Some(entry.system_s),
+        name: Some(entry.label()),
+        unit: entry.unit,
+        user_s: system_s.map(|system_s| entry.cpu_s - system_s),
+        system_s,
         percent_of_machine: Some(reading.percent_of_core / cpus),
         uncertainty_s: Some(entry.uncertainty_s),
         rss_bytes: entry.rss_bytes,

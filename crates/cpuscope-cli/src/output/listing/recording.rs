@@ -2,10 +2,12 @@
 
 use std::io;
 
-use cpuscope::{Error, Usage};
+use cpuscope::{By, Error, Usage};
 
 use super::allowance::Allowance;
-use crate::facts::machine::{Grouping, Machine, children_label, is_busy, programs_of};
+use crate::facts::machine::{
+    Grouping, Machine, children_label, is_busy, program_name, programs_of,
+};
 use crate::output::Sink;
 use crate::output::recorder::Recorder;
 use crate::record::{Line, Reading, Row, RowKind, Start, Summary};
@@ -41,7 +43,7 @@ impl MachineRecording {
 
     /// Records `everyone`, a reading of every process, with its events.
     pub fn add(&mut self, everyone: &Usage) -> io::Result<()> {
-        for line in lines_of(MACHINE, everyone, cpuscope::By::None) {
+        for line in lines_of(MACHINE, everyone, everyone.by()) {
             match line {
                 Line::Reading(reading) => self.add_reading(reading, everyone)?,
                 // A line for each process would have no bound, so the rows have the arguments.
@@ -53,13 +55,17 @@ impl MachineRecording {
     }
 
     fn add_reading(&mut self, reading: Reading, everyone: &Usage) -> io::Result<()> {
-        let mut machine = Machine::without_idle(everyone, Grouping::Process);
-        if self.grouping == Grouping::Program {
-            machine.entries = programs_of(machine.entries.into_iter(), &machine.total);
-        }
-        let busy: Vec<Usage> = everyone.each_process().take_while(is_busy).collect();
-        let describe = |row: &Row| with_origin(row, &busy, self.keeps_commands);
-        let reading = self.allowance.fit(with_rows(reading, machine), describe);
+        let reading = if everyone.by() == By::Unit {
+            self.allowance.fit(Reading { processes: None, ..reading }, |_| None)
+        } else {
+            let mut machine = Machine::without_idle(everyone, Grouping::Process);
+            if self.grouping == Grouping::Program {
+                machine.entries = programs_of(machine.entries.into_iter(), &machine.total);
+            }
+            let busy: Vec<Usage> = everyone.each_process().take_while(is_busy).collect();
+            let describe = |row: &Row| with_origin(row, &busy, self.keeps_commands);
+            self.allowance.fit(with_rows(reading, machine), describe)
+        };
         self.summarizer.add(&reading);
         self.recorder.line(&Line::Reading(reading))
     }
@@ -77,7 +83,10 @@ impl MachineRecording {
 
 /// The row with the origin of the busiest of its processes, which are among `busy`.
 fn with_origin(row: &Row, busy: &[Usage], keeps_commands: bool) -> Option<Row> {
-    let name_of = |usage: &Usage| bounded_name(usage.name().unwrap_or_default());
+    let name_of = |usage: &Usage| {
+        let name = bounded_name(usage.name().unwrap_or_default());
+        if row.pid.is_some() { name } else { program_name(&name, usage.read_unit().as_deref()) }
+    };
     let own = busy.iter().filter(|usage| row.pid.is_none_or(|pid| usage.pid() == Some(pid)));
     let process = match row.kind() {
         RowKind::Named => {
@@ -135,7 +144,7 @@ fn with_rows(mut reading: Reading, machine: Machine) -> Reading {
     let saw_every_process = entries.iter().all(|entry| entry.kind != RowKind::Children);
     let mut rows = Vec::with_capacity(entries.len());
     for entry in entries.iter().filter(|entry| entry.cpu_s > 0.0) {
-        let mut row = Row { cpu_s: entry.cpu_s, ..Row::new(entry.kind, &entry.label()) };
+        let mut row = entry.to_row();
         match (entry.kind, entry.pid) {
             (RowKind::Named, None) => {
                 row.count = Some(entry.processes);

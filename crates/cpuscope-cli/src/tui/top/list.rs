@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::model::{Identity, Row, TopModel};
 use super::table::Table;
-use crate::facts::machine::{Entry, Grouping, Order, outline};
+use crate::facts::machine::{Entry, Grouping, Order, outline, program_name};
 use crate::output::listing::style::{ListStyle, headline};
 use crate::text;
 use crate::tui::parts::{self, put, spread, words};
@@ -55,9 +55,9 @@ impl List {
         }
     }
 
-    /// A program has no one command line.
+    /// A program or a unit has no one command line.
     pub fn shows_commands(&self) -> bool {
-        self.wants_commands && self.style.grouping != Grouping::Program
+        self.wants_commands && matches!(self.style.grouping, Grouping::Process | Grouping::Tree)
     }
 
     pub fn set_filter(&mut self, filter: Option<String>, model: &TopModel) {
@@ -69,6 +69,10 @@ impl List {
 
     /// Switches to `grouping`, or from it back to single processes.
     pub fn toggle_grouping(&mut self, grouping: Grouping, model: &TopModel) {
+        if self.style.grouping == Grouping::Unit {
+            self.notice = Some("this list reads no processes; Enter shows those of a unit".into());
+            return;
+        }
         let was_by_program = self.style.grouping == Grouping::Program;
         self.style.grouping =
             if self.style.grouping == grouping { Grouping::Process } else { grouping };
@@ -105,6 +109,8 @@ impl List {
         let has_wanted = |text: &str| text.to_lowercase().contains(wanted);
         wanted.is_empty()
             || has_wanted(&entry.label())
+            || entry.unit.as_deref().is_some_and(has_wanted)
+            || program_name(&entry.name, entry.unit.as_deref()).to_lowercase() == wanted
             || entry.pid.is_some_and(|pid| pid.to_string().starts_with(wanted))
             || entry.user.as_ref().is_some_and(|user| user.to_lowercase() == wanted)
             || (self.shows_commands() && entry.command.as_deref().is_some_and(has_wanted))
@@ -166,6 +172,7 @@ impl List {
             Grouping::Process => {}
             Grouping::Tree => flags.push("tree totals"),
             Grouping::Program => flags.push("by program"),
+            Grouping::Unit => flags.push("by unit"),
         }
         match self.style.order {
             Order::Cpu => {}
@@ -178,7 +185,7 @@ impl List {
         let caution = self.theme.ink(CAUTION).bold();
         let flags = parts::fit(flags.into_iter().map(|flag| Line::styled(flag, caution)), width);
         let phrases = match &model.total {
-            Some(total) => headline(total, self.cpus).to_vec(),
+            Some(total) => headline(total, self.cpus),
             None => vec!["measuring".to_owned()],
         };
         spread(phrases.into_iter().map(|phrase| Line::styled(phrase, BOLD)), flags, width)

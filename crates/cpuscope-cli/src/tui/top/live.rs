@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use cpuscope::Source;
+use cpuscope::{Source, Target};
 use ratatui::buffer::Buffer;
 use ratatui::crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 
 use super::list::List;
 use super::model::{Identity, Subject, TopModel};
-use crate::args::{Detail, TargetArg};
+use crate::args::{Detail, TargetArg, TargetKind};
 use crate::facts::machine::Grouping;
 use crate::output::listing::style::ListStyle;
 use crate::record::RowKind;
@@ -33,12 +33,14 @@ const KEYS: [Key; 8] = [
 ];
 const FILTER_KEYS: [Key; 5] =
     [("enter", "open"), ("tab", "tree"), ("F2", "programs"), ("F3", "arguments"), ("F6", "sort")];
+const UNIT_KEYS: [Key; 5] =
+    [("type", "to filter"), ("enter", "open"), (">", "sort"), ("space", "pause"), ("%", "scale")];
 const HELP: [Key; 12] = [
-    ("letters", "filter: by a name, a PID, a user, or the arguments if shown"),
+    ("letters", "filter: by a name, a PID, a user, a unit, or arguments if shown"),
     ("/", "filter too: for text that starts with one of the keys below"),
     ("esc", "clear: the filter, or quit if there is none"),
     ("up down", "choose: also page up, page down, home and end"),
-    ("enter", "open: the graph of a process, or the processes of a program"),
+    ("enter", "open: the graph of a process or unit, or a program's processes"),
     ("tab", "tree: each process with its descendants"),
     ("> F6", "sort: by CPU use, memory, or CPU time so far"),
     ("+ F2", "programs: sum the processes that have the same name"),
@@ -47,10 +49,12 @@ const HELP: [Key; 12] = [
     ("%", "scale: percent of a core, or of the machine"),
     ("q", "quit"),
 ];
-const NOTES: [&str; 4] = [
+const NOTES: [&str; 6] = [
     "CORE is 100% for one busy logical CPU, and MACHINE for all of them.",
     "(children of NAME) is the time of its children that have exited.",
     "SUMMED RSS counts a shared page once for each process.",
+    "THROTTLED is the time that a unit's quota held it back, summed over CPUs.",
+    "PRESSURE is the time in which some of its threads waited for a CPU.",
     "> marks a lower bound, and ~ a figure that can be off by over 5%.",
 ];
 
@@ -66,9 +70,9 @@ pub struct TopOptions {
 
 struct Graph {
     view: LiveView,
-    pid: u32,
+    label: String,
     /// The chosen process, and the round in which it was chosen. It is `None` once a later round
-    /// has shown that the PID had not been reused when the graph was opened.
+    /// has shown that the PID had not been reused when the graph was opened. A unit needs no such check.
     unconfirmed: Option<(Identity, u64)>,
 }
 
@@ -125,7 +129,13 @@ impl TopView {
             _ if chosen.key.kind == RowKind::Unattributed => {
                 self.list.notice = Some("no process that can be seen used this time".to_owned());
             }
-            Subject::Process(pid) => self.open_graph(*pid, chosen),
+            Subject::Process(pid) => {
+                // Only the graph of a tree has the time of children, and names them.
+                let tree = self.list.style.grouping == Grouping::Tree
+                    || chosen.key.kind == RowKind::Children;
+                self.open_graph(TargetArg::pid(*pid), tree, Some(chosen));
+            }
+            Subject::Unit(name) => self.open_unit(name, &chosen),
             Subject::Program(name) => {
                 self.toggle_grouping(Grouping::Process);
                 self.set_filter(Some(name.clone()));
@@ -133,16 +143,33 @@ impl TopView {
         }
     }
 
-    fn open_graph(&mut self, pid: u32, chosen: Identity) {
+    fn open_unit(&mut self, name: &str, chosen: &Identity) {
+        let mut account = None;
+        self.with_model(|_, model| {
+            let row = model.rows(Grouping::Unit).find(|row| row.identity == *chosen);
+            account = row.and_then(|row| row.entry.account.clone());
+        });
+        let Some(account) = account else {
+            self.list.notice = Some(format!("{name} has ended"));
+            return;
+        };
+        let target = Target::cgroup(account.directory);
+        self.open_graph(
+            TargetArg { label: name.to_owned(), target, kind: TargetKind::Cgroup },
+            true,
+            None,
+        );
+    }
+
+    /// `process` is the row of the target, if that is a process.
+    fn open_graph(&mut self, target: TargetArg, tree: bool, process: Option<Identity>) {
         let TopOptions { source, interval, .. } = self.options;
-        let targets = ViewTargets::pin(&[TargetArg::pid(pid)], false, source, interval);
-        // Only the graph of a tree has the time of children, and names them.
-        let tree =
-            self.list.style.grouping == Grouping::Tree || chosen.key.kind == RowKind::Children;
-        let unconfirmed = Some((chosen, self.feed.model().rounds));
+        let label = target.label.clone();
+        let targets = ViewTargets::pin(&[target], false, source, interval);
+        let unconfirmed = process.map(|chosen| (chosen, self.feed.model().rounds));
         let detail = Detail { source, ..Detail::default() };
         match LiveView::nested(targets, tree, detail, self.list.style.scale, self.waker.clone()) {
-            Ok(view) => self.graph = Some(Graph { view, pid, unconfirmed }),
+            Ok(view) => self.graph = Some(Graph { view, label, unconfirmed }),
             Err(error) => self.list.notice = Some(error.to_string()),
         }
     }
@@ -154,7 +181,7 @@ impl TopView {
         let Some((chosen, round)) = &graph.unconfirmed else { return };
         let model = self.feed.model();
         if !model.has(chosen) {
-            self.list.notice = Some(format!("process {} has exited", graph.pid));
+            self.list.notice = Some(format!("process {} has exited", graph.label));
             self.graph = None;
         } else if model.rounds > *round {
             graph.unconfirmed = None;
@@ -172,7 +199,10 @@ impl View for TopView {
         if self.shows_help {
             return parts::help(&HELP, &NOTES, theme, area, buffer);
         }
+        let is_by_unit = self.list.style.grouping == Grouping::Unit;
         let (some, always): (&[Key], &[Key]) = match self.list.filter {
+            Some(_) if is_by_unit => (&[("enter", "open"), ("F6", "sort")], &[("esc", "clear")]),
+            None if is_by_unit => (&UNIT_KEYS, &[("?", "help"), ("q", "quit")]),
             Some(_) => (&FILTER_KEYS, &[("esc", "clear")]),
             None => (&KEYS, &[("?", "help"), ("q", "quit")]),
         };

@@ -1,8 +1,8 @@
-//! Every process, tree and program, with its recent past.
+//! Every process, tree and program, or every unit, with its recent past.
 
 use std::collections::{HashMap, VecDeque};
 
-use cpuscope::Error;
+use cpuscope::{By, Error};
 
 use crate::facts::machine::{Entry, Grouping, Machine};
 use crate::record::RowKind;
@@ -15,7 +15,9 @@ pub const KEPT: usize = 60;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Subject {
     Process(u32),
+    /// A program, with its container if it is in one.
     Program(String),
+    Unit(String),
 }
 
 /// What a row is about.
@@ -29,7 +31,8 @@ impl Key {
     fn of(entry: &Entry) -> Key {
         let subject = match entry.pid {
             Some(pid) => Subject::Process(pid),
-            None => Subject::Program(entry.name.clone()),
+            None if entry.account.is_some() => Subject::Unit(entry.name.clone()),
+            None => Subject::Program(entry.distinct_name()),
         };
         Key { subject, kind: entry.kind }
     }
@@ -84,7 +87,9 @@ impl Rows {
         for (key, mut row) in before.into_iter().filter(|(key, _)| key.kind == RowKind::Children) {
             row.entry.cpu_s = 0.0;
             row.remember();
-            if self.parent_of(&row.identity).is_some() && row.past.iter().any(|&it| it > 0.0) {
+            // A slice has no row of its own.
+            let has_parent = row.entry.account.is_some() || self.parent_of(&row.identity).is_some();
+            if has_parent && row.past.iter().any(|&it| it > 0.0) {
                 self.0.insert(key, row);
             }
         }
@@ -103,6 +108,8 @@ pub struct TopModel {
     processes: Rows,
     trees: Rows,
     programs: Rows,
+    /// A model has either these or the three above.
+    units: Rows,
     /// `None` until the first reading.
     pub total: Option<Entry>,
     pub rounds: u64,
@@ -116,6 +123,7 @@ impl TopModel {
             Grouping::Process => &self.processes,
             Grouping::Tree => &self.trees,
             Grouping::Program => &self.programs,
+            Grouping::Unit => &self.units,
         };
         rows.0.values()
     }
@@ -134,13 +142,23 @@ impl TopModel {
         self.trees.renew(list(Grouping::Tree).into_rows(), self.rounds);
         self.programs.renew(list(Grouping::Program).into_rows(), self.rounds);
     }
+
+    fn renew_units(&mut self, list: Machine) {
+        self.rounds += 1;
+        self.total = Some(list.total.clone());
+        self.units.renew(list.into_rows(), self.rounds);
+    }
 }
 
 impl worker::Model for TopModel {
     fn add_round(&mut self, round: Round) {
         self.failure = round.failed_reads().next().map(|failed| failed.error.clone());
-        if let Some(everyone) = round.usages.first() {
-            self.renew(|grouping| Machine::of(everyone, grouping));
+        match round.usages.first() {
+            Some(everyone) if everyone.by() == By::Unit => {
+                self.renew_units(Machine::of(everyone, Grouping::Unit));
+            }
+            Some(everyone) => self.renew(|grouping| Machine::of(everyone, grouping)),
+            None => {}
         }
     }
 }

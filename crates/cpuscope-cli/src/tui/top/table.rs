@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::model::{KEPT, Row};
 use crate::facts::machine::{Entry, Grouping, Order};
-use crate::output::listing::style::{Field, ListStyle, indent};
+use crate::output::listing::style::{Field, ListStyle, UNIT_HEADING, indent, unit_width};
 use crate::scale::Scale;
 use crate::text::{self, pad_left, pad_right};
 use crate::tui::parts::{Column, figures, put};
@@ -17,6 +17,8 @@ const PID_COLUMNS: usize = 7;
 const USER_COLUMNS: usize = 9;
 /// A narrower screen has no room for the user.
 const WIDTH_FOR_USER: u16 = 76;
+/// A narrower screen has room for the user or the unit, but not for both.
+const WIDTH_FOR_BOTH: u16 = 110;
 /// Figures are left out rather than leave less than this for the name and the sparkline.
 const LEAST_FOR_NAME: usize = 22;
 const WIDEST_NAME: usize = 33;
@@ -33,7 +35,7 @@ pub struct Table<'a> {
 impl Table<'_> {
     /// `highlight` is an index among the rows.
     pub fn draw(&self, highlight: Option<usize>, mut area: Rect, buffer: &mut Buffer) {
-        let (first_headings, first_cells) = self.pids_and_users(area.width);
+        let (first_headings, first_cells) = self.owners(area.width);
         let Some(width) = usize::from(area.width).checked_sub(first_headings.len()) else { return };
         let columns = self.columns(area.width);
         let (headings, lines) =
@@ -42,7 +44,12 @@ impl Table<'_> {
         let name_room = self.name_room(left, area.width);
         let spark_room = (left - name_room).saturating_sub(2).min(KEPT);
 
-        let name = pad_right(if self.shows_commands { "COMMAND" } else { "NAME" }, name_room);
+        let name = match self.style.grouping {
+            Grouping::Unit => UNIT_HEADING,
+            _ if self.shows_commands => "COMMAND",
+            _ => "NAME",
+        };
+        let name = pad_right(name, name_room);
         let lately = pad_left(if spark_room >= 6 { "LATELY" } else { "" }, spark_room);
         let heading = format!("{first_headings}{name}{headings}  {lately}");
         put(Line::styled(heading, QUIET), &mut area, buffer);
@@ -61,21 +68,31 @@ impl Table<'_> {
     }
 
     /// The columns before the name, each with the gap after it: their headings, then each row's.
-    fn pids_and_users(&self, width: u16) -> (String, Vec<String>) {
+    fn owners(&self, width: u16) -> (String, Vec<String>) {
         let pid_of = |entry: &Entry| entry.pid.map(|pid| pid.to_string()).unwrap_or_default();
         let pid_room = self.entries().map(|it| pid_of(it).len()).fold(PID_COLUMNS, usize::max);
-        let join = |pid: &str, user: &str| {
+        let has_room = width >= WIDTH_FOR_USER && self.style.grouping != Grouping::Unit;
+        let unit_room = unit_width(self.entries()).filter(|_| has_room);
+        let unit_room = unit_room.map(|room| room.min(usize::from(width) * 3 / 10));
+        let join = |pid: &str, user: &str, unit: &str| {
             let mut cells = String::new();
-            if self.style.grouping != Grouping::Program {
+            if matches!(self.style.grouping, Grouping::Process | Grouping::Tree) {
                 cells += &format!("{}  ", pad_left(pid, pid_room));
             }
-            if width >= WIDTH_FOR_USER {
+            if has_room && (unit_room.is_none() || width >= WIDTH_FOR_BOTH) {
                 cells += &format!("{}  ", pad_right(&self.theme.safe(user), USER_COLUMNS));
+            }
+            if let Some(room) = unit_room {
+                cells += &format!("{}  ", pad_right(&self.theme.safe(unit), room));
             }
             cells
         };
-        let cells = |entry: &Entry| join(&pid_of(entry), entry.user.as_deref().unwrap_or_default());
-        (join("PID", "USER"), self.entries().map(cells).collect())
+        let cells = |entry: &Entry| {
+            let [user, unit] =
+                [&entry.user, &entry.unit].map(|it| it.as_deref().unwrap_or_default());
+            join(&pid_of(entry), user, unit)
+        };
+        (join("PID", "USER", UNIT_HEADING), self.entries().map(cells).collect())
     }
 
     fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -90,9 +107,10 @@ impl Table<'_> {
         }
         let mut columns = Vec::new();
         for field in fields {
-            let cells = self.entries().map(|entry| field.cell(entry, self.cpus));
+            let cells = self.entries().map(|entry| field.cell(entry, self.style.scale, self.cpus));
             let column = Column::new(field.heading(), cells);
-            columns.push(if field == Field::Memory { column.for_sizes() } else { column });
+            let is_size = matches!(field, Field::Memory | Field::Limit);
+            columns.push(if is_size { column.for_sizes() } else { column });
         }
         columns
     }

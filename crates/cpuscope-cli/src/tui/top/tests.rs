@@ -34,7 +34,7 @@ fn tell(model: &mut TopModel, processes: Vec<Entry>) {
     };
     model.renew(|grouping| {
         Machine::example(match grouping {
-            Grouping::Process => processes.clone(),
+            Grouping::Process | Grouping::Unit => processes.clone(),
             Grouping::Tree => processes.iter().map(tree).collect(),
             Grouping::Program => programs_of(processes.iter().cloned(), &Entry::default()),
         })
@@ -134,6 +134,19 @@ fn a_filter_takes_a_name_a_pid_a_user_and_the_arguments_that_are_shown() {
     list.wants_commands = true;
     assert_eq!(pids(&mut list, "=941"), [41]);
     assert_eq!(rows(&mut list, &model, 80), [r"41 ann was\x1b[2Jbusy日 --port=941 0%"]);
+}
+
+#[test]
+fn a_process_shows_its_unit_and_is_found_by_it() {
+    let (mut model, mut list) = sample();
+    let within = |pid, unit: &str| Entry { unit: Some(unit.into()), ..process(pid, "spin", 50.0) };
+    tell(&mut model, vec![within(8, "container 0123456789ab"), within(9, "a\x1b.service")]);
+    assert_eq!(rows(&mut list, &model, 80)[0], "8 container 0123456789ab spin 50.0% 1.00 MiB ▅");
+    list.set_filter(Some(".service".into()), &model);
+    assert_eq!(rows(&mut list, &model, 120), [r"9 ann a\x1b.service spin 50.0% 1.00 MiB ▅"]);
+    // Enter on a program sets this filter.
+    list.set_filter(Some("spin in container 0123456789ab".into()), &model);
+    assert_eq!(list.highlighted().unwrap().key.subject, Subject::Process(8));
 }
 
 #[test]

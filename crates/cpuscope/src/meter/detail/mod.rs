@@ -21,7 +21,7 @@ use crate::model::process::{ProcessId, ProcessInfo};
 use crate::model::row_book::{Gain, RowBook};
 use crate::model::why::{Delays, HeldBack, Limit};
 use crate::options::Options;
-use crate::sys::{Limits, System};
+use crate::sys::{Limits, System, UnitAccounts};
 use crate::{By, Quantity};
 use limit::LimitCache;
 use memory::GroupMemory;
@@ -44,6 +44,8 @@ pub(super) struct DetailReader {
     /// Only with `why`.
     investigator: Option<Box<Investigator>>,
     limit: LimitCache,
+    /// Only for a breakdown by unit: one for each cgroup of the target.
+    unit_accounts: Vec<Box<dyn UnitAccounts>>,
     /// Used only for a target of several processes.
     memory: GroupMemory,
     /// The `reap_mark` of each process that has reaped a child, at the last reading.
@@ -62,6 +64,7 @@ impl DetailReader {
             threads: wants_threads.then(|| Box::new(Threads::new(system, options))),
             investigator: options.why.then(|| Box::new(Investigator::new(system, options.tree))),
             limit: LimitCache::new(system.limits()),
+            unit_accounts: Vec::new(),
             memory: GroupMemory::new(system),
             reap_marks: HashMap::new(),
             has_unseen_exit: false,
@@ -72,6 +75,11 @@ impl DetailReader {
         // Only a cgroup has limits of its own, and it holds the children of its members.
         self.investigator =
             self.options.why.then(|| Box::new(Investigator::new(self.system, true)));
+        if self.options.by == By::Unit {
+            let directories = limits.account_directories();
+            let accounts = directories.iter().map(|it| self.system.unit_accounts(Some(it)));
+            self.unit_accounts = accounts.flatten().collect();
+        }
         self.limit.source = limits;
         self.limit.expire();
     }
@@ -102,7 +110,7 @@ impl DetailReader {
         match self.options.by {
             By::Process => self.rows.add_process(gain),
             By::Program => self.rows.add_program(gain),
-            By::None | By::Thread | By::Pool => {}
+            By::None | By::Thread | By::Pool | By::Unit => {}
         }
     }
 
@@ -225,7 +233,14 @@ impl DetailReader {
         if self.options.by == By::Pool && self.rows.unexplained(cpu) > (cpu / 20).max(READ_NOISE) {
             self.rows.note_counts_may_be_low();
         }
-        if self.options.by != By::None {
+        if self.options.by == By::Unit {
+            // The time of a cgroup that can no longer be read goes unattributed.
+            let units = self.unit_accounts.iter_mut().filter_map(|accounts| accounts.read().ok());
+            for (name, unit) in units.flat_map(|units| units.0) {
+                detail.units.add(name, unit);
+            }
+            detail.rows = detail.units.rows(cpu);
+        } else if self.options.by != By::None {
             if let Some(held_back) = &detail.held_back {
                 self.rows.share_out(held_back, |pid| self.limit.source.was_throttled(pid));
             }

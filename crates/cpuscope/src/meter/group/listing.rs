@@ -12,8 +12,11 @@ use crate::model::runs::Arguments;
 use crate::model::wrappers::is_wrapper;
 use crate::sys::{NATIVE, System, Table};
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+
+/// A process seldom moves to another unit, so one that runs is asked again only this often.
+const UNIT_LIFE: Duration = Duration::from_secs(5);
 
 /// One process, alone or with its descendants.
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,11 +60,17 @@ pub(crate) struct Identity {
     pub arguments: Option<Arguments>,
     /// Its nearest ancestor that was no bare shell or launcher when the process was first listed.
     pub started_by: Option<Arc<str>>,
+    /// Its unit or container, once a caller has asked. Later readings share the answer.
+    unit: Option<Arc<OnceLock<Option<String>>>>,
+    unit_expires_at: Duration,
 }
 
 impl Identity {
-    /// Reads which unit or container the process is in now.
     pub fn read_unit(&self) -> Option<String> {
+        self.unit.as_ref()?.get_or_init(|| self.look_up_unit()).clone()
+    }
+
+    fn look_up_unit(&self) -> Option<String> {
         let id = self.id.filter(|_| NATIVE.has_cgroups())?;
         let mut table = NATIVE.table(Source::Auto).ok()?;
         let unit = owner_of_process(&table.cgroups(id.pid)?)?;
@@ -232,6 +241,11 @@ impl Listing {
             identity.started_by = parent.and_then(|parent| parent.name_as_starter());
         }
         identity.id = Some(member.id());
+        // A manager moves a new process to its unit just before that calls `exec`.
+        if is_new || name != earlier.name || ledger.now() >= identity.unit_expires_at {
+            identity.unit = Some(Arc::default());
+            identity.unit_expires_at = ledger.now() + UNIT_LIFE;
+        }
 
         // The size in the table is approximate. The exact one costs another read, which is needed
         // only if the process has had a page fault or has shrunk.

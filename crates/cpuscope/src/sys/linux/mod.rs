@@ -15,11 +15,13 @@ mod process;
 mod strain;
 mod table;
 mod threads;
+mod units;
 mod waiter;
 
 use super::unix::child;
 use super::{
-    CgroupFinder, ExitWatch, Inquiry, KernelGroup, Launch, Limits, Process, System, Table, Waiter,
+    CgroupFinder, ExitWatch, Inquiry, KernelGroup, Launch, Limits, Process, System, Table,
+    UnitAccounts, Waiter,
 };
 use crate::decode::proc_stat;
 use crate::error::{Error, Result};
@@ -176,6 +178,10 @@ impl System for Linux {
         let limits =
             limits::CpuLimits::of_cgroup(cgroup.quota_directory(), cgroup.memory_directory());
         Ok((Box::new(cgroup), Box::new(limits)))
+    }
+
+    fn unit_accounts(&self, directory: Option<&Path>) -> Result<Box<dyn UnitAccounts>> {
+        Ok(Box::new(units::UnitTree::open(directory)?))
     }
 
     fn has_cgroups(&self) -> bool {
