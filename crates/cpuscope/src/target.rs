@@ -85,7 +85,8 @@ impl Target {
         Target(Kind::Cgroup(path.into()))
     }
 
-    /// Linux: the cgroup of a systemd unit. As for `systemctl`, `nginx` means `nginx.service`.
+    /// Linux: the cgroup of a systemd unit. As for `systemctl`, `nginx` means `nginx.service`,
+    /// and an alias or a pattern such as `work@*` will do. A timer stands for the unit that it starts.
     ///
     /// ```no_run
     /// let counter = cpuscope::Target::unit("nginx").counter().follow(true).build()?;
@@ -98,8 +99,8 @@ impl Target {
     /// Linux: the cgroup of a Docker, Podman or Kubernetes container, by its name, its id, or at
     /// least four digits of that.
     ///
-    /// Unless it is given as 12 or more digits, this runs `docker ps` and `podman ps`, if they are
-    /// in `PATH`, and waits up to 5 s for each.
+    /// To learn a name, this may ask Docker's daemon over its socket. Building the counter waits up
+    /// to 5 s for the answer. No engine is asked about an id of 12 or more digits.
     pub fn container(name_or_id: impl Into<String>) -> Target {
         Target(Kind::Container(name_or_id.into()))
     }

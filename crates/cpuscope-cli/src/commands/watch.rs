@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use crate::args::{
-    Detail, Format, Output, Reach, RecordTo, Rows, TargetKind, Targets, Verbose, values,
+    Detail, Format, Output, Reach, RecordTo, Rows, TargetArg, TargetKind, Targets, Verbose, values,
 };
 use crate::doc::{self, Block, Measured, Style};
 use crate::facts::Title;
@@ -108,7 +108,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ..Layout::new(&opened.targets, opened.names(), reach, detail, rows)
     };
     let mut watch =
-        Watch::new(&opened, interval, recorder, Style::for_terminal(rows, args.verbose));
+        Watch::new(&opened, reach, interval, recorder, Style::for_terminal(rows, args.verbose));
     watch.has_details = args.verbose.is_on || args.commands;
 
     let mut session = opened.start(interval)?;
@@ -207,11 +207,13 @@ struct Watch {
     status: u8,
 }
 
-#[derive(Clone)]
 struct WatchedTarget {
     /// The name of its process in the latest reading.
     name: Option<String>,
     summarizer: Summarizer,
+    /// It is a unit or a container, which may well start again, and is not followed.
+    ends_at_a_restart: bool,
+    has_exited: bool,
 }
 
 /// What a watch prints at its end. It is held back until the live view has left the terminal.
@@ -232,9 +234,21 @@ impl Ending {
 }
 
 impl Watch {
-    fn new(opened: &Opened, interval: Duration, recorder: Option<Recorder>, style: Style) -> Watch {
-        let summarizer = Summarizer::new(Some(interval.as_secs_f64()));
-        let targets = vec![WatchedTarget { name: None, summarizer }; opened.targets.len()];
+    fn new(
+        opened: &Opened,
+        reach: Reach,
+        interval: Duration,
+        recorder: Option<Recorder>,
+        style: Style,
+    ) -> Watch {
+        let watched = |target: &TargetArg| WatchedTarget {
+            name: None,
+            summarizer: Summarizer::new(Some(interval.as_secs_f64())),
+            ends_at_a_restart: !reach.follow
+                && matches!(target.kind, TargetKind::Unit | TargetKind::Container),
+            has_exited: false,
+        };
+        let targets = opened.targets.iter().map(watched).collect();
         let mut watch = Watch {
             sinks: Vec::new(),
             targets,
@@ -260,10 +274,22 @@ impl Watch {
 
     fn sample(&mut self, session: &mut Session, mut show: impl FnMut(Round)) -> Result<()> {
         self.write(&Line::Start(session.start.clone()))?;
+        // A failed read leaves its time to the next one.
+        let mut covered_until = vec![Instant::now(); self.targets.len()];
         session.run(OnFailure::RetryForAWhile, |round| {
             for (index, observation) in &round.observations {
-                let Observation::Line(line) = observation else { continue };
                 let target = &mut self.targets[*index];
+                let line = match observation {
+                    Observation::Line(line) => line,
+                    Observation::Absent => {
+                        let since = std::mem::replace(&mut covered_until[*index], round.at);
+                        target.summarizer.add_downtime((round.at - since).as_secs_f64());
+                        continue;
+                    }
+                    Observation::Failed(_) => continue,
+                };
+                covered_until[*index] = round.at;
+                target.has_exited |= observation.is_exit();
                 target.summarizer.add_line(line);
                 if let Line::Reading(reading) = line {
                     target.name.clone_from(&reading.name);
@@ -294,6 +320,9 @@ impl Watch {
                 messages.push(format!("{label}: measuring stopped early: {error}"));
             }
             let target = &self.targets[index];
+            if target.ends_at_a_restart && target.has_exited {
+                messages.push(format!("{label} has stopped; --follow goes on across restarts"));
+            }
             let Some(mut summary) = target.summarizer.summary() else {
                 messages.push(format!("{label}: no readings"));
                 continue;

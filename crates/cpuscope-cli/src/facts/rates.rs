@@ -60,7 +60,8 @@ pub fn capped(mut percent: Figure, cpus: Option<u32>) -> Figure {
 }
 
 pub fn wall_time(summary: &Summary) -> Figure {
-    Figure::seconds(summary.duration_s).at_least_unless(!summary.cut_short)
+    Figure::seconds(summary.duration_s + summary.down_s.unwrap_or(0.0))
+        .at_least_unless(!summary.cut_short)
 }
 
 /// The total of one reading, in percent of core.

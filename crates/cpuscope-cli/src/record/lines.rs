@@ -242,6 +242,10 @@ pub struct Summary {
     /// The sum of the windows, so time in gaps is left out.
     #[serde(serialize_with = "seconds")]
     pub duration_s: f64,
+    /// The time without windows, in which a followed target was not running. The mean and the
+    /// percentiles cover it too.
+    #[serde(serialize_with = "seconds", skip_serializing_if = "Option::is_none")]
+    pub down_s: Option<f64>,
     #[serde(default)]
     pub readings: u64,
     /// The interval of the readings behind the percentiles and the peak.

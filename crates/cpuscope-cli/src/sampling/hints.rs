@@ -43,6 +43,14 @@ pub fn for_opening(
     Some(hint.to_owned())
 }
 
+/// The library warns of a unit only if it runs a container, and then advises measuring that.
+pub fn complete_warning(warning: &str, target: &TargetArg) -> String {
+    match target.kind {
+        TargetKind::Unit => format!("{warning} with --container"),
+        _ => warning.to_owned(),
+    }
+}
+
 fn for_unknown_name(name: &str) -> String {
     let nearest = nearest_names(name);
     if nearest.is_empty() {

@@ -76,7 +76,9 @@ impl Opened {
 
     /// What the user should be told: first the failures, and then the library's warnings.
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        let warnings = self.counters.iter().flat_map(Counter::warnings).cloned();
+        let warnings = self.counters.iter().zip(&self.targets).flat_map(|(counter, target)| {
+            counter.warnings().iter().map(|warning| hints::complete_warning(warning, target))
+        });
         self.failures.iter().map(Failure::to_string).chain(warnings)
     }
 

@@ -35,6 +35,7 @@ pub struct Summarizer {
     has_mixed_intervals: bool,
     target: String,
     readings: u64,
+    down_s: f64,
     totals: QuantityTotals,
     limits: Limits,
     /// The rates of the full readings and of the [partial](Summarizer::is_partial) ones.
@@ -98,6 +99,15 @@ impl Summarizer {
         self.commands.add_reading(reading);
     }
 
+    /// Takes in time for which a followed target had no reading, because it was not running.
+    pub fn add_downtime(&mut self, seconds: f64) {
+        if seconds > 0.0 {
+            self.down_s += seconds;
+            self.full.percentiles.add(0.0, seconds);
+            self.partial.percentiles.add(0.0, seconds);
+        }
+    }
+
     /// Takes a reading or a process, and ignores any other line.
     pub fn add_line(&mut self, line: &Line) {
         match line {
@@ -127,6 +137,7 @@ impl Summarizer {
         let mut summary = Summary {
             target: self.target.clone(),
             readings: self.readings,
+            down_s: (self.down_s > 0.0).then_some(self.down_s),
             p50_percent_of_core: rates.percentiles.at(0.50)?,
             p95_percent_of_core: rates.percentiles.at(0.95)?,
             complete: !self.incomplete,
@@ -147,7 +158,7 @@ impl Summarizer {
             summary.interval_s = self.first_interval_s;
         }
         summary.busiest_thread_s = self.busiest_thread_s(&summary);
-        let mean = 100.0 * summary.cpu_s / summary.duration_s;
+        let mean = 100.0 * summary.cpu_s / (summary.duration_s + self.down_s);
         summary.mean_percent_of_core = mean;
         summary.peak_percent_of_core = peak.percent.max(mean);
         // A busy partial reading can lift the mean over every full one. The peak was then at least

@@ -37,6 +37,16 @@ fn mean_and_percentiles_are_weighted_by_time() {
 }
 
 #[test]
+fn mean_and_percentiles_cover_downtime() {
+    let mut summarizer = Summarizer::new(Some(1.0));
+    summarizer.add(&reading(1, 1.0, 100.0));
+    summarizer.add_downtime(3.0);
+    let s = summarizer.summary().unwrap();
+    assert_eq!((s.duration_s, s.down_s, s.mean_percent_of_core), (1.0, Some(3.0), 25.0));
+    assert_eq!((s.p50_percent_of_core, s.p95_percent_of_core), (0.0, 100.0));
+}
+
+#[test]
 fn long_recordings_stay_within_the_stated_error() {
     let s = summarize(
         (1..=100_000).map(|n| reading(n, 1.0, ((n * 7919) % 100_000 + 1) as f64 / 100.0)),

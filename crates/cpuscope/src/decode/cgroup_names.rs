@@ -6,6 +6,9 @@ const UNIT_SUFFIXES: [&str; 6] = [".service", ".scope", ".slice", ".socket", ".m
 /// Every engine writes a container's id as this many hexadecimal digits.
 const ID_LENGTH: usize = 64;
 
+/// Engines show this many digits of an id, and accept them in its place.
+pub(crate) const SHORT_ID_LENGTH: usize = 12;
+
 /// A unit of this machine's systemd, or of the systemd of one of its users.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Unit<'a> {
@@ -17,9 +20,46 @@ fn has_unit_suffix(name: &str) -> bool {
     UNIT_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
-/// A unit's name as `systemctl` reads it, where `nginx` is `nginx.service`.
+/// A unit's name or pattern as `systemctl` reads it, where `nginx` is `nginx.service`.
 pub(crate) fn whole_unit_name(name: &str) -> String {
-    if has_unit_suffix(name) { name.to_owned() } else { format!("{name}.service") }
+    let is_whole = has_unit_suffix(name) || is_trigger(name) || name.ends_with(".target");
+    if is_whole || is_pattern(name) { name.to_owned() } else { format!("{name}.service") }
+}
+
+pub(crate) fn is_pattern(name: &str) -> bool {
+    name.contains(['*', '?', '['])
+}
+
+/// Whether the unit runs nothing itself, but starts another.
+pub(crate) fn is_trigger(name: &str) -> bool {
+    name.ends_with(".timer") || name.ends_with(".path")
+}
+
+/// The unit that the trigger `name` starts, given its unit file.
+pub(crate) fn triggered_unit(name: &str, file: &str) -> String {
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let instance = stem.split_once('@').map_or("", |(_, instance)| instance);
+    let mut settings = file.lines().filter_map(|line| line.split_once('='));
+    match settings.find(|(key, _)| key.trim() == "Unit") {
+        Some((_, unit)) => unit.trim().replace("%i", instance),
+        None => format!("{stem}.service"),
+    }
+}
+
+/// For `work@1.service`: its template `work@.service`, and its instance `1`.
+pub(crate) fn template_of(name: &str) -> Option<(String, &str)> {
+    let (prefix, rest) = name.split_once('@')?;
+    let (instance, suffix) = rest.rsplit_once('.')?;
+    Some((format!("{prefix}@.{suffix}"), instance))
+}
+
+/// For a pattern of all the instances of a template, such as `work@*`: the slice that systemd puts
+/// them in unless it is told otherwise.
+pub(crate) fn slice_of_instances(pattern: &str, is_of_user: bool) -> Option<String> {
+    let prefix = pattern.trim_end_matches(".service").strip_suffix("@*")?;
+    let parent = if is_of_user { "app" } else { "system" };
+    // A dash in the name of a slice stands for a level of the tree.
+    Some(format!("{parent}-{}.slice", prefix.replace('-', "\\x2d")))
 }
 
 /// The unit whose cgroup has this path. The units of a systemd inside a container are not ours.
@@ -56,15 +96,9 @@ pub(crate) fn container_id(path: &str) -> Option<&str> {
     is_container.then_some(id)
 }
 
-/// The name and id of each container in the output of `ps --format '{{.ID}} {{.Names}}'`.
-pub(crate) fn named_containers(listing: &str) -> Vec<(String, String)> {
-    let mut containers = Vec::new();
-    for (id, names) in listing.lines().filter_map(|line| line.split_once(' ')) {
-        if id.len() == ID_LENGTH && is_hexadecimal(id) {
-            containers.extend(names.trim().split(',').map(|name| (name.to_owned(), id.to_owned())));
-        }
-    }
-    containers
+/// The uid of the user whose own systemd manages the cgroup with this path.
+pub(crate) fn user_of(path: &str) -> Option<u32> {
+    path.split('/').find_map(|it| it.strip_prefix("user@")?.strip_suffix(".service")?.parse().ok())
 }
 
 #[cfg(test)]

@@ -1,10 +1,7 @@
 //! Which unit or container a process or a cgroup belongs to.
 
-use super::cgroup_names::{container_id, unit_of};
+use super::cgroup_names::{SHORT_ID_LENGTH, container_id, unit_of};
 use std::sync::Arc;
-
-/// Engines show this many digits of a container's id, and accept them in its place.
-const SHORT_ID_LENGTH: usize = 12;
 
 /// The container of the process, or else its innermost unit.
 pub(crate) fn owner_of_process(cgroups: &str) -> Option<String> {

@@ -5,6 +5,8 @@ pub(crate) mod cgroup;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod cgroup_names;
 pub(crate) mod cgroup_owner;
+#[cfg(target_os = "linux")]
+pub(crate) mod engines;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod locks;
 #[cfg_attr(not(target_os = "macos"), allow(dead_code))]

@@ -145,6 +145,10 @@ pub(crate) fn open(
             Ok((single::open(host.system, *pid, options)?, Vec::new()))
         }
         Kind::PidFile(path) => pid_file::open(host, path, options),
+        Kind::Unit(name) => {
+            let meter = group::open(host, target, options)?;
+            Ok((meter, host.system.unit_finder(name)?.warning().into_iter().collect()))
+        }
         _ => Ok((group::open(host, target, options)?, Vec::new())),
     }
 }

@@ -121,9 +121,13 @@ impl Incomplete {
                 &[(true, "measure the whole tree")],
             ),
             Incomplete::KernelTotalLost => (
-                "the cgroup was removed or its counter was reset, and its time since the previous \
-                 sample went with it",
-                &[sooner],
+                "the cgroup was removed, reset or found late, and the time that it used between two \
+                 readings is lost",
+                &[(
+                    true,
+                    "measure a cgroup above it that stays, such as a slice of its own (Slice=, \
+                     --cgroup-parent)",
+                )],
             ),
             Incomplete::DoubtfulOrphan => (
                 "a busy orphan was left out, since it may have come from a process that was \

@@ -56,6 +56,15 @@ pub(super) fn children(directory: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(directories.map(|entry| entry.path()).collect())
 }
 
+/// The topmost cgroups that have a process of their own, of `directory` and those below it.
+pub(super) fn occupied(directory: &Path) -> Vec<PathBuf> {
+    if read_file(directory, "cgroup.procs").is_ok_and(|pids| pids.is_some_and(|it| !it.is_empty()))
+    {
+        return vec![directory.to_owned()];
+    }
+    children(directory).unwrap_or_default().iter().flat_map(|child| occupied(child)).collect()
+}
+
 /// The directory of the cgroup called `name` in `hierarchy`, if it exists.
 pub(super) fn directory(mounts: &[Mount], hierarchy: Hierarchy, name: &str) -> Option<PathBuf> {
     let mounts = mounts.iter().filter(|mount| mount.hierarchy == hierarchy);
@@ -99,9 +108,11 @@ pub(super) struct Cgroup {
     /// A restart makes a new cgroup under the same path, which counts from zero again.
     inode: u64,
     /// Version 1 may keep usage, quotas and memory in other hierarchies, under the same name.
-    usage: Option<PathBuf>,
-    quota: Option<PathBuf>,
-    memory: Option<PathBuf>,
+    pub usage: Option<PathBuf>,
+    /// `None` if the hierarchy with the quotas has no such cgroup. Its members may still have
+    /// quotas there, each under another name.
+    pub quota: Option<PathBuf>,
+    pub memory: Option<PathBuf>,
 }
 
 impl Cgroup {
@@ -139,16 +150,6 @@ impl Cgroup {
         Ok(Cgroup { directory, inode, usage, quota, memory })
     }
 
-    /// `None` if the hierarchy with the quotas has no such cgroup. Its members may still have
-    /// quotas there, each under another name.
-    pub fn quota_directory(&self) -> Option<PathBuf> {
-        self.quota.clone()
-    }
-
-    pub fn memory_directory(&self) -> Option<PathBuf> {
-        self.memory.clone()
-    }
-
     fn failure(&self, cause: io::Error) -> Error {
         let shown = self.directory.display();
         if cause.kind() == io::ErrorKind::NotFound || cause.raw_os_error() == Some(libc::ENODEV) {
@@ -164,6 +165,13 @@ fn read_usage(directory: &Path) -> io::Result<Option<Times>> {
         Ok(usage) => Ok(decode::usage_v1(&usage, &text("cpuacct.stat")?)),
         Err(_) => Ok(decode::usage_v2(&text("cpu.stat")?)),
     }
+}
+
+/// The processes in the cgroup in `directory` and in those below it.
+pub(super) fn members(directory: &Path) -> io::Result<Vec<u32>> {
+    let mut pids = Vec::new();
+    add_members(directory, &mut pids)?;
+    Ok(pids)
 }
 
 fn add_members(directory: &Path, pids: &mut Vec<u32>) -> io::Result<()> {
@@ -190,8 +198,7 @@ impl KernelGroup for Cgroup {
     }
 
     fn members(&mut self) -> Result<Vec<u32>> {
-        let mut pids = Vec::new();
-        add_members(&self.directory, &mut pids).map_err(|cause| self.failure(cause))?;
+        let pids = members(&self.directory).map_err(|cause| self.failure(cause))?;
         // Callers read the total first, so this shows that it came from the same cgroup too.
         if !self.directory.metadata().is_ok_and(|about| about.ino() == self.inode) {
             return Err(self.failure(io::ErrorKind::NotFound.into()));

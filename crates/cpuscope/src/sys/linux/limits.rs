@@ -1,6 +1,6 @@
 //! How many CPUs processes may use, and how long their quotas have held them back.
 
-use super::cgroup::{self, quota, read_file};
+use super::cgroup::{self, Cgroup, quota, read_file};
 use super::{clock, memory, proc, strain};
 use crate::decode::cgroup::{self as decode, Hierarchy};
 use crate::model::evidence::{MemoryStrain, Quota};
@@ -19,8 +19,11 @@ pub(super) struct CpuLimits {
     is_cgroup: bool,
     /// The directory with the quota of the cgroup that is itself the target.
     target: Option<PathBuf>,
-    /// The directory with the memory account of that cgroup.
+    /// The directories with the CPU account and the memory account of that cgroup.
+    usage: Option<PathBuf>,
     memory: Option<PathBuf>,
+    /// The cgroup below that one which holds all its processes, if there is such a one.
+    inner_memory: Option<PathBuf>,
     quotas: Quotas,
     /// The throttled time of each cgroup at the last read, if there has been one.
     throttled_before: Option<BTreeMap<PathBuf, Duration>>,
@@ -44,9 +47,28 @@ enum Quotas {
 }
 
 impl CpuLimits {
-    /// Without a `target` directory, the quotas are those of the cgroup's members.
-    pub fn of_cgroup(target: Option<PathBuf>, memory: Option<PathBuf>) -> CpuLimits {
-        CpuLimits { is_cgroup: true, target, memory, ..CpuLimits::default() }
+    /// A cgroup that has no directory for quotas gets those of its members.
+    pub fn of_cgroup(cgroup: &Cgroup) -> CpuLimits {
+        CpuLimits {
+            is_cgroup: true,
+            target: cgroup.quota.clone(),
+            usage: cgroup.usage.clone(),
+            memory: cgroup.memory.clone(),
+            ..CpuLimits::default()
+        }
+    }
+
+    /// The cgroups that the processes of the cgroup `target` are in. Their limits bind as its own
+    /// do: Podman sets those of a container on a child, and a slice has those of its units.
+    fn survey_target(&mut self, target: PathBuf) -> BTreeSet<PathBuf> {
+        let occupied = cgroup::occupied(&target);
+        self.inner_memory = match (&occupied[..], &self.memory) {
+            ([only], Some(memory)) if *only != target => {
+                only.strip_prefix(&target).ok().map(|below| memory.join(below))
+            }
+            _ => None,
+        };
+        if occupied.is_empty() { BTreeSet::from([target]) } else { occupied.into_iter().collect() }
     }
 
     /// The CPUs that processes in these cgroups may use between them, if quotas limit that.
@@ -88,10 +110,10 @@ impl CpuLimits {
     fn read_throttled(&self) -> Option<BTreeMap<PathBuf, Duration>> {
         let Quotas::In(limited) = &self.quotas else { return None };
         let mut times = BTreeMap::new();
-        for directory in limited {
+        for directory in limited.iter().filter(|it| !self.is_below_target(it)) {
             times.insert(directory.clone(), throttled(directory)?);
         }
-        // A quota below a target cgroup is not its limit, but does throttle its threads.
+        // Cgroups below the target come and go, so all of them are read each time.
         let mut unvisited: Vec<PathBuf> = self.target.iter().cloned().collect();
         while let Some(directory) = unvisited.pop() {
             for child in cgroup::children(&directory).unwrap_or_default() {
@@ -114,7 +136,7 @@ impl Limits for CpuLimits {
     fn survey(&mut self, pids: &[u32]) -> Limit {
         self.foremost = pids.iter().copied().take(2).collect();
         let leaves = match &self.target {
-            Some(target) => Some(BTreeSet::from([target.clone()])),
+            Some(target) => Some(self.survey_target(target.clone())),
             None => quota_directories(pids),
         };
         let mut affinity = affinity(pids);
@@ -165,7 +187,15 @@ impl Limits for CpuLimits {
     }
 
     fn memory_account(&self) -> Option<MemoryAccount> {
-        memory::account(self.memory.as_ref()?)
+        let mut account = memory::account(self.memory.as_ref()?)?;
+        if let Some(inner) = self.inner_memory.as_deref().and_then(memory::account) {
+            account.limit_bytes = inner.limit_bytes;
+        }
+        Some(account)
+    }
+
+    fn account_directories(&self) -> Vec<PathBuf> {
+        self.usage.iter().cloned().collect()
     }
 
     fn was_throttled(&self, pid: u32) -> bool {
@@ -316,13 +346,28 @@ mod tests {
     fn throttling_below_a_target_adds_up_even_in_a_cgroup_that_is_new() {
         let (top, _) = hierarchy(&[("slice", "max 100000"), ("slice/a", "20000 100000")]);
         let slice = top.path().join("slice");
-        let mut limits = CpuLimits::of_cgroup(Some(slice.clone()), None);
+        let mut limits = CpuLimits::of_cgroup(&Cgroup::open(&slice).unwrap());
         assert_eq!(limits.survey(&[]).quota, None);
         limits.throttled();
         fs::create_dir(slice.join("b")).unwrap();
         fs::write(slice.join("a/cpu.stat"), "throttled_usec 305000\n").unwrap();
         fs::write(slice.join("b/cpu.stat"), "throttled_usec 40000\n").unwrap();
         assert_eq!(limits.throttled(), Some(ms(340)));
+    }
+
+    #[test]
+    fn a_cgroup_has_the_limits_of_those_that_its_processes_are_in() {
+        let (top, _) = hierarchy(&[("a", "30000 100000"), ("b", "max 100000")]);
+        let write = |file: &str, text| fs::write(top.path().join(file), text).unwrap();
+        for file in ["memory.current", "a/memory.current", "a/memory.max", "a/cgroup.procs"] {
+            write(file, "7\n");
+        }
+        let mut limits = CpuLimits::of_cgroup(&Cgroup::open(top.path()).unwrap());
+        let mut survey =
+            || (limits.survey(&[]).quota, limits.memory_account().unwrap().limit_bytes);
+        assert_eq!(survey(), (Some(0.3), Some(7)));
+        write("b/cgroup.procs", "8\n");
+        assert_eq!(survey(), (None, None));
     }
 
     #[test]

@@ -175,8 +175,7 @@ impl System for Linux {
 
     fn cgroup(&self, path: &Path) -> Result<(Box<dyn KernelGroup>, Box<dyn Limits>)> {
         let cgroup = cgroup::Cgroup::open(path)?;
-        let limits =
-            limits::CpuLimits::of_cgroup(cgroup.quota_directory(), cgroup.memory_directory());
+        let limits = limits::CpuLimits::of_cgroup(&cgroup);
         Ok((Box::new(cgroup), Box::new(limits)))
     }
 

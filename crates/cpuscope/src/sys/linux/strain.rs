@@ -2,6 +2,7 @@
 
 use super::{cgroup, proc};
 use crate::decode::cgroup::{self as decode, Hierarchy};
+use crate::decode::cgroup_names::{SHORT_ID_LENGTH, container_id};
 use crate::decode::memory::cgroup_bytes;
 use crate::model::evidence::{MemoryStrain, Quota};
 use std::collections::{BTreeMap, BTreeSet};
@@ -77,8 +78,13 @@ fn memory_directory(pid: u32) -> Option<PathBuf> {
     within(Hierarchy::Memory).or_else(|| within(Hierarchy::Unified))
 }
 
-/// The last part of a cgroup's name. A container sees its own cgroup at the top of the mount.
+/// What people call a cgroup. A container sees its own cgroup at the top of the mount.
 fn short_name(directory: &Path) -> String {
+    // Podman sets the limits of a container on a child of its cgroup.
+    let mut nearest = directory.ancestors().take(2);
+    if let Some(id) = nearest.find_map(|it| container_id(it.to_str()?)) {
+        return format!("container {}", &id[..SHORT_ID_LENGTH]);
+    }
     match directory.file_name().filter(|_| directory.parent().is_some_and(cgroup::is_cgroup)) {
         Some(name) => name.to_string_lossy().into_owned(),
         None => "its container".to_owned(),

@@ -6,7 +6,7 @@ use crate::error::{ErrorKind, Result};
 use crate::model::ledger::{Ledger, Member};
 use crate::model::process::ClockProbe;
 use crate::model::reconcile::KernelTime;
-use crate::sys::{CgroupFinder, System};
+use crate::sys::{CgroupFinder, Missed, System};
 use std::collections::HashSet;
 
 pub(in crate::meter) struct Cgroup {
@@ -28,14 +28,24 @@ impl Cgroup {
 
     /// Looks for the cgroup, and reads it if it is there.
     fn open(&mut self, view: &mut View) -> Result<Found> {
-        let (group, limits) = match self.finder.find().and_then(|path| self.system.cgroup(&path)) {
-            Err(error) if error.kind() == ErrorKind::NotFound && self.follows => {
-                return Ok(Found::default());
+        let mut found = match self.finder.find().and_then(|path| self.system.cgroup(&path)) {
+            Ok((group, limits)) => {
+                self.account = Some(KernelAccount::new(group));
+                Found { has_started: true, limits: Some(limits), ..self.read(view)? }
             }
-            other => other?,
+            Err(error) if error.kind() == ErrorKind::NotFound && self.follows => Found::default(),
+            Err(error) => return Err(error),
         };
-        self.account = Some(KernelAccount::new(group));
-        Ok(Found { has_started: true, limits: Some(limits), ..self.read(view)? })
+        match self.finder.missed() {
+            Missed::Nothing => {}
+            Missed::WholeRun => {
+                found.has_started = true;
+                found.kernel_time.get_or_insert_default().has_lost_time = true;
+            }
+            // Its total holds the time of earlier windows, which would be a false spike in this one.
+            Missed::Start => found.kernel_time = Some(lost_time()),
+        }
+        Ok(found)
     }
 
     fn read(&mut self, view: &mut View) -> Result<Found> {
@@ -44,7 +54,7 @@ impl Cgroup {
         let (mut found, listed) = match account.read(view) {
             Err(error) if error.kind() == ErrorKind::Exited => {
                 self.account = None;
-                let kernel_time = Some(KernelTime { has_lost_time: true, ..KernelTime::default() });
+                let kernel_time = Some(lost_time());
                 return Ok(Found { kernel_time, moved_out: members.collect(), ..Found::default() });
             }
             other => other?,
@@ -62,6 +72,10 @@ impl Cgroup {
     }
 }
 
+fn lost_time() -> KernelTime {
+    KernelTime { has_lost_time: true, ..KernelTime::default() }
+}
+
 impl Scope for Cgroup {
     fn has_descendants(&self) -> bool {
         false
@@ -72,11 +86,13 @@ impl Scope for Cgroup {
         if self.account.is_some() || !(self.follows || view.seen.is_none()) {
             return Ok(of_old_cgroup);
         }
-        let mut found = self.open(view)?;
-        if of_old_cgroup.kernel_time.is_some() {
-            found.kernel_time.get_or_insert_default().has_lost_time = true;
-            found.moved_out = of_old_cgroup.moved_out;
+        if of_old_cgroup.kernel_time.is_none() {
+            return self.open(view);
         }
+        // The end of the old cgroup must be told. A failure to find a new one can wait for a round.
+        let mut found = self.open(view).unwrap_or_default();
+        found.kernel_time.get_or_insert_default().has_lost_time = true;
+        found.moved_out = of_old_cgroup.moved_out;
         Ok(found)
     }
 

@@ -65,7 +65,7 @@ impl Inquiry for ProcInquiry {
         let Some(thread) = Pid::from_raw(tid as i32) else { return 0 };
         // SAFETY: the call takes no pointers. The C library's wrapper is a stub in musl.
         let policy = unsafe { libc::syscall(libc::SYS_sched_getscheduler, tid as libc::pid_t) };
-        if policy == libc::SCHED_IDLE.into() {
+        if policy == libc::c_long::from(libc::SCHED_IDLE) {
             return 20;
         }
         rustix::process::getpriority_process(Some(thread)).unwrap_or_default()
