@@ -108,32 +108,10 @@ impl Launcher {
     pub fn run_with(
         &self,
         command: &mut Command,
-        mut on_reading: impl FnMut(&Launched, &Usage),
+        on_reading: impl FnMut(&Launched, &Usage),
     ) -> Result<Finished> {
-        let (mut counter, launched) = self.spawn(command)?;
-        let mut total = Total::default();
-        let mut has_failed_after_exit = false;
-        let mut usage = loop {
-            match counter.next_usage(total::INTERVAL) {
-                Ok(usage) => {
-                    on_reading(&launched, &usage);
-                    if usage.is_final() {
-                        break total.finish(usage);
-                    }
-                    total.add(usage);
-                }
-                Err(error) if has_failed_after_exit => return Err(error),
-                // A failed read leaves the baseline alone, so the next one loses nothing.
-                Err(_) => {
-                    has_failed_after_exit = launched.try_wait()?.is_some();
-                    std::thread::sleep(total::INTERVAL);
-                }
-            }
-        };
-        let status = launched.wait()?;
-        let peak = &mut usage.detail.memory.peak_rss_bytes;
-        *peak = launched.peak_rss_bytes().max(*peak);
-        Ok(Finished { status, usage, open_runs: counter.open_runs() })
+        let (counter, launched) = self.spawn(command)?;
+        launched.finish(counter, on_reading)
     }
 
     /// Starts `command`, and returns the counter of its tree and a handle on the command.
@@ -218,6 +196,37 @@ impl Launched {
     /// The PID of the command.
     pub fn pid(&self) -> u32 {
         self.pid
+    }
+
+    /// Does the rest of [`Launcher::run_with`], given the counter that came with this command.
+    pub fn finish(
+        &self,
+        mut counter: Counter,
+        mut on_reading: impl FnMut(&Launched, &Usage),
+    ) -> Result<Finished> {
+        let mut total = Total::default();
+        let mut has_failed_after_exit = false;
+        let mut usage = loop {
+            match counter.next_usage(total::INTERVAL) {
+                Ok(usage) => {
+                    on_reading(self, &usage);
+                    if usage.is_final() {
+                        break total.finish(usage);
+                    }
+                    total.add(usage);
+                }
+                Err(error) if has_failed_after_exit => return Err(error),
+                // A failed read leaves the baseline alone, so the next one loses nothing.
+                Err(_) => {
+                    has_failed_after_exit = self.try_wait()?.is_some();
+                    std::thread::sleep(total::INTERVAL);
+                }
+            }
+        };
+        let status = self.wait()?;
+        let peak = &mut usage.detail.memory.peak_rss_bytes;
+        *peak = self.peak_rss_bytes().max(*peak);
+        Ok(Finished { status, usage, open_runs: counter.open_runs() })
     }
 
     /// Blocks until the command has exited, and returns its status. It can be called again.

@@ -26,8 +26,8 @@
 //! [uncertainty](Usage::uncertainty), and a reused PID is a different process.
 //!
 //! The library starts no threads, except in [`Measuring`], a [`Launcher`] and [`diagnose`]. It
-//! installs no signal handlers and changes no settings of its host, except in a [`Launcher`] and in
-//! [`Sampler::stop_on_signals`].
+//! runs the `id` command for a user who is not in `/etc/passwd`. It installs no signal handlers
+//! and changes no settings of its host, except in a [`Launcher`] and in [`Sampler::stop_on_signals`].
 
 #![warn(missing_docs, missing_debug_implementations)]
 // The stub backend leaves most of what backends use unused.
@@ -49,6 +49,7 @@ mod pacer;
 mod sampler;
 mod sys;
 mod target;
+mod thread_names;
 mod total;
 mod usage;
 
@@ -77,6 +78,9 @@ pub use model::wrappers::is_wrapper;
 pub use options::{By, Source};
 pub use sampler::{Sampler, Stopper};
 pub use target::Target;
+// The Python package needs this. It is no part of the API.
+#[doc(hidden)]
+pub use thread_names::name_threads;
 pub use total::Total;
 pub use usage::{Sample, Usage};
 

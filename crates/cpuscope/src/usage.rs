@@ -113,7 +113,7 @@ pub struct Usage {
     pub(crate) time: SystemTime,
     pub(crate) source: Source,
     pub(crate) incomplete: Option<Incomplete>,
-    reason: Option<String>,
+    pub(crate) reason: Option<String>,
     remedies: Remedies,
     pub(crate) is_final: bool,
     pub(crate) is_restart: bool,

@@ -10,7 +10,7 @@ mod single;
 mod units;
 
 pub(crate) use birth_watch::BirthWatch;
-pub(crate) use detail::Memory;
+pub(crate) use detail::{Memory, Peak};
 pub(crate) use group::{Identity, LaunchPlan, Listed, Share};
 pub(crate) use host::Host;
 

@@ -70,6 +70,10 @@ pub(crate) trait System: Send + Sync {
         true
     }
 
+    fn own_children(&self) -> Option<OwnChildren> {
+        None
+    }
+
     /// The calling thread, in the numbering of `threads`.
     fn own_tid(&self) -> Option<u64> {
         None
@@ -518,6 +522,15 @@ pub(crate) struct ExitUsage {
     pub cpu: Option<CpuTime>,
     /// The most memory that one of those processes held.
     pub peak_rss_bytes: Option<u64>,
+}
+
+/// The children of this process, whoever in it started them.
+pub(crate) struct OwnChildren {
+    /// Those that have not been waited for. `None` if there are some, and they cannot be listed.
+    pub pids: Option<Vec<u32>>,
+    /// The time of all those that have been waited for, and the highest of their peaks.
+    pub reaped: CpuTime,
+    pub peak_rss_bytes: u64,
 }
 
 /// A command that we launched. Dropping it leaves the command running.

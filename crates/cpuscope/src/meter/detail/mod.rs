@@ -11,8 +11,8 @@ mod seen;
 mod threads;
 mod why;
 
-pub(crate) use memory::Memory;
-pub(super) use memory::{Holder, Peak, Reaped};
+pub(super) use memory::{Holder, Reaped};
+pub(crate) use memory::{Memory, Peak};
 
 use super::Detail;
 use crate::model::evidence::{Cpus, Evidence, micros};

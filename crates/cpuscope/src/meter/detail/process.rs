@@ -6,6 +6,7 @@ use crate::model::evidence::Turns;
 use crate::model::threads::{Switches, ThreadLog, ThreadTimes};
 use crate::options::Options;
 use crate::sys::{System, ThreadWatch};
+use crate::thread_names::given_name;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,6 +40,8 @@ pub(super) struct ProcessThreads {
     system: &'static dyn System,
     options: Options,
     pid: u32,
+    /// What the OS calls its main thread, if that has been read.
+    main_name: Option<Arc<str>>,
     live: HashMap<u64, Thread>,
     /// Those of `live` that were not dormant at the last scan or reading.
     awake: Vec<u64>,
@@ -77,6 +80,7 @@ impl ProcessThreads {
             system,
             options,
             pid,
+            main_name: None,
             live: HashMap::new(),
             awake: Vec::new(),
             gone: Vec::new(),
@@ -241,7 +245,13 @@ impl ProcessThreads {
     }
 
     fn read_name(&mut self, tid: u64) {
-        let name = self.system.thread_name(self.pid, tid).filter(|name| !name.is_empty());
+        let mut name = self.system.thread_name(self.pid, tid).filter(|name| !name.is_empty());
+        if tid == u64::from(self.pid) && name.is_some() {
+            self.main_name = name.as_deref().map(Arc::from);
+        }
+        if self.pid == self.system.own_pid() {
+            name = given_name(tid).or(name);
+        }
         if let (Some(name), Some(thread)) = (name, self.live.get_mut(&tid))
             && thread.name.as_deref() != Some(&name)
         {
@@ -252,8 +262,7 @@ impl ProcessThreads {
 
     /// The name of its main thread, if that has been read.
     pub fn known_name(&self) -> Option<Arc<str>> {
-        let is_main = |thread: &&Thread| thread.log.times().tid == u64::from(self.pid);
-        self.live.get(&self.pid.into()).or_else(|| self.gone.iter().find(is_main))?.name.clone()
+        self.main_name.clone()
     }
 
     pub fn main_thread_name(&self) -> Option<Arc<str>> {

@@ -65,6 +65,10 @@ impl System for Linux {
         !matches!(answer, Err(rustix::io::Errno::CHILD))
     }
 
+    fn own_children(&self) -> Option<super::OwnChildren> {
+        Some(child::own_children(|| proc::children(self.own_pid())))
+    }
+
     fn tick(&self, sleep_until: &mut dyn FnMut(Duration) -> bool) -> Option<Tick> {
         clock::tick(sleep_until)
     }

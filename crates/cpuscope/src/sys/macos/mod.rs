@@ -106,6 +106,10 @@ impl System for MacOs {
         Box::new(MacOs)
     }
 
+    fn own_children(&self) -> Option<super::OwnChildren> {
+        Some(unix::child::own_children(Vec::new))
+    }
+
     fn user_id(&self, name_or_uid: &str) -> Result<u32> {
         super::unix::users::id_of(name_or_uid)
     }

@@ -4,7 +4,7 @@ use super::relay::Relay;
 use super::signals::{Dispositions, is_ignored};
 use crate::error::{Error, Result};
 use crate::model::cpu_time::CpuTime;
-use crate::sys::{Child, ExitUsage, Launch};
+use crate::sys::{Child, ExitUsage, Launch, OwnChildren};
 use libc::c_int;
 use std::any::Any;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -84,12 +84,7 @@ pub(crate) fn launch(
     if let Some(relay) = &mut relay {
         relay.start(pid);
     }
-    // SAFETY: all zeros is a valid `rusage`, and the call writes only to it.
-    let ours = unsafe {
-        let mut usage = mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-        usage
-    };
+    let ours = resource_usage(libc::RUSAGE_SELF);
     let child = UnixChild {
         pid,
         ended: Mutex::new(None),
@@ -100,6 +95,34 @@ pub(crate) fn launch(
         _only_launch: only_launch,
     };
     Ok(Launch { child: Arc::new(child), account: None })
+}
+
+/// `list` gives the PIDs of the children, or none if it cannot. It is called only if there are any.
+pub(crate) fn own_children(list: impl FnOnce() -> Vec<u32>) -> OwnChildren {
+    // SAFETY: all zeros is a valid `siginfo_t`, and the call writes only to it.
+    let has_any = unsafe {
+        let only_look = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+        libc::waitid(libc::P_ALL, 0, &mut mem::zeroed(), only_look) == 0
+    };
+    let pids = if has_any { Some(list()).filter(|it| !it.is_empty()) } else { Some(Vec::new()) };
+    let usage = resource_usage(libc::RUSAGE_CHILDREN);
+    OwnChildren { pids, reaped: cpu_time(&usage), peak_rss_bytes: peak_rss_bytes(&usage) }
+}
+
+fn resource_usage(whose: c_int) -> libc::rusage {
+    // SAFETY: all zeros is a valid `rusage`, and the call writes only to it.
+    unsafe {
+        let mut usage = mem::zeroed();
+        libc::getrusage(whose, &mut usage);
+        usage
+    }
+}
+
+fn cpu_time(usage: &libc::rusage) -> CpuTime {
+    let time = |t: libc::timeval| {
+        Duration::from_secs(t.tv_sec as u64) + Duration::from_micros(t.tv_usec as u64)
+    };
+    CpuTime { user: time(usage.ru_utime), system: time(usage.ru_stime) }
 }
 
 fn peak_rss_bytes(usage: &libc::rusage) -> u64 {
@@ -142,10 +165,7 @@ impl UnixChild {
             }
             usage
         };
-        let time = |t: libc::timeval| {
-            Duration::from_secs(t.tv_sec as u64) + Duration::from_micros(t.tv_usec as u64)
-        };
-        let cpu = Some(CpuTime { user: time(usage.ru_utime), system: time(usage.ru_stime) });
+        let cpu = Some(cpu_time(&usage));
         let peak = peak_rss_bytes(&usage);
         let peak_rss_bytes = if peak > self.inherited_rss_bytes { Some(peak) } else { None };
         Some((ExitStatus::from_raw(status), ExitUsage { cpu, peak_rss_bytes }))

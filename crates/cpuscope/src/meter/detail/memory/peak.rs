@@ -31,6 +31,16 @@ impl Peak {
         self.mark = Some(mark);
     }
 
+    /// Takes in the mark that this process's reaped children share, as it was at the start and is
+    /// now. A child begins with its parent's mark, so only a higher one is known to be its own.
+    pub fn note_mark_of_children(&mut self, at_start: u64, now: u64) {
+        let Some(own) = self.mark else { return };
+        if now > at_start.max(own) {
+            self.note_size(Some(now));
+        }
+        self.mark = Some(own.max(now));
+    }
+
     /// A peak of zero only shows that nothing was seen.
     pub fn bytes(&self) -> Option<u64> {
         (self.highest > 0).then_some(self.highest)

@@ -1,9 +1,14 @@
 //! Measuring a block of the caller's own code.
 
+mod children;
+mod ends;
+
 use crate::error::{Error, Result};
-use crate::sys::fork::{PerProcess, ProcessBound};
+use crate::sys::fork::ProcessBound;
+use crate::sys::{NATIVE, OwnChildren};
 use crate::total::{self, Total};
-use crate::{By, Counter, CounterBuilder, Sample, Usage};
+use crate::{By, Counter, Usage};
+use children::Children;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -18,24 +23,27 @@ use std::{fmt, process};
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
 ///
+/// A reading that leaves out the time of child processes is not [complete](Usage::is_complete),
+/// except on Windows, which does not tell a process of its children.
+///
 /// Any number can run at once. One that was started before a `fork` stops only in the parent.
 #[must_use]
 pub struct Measuring(ProcessBound<Method>);
 
 enum Method {
-    /// The total alone needs only a sample at each end.
-    Since(Box<Sample>),
-    Watched(Watcher),
+    Ends(Box<ends::Start>),
+    /// The children at the start are there unless the whole tree is measured.
+    Watched(Watcher, Option<OwnChildren>),
 }
 
 impl Measuring {
-    /// Starts to measure the total alone: the reading has no rows, memory or limit.
+    /// Starts to measure the total and the peak memory: the reading has no rows or limit. On Unix
+    /// it includes the children that are both started and waited for before the stop.
     ///
     /// Starting and stopping take microseconds, since all such measurements share one counter. The
     /// first one opens that, and it stays open.
     pub fn start() -> Result<Measuring> {
-        let start = with_own_counter(Counter::sample)?;
-        Ok(Measuring(ProcessBound::new(Method::Since(Box::new(start)))))
+        Ok(Measuring(ProcessBound::new(Method::Ends(Box::new(ends::Start::now()?)))))
     }
 
     /// Starts to measure with descendants if `tree` is set, and with rows `by` something.
@@ -47,32 +55,32 @@ impl Measuring {
         if !tree && by == By::None {
             return Measuring::start();
         }
-        Measuring::watch(Counter::builder(process::id()).tree(tree).by(by))
+        Measuring::watch(tree, by, false)
     }
 
-    /// Like [`start_with`](Measuring::start_with), and asks [`why`](CounterBuilder::why) too, so that
-    /// the reading has [findings](Usage::findings). A thread always watches.
+    /// Like [`start_with`](Measuring::start_with), and asks [`why`](crate::CounterBuilder::why) too,
+    /// so that the reading has [findings](Usage::findings). A thread always watches.
     pub fn start_with_why(tree: bool, by: By) -> Result<Measuring> {
-        Measuring::watch(Counter::builder(process::id()).tree(tree).by(by).why(true))
+        Measuring::watch(tree, by, true)
     }
 
-    fn watch(builder: CounterBuilder) -> Result<Measuring> {
-        let watcher = Watcher::start(builder.build()?)?;
-        Ok(Measuring(ProcessBound::new(Method::Watched(watcher))))
+    fn watch(tree: bool, by: By, why: bool) -> Result<Measuring> {
+        let children = if tree { None } else { NATIVE.own_children() };
+        let counter = Counter::builder(process::id()).tree(tree).by(by).why(why).build()?;
+        Ok(Measuring(ProcessBound::new(Method::Watched(Watcher::start(counter)?, children))))
     }
 
     /// The usage since the start.
     pub fn stop(self) -> Result<Usage> {
         match self.0.into_inner()? {
-            Method::Watched(watcher) => watcher.stop(),
-            Method::Since(start) => with_own_counter(|counter| {
-                let mut end = counter.sample()?;
-                // A coarse clock may not have moved.
-                end.at = end.at.max(start.at + Duration::from_nanos(1));
-                let mut usage = end.usage_since(&start)?;
-                usage.detail.pid = Some(process::id());
+            Method::Ends(start) => start.usage_until_now(),
+            Method::Watched(watcher, at_start) => {
+                let mut usage = watcher.stop()?;
+                // Rows and findings are of this process's threads, so no child's time is added.
+                let at_end = NATIVE.own_children();
+                Children::between(at_start.as_ref(), at_end.as_ref()).mark_left_out(&mut usage);
                 Ok(usage)
-            }),
+            }
         }
     }
 }
@@ -85,15 +93,6 @@ impl fmt::Debug for Measuring {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn with_own_counter<T>(call: impl FnOnce(&mut Counter) -> Result<T>) -> Result<T> {
-    static OWN: PerProcess<Mutex<Option<Counter>>> = PerProcess::new();
-    let mut own = lock(OWN.get_or_init(Mutex::default));
-    match &mut *own {
-        Some(counter) => call(counter),
-        None => call(own.insert(Counter::new(process::id())?)),
-    }
 }
 
 /// A thread that takes readings until it is dropped. It sleeps with the lock free, so the last
