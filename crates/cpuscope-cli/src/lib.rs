@@ -9,8 +9,8 @@
 //! | module | job |
 //! | --- | --- |
 //! | `failure` | exit statuses, and errors that carry one |
-//! | `statistics` | the typical cost of repeated runs, its change, and when to stop running |
 //! | `record` | the lines of a recording, and the table of the quantities in them |
+//! | `statistics` | the typical cost of repeated runs, its change, and when to stop running |
 //! | `scale` | what 100% means |
 //! | `text` | untrusted names and commands as text |
 //! | `messages` | what is said on stderr |

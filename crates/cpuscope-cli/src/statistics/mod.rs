@@ -7,7 +7,8 @@ mod estimate;
 mod scatter;
 mod stopping;
 
-pub use estimate::{Estimate, Interval, Method, SAME_WITHIN, Verdict, trimmed_from_each_end};
+pub use crate::record::{Interval, SAME_WITHIN, Verdict};
+pub use estimate::{Estimate, Method, trimmed_from_each_end};
 pub use scatter::Scatter;
 pub use stopping::{FEWEST_TURNS, Stopping};
 

@@ -4,7 +4,8 @@
 //! So the 5% of misses are shared out, as in the rule of Haybittle and Peto for clinical trials.
 //! The early tests are few and strict, and the one when time is up gets what they leave.
 
-use super::estimate::{Estimate, Method, Verdict};
+use super::estimate::{Estimate, Method};
+use crate::record::Verdict;
 
 /// With fewer turns than this, one odd run cannot be left out.
 pub const FEWEST_TURNS: usize = 5;

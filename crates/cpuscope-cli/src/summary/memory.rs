@@ -62,20 +62,6 @@ impl MemoryPeaks {
     }
 }
 
-impl Summary {
-    /// Keeps the peaks from being below `bytes`, which one process is known to have held.
-    pub fn raise_memory_peaks(&mut self, bytes: u64) {
-        if bytes > self.peak_rss_bytes.unwrap_or(0) {
-            self.peak_rss_bytes = Some(bytes);
-            self.peak_rss_processes = Some(1);
-        }
-        if self.peak_pss_bytes.is_some_and(|peak| bytes > peak) {
-            self.peak_pss_bytes = Some(bytes);
-            self.peak_pss_estimated = false;
-        }
-    }
-}
-
 /// Raises the peaks of memory in `summary` to those in `other`. A summary line can know of a peak
 /// that its readings do not.
 pub fn keep_highest(summary: &mut Summary, other: &Summary) {

@@ -1,4 +1,6 @@
 //! The lines of a recording. Every output format is made from these.
+//!
+//! This crate has no stable API: it exists for the `cpuscope` command and the Python package.
 
 mod amounts;
 mod causes;
@@ -14,6 +16,7 @@ mod rows;
 mod sizing;
 mod statistics;
 mod time;
+mod verdict;
 
 pub use amounts::Amounts;
 pub use causes::Causes;
@@ -26,6 +29,7 @@ pub use rows::{MAX_ROWS, OTHERS, Row, RowKind, UNATTRIBUTED, bounded_name, tidy_
 pub use sizing::{Sizing, Throttling};
 pub use statistics::{Comparison, RowSpread, Spread, Statistics};
 pub use time::{duration, seconds_between, window_start};
+pub use verdict::{Interval, SAME_WITHIN, Verdict};
 
 /// Whether the label of a target is a PID.
 pub fn is_pid(target: &str) -> bool {

@@ -191,8 +191,8 @@ fn mark_waiting_incomplete(summary: &mut Summary) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::quantity::Field;
-    use crate::record::{Reading, Row};
+    use crate::quantity::Field;
+    use crate::{Reading, Row};
 
     /// The fields of `T` that no entry of the table declares.
     fn undeclared<T: Default + std::fmt::Debug>(

@@ -343,6 +343,18 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Keeps the peaks from being below `bytes`, which one process is known to have held.
+    pub fn raise_memory_peaks(&mut self, bytes: u64) {
+        if bytes > self.peak_rss_bytes.unwrap_or(0) {
+            self.peak_rss_bytes = Some(bytes);
+            self.peak_rss_processes = Some(1);
+        }
+        if self.peak_pss_bytes.is_some_and(|peak| bytes > peak) {
+            self.peak_pss_bytes = Some(bytes);
+            self.peak_pss_estimated = false;
+        }
+    }
+
     /// Makes the totals lower bounds, because `cause` kept the last readings from being taken.
     pub fn mark_stopped_early(&mut self, cause: &str) {
         self.complete = false;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::flags::yes;
 use super::rounding::seconds;
 use super::rows::RowKind;
-use crate::statistics::Verdict;
+use super::verdict::Verdict;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
