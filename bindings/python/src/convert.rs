@@ -1,9 +1,9 @@
-//! Arguments on their way in, and times and errors on their way out.
+//! Arguments on their way in, and errors on their way out.
 
 use cpuscope::{By, ErrorKind};
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 /// A PID. An integer out of range is a bad value like PID 0, and not an `OverflowError`.
 pub fn pid(object: &Bound<'_, PyAny>) -> PyResult<u32> {
@@ -24,18 +24,6 @@ pub fn duration(argument: &str, seconds: f64) -> PyResult<Duration> {
 
 pub fn by(name: Option<&str>) -> PyResult<By> {
     name.map_or(Ok(By::None), str::parse).map_err(raised)
-}
-
-pub fn seconds(time: Duration) -> f64 {
-    time.as_secs_f64()
-}
-
-/// Seconds since 1970, as `time.time()` gives them.
-pub fn timestamp(time: SystemTime) -> f64 {
-    match time.duration_since(SystemTime::UNIX_EPOCH) {
-        Ok(after) => after.as_secs_f64(),
-        Err(before) => -before.duration().as_secs_f64(),
-    }
 }
 
 pub fn invalid(message: String) -> PyErr {

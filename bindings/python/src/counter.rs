@@ -3,7 +3,7 @@
 use crate::convert::{self, duration, exception, invalid, raised};
 use crate::sample::Sample;
 use crate::target::{Chosen, TargetArguments};
-use crate::usage::{ProgramRun, Usage};
+use crate::usage::{Usage, new_program_run};
 use cpuscope::{CounterBuilder, Error, ErrorKind};
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
@@ -39,6 +39,8 @@ pub struct Counter {
     interval: Duration,
     /// A reading takes microseconds, which is less than it costs to give up the GIL.
     is_quick: bool,
+    /// The target may have threads of this process, whose names are then wanted.
+    reads_threads: bool,
 }
 
 /// Why a call on a counter gave nothing.
@@ -74,6 +76,14 @@ impl From<Stop> for PyErr {
 fn builder(chosen: &Chosen, by: Option<&str>, source: &str) -> PyResult<CounterBuilder> {
     let source = source.parse().map_err(raised)?;
     Ok(chosen.target.clone().counter().by(convert::by(by)?).source(source))
+}
+
+fn reads_threads(by: Option<&str>, why: bool) -> bool {
+    why || matches!(by, Some("thread" | "pool"))
+}
+
+fn publish_thread_names(py: Python<'_>) -> PyResult<()> {
+    py.import("cpuscope._threads")?.call_method0("publish_names").map(drop)
 }
 
 /// Block for `window` seconds and return the usage of a target during them. Raises `ExitedError`
@@ -116,10 +126,10 @@ pub fn measure<'py>(
     }
     .choose()?;
     let builder = builder(&chosen, by, source)?.tree(tree).why(why).commands(commands);
-    let counter = Counter::open(py, builder, chosen, window)?;
+    let counter = Counter::open(py, builder, chosen, window, reads_threads(by, why))?;
     counter.detached(py, |counter| counter.reset(window))?;
     let usage = counter.wait(py, window)?;
-    if usage.is_final {
+    if usage.is_final() {
         let message = format!("{} has exited before the window was over", counter.subject());
         return Err(exception(ErrorKind::Exited, message, None));
     }
@@ -132,10 +142,15 @@ impl Counter {
         builder: CounterBuilder,
         chosen: Chosen,
         interval: Duration,
+        reads_threads: bool,
     ) -> PyResult<Counter> {
+        if reads_threads {
+            publish_thread_names(py)?;
+        }
         let inner = Mutex::new(Some(py.detach(|| builder.build()).map_err(raised)?));
         let (pid, label) = (chosen.pid, chosen.label.into());
-        Ok(Counter { inner, owner: std::process::id(), pid, label, interval, is_quick: false })
+        let owner = std::process::id();
+        Ok(Counter { inner, owner, pid, label, interval, is_quick: false, reads_threads })
     }
 
     /// The target, as messages name it.
@@ -180,6 +195,9 @@ impl Counter {
         call: impl FnOnce(&mut cpuscope::Counter) -> Result<T, Error> + Send,
     ) -> Result<T, Stop> {
         self.check_lock()?;
+        if self.reads_threads {
+            publish_thread_names(py)?;
+        }
         let lock = || self.inner.lock().unwrap_or_else(PoisonError::into_inner);
         py.detach(|| lock().as_mut().map(call)).ok_or_else(|| self.closed())?.map_err(Stop::Failed)
     }
@@ -201,7 +219,7 @@ impl Counter {
             py.check_signals()?;
             let slice = self.detached(py, |counter| counter.next_usage_timeout(interval, SLICE))?;
             if let Some(usage) = slice {
-                return Ok(Usage::new(&self.label, &usage));
+                return Ok(Usage::new(&self.label, usage));
             }
         }
     }
@@ -252,7 +270,8 @@ impl Counter {
         let builder = builder(&chosen, by, source)?.tree(tree).why(why).commands(commands);
         let builder =
             builder.follow(follow).min_interval(duration("min_interval", min_interval)?).tag(tag);
-        let counter = Counter::open(py, builder, chosen, duration("interval", interval)?)?;
+        let interval = duration("interval", interval)?;
+        let counter = Counter::open(py, builder, chosen, interval, reads_threads(by, why))?;
         let lists_all =
             counter.attached(py, |inner| inner.source() == cpuscope::Source::Snapshot)?;
         let reads_more = tree || why || by.is_some() || lists_all;
@@ -263,7 +282,7 @@ impl Counter {
     /// that reading, or returns None if there is none yet.
     fn usage(&self, py: Python<'_>) -> PyResult<Option<Usage>> {
         let usage = self.read(py, cpuscope::Counter::usage)?;
-        Ok(usage.map(|usage| Usage::new(&self.label, &usage)))
+        Ok(usage.map(|usage| Usage::new(&self.label, usage)))
     }
 
     /// Block until the next deadline, or until the target exits, and return the usage since the
@@ -283,8 +302,9 @@ impl Counter {
 
     /// With `commands`: the programs that were still running at the latest reading.
     #[getter]
-    fn open_runs(&self, py: Python<'_>) -> PyResult<Vec<ProgramRun>> {
-        self.attached(py, |counter| counter.open_runs().iter().map(ProgramRun::new).collect())
+    fn open_runs<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let runs = self.attached(py, |counter| counter.open_runs())?;
+        runs.iter().map(|run| new_program_run(py, run)).collect()
     }
 
     /// Release all that the counter holds. Closing it again does nothing.
@@ -358,14 +378,14 @@ impl Counter {
 
     /// For `async for`: the seconds to sleep before `_step`.
     fn _time_until_due(&self, py: Python<'_>) -> PyResult<f64> {
-        self.read(py, |counter| counter.time_until_due(self.interval)).map(convert::seconds)
+        Ok(self.read(py, |counter| counter.time_until_due(self.interval))?.as_secs_f64())
     }
 
     /// For `async for`: does what is due without waiting, which may give a reading.
     fn _step(&self, py: Python<'_>) -> PyResult<Option<Usage>> {
         let usage =
             self.read(py, |counter| counter.next_usage_timeout(self.interval, Duration::ZERO))?;
-        Ok(usage.map(|usage| Usage::new(&self.label, &usage)))
+        Ok(usage.map(|usage| Usage::new(&self.label, usage)))
     }
 
     fn __repr__(&self) -> String {

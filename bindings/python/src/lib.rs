@@ -2,8 +2,6 @@
 
 mod convert;
 mod counter;
-mod finding;
-mod launch;
 mod measuring;
 mod sample;
 mod target;
@@ -14,15 +12,11 @@ mod _native {
     #[pymodule_export]
     use crate::counter::{Counter, measure};
     #[pymodule_export]
-    use crate::finding::{Finding, Pool, Who};
-    #[pymodule_export]
-    use crate::launch::_launch;
-    #[pymodule_export]
-    use crate::measuring::{Measuring, measuring};
+    use crate::measuring::{_name_threads, Block};
     #[pymodule_export]
     use crate::sample::Sample;
     #[pymodule_export]
-    use crate::usage::{_quantities, Blocked, ProgramRun, Row, Usage};
+    use crate::usage::_quantities;
 
     #[pymodule_export]
     const DEFAULT_WINDOW: f64 = cpuscope::DEFAULT_WINDOW.as_secs_f64();

@@ -1,7 +1,8 @@
 //! `Sample`.
 
-use crate::convert::{raised, timestamp};
+use crate::convert::raised;
 use crate::usage::Usage;
+use cpuscope_record::python::timestamp;
 use pyo3::prelude::*;
 use std::sync::Arc;
 
@@ -47,7 +48,7 @@ impl Sample {
     /// The reading between an earlier sample of the same counter and this one. It cannot tell who
     /// used the time, so one row without a name has all of it.
     fn usage_since(&self, earlier: &Sample) -> PyResult<Usage> {
-        Ok(Usage::new(&self.label, &self.inner.usage_since(&earlier.inner).map_err(raised)?))
+        Ok(Usage::new(&self.label, self.inner.usage_since(&earlier.inner).map_err(raised)?))
     }
 
     fn __repr__(&self) -> String {

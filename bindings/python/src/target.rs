@@ -54,7 +54,7 @@ impl TargetArguments<'_> {
     }
 }
 
-pub fn pid_or_name(object: &Bound<'_, PyAny>) -> PyResult<Chosen> {
+fn pid_or_name(object: &Bound<'_, PyAny>) -> PyResult<Chosen> {
     if !object.is_instance_of::<PyString>() {
         let pid = convert::pid(object)?;
         return Ok(Chosen { target: Target::pid(pid), label: pid.to_string(), pid: Some(pid) });

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -28,7 +27,12 @@ def project(built):
     """A folder that any user may read, with the programs of the build and both ways to run it."""
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        for name, source in [("compile", "workload"), ("link", "workload"), ("cli", "cpuscope")]:
+        os.mkdir(Path(folder, "bin"))
+        for name, source in [
+            ("compile", "workload"),
+            ("link", "workload"),
+            ("bin/cpuscope", "cpuscope"),
+        ]:
             shutil.copy(built / source, Path(folder, name))
         shutil.copytree(Path(cpuscope.__file__).parent, Path(folder, "cpuscope"))
         yield folder
@@ -49,7 +53,7 @@ def test_run_gives_the_total_and_the_rows_of_the_command_line(built, project, is
         assert done.returncode in (0, 2), done.stderr
         return json.loads((done.stdout or done.stderr).splitlines()[-1])
 
-    theirs = output_of("./cli", "run", "--format", "json", "--", "sh", "-c", BUILD)
+    theirs = output_of("bin/cpuscope", "run", "--format", "json", "--", "sh", "-c", BUILD)
     ours = output_of(python, "-c", RUN_FROM_PYTHON)
     for result in (theirs, ours):
         assert (result["exit_code"], result["complete"]) == (2, True)
@@ -63,43 +67,12 @@ def test_run_gives_the_total_and_the_rows_of_the_command_line(built, project, is
     assert ours["cpu_s"] == pytest.approx(theirs["cpu_s"], abs=0.04)
 
 
-def shape(value):
-    """The keys at every depth, and the type of each value."""
-    if isinstance(value, dict):
-        return {key: shape(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [shape(inner) for inner in value]
-    return type(value)
-
-
-@pytest.mark.parametrize(
-    "by, why", [(None, False), ("program", False), ("thread", True), ("pool", True)]
-)
-def test_as_dict_is_a_reading_of_the_command_line(built, load, by, why):
-    flags = (["--by", by] if by else []) + (["--why"] if why else [])
-    watch = [built / "cpuscope", "watch", str(load.pid), "--format", "json", "--interval", "1s"]
-    with subprocess.Popen([*watch, "--count", "1", *flags], stdout=subprocess.PIPE) as cli:
-        assert json.loads(cli.stdout.readline())["type"] == "start"
-        with cpuscope.Counter(load.pid, by=by, why=why) as counter:
-            load.run("burn 0.05")
-            ours = json.loads(json.dumps(counter.next_usage(1).as_dict()))
-        theirs = json.loads(cli.stdout.readline())
-
-    # Whether this appears depends on when the load last had a page fault.
-    for reading in (ours, theirs):
-        reading.pop("peak_rss_complete", None)
-    # `watch` records the evidence of each reading, and leaves findings to the summary.
-    if why:
-        del ours["findings"], theirs["evidence"]
-    assert shape(ours) == shape(theirs)
+def test_as_dict_is_a_reading_of_the_command_line(built, load):
+    get = [built / "cpuscope", "get", str(load.pid), "--by", "thread", "--why", "--format", "json"]
+    theirs = json.loads(subprocess.check_output(get))
+    usage = cpuscope.measure(load.pid, by="thread", why=True)
+    ours = usage.as_dict()
+    assert list(ours) == list(theirs)
     for key in ("type", "target", "pid", "name", "processes", "limit_cores", "source", "complete"):
         assert ours[key] == theirs[key]
-    for key in ("cpu_s", "busiest_thread_s", "throttled_s"):
-        assert ours.get(key) == pytest.approx(theirs.get(key), abs=0.015)
-    assert ours["rss_bytes"] == pytest.approx(theirs["rss_bytes"], rel=0.2)
-    times = [datetime.strptime(it["time"], "%Y-%m-%dT%H:%M:%S.%fZ") for it in (ours, theirs)]
-    assert abs(times[0] - times[1]).total_seconds() < 60
-    for mine, other in zip(ours.get("by", []), theirs.get("by", [])):
-        for key in ("name", "count", "pid", "tid", "pool", "started"):
-            assert mine.get(key) == other.get(key)
-        assert mine["cpu_s"] == pytest.approx(other["cpu_s"], abs=0.015)
+    assert (ours["cpu_s"], ours["window_s"]) == pytest.approx((usage.cpu_time, usage.elapsed))

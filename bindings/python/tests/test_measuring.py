@@ -1,10 +1,12 @@
 """`measuring()`, held to this process's own clock."""
 
+import asyncio
 import os
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -53,15 +55,112 @@ def test_there_is_no_usage_within_the_block_and_there_is_after_an_exception():
 
 
 def test_a_thread_that_ended_within_the_block_has_a_row():
-    worker = threading.Thread(target=burn, args=(0.35,))
+    worker = threading.Thread(target=burn, args=(0.35,), name="a worker with a long name")
     with cpuscope.measuring(by="thread") as block:
         worker.start()
         worker.join()
     rows = block.usage.rows
     # What it used after the last reading that saw it has no name.
-    assert rows[0].tid == worker.native_id
+    assert (rows[0].tid, rows[0].name) == (worker.native_id, worker.name)
     assert sum(row.cpu_time for row in rows) == pytest.approx(block.usage.cpu_time)
     assert block.usage.cpu_time >= 0.35
+
+
+def test_a_pool_has_its_threading_name_and_a_profiler_keeps_its_hook():
+    profiled = set()
+
+    def profiler(*_event):
+        profiled.add(threading.get_ident())
+
+    threading.setprofile(profiler)
+    try:
+        with cpuscope.measuring(by="pool") as block, ThreadPoolExecutor(2, "hasher") as pool:
+            list(pool.map(burn, [0.3, 0.3]))
+        assert threading._profile_hook is profiler
+    finally:
+        threading.setprofile(None)
+    assert (block.usage.rows[0].name, block.usage.rows[0].count) == ("hasher_*", 2)
+    assert len(profiled) == 2
+
+
+def test_a_counter_of_this_process_names_its_threads():
+    with cpuscope.Counter(os.getpid(), by="thread", min_interval=0) as counter:
+        with ThreadPoolExecutor(1, "hasher") as pool:
+            burn(0.05)
+            pool.submit(burn, 0.1).result()
+            usage = counter.usage()
+    assert [row.name for row in usage.rows[:2]] == ["hasher_0", "MainThread"]
+    assert usage.name != "MainThread"
+
+
+def test_a_subprocess_that_is_waited_for_is_counted(built):
+    before = os.times()
+    with cpuscope.measuring() as block:
+        subprocess.run([built / "workload", "burn", "200"], check=True)
+    assert 0.2 <= block.usage.cpu_time <= sum(os.times()[:4]) - sum(before[:4]) + 0.04
+    assert (block.usage.is_complete, block.usage.exited_children_time) == (True, None)
+
+
+def test_an_older_child_is_left_out_and_the_reading_says_so(built, load):
+    load.run("burn 0.3")
+    with cpuscope.measuring() as beside_it:
+        subprocess.run([built / "workload", "burn", "100"], check=True)
+    with cpuscope.measuring() as reaping_it:
+        load.send("exit 0")
+        load.process.wait()
+    assert 0.1 <= beside_it.usage.cpu_time < 0.3
+    assert reaping_it.usage.cpu_time < 0.1 and reaping_it.usage.exited_children_time >= 0.3
+    for block in (beside_it, reaping_it):
+        assert (block.usage.is_complete, block.usage.remedy) == (False, "tree")
+
+
+def test_a_block_with_rows_says_that_it_leaves_a_subprocess_out(built):
+    with cpuscope.measuring(by="thread") as block:
+        subprocess.run([built / "workload", "burn", "100"], check=True)
+    assert block.usage.exited_children_time >= 0.1
+    assert "child processes" in block.usage.incomplete_reason
+
+
+def test_a_peak_of_memory_is_exact_or_is_marked(built):
+    script = f"""
+import subprocess, cpuscope
+def report(work):
+    with cpuscope.measuring() as block:
+        work()
+    print(block.usage.peak_rss_bytes // (50 << 20), block.usage.is_peak_rss_complete)
+report(lambda: len(b"x" * (100 << 20)))
+report(lambda: len(b"x" * (50 << 20)))
+report(lambda: subprocess.run(["{built}/workload", "hold", "160"]))
+"""
+    lines = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    # The second peak is hidden below the first.
+    assert lines == ["2 True", "0 False", "3 True"]
+
+
+def test_a_decorator_measures_each_call():
+    @cpuscope.measuring()
+    def work(depth):
+        burn(0.01)
+        return 1 + work(depth - 1) if depth else 1
+
+    assert (work.usage, work.__name__) == (None, "work")
+    assert work(4) == 5
+    assert work.usage.cpu_time >= 0.05
+    with pytest.raises(TypeError):
+        work("deep")
+    assert 0.01 <= work.usage.cpu_time < 0.05
+
+
+def test_a_decorator_awaits_a_coroutine_and_refuses_a_generator():
+    @cpuscope.measuring()
+    async def work():
+        await asyncio.sleep(0)
+        burn(0.02)
+
+    asyncio.run(work())
+    assert work.usage.cpu_time >= 0.02
+    with pytest.raises(TypeError, match="generator"):
+        cpuscope.measuring()(lambda: (yield))
 
 
 def test_a_tree_names_the_children_that_came_and_went(built):

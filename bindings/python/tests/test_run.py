@@ -1,6 +1,7 @@
 """`run()` as its host meets it: streams, signals, threads and failures."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -26,27 +27,69 @@ def test_the_command_gets_its_input_folder_and_exactly_its_environment(tmp_path)
 
 
 def test_the_command_starts_as_under_subprocess():
-    for command in (["grep", "^Sig[IB]", "/proc/self/status"], ["ls", "/proc/self/fd"], ["env"]):
+    # This shows signals 1 to 28. glibc's `posix_spawn` leaves its own two, 32 and 33, ignored.
+    signals = ["sed", "-En", r"s/^(Sig[IB]).*(.{7})$/\1 \2/p", "/proc/self/status"]
+    for command in (signals, ["ls", "/proc/self/fd"], ["env"]):
         theirs = subprocess.check_output(command, env=os.environ)
         ours = cpuscope.run(command, capture_output=True).stdout
         assert sorted(ours.splitlines()) == sorted(theirs.splitlines())
 
 
-def test_failures_are_told_as_subprocess_tells_them():
+def test_statuses_and_bad_arguments():
     assert shell("kill -TERM $$").returncode == -signal.SIGTERM
     with pytest.raises(subprocess.CalledProcessError, match="status 4"):
         shell("exit 4", check=True)
-    with pytest.raises(cpuscope.NotFoundError, match="no-such-program"):
-        cpuscope.run(["/no-such-program"])
-    with pytest.raises(FileNotFoundError):
-        cpuscope.run(["true"], cwd="/no/such/folder")
+    with pytest.raises(cpuscope.Error, match="no-such-daemon"):
+        cpuscope.run(["true"], also=["no-such-daemon"])
     with pytest.raises(cpuscope.InvalidInputError, match="breakdown"):
         cpuscope.run(["true"], by="colour")
     with pytest.raises(TypeError, match="no shell"):
         cpuscope.run("make -j8")
-    for bad in ([], ["true", "\0"]):
-        with pytest.raises(cpuscope.InvalidInputError):
-            cpuscope.run(bad)
+    with pytest.raises(cpuscope.InvalidInputError):
+        cpuscope.run([])
+
+
+@pytest.mark.parametrize(
+    "command, options",
+    [
+        (["no-such-program"], {}),
+        (["true"], {"env": {"PATH": "/no/such/folder"}}),
+        (["true"], {"cwd": "/no/such/folder"}),
+        (["/etc/passwd"], {}),
+        (["/etc/passwd/inside"], {}),
+        (["./garbage"], {}),
+        (["true", "\0"], {}),
+        (["sh", "-c", "echo out; echo err >&2; exit 4"], {"check": True, "capture_output": True}),
+    ],
+)
+def test_it_raises_what_subprocess_would(command, options, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "garbage").write_bytes(b"\0\1")
+    (tmp_path / "garbage").chmod(0o755)
+
+    def failure(module):
+        with pytest.raises((OSError, ValueError, subprocess.SubprocessError)) as caught:
+            module.run(command, **options)
+        return caught.type, str(caught.value), vars(caught.value)
+
+    assert failure(cpuscope) == failure(subprocess)
+
+
+def test_it_needs_no_temporary_folder_interpreter_or_standard_stream():
+    script = """
+import os, sys, tempfile, cpuscope
+sys.executable = tempfile.tempdir = os.environ["PATH"] = "/no/such/place"
+os.close(0)
+os.close(1)
+sys.exit(cpuscope.run(["/bin/sh", "-c", "read n; exit $n"], input=b"7\\n").returncode)
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 7
+
+
+def test_a_reply_may_be_longer_than_a_pipe_holds():
+    script = f"for n in $(seq 12); do sh -c 'sleep 0.5; true' {'x' * 7000} & done; wait"
+    done = shell(script, commands=True, timeout=60)
+    assert len(pickle.dumps(done.usage)) > 65536
 
 
 def test_a_launcher_that_is_killed_is_an_error_and_not_a_number():
@@ -54,10 +97,28 @@ def test_a_launcher_that_is_killed_is_an_error_and_not_a_number():
         shell("kill -KILL $PPID")
 
 
-def test_a_timeout_kills_the_command(tmp_path):
-    with pytest.raises(subprocess.TimeoutExpired, match="sleep 60"):
-        shell('trap "" TERM INT; echo $$ >pid; exec sleep 60', cwd=tmp_path, timeout=1)
-    assert not os.path.exists(f"/proc/{int((tmp_path / 'pid').read_text())}")
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        'trap "" TERM INT',
+        "kill -STOP $PPID",
+        "kill -STOP $$",
+        # Without descriptors, the launcher can take no reading.
+        "prlimit --pid $PPID --nofile=0",
+    ],
+)
+def test_a_timeout_kills_the_command(trouble):
+    with pytest.raises(subprocess.TimeoutExpired, match="sleep 60") as caught:
+        shell(f"echo $$; {trouble}; exec sleep 60", capture_output=True, timeout=1)
+    assert not os.path.exists(f"/proc/{int(caught.value.stdout)}")
+
+
+def test_a_timeout_that_ends_before_the_command_starts_kills_it_too():
+    reader, writer = os.pipe()
+    with open(reader, "rb") as output:
+        with open(writer, "wb"), pytest.raises(subprocess.TimeoutExpired):
+            shell("sleep 1; echo alive", stdout=writer, timeout=0)
+        assert output.read() == b""
 
 
 @pytest.mark.parametrize("send", [os.kill, getattr(os, "killpg", None)])
@@ -108,6 +169,8 @@ def test_an_orphan_is_counted_and_commands_are_kept(built):
     assert done.usage.is_complete
     assert done.usage.peak_rss_bytes >= 64_000_000
     assert steps in [run.command[1:] for run in done.usage.ended_runs if run.command]
+    assert all(run.unseen_children_time >= 0 for run in done.usage.ended_runs)
+    assert any(run.waiting_time is not None for run in done.usage.ended_runs)
 
 
 def test_the_work_that_a_command_hands_to_a_daemon_can_be_added(load):

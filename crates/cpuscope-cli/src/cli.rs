@@ -7,7 +7,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::args::refuse_unused;
-use crate::commands;
+use crate::commands::{self, for_python};
 use crate::failure::{self, USAGE};
 use crate::messages::say;
 
@@ -59,8 +59,12 @@ impl Cli {
 }
 
 pub fn main() -> ExitCode {
-    crate::privilege::enable();
     let mut words: Vec<OsString> = std::env::args_os().collect();
+    // As a subcommand, even a hidden one, this would be offered by the shell completions.
+    if words.get(1).is_some_and(|word| word == for_python::OPTION) {
+        return for_python::run(&words[2..]).unwrap_or_else(|error| report(&error));
+    }
+    crate::privilege::enable();
     let first = words.get(1).map(|word| word.to_string_lossy().into_owned());
     let target = first.filter(|word| !is_command_or_help(word));
     if target.is_some() {
@@ -69,10 +73,7 @@ pub fn main() -> ExitCode {
     let status = match Cli::command().try_get_matches_from(words).map(|matches| run(&matches)) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) if failure::is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Ok(Err(error)) => {
-            say(&error);
-            failure::status_of(&error).into()
-        }
+        Ok(Err(error)) => report(&error),
         Err(error) => refuse(&error),
     };
     if status != ExitCode::SUCCESS
@@ -81,6 +82,11 @@ pub fn main() -> ExitCode {
         say(format_args!("did you mean `cpuscope {command}`?"));
     }
     status
+}
+
+fn report(error: &anyhow::Error) -> ExitCode {
+    say(error);
+    failure::status_of(error).into()
 }
 
 fn run(matches: &clap::ArgMatches) -> anyhow::Result<ExitCode> {

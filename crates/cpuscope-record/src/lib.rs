@@ -9,6 +9,7 @@ mod flags;
 mod from_usage;
 mod lines;
 mod process;
+pub mod python;
 pub mod quantities;
 pub mod quantity;
 mod rounding;

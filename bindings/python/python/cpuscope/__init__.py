@@ -15,8 +15,6 @@
 Times are seconds, as floats. What is unknown is None or an exception, never 0.
 """
 
-from . import _pickling as _pickling
-from . import _quantities as _quantities
 from ._errors import (
     Error,
     ExitedError,
@@ -25,24 +23,10 @@ from ._errors import (
     PermissionDeniedError,
     UnsupportedError,
 )
-from ._native import (
-    DEFAULT_MIN_INTERVAL,
-    DEFAULT_WINDOW,
-    Blocked,
-    Counter,
-    Finding,
-    Measuring,
-    Pool,
-    ProgramRun,
-    Row,
-    Sample,
-    Usage,
-    Who,
-    __version__,
-    measure,
-    measuring,
-)
+from ._measuring import Measuring, measuring
+from ._native import DEFAULT_MIN_INTERVAL, DEFAULT_WINDOW, Counter, Sample, __version__, measure
 from ._run import Finished, run
+from ._usage import Blocked, Finding, Pool, ProgramRun, Row, Usage, Who
 
 __all__ = [
     "DEFAULT_MIN_INTERVAL",

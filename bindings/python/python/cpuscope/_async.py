@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 
 from ._errors import ExitedError, NotFoundError
-from ._native import Counter, Usage
+from ._native import Counter
+from ._usage import Usage
 
 
 async def next_usage(counter: Counter) -> Usage:

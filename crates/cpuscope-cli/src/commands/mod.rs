@@ -3,6 +3,7 @@
 pub mod compare;
 pub mod completions;
 pub mod doctor;
+pub mod for_python;
 pub mod get;
 pub mod report;
 pub mod run;

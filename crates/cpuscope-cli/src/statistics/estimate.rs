@@ -11,7 +11,7 @@
 use distrs::StudentsT;
 
 use super::scatter::{Scatter, tick_of};
-use crate::record::Interval;
+use crate::record::{Interval, SAME_WITHIN};
 
 /// How two sets of runs were taken, which decides the interval of their difference.
 #[derive(Clone, Copy, Debug, PartialEq)]
