@@ -74,14 +74,18 @@ jobs:
           curl.exe --fail --silent --show-error --location --output fpc-setup.exe $env:URL
           if ((Get-FileHash fpc-setup.exe).Hash -ne $env:SHA256) { throw 'the installer has another checksum' }
           Start-Process -Wait .\fpc-setup.exe -ArgumentList '/VERYSILENT', '/SUPPRESSMSGBOXES', '/NORESTART', '/DIR=C:\fpc'
-          Add-Content $env:GITHUB_PATH 'C:\fpc\bin\i386-win32'
-      - name: Build the example, and have it measure a busy process
+      # Free Pascal's folder stays off the PATH, since it has a `gcc` that cannot compile C.
+      - name: Run the unit's tests, and have the example measure a busy process
         shell: bash
         run: |
           mkdir out
           cp dlls/${{ matrix.triple }}/release/cpuscope_c.dll out
-          ${{ matrix.compiler }} -T${{ matrix.os }} -Cr -Fubindings/pascal -FUout -FEout bindings/pascal/examples/CpuGraph.dpr
+          for program in tests/TestCpuUsage examples/CpuGraph; do
+            /c/fpc/bin/i386-win32/${{ matrix.compiler }} -T${{ matrix.os }} -Cr -FUout -FEout \
+              -Fubindings/pascal -Fubindings/pascal/tests bindings/pascal/$program.dpr
+          done
           gcc crates/cpuscope-c/tests/with_spinner.c -o out/with-spinner.exe
           cd out
+          ./TestCpuUsage.exe
           ./with-spinner.exe CpuGraph.exe PID 4 | tee graph.txt
           grep -Eq '[1-9][0-9]*\.[0-9]% \|#' graph.txt
