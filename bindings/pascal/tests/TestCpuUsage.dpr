@@ -182,7 +182,7 @@ begin
   if ParamStr(1) = 'child' then
   begin
     SpinUntil(ChildCpu);
-    Sleep(1000); { Wine forgets the times of a process that has exited. }
+    Sleep(1000); { The parent reads it while it lives, and again when it has gone. }
     Exit;
   end;
   if ParamStr(1) = 'aged' then

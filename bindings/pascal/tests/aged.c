@@ -1,11 +1,11 @@
 /* Adds 429 s to the user time that the OS tells the C library, so that a test passes
  * 2^32 * 100 ns after half a second of spinning instead of seven minutes. All that lies between
- * the OS and the Pascal program runs unchanged. */
+ * the OS and the Pascal program runs unchanged. On Windows the cycles are not aged, so the library
+ * finds them far behind the ticks and turns to those, which are what comes in two halves. */
 #define AGE_SECONDS 429
 
 #ifdef _WIN32
 #include <windows.h>
-#include <winternl.h>
 
 #define AGE (AGE_SECONDS * 10000000LL)
 
@@ -15,15 +15,6 @@ static BOOL WINAPI aged_times(HANDLE process, FILETIME *start, FILETIME *end, FI
     time.QuadPart += AGE;
     *user = (FILETIME){time.LowPart, time.HighPart};
     return TRUE;
-}
-
-static NTSTATUS NTAPI aged_list(SYSTEM_INFORMATION_CLASS what, void *out, ULONG size, ULONG *used) {
-    NTSTATUS status = NtQuerySystemInformation(what, out, size, used);
-    if (status || what != SystemProcessInformation) return status;
-    for (SYSTEM_PROCESS_INFORMATION *process = out;; process = (void *)((BYTE *)process + process->NextEntryOffset)) {
-        process->UserTime.QuadPart += AGE;
-        if (!process->NextEntryOffset) return status;
-    }
 }
 
 /* Points cpuscope_c.dll's import of `name` at `aged`. */
@@ -45,8 +36,7 @@ static BOOL divert(const char *name, void *aged) {
 }
 
 BOOL WINAPI DllMain(HINSTANCE self, DWORD reason, void *unused) {
-    return reason != DLL_PROCESS_ATTACH ||
-           (divert("GetProcessTimes", aged_times) && divert("NtQuerySystemInformation", aged_list));
+    return reason != DLL_PROCESS_ATTACH || divert("GetProcessTimes", aged_times);
 }
 #else
 #include <sys/syscall.h>

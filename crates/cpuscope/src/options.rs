@@ -24,11 +24,11 @@ pub enum Source {
     Perf,
     /// Linux: a cgroup's own account. Cgroup targets always use it.
     Cgroup,
-    /// Windows: `GetProcessTimes`, or the job object of a launched command.
+    /// Windows: `GetProcessTimes`, which is sampled at clock ticks of 15.6 ms.
     Times,
-    /// Windows: the list of all processes, which needs no access to the target.
+    /// Windows: the same times from the list of all processes, which needs no access to the target.
     Snapshot,
-    /// Windows: cycle counts, which need no access to the target, but an invariant time-stamp counter.
+    /// Windows: exact counts of cycles. `Auto` takes them if the time-stamp counter has a fixed rate.
     Cycles,
     /// macOS: `proc_pid_rusage`.
     Rusage,

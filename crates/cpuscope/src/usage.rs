@@ -6,7 +6,6 @@ use crate::model::cpu_time::CpuTime;
 use crate::model::evidence::micros;
 use crate::model::formula::{Precision, Window, percent, uncertainty};
 use crate::model::incomplete::{Incomplete, Remedies, Remedy};
-use crate::model::reconcile::has_missed_ticks;
 use crate::model::runs::Arguments;
 use crate::model::units::UnitUse;
 use crate::model::why::HeldBack;
@@ -102,7 +101,6 @@ impl Sample {
 #[derive(Clone, Debug)]
 pub struct Usage {
     pub(crate) cpu: CpuTime,
-    cycle_time: Duration,
     pub(crate) elapsed: Duration,
     precision: Precision,
     lag: Duration,
@@ -131,7 +129,6 @@ impl Usage {
         let (before, after) = (&start.totals, &end.totals);
         let usage = Usage {
             cpu: after.cpu.since(before.cpu),
-            cycle_time: after.cycle_time.saturating_sub(before.cycle_time),
             elapsed,
             precision: after.precision,
             lag: start.lag.max(end.lag),
@@ -154,11 +151,8 @@ impl Usage {
         Some(usage.with_reason())
     }
 
-    /// Settles whether it is complete, and puts that into words.
+    /// Puts into words why it is incomplete, if it is.
     fn with_reason(mut self) -> Usage {
-        if !self.cycle_time.is_zero() && has_missed_ticks(self.precision, self.window()) {
-            self.incomplete = self.incomplete.max(Some(Incomplete::BetweenTicks));
-        }
         self.reason = self.incomplete.map(|reason| reason.explain(self.remedies));
         self
     }
@@ -167,7 +161,7 @@ impl Usage {
         let (cpu, elapsed) = (self.cpu_time(), self.elapsed);
         let busy = cpu.div_duration_f64(elapsed) as u32;
         let most_running = self.threads.max(busy).min(self.cpus);
-        Window { cpu, cycle_time: self.cycle_time, elapsed, most_running }
+        Window { cpu, elapsed, most_running }
     }
 
     pub(crate) fn set_detail(&mut self, detail: Detail) {
@@ -180,7 +174,6 @@ impl Usage {
     /// Lengthens the window by that of the next reading. The detail is left alone.
     pub(crate) fn extend_window(&mut self, later: &Usage) {
         self.cpu += later.cpu;
-        self.cycle_time += later.cycle_time;
         self.elapsed += later.elapsed;
         // The error of a sample between two readings cancels, so lag and rounding do not add up.
         self.lag = self.lag.max(later.lag);
@@ -623,7 +616,6 @@ impl Usage {
         let Share {
             cpu,
             lifetime_cpu,
-            cycle_ns,
             extra_uncertainty,
             incomplete,
             rss_bytes,
@@ -641,7 +633,6 @@ impl Usage {
         let precision = Precision { step, ..self.precision };
         let part = Usage {
             cpu,
-            cycle_time: Duration::from_nanos(cycle_ns),
             precision,
             extra_uncertainty,
             incomplete,

@@ -13,12 +13,6 @@ mod words;
 use crate::support::*;
 use workload::{Load, Program};
 
-/// Wine has no accounting for job objects, so `run` polls there and cannot vouch for a total.
-fn has_complete_totals() -> bool {
-    let summary = || cpuscope("run --format json").launching("report").exits(0).summary();
-    !cfg!(windows) || summary()["complete"] == true
-}
-
 /// The sleep lets a source that only polls see the last of the work.
 const WORK: &str = "burn 150 report sleep 250";
 
@@ -101,7 +95,7 @@ fn a_budget_judges_the_whole_tree_once_it_has_finished() {
     run("--max-mean 0.1%", "").exits(124).says(&["over budget", "more than --max-mean"]);
     run("--max-cpu-time 50ms", "exit 7").exits(7).says(&["over budget"]);
     let within = run("--max-cpu-time 1m --max-mean 150", "");
-    let within = within.exits(if has_complete_totals() { 0 } else { 125 });
+    let within = within.exits(0);
     assert!(!within.stderr.contains("over budget"), "{within:?}");
 }
 

@@ -135,7 +135,7 @@ impl<'a> Stat<'a> {
             session: id(6),
             comm: String::from_utf8_lossy(self.name).into(),
             image: self.image(),
-            cycle_ns: 0,
+            is_time_disputed: false,
             own: Times::exact(self.own()),
             reaped: self.cpu(16),
             // A parent is credited with the page faults of its children too, and exactly.

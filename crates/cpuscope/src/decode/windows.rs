@@ -1,17 +1,8 @@
 //! Windows units, names and small decisions.
 
-use crate::Source;
 use crate::model::cpu_time::CpuTime;
-use crate::model::formula::{Precision, Update};
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::time::Duration;
-
-/// The usual clock interrupt, at which a whole period is charged to the running thread.
-pub(crate) const CLOCK_TICK: Duration = Duration::from_micros(15_625);
-
-/// Wine passes on the host's user and system times, each rounded down to a multiple of this.
-pub(crate) const WINE_STEP: Duration = Duration::from_millis(10);
 
 /// The value of a `FILETIME`.
 pub(crate) fn join_halves(high: u32, low: u32) -> u64 {
@@ -63,36 +54,6 @@ impl Standby {
     pub fn total(&self, now: Duration) -> Duration {
         self.ended + self.since.map_or(Duration::ZERO, |since| now.saturating_sub(since))
     }
-}
-
-/// The precision of user and kernel time, whether they come from a handle or from the snapshot.
-pub(crate) fn times_precision(wine: bool, has_cycles: bool) -> Precision {
-    if wine {
-        return Precision { lag: WINE_STEP, step: WINE_STEP * 2, update: Update::Unknown };
-    }
-    let update = if has_cycles { Update::Witnessed } else { Update::Sampled };
-    Precision { lag: CLOCK_TICK, step: Duration::ZERO, update }
-}
-
-/// Nothing promises that a running thread's count of cycles is fresher than the last tick.
-pub(crate) const CYCLES_PRECISION: Precision =
-    Precision { lag: CLOCK_TICK, step: Duration::ZERO, update: Update::Unknown };
-
-/// The source that `auto` stands for.
-pub(crate) fn best_source(wine: bool, may_open: bool) -> Source {
-    if may_open && !wine { Source::Times } else { Source::Snapshot }
-}
-
-/// Whether `GetProcessTimes` told the truth about another process, given what our own time and
-/// the snapshot's figure were just before and after. `None` if the two are too alike to tell.
-pub(crate) fn told_the_truth(
-    reported: Duration,
-    own: RangeInclusive<Duration>,
-    listed: RangeInclusive<Duration>,
-) -> Option<bool> {
-    let is_ours = own.contains(&reported);
-    let is_theirs = listed.contains(&reported);
-    if is_ours == is_theirs { None } else { Some(is_theirs) }
 }
 
 pub(crate) fn file_name(path: &str) -> &str {
@@ -222,20 +183,6 @@ mod tests {
         assert_eq!(relative_due_time(Duration::ZERO), -1);
         assert_eq!(relative_due_time(Duration::from_nanos(101)), -2);
         assert_eq!(relative_due_time(Duration::MAX), -i64::MAX);
-    }
-
-    #[test]
-    fn auto_turns_to_the_snapshot_when_denied_and_under_wine() {
-        assert_eq!(best_source(false, true), Source::Times);
-        assert_eq!(best_source(false, false), Source::Snapshot);
-        assert_eq!(best_source(true, true), Source::Snapshot);
-    }
-
-    #[test]
-    fn the_callers_own_time_is_told_from_the_targets() {
-        assert_eq!(told_the_truth(ms(30), ms(30)..=ms(40), ms(300)..=ms(310)), Some(false));
-        assert_eq!(told_the_truth(ms(310), ms(30)..=ms(40), ms(300)..=ms(310)), Some(true));
-        assert_eq!(told_the_truth(ms(30), ms(30)..=ms(30), ms(30)..=ms(30)), None);
     }
 
     #[test]

@@ -1,11 +1,17 @@
-//! What a count of cycles tells of a process's time.
+//! A process's time, from the two accounts that Windows keeps of it.
 //!
-//! Windows samples times at clock ticks, but counts cycles at each context switch. Any count shows
-//! whether a process has run. It can be taken for time only where Windows counts with a time-stamp
-//! counter (TSC) that runs at one fixed rate.
+//! At each clock tick, Windows charges the whole tick to whichever thread is running. That misses a
+//! program that is woken by a tick and sleeps again before the next. Windows also counts the cycles
+//! that each thread runs for. Those are exact, but they are a time only where they come from a
+//! time-stamp counter (TSC) that runs at one fixed rate.
 
+use crate::Source;
 use crate::model::cpu_time::{CpuTime, Times};
+use crate::model::formula::{Precision, Update};
 use std::time::Duration;
+
+/// The usual time between two clock interrupts.
+pub(crate) const CLOCK_TICK: Duration = Duration::from_micros(15_625);
 
 /// Whether CPUID promises an invariant TSC, given its highest extended leaf and a way to read
 /// EDX of the power-management leaf.
@@ -87,61 +93,142 @@ impl Calibration {
     }
 }
 
+/// The account that gives the time. The other one is a check on it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Account {
+    Cycles { rate: CycleRate, cpus: u32 },
+    Ticks { rate: Option<CycleRate> },
+}
+
+impl Account {
+    pub fn choose(source: Source, rate: Option<CycleRate>, cpus: u32) -> Account {
+        match (source, rate) {
+            (Source::Auto | Source::Cycles, Some(rate)) => Account::Cycles { rate, cpus },
+            _ => Account::Ticks { rate },
+        }
+    }
+
+    pub fn precision(self) -> Precision {
+        let update = match self {
+            Account::Cycles { .. } => Update::Counted,
+            Account::Ticks { .. } => Update::Sampled,
+        };
+        Precision { lag: CLOCK_TICK, step: Duration::ZERO, update }
+    }
+}
+
 /// All that Windows has charged to a process.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Charge {
     pub sampled: CpuTime,
-    /// Zero where cycles are not counted.
     pub cycles: u64,
 }
 
-/// The times of one process, from its successive charges. The rate improves as it goes, so each
-/// stretch is converted once, at the rate that was known then.
+/// The recent work of a process by two accounts, in ticks. Chance evens out only over many readings.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct CycleClock {
-    latest: Charge,
-    cycle_time: Duration,
-    witnessed: Duration,
+struct Stretch {
+    by_account: f64,
+    by_check: f64,
 }
 
-impl CycleClock {
-    pub fn advance(&mut self, charge: Charge, rate: Option<CycleRate>) {
+impl Stretch {
+    /// Adds some work, and returns whether the check now shows more time than chance explains.
+    /// One tick may have hit `at_once` threads together, which makes chance that much wider.
+    fn is_short_with(&mut self, by_account: Duration, by_check: Duration, at_once: u32) -> bool {
+        /// This is asked at each reading, so it takes many standard deviations.
+        const DEVIATIONS: f64 = 4.0;
+        /// Older work fades out beyond this many ticks. Chance then explains a fifth of the time,
+        /// which also allows for interrupts, which the two accounts book differently.
+        const LONGEST: f64 = 400.0;
+
+        let at_once = f64::from(at_once.max(1));
+        self.by_account += by_account.div_duration_f64(CLOCK_TICK);
+        self.by_check += by_check.div_duration_f64(CLOCK_TICK);
+        let length = self.by_account.max(self.by_check);
+        if length > LONGEST * at_once {
+            let kept = LONGEST * at_once / length;
+            self.by_account *= kept;
+            self.by_check *= kept;
+        }
+        self.by_check - self.by_account > DEVIATIONS * (self.by_check * at_once).sqrt()
+    }
+}
+
+/// The time of one process, from its successive charges. The rate improves as it goes, so the
+/// cycles of each step are converted once, at the rate that was known then.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ProcessClock {
+    latest: Charge,
+    stretch: Stretch,
+    is_disputed: bool,
+    /// The sum of the steps, each by the account that was believed at the time.
+    believed: Duration,
+    total: Duration,
+}
+
+impl ProcessClock {
+    pub fn advance(&mut self, charge: Charge, account: Account) {
         // A snapshot can be older than a read through a handle.
-        if charge.sampled.total() > self.latest.sampled.total() {
+        let by_ticks = charge.sampled.total().saturating_sub(self.latest.sampled.total());
+        if !by_ticks.is_zero() {
             self.latest.sampled = charge.sampled;
         }
         let cycles = charge.cycles.saturating_sub(self.latest.cycles);
         self.latest.cycles += cycles;
-        if let Some(rate) = rate {
-            self.cycle_time = self.cycle_time.saturating_add(rate.time(cycles));
-        }
-        // Many processes have been charged the same number of ticks. Less than a microsecond more
-        // keeps one that takes over a PID from looking like its former holder at rest.
-        let mark = Duration::from_nanos(self.latest.cycles % 1000);
-        let ticked = self.latest.sampled.total().saturating_add(mark);
-        self.witnessed = ticked.max(self.witnessed.saturating_add(CycleRate::FASTEST.time(cycles)));
+
+        // Each account is doubted only if the other shows more time. Cycles that are ahead of the
+        // ticks are what work between the ticks looks like.
+        let mut mark = Duration::ZERO;
+        let step = match account {
+            Account::Cycles { rate, cpus } => {
+                self.is_disputed = self.stretch.is_short_with(rate.time(cycles), by_ticks, cpus);
+                if self.is_disputed { by_ticks } else { rate.time(cycles) }
+            }
+            Account::Ticks { rate } => {
+                // Ticks that miss many threads at once lose that time, by chance or not.
+                let by_cycles = rate.unwrap_or(CycleRate::FASTEST).time(cycles);
+                self.is_disputed = self.stretch.is_short_with(by_ticks, by_cycles, 1);
+                // Many processes have been charged the same number of ticks. Less than a microsecond
+                // more keeps one that takes over a PID from looking like its former holder at rest.
+                mark = Duration::from_nanos(self.latest.cycles % 1000);
+                by_ticks
+            }
+        };
+        self.believed = self.believed.saturating_add(step);
+        // The total may stand still only if the process has not run, even when no tick hit it.
+        // Later ticks make up for what is counted ahead in this way.
+        let at_least = self.total.saturating_add(CycleRate::FASTEST.time(cycles));
+        self.total = at_least.max(self.believed.saturating_add(mark));
     }
 
-    /// The sampled times, but never growing by less than the cycles prove. So the total stands
-    /// still only if the process has not run. Later ticks make up for what was counted ahead.
-    pub fn witnessed_times(&self) -> Times {
-        Times { total: self.witnessed, weights: self.latest.sampled }
+    /// Only the ticks tell user time from system time.
+    pub fn times(&self) -> Times {
+        Times { total: self.total, weights: self.latest.sampled }
     }
 
-    /// The time of the cycles that have been converted so far.
-    pub fn cycle_time(&self) -> Duration {
-        self.cycle_time
+    /// Whether the latest step is by the ticks, and the cycles disagree with them beyond chance.
+    pub fn is_disputed(&self) -> bool {
+        self.is_disputed
+    }
+}
+
+/// The time of a job. Windows gives only its ticks, so those of each member that we could read are
+/// replaced by that member's own time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct JobTime {
+    total: Duration,
+    sampled: CpuTime,
+}
+
+impl JobTime {
+    pub fn add_member(&mut self, member: &ProcessClock) {
+        self.total = self.total.saturating_add(member.total);
+        self.sampled += member.latest.sampled;
     }
 
-    /// The total from the cycles and its split from the sampled times. `None` if the two cannot
-    /// both be true. Work that falls between ticks puts cycles far ahead, which is the reason to
-    /// use them; nothing puts them far behind.
-    pub fn counted_times(&self) -> Option<Times> {
-        const SLACK: Duration = Duration::from_secs(2);
-        if self.cycle_time.saturating_add(SLACK) < self.latest.sampled.total() / 4 {
-            return None;
-        }
-        Some(Times { total: self.cycle_time, weights: self.latest.sampled })
+    pub fn with_others(self, sampled_in_job: CpuTime) -> Times {
+        let others = sampled_in_job.less(self.sampled);
+        Times { total: self.total.saturating_add(others.total()), weights: self.sampled + others }
     }
 }
 
@@ -157,9 +244,11 @@ mod tests {
         move || Stamp { tsc, now, time_asleep: Duration::ZERO }
     }
 
-    fn charged(sampled: CpuTime, cycles: u64) -> CycleClock {
-        let mut clock = CycleClock::default();
-        clock.advance(Charge { sampled, cycles }, RATE);
+    const CYCLES: Account = Account::Cycles { rate: RATE.unwrap(), cpus: 4 };
+
+    fn charged(sampled: CpuTime, cycles: u64, account: Account) -> ProcessClock {
+        let mut clock = ProcessClock::default();
+        clock.advance(Charge { sampled, cycles }, account);
         clock
     }
 
@@ -171,23 +260,34 @@ mod tests {
     }
 
     #[test]
-    fn work_between_ticks_is_counted() {
-        let times = charged(cpu(47, 15), 4_500_000_000).counted_times();
-        assert_eq!(times, Some(Times { total: ms(1500), weights: cpu(47, 15) }));
+    fn cycles_give_the_total_and_ticks_the_split() {
+        let clock = charged(cpu(47, 15), 4_500_000_000, CYCLES);
+        assert_eq!(clock.times(), Times { total: ms(1500), weights: cpu(47, 15) });
+        assert!(!clock.is_disputed());
     }
 
     #[test]
-    fn a_process_whose_cycles_fall_far_behind_its_times_gets_no_number() {
-        assert_eq!(charged(cpu(60_000, 0), 3_000_000_000).counted_times(), None);
-        assert!(charged(cpu(16, 0), 1_000).counted_times().is_some());
+    fn one_tick_that_hits_a_burst_on_every_cpu_is_chance() {
+        let account = Account::choose(Source::Auto, RATE, 128);
+        let clock = charged(cpu(2000, 0), 128 * 3_000_000, account);
+        assert_eq!((clock.times().total, clock.is_disputed()), (ms(128), false));
+    }
+
+    #[test]
+    fn hours_of_agreement_do_not_hide_that_the_cycles_have_stopped() {
+        let mut clock = charged(cpu(36_000_000, 0), 36_000 * 3_000_000_000, CYCLES);
+        assert!(!clock.is_disputed());
+        clock.advance(Charge { sampled: cpu(36_010_000, 0), ..clock.latest }, CYCLES);
+        assert_eq!((clock.times().total, clock.is_disputed()), (ms(36_010_000), true));
     }
 
     #[test]
     fn time_that_cycles_proved_is_not_counted_again_when_a_tick_comes() {
-        let mut clock = charged(cpu(0, 0), 8_000_000);
-        assert_eq!(clock.witnessed_times().total, ms(1));
-        clock.advance(Charge { sampled: cpu(16, 0), cycles: 16_000_000 }, RATE);
-        assert_eq!(clock.witnessed_times().total, ms(16));
+        let ticks = Account::Ticks { rate: None };
+        let mut clock = charged(cpu(0, 0), 8_000_000, ticks);
+        assert_eq!(clock.times().total, ms(1));
+        clock.advance(Charge { sampled: cpu(16, 0), cycles: 16_000_000 }, ticks);
+        assert_eq!(clock.times().total, ms(16));
     }
 
     #[test]
@@ -223,17 +323,18 @@ mod tests {
 
         #[test]
         fn a_total_grows_exactly_when_the_process_runs(
-            steps in prop::collection::vec((0u64..3, 0u64..5000, any::<bool>()), 1..20),
+            steps in prop::collection::vec((0u64..3, 0u64..5000), 1..20),
+            has_rate: bool,
         ) {
-            let (mut clock, mut charge) = (CycleClock::default(), Charge::default());
-            for (ticks, cycles, has_rate) in steps {
-                let before = clock.witnessed_times().total;
+            let (mut clock, mut charge) = (ProcessClock::default(), Charge::default());
+            for (ticks, cycles) in steps {
+                let before = clock.times().total;
                 if ticks > 0 {
                     charge.cycles += cycles + 1;
                     charge.sampled += cpu(16 * (ticks - 1), 0);
                 }
-                clock.advance(charge, RATE.filter(|_| has_rate));
-                prop_assert_eq!(clock.witnessed_times().total > before, ticks > 0);
+                clock.advance(charge, Account::choose(Source::Auto, RATE.filter(|_| has_rate), 4));
+                prop_assert_eq!(clock.times().total > before, ticks > 0);
             }
         }
     }

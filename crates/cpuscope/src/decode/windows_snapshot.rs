@@ -51,9 +51,6 @@ const USER: usize = 40;
 const KERNEL: usize = 48;
 const NAME_LENGTH: usize = 56;
 
-/// What Wine has for a creation time until a process has started up.
-const STILL_STARTING: u64 = 0x5555_5555_5555_5555;
-
 /// The little-endian number of `size` bytes at `at`. Callers have checked the record's length.
 fn number(record: &[u8], at: usize, size: usize) -> u64 {
     record[at..at + size].iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
@@ -69,15 +66,13 @@ pub(crate) struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    /// Every process but the idle one, whose "CPU time" is time that nobody used, and those that
-    /// have no creation time yet.
+    /// Every process but the idle one, whose "CPU time" is time that nobody used.
     pub fn processes(self) -> impl Iterator<Item = Record<'a>> {
         let next = move |record: &Record<'a>| match number(record.fields, 0, 4) as usize {
             0 => None,
             step => self.at(record.offset.checked_add(step)?),
         };
-        std::iter::successors(self.at(0), next)
-            .filter(|record| record.pid() != 0 && record.created() != STILL_STARTING)
+        std::iter::successors(self.at(0), next).filter(|record| record.pid() != 0)
     }
 
     pub fn find(self, pid: u32) -> Option<Record<'a>> {
@@ -134,7 +129,7 @@ impl<'a> Record<'a> {
         number(self.fields, THREAD_COUNT, 4) as u32
     }
 
-    /// Absent rather than 0, which is what Wine says when it cannot tell.
+    /// No running process has a size of 0, so that is taken for unknown.
     pub fn working_set(self) -> Option<u64> {
         let layout = self.listing.layout;
         Some(number(self.fields, layout.working_set, layout.pointer)).filter(|&bytes| bytes > 0)
@@ -263,8 +258,6 @@ mod tests {
             (5, 6, blocked(Cause::Other)),
             (2, 4, ThreadState::Runnable),
             (1, 4, blocked(Cause::Other)),
-            // Wine fills in neither field.
-            (0, 0, blocked(Cause::Other)),
         ];
         for (layout, at) in [(Layout::WIDE, 256 + 68), (Layout::NARROW, 184 + 52)] {
             for (state, reason, expected) in cases {
@@ -284,13 +277,6 @@ mod tests {
         let bytes = encode(&[Sketch::default(), busy], Layout::WIDE);
         let seen: Vec<_> = listing(&bytes, Layout::WIDE).processes().map(Record::cpu).collect();
         assert_eq!(seen, [cpu(500_000, 1)]);
-    }
-
-    #[test]
-    fn a_process_that_wine_is_still_starting_is_left_out() {
-        let starting = Sketch { pid: 8, created: 6_148_914_691_236_517_205, ..Sketch::default() };
-        let bytes = encode(&[starting, Sketch { pid: 12, ..Sketch::default() }], Layout::WIDE);
-        assert!(listing(&bytes, Layout::WIDE).processes().map(Record::pid).eq([12]));
     }
 
     #[test]

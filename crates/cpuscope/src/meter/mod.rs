@@ -89,8 +89,6 @@ pub(crate) enum Phase {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Totals {
     pub cpu: CpuTime,
-    /// The same time by the count of cycles, where `cpu` is only sampled.
-    pub cycle_time: Duration,
     pub source: Source,
     pub precision: Precision,
     /// Uncertainty that belongs to events, such as a reap, rather than to a read.

@@ -4,6 +4,7 @@ use super::detail::{DetailReader, Peak};
 use super::{Detail, Memory, Meter, Phase, Purpose, Totals, check_pid};
 use crate::error::Result;
 use crate::model::cpu_time::Times;
+use crate::model::incomplete::Incomplete;
 use crate::model::process::ProcessId;
 use crate::model::row_book::Gain;
 use crate::options::Options;
@@ -88,7 +89,9 @@ impl Meter for Single {
         let used = self.times.advance(times);
         self.has_run |= !used.is_zero();
         self.totals.cpu += used;
-        self.totals.cycle_time = self.process.cycle_time();
+        if !used.is_zero() && self.process.is_time_disputed() {
+            self.totals.incomplete.note(Incomplete::DisputedTicks);
+        }
         self.totals.precision = self.process.precision();
         self.totals.phase = if life == Life::Running { Phase::Running } else { Phase::Ended };
         self.totals.processes = u32::from(life == Life::Running);

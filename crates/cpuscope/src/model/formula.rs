@@ -1,5 +1,6 @@
 //! The usage formula and its uncertainty, for every OS and every kind of target.
 
+use super::cpu_time::share;
 use std::time::Duration;
 
 /// 100 × CPU time ÷ elapsed time ÷ the CPUs that count as 100%.
@@ -27,16 +28,15 @@ pub(crate) enum Update {
     AtTick,
     /// Never by measuring: whichever thread runs at a tick is charged all of it.
     Sampled,
-    /// Like `Sampled`, but a count of cycles makes the total grow whenever a thread runs.
-    Witnessed,
+    /// When it is asked for, though Windows does not promise that. So we allow for as many stale
+    /// threads as were running on average, rather than for as many as can have been.
+    Counted,
 }
 
 /// What a target used in one window.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Window {
     pub cpu: Duration,
-    /// The same time by the count of its cycles. Zero where that is not known.
-    pub cycle_time: Duration,
     pub elapsed: Duration,
     /// The most threads that it can have had on a CPU at once.
     pub most_running: u32,
@@ -53,33 +53,23 @@ impl Window {
 /// The bound on the error of a window between two reads whose staleness was at most `lag`.
 pub(crate) fn uncertainty(precision: Precision, lag: Duration, window: Window) -> Duration {
     // Both reads can only be behind, so their errors offset each other rather than add up.
-    let staleness = lag.saturating_mul(window.threads_running(lag));
-    staleness.saturating_add(precision.step).saturating_add(sampling_error(precision, window))
-}
-
-/// How far off a time can be for having been sampled.
-fn sampling_error(precision: Precision, window: Window) -> Duration {
-    let Window { cpu, cycle_time, .. } = window;
-    let chance = || by_chance(precision.lag, window);
-    match precision.update {
-        Update::Unknown | Update::AtTick => Duration::ZERO,
-        // The cycles, if there are any, may be those of only a part of the target.
-        Update::Sampled => chance().max(cycle_time.saturating_sub(cpu)),
-        Update::Witnessed if cpu.is_zero() => Duration::ZERO,
-        Update::Witnessed if cycle_time.is_zero() => chance(),
-        Update::Witnessed => {
-            // Windows does not promise the rate of cycles, so the truth may be twice their time.
-            let widest = cpu.max(cycle_time.saturating_mul(2));
-            chance().min(widest).max(cycle_time.abs_diff(cpu))
-        }
+    let staleness = if precision.update == Update::Counted {
+        share(window.cpu, lag, window.elapsed).max(lag)
+    } else {
+        lag.saturating_mul(window.threads_running(lag))
+    };
+    let mut bound = staleness.saturating_add(precision.step);
+    if precision.update == Update::Sampled {
+        bound = bound.saturating_add(by_chance(precision.lag, window));
     }
+    bound
 }
 
 /// How far chance can put a time off that was sampled at each `tick`.
 ///
 /// Each tick is a coin toss for each thread. This is the farther end of Wilson's interval at two
 /// standard deviations, which unlike the spread of the observed share holds when few ticks hit.
-pub(crate) fn by_chance(tick: Duration, window: Window) -> Duration {
+fn by_chance(tick: Duration, window: Window) -> Duration {
     const Z: f64 = 2.0;
     let tosses = window.elapsed.div_duration_f64(tick) * f64::from(window.threads_running(tick));
     let hit = (window.cpu.div_duration_f64(tick) / tosses).min(1.0);
@@ -99,7 +89,7 @@ mod tests {
         Precision { lag: Duration::from_millis(4), step: Duration::ZERO, update: Update::AtTick };
 
     fn window(most_running: u32, cpu: Duration, elapsed: Duration) -> Window {
-        Window { cpu, cycle_time: Duration::ZERO, elapsed, most_running }
+        Window { cpu, elapsed, most_running }
     }
 
     #[test]

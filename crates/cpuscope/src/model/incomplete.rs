@@ -14,7 +14,7 @@ pub(crate) enum Incomplete {
     KernelTotalLost,
     DoubtfulOrphan,
     Stray,
-    BetweenTicks,
+    DisputedTicks,
     Polling,
     Hidden,
     Discarded,
@@ -61,7 +61,7 @@ impl Incomplete {
         Incomplete::KernelTotalLost,
         Incomplete::DoubtfulOrphan,
         Incomplete::Stray,
-        Incomplete::BetweenTicks,
+        Incomplete::DisputedTicks,
         Incomplete::Polling,
         Incomplete::Hidden,
         Incomplete::Discarded,
@@ -90,9 +90,10 @@ impl Incomplete {
                  had just reaped",
                 &[],
             ),
-            Incomplete::BetweenTicks => (
-                "work was done between clock ticks, where Windows charges no time for it",
-                &[(true, "use the source `cycles`")],
+            Incomplete::DisputedTicks => (
+                "the time is sampled at Windows' clock ticks, and its count of cycles disagrees, as \
+                 it does for a program that works in step with the ticks",
+                &[],
             ),
             Incomplete::Unwatched => (
                 "cpuscope was held up while processes came and went, and one of those may have matched",

@@ -25,8 +25,8 @@ pub(crate) struct ProcessInfo {
     /// Changes when the process loads another program. It is zero whenever that cannot be seen.
     pub image: u64,
     pub own: Times,
-    /// Its own time by the count of its cycles, in nanoseconds, where `own` is only sampled.
-    pub cycle_ns: u64,
+    /// `own` is sampled at clock ticks, and Windows' count of its cycles disagrees.
+    pub is_time_disputed: bool,
     /// Its `cutime` and `cstime`: the time of the children that it has waited for, and of theirs.
     pub reaped: CpuTime,
     /// Changes when it reaps a child, even one too brief to move `reaped`.

@@ -13,7 +13,6 @@
 
 use super::budget::Budget;
 use super::cpu_time::CpuTime;
-use super::formula::{Precision, Window, by_chance};
 use super::incomplete::{Incomplete, IncompleteCounts};
 use super::ledger::{Escape, LeftOut, Settlement};
 use super::smoothing::Smoother;
@@ -31,8 +30,6 @@ pub(crate) struct KernelTime {
     pub cpu: CpuTime,
     /// The account went backwards or was removed, and took time with it.
     pub has_lost_time: bool,
-    /// The account is only sampled at clock ticks.
-    pub is_sampled: bool,
 }
 
 /// What has been found since the ledger was last settled, apart from the ledger's own facts.
@@ -58,7 +55,6 @@ impl RoundFacts {
         let sum = self.kernel_time.get_or_insert_default();
         sum.cpu += time.cpu;
         sum.has_lost_time |= time.has_lost_time;
-        sum.is_sampled |= time.is_sampled;
     }
 }
 
@@ -73,17 +69,8 @@ struct Gap {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Verdict {
     pub cpu: CpuTime,
-    /// The members' time by the count of their cycles, where `cpu` is only sampled.
-    pub cycle_time: Duration,
     pub extra_uncertainty: Duration,
     pub incomplete: IncompleteCounts,
-}
-
-/// Whether the cycles of a window show more time than its ticks, by more than chance explains. The
-/// target then keeps step with the tick. Chance evens out, so only a whole window can show this.
-pub(crate) fn has_missed_ticks(precision: Precision, window: Window) -> bool {
-    let missed = window.cycle_time.saturating_sub(window.cpu);
-    missed > TOLERATED && missed > precision.lag + by_chance(precision.lag, window)
 }
 
 /// Why a total is incomplete if time is left out of it. `None` for time that is not the target's.
@@ -104,8 +91,6 @@ pub(crate) struct Reconciler {
     pub is_awaited: bool,
     /// The time that has been measured so far.
     certain: CpuTime,
-    /// The total of a kernel's account that is only sampled.
-    sampled: CpuTime,
     /// The most that exits have cost so far, which will be counted when the target ends.
     late_teardown: Duration,
     /// How far the published total was from the measured one, at the latest sample.
@@ -123,7 +108,6 @@ impl Reconciler {
             verdict: Verdict::default(),
             is_awaited: false,
             certain: CpuTime::ZERO,
-            sampled: CpuTime::ZERO,
             late_teardown: Duration::ZERO,
             unpublished: Duration::ZERO,
             smoother: Smoother::default(),
@@ -142,16 +126,10 @@ impl Reconciler {
         now: Duration,
     ) -> Duration {
         let by_ledger = ledger.own + ledger.inherited;
-        let cycle_time = Duration::from_nanos(ledger.cycle_ns);
-        self.verdict.cycle_time += cycle_time;
+        if ledger.has_disputed_time {
+            self.verdict.incomplete.note(Incomplete::DisputedTicks);
+        }
         let (used, gaps) = match evidence.kernel_time {
-            Some(time) if time.is_sampled => {
-                // What the members' cycles prove counts at once, and later ticks make up for it.
-                self.sampled += time.cpu;
-                let proven = CpuTime::split(cycle_time.min(by_ledger.total()), by_ledger);
-                let ticked = self.sampled.less(self.certain);
-                (if ticked.total() > proven.total() { ticked } else { proven }, Vec::new())
-            }
             // The kernel's account misses no process, however it ends.
             Some(time) if !time.has_lost_time => (time.cpu, Vec::new()),
             Some(time) => {

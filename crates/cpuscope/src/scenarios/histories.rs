@@ -337,26 +337,21 @@ proptest! {
     fn on_windows_an_attached_tree_is_complete_only_when_nothing_is_missing(
         rounds in history(true),
         setting in setting_on(Os::Windows, &[Way::Attached]),
-        source in prop::sample::select(vec![Source::Auto, Source::Cycles]),
+        source in prop::sample::select(vec![Source::Auto, Source::Times]),
     ) {
         play(rounds, Setting { source, ..setting }, World::become_windows, |it| {
-            let is_invented = source == Source::Cycles && it.counted > it.truth;
+            let is_invented = source == Source::Auto && it.counted > it.truth;
             !is_invented && (it.is_flagged_lately || !it.is_calm || it.error.is_zero())
         });
     }
 
-    /// Each burst of work can be charged a tick too much or too little.
     #[test]
-    fn on_windows_a_job_is_right_to_within_its_sampling(
+    fn on_windows_a_job_is_exact(
         rounds in history(true),
         setting in setting_on(Os::Windows, &[Way::Job]),
-        source in prop::sample::select(vec![Source::Auto, Source::Cycles]),
     ) {
-        let steps = rounds.iter().flat_map(|(before, during)| before.iter().chain(during));
-        let bursts = steps.filter(|step| matches!(step.0, Action::Burn(..))).count() as u32;
-        play(rounds, Setting { source, ..setting }, World::become_windows, |it| {
-            let is_close = it.counted.abs_diff(it.truth) <= ms(16) * (bursts + 2);
-            !it.is_flagged && (is_close || !it.is_calm)
+        play(rounds, setting, World::become_windows, |it| {
+            !it.is_flagged && (it.counted == it.truth || !it.is_calm)
         });
     }
 }

@@ -285,9 +285,9 @@ pub(crate) trait Process: Send + Sync {
     /// PID belongs to another. This is the hot path: no allocation unless it fails.
     fn read(&mut self) -> Result<(Times, Life)>;
 
-    /// Its time by the count of its cycles as of the last `read`, where that read is only sampled.
-    fn cycle_time(&self) -> Duration {
-        Duration::ZERO
+    /// As `ProcessInfo::is_time_disputed`, for the last `read`.
+    fn is_time_disputed(&self) -> bool {
+        false
     }
 
     /// Optional detail. Called after a `read`, and only if the process has used CPU.
@@ -492,8 +492,8 @@ pub(crate) trait KernelGroup: Send + Sync {
     /// `Exited` if the set is no more.
     fn total(&mut self) -> Result<Option<Times>>;
 
-    /// The precision of that total, if it is only sampled at clock ticks.
-    fn sampling(&self) -> Option<Precision> {
+    /// The precision of that total, if it is not that of the members' own times.
+    fn precision(&self) -> Option<Precision> {
         None
     }
 

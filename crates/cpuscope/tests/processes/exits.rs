@@ -39,8 +39,7 @@ fn a_window_that_the_target_does_not_outlive_gives_no_number() {
     fails(counter.measure(FOREVER), ErrorKind::Exited, &[&pid.to_string()]);
 }
 
-/// Windows keeps the totals too, but Wine does not.
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", windows))]
 #[test]
 fn the_last_stretch_is_given_once_while_the_os_has_the_totals() {
     for source in sources() {

@@ -50,7 +50,10 @@ fn the_uncertainty_is_not_inflated() {
         let mut load = Load::start();
         let mut bracket = bracket(&mut load, source);
         let readings: Vec<_> = (0..5).map(|_| bracket.check(&mut load, "burn 20")).collect();
-        check_uncertainty_is_modest(&readings, tolerance);
+        // Windows' ticks say little about 20 ms, and their uncertainty has to admit that.
+        if !matches!(readings[0].source(), Source::Times | Source::Snapshot) {
+            check_uncertainty_is_modest(&readings, tolerance);
+        }
     }
 }
 

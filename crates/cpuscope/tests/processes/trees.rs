@@ -95,9 +95,6 @@ fn an_idle_tree_is_complete_wherever_the_os_can_show_that_it_is_idle() {
     load.run("child [ report sleep 60000 ]");
     load.next_report();
     let mut counter = eager(Counter::builder(load.pid()).tree(true));
-    if cfg!(windows) && std::env::var_os("CROSS_WINE_STOCK").is_some() {
-        return assert!(!read(&mut counter).is_complete());
-    }
     until("a reading is complete", || read(&mut counter).is_complete());
 
     // Starting a child that is never seen takes too little time for a tick to show.

@@ -17,10 +17,8 @@ pub const fn ms(milliseconds: u64) -> Duration {
 
 /// Every source of this OS that needs no permission.
 pub fn sources() -> Vec<Source> {
-    let stock_wine = std::env::var_os("CROSS_WINE_STOCK").is_some();
     match std::env::consts::OS {
         "linux" => vec![Source::Auto, Source::Clock, Source::Procfs],
-        "windows" if stock_wine => vec![Source::Auto, Source::Snapshot],
         "windows" => vec![Source::Auto, Source::Times, Source::Snapshot],
         _ => vec![Source::Auto],
     }

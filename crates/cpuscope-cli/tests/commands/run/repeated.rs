@@ -1,6 +1,5 @@
 //! `run` in CI: repeated runs, an output file, Markdown and the verdict on a budget.
 
-use super::has_complete_totals;
 use crate::support::*;
 use serde_json::Value;
 
@@ -18,7 +17,7 @@ fn one_recording_holds_every_run_but_the_warm_ups_and_ends_with_their_statistics
     let path = folder.path().join("runs.jsonl");
     let mut run = cpuscope("run --interval 20ms --repeat 3 --warmup 2 --record");
     let outcome = run.arg(&path).launching(WORK).exits(0).says(&["mean of 3 runs"]);
-    assert_eq!(outcome.stderr.contains("95% interval"), has_complete_totals(), "{outcome:?}");
+    assert!(outcome.stderr.contains("95% interval"), "{outcome:?}");
     // Progress is for a terminal only.
     assert!(!outcome.stderr.contains("run 1 of"), "{outcome:?}");
 
@@ -60,11 +59,7 @@ fn the_output_file_has_the_summary_alone_with_the_verdict_on_each_budget() {
         lines_in(file.path(), kind)[0]["over_budget"].to_string()
     };
     assert_eq!(verdict("", 0, "summary"), "null");
-    if has_complete_totals() {
-        assert_eq!(verdict("--max-cpu-time 1m", 0, "summary"), "[]");
-    } else {
-        assert_ne!(verdict("--max-cpu-time 1m", 125, "summary"), r#"["max-cpu-time"]"#);
-    }
+    assert_eq!(verdict("--max-cpu-time 1m", 0, "summary"), "[]");
     let over = "--max-cpu-time 1ms --max-mean 900";
     assert_eq!(verdict(over, 124, "summary"), r#"["max-cpu-time"]"#);
     assert_eq!(verdict(&format!("{over} --repeat 2"), 124, "statistics"), r#"["max-cpu-time"]"#);

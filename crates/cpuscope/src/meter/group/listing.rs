@@ -24,8 +24,6 @@ pub(crate) struct Share {
     pub cpu: CpuTime,
     /// Its CPU time since it started.
     pub lifetime_cpu: Duration,
-    /// The same time by the count of cycles, in nanoseconds, where `cpu` is only sampled.
-    pub cycle_ns: u64,
     /// The time of its children that have ended, if that is not in `cpu`.
     pub exited_children: Option<Duration>,
     pub extra_uncertainty: Duration,
@@ -43,7 +41,6 @@ impl Share {
     fn add_descendants(&mut self, below: Share) {
         self.cpu += below.cpu;
         self.lifetime_cpu += below.lifetime_cpu;
-        self.cycle_ns = self.cycle_ns.saturating_add(below.cycle_ns);
         self.extra_uncertainty += below.extra_uncertainty;
         self.incomplete = self.incomplete.max(below.incomplete);
         self.rss_bytes = self.rss_bytes.map(|rss| rss + below.rss_bytes.unwrap_or_default());
@@ -292,10 +289,11 @@ fn shares_of(
     rounding: Option<Duration>,
 ) -> (Share, Option<Box<Share>>) {
     let (spent, info) = (member.unreported(), member.info());
+    let is_disputed = info.is_time_disputed && !spent.own.is_zero();
     let alone = Share {
         cpu: spent.own,
         lifetime_cpu: info.own.total,
-        cycle_ns: spent.cycle_ns,
+        incomplete: is_disputed.then_some(Incomplete::DisputedTicks),
         exited_children: rounding.map(|_| spent.inherited.total()),
         rss_bytes,
         threads: info.threads,

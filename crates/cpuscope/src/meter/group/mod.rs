@@ -139,7 +139,6 @@ impl Group {
         let has_ended = self.totals.phase != Phase::Running;
         let verdict = self.reconciler.publish(self.members.ledger.take_rounding_error(), has_ended);
         self.totals.cpu = verdict.cpu;
-        self.totals.cycle_time = verdict.cycle_time;
         self.totals.extra_uncertainty = verdict.extra_uncertainty;
         self.totals.incomplete = verdict.incomplete;
     }

@@ -50,8 +50,6 @@ pub(super) enum Fate {
 pub(crate) struct Spent {
     pub own: CpuTime,
     pub inherited: CpuTime,
-    /// `own` by the count of cycles.
-    pub cycle_ns: u64,
 }
 
 /// The number of the scan at which each thing last happened to a member. Scans are numbered
@@ -119,7 +117,6 @@ impl Member {
         let from_birth = since == Since::Birth;
         if from_birth {
             info.own = Times::default();
-            info.cycle_ns = 0;
             info.reaped = CpuTime::ZERO;
             info.reap_mark = 0;
             info.exited = false;

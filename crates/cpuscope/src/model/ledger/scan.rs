@@ -208,9 +208,7 @@ impl Ledger {
         }
         member.unsettled += used;
         if member.counts() {
-            let cycle_ns = now.cycle_ns.saturating_sub(member.info.cycle_ns);
-            member.unreported.cycle_ns += cycle_ns;
-            self.settlement.cycle_ns += cycle_ns;
+            self.settlement.has_disputed_time |= now.is_time_disputed && !used.is_zero();
             // A child that is discarded, or that nobody is credited with, exits without a sign.
             let hides_exits = member.discards_children() || self.rules.child_times.is_none();
             if hides_exits && member.last_moved == Some(self.now) {

@@ -10,8 +10,8 @@ use std::time::Duration;
 pub(crate) struct Settlement {
     /// Time that the clocks of the members that count showed.
     pub own: CpuTime,
-    /// The same by the count of cycles, in nanoseconds, where those clocks are only sampled.
-    pub cycle_ns: u64,
+    /// Some of `own` is from a member whose time is disputed.
+    pub has_disputed_time: bool,
     /// Time that counts and that only a `cutime` showed: of unseen children, and the last stretch
     /// of seen ones.
     pub inherited: CpuTime,

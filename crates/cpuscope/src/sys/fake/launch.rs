@@ -2,7 +2,6 @@
 
 use super::{Fake, Os, Stage};
 use crate::Source;
-use crate::decode::windows::times_precision;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::formula::Precision;
@@ -20,7 +19,10 @@ pub(super) fn launch(fake: &Fake, name: &str) -> Launch {
     world.get(pid).watched = true;
     let mut account: Option<Box<dyn KernelGroup>> = None;
     if has_job {
-        world.group_time = Some(world.get(pid).info.own.weights);
+        // The fork is too brief for a tick to hit it.
+        let charged =
+            if world.ticks.is_some() { CpuTime::ZERO } else { world.get(pid).info.own.weights };
+        world.group_time = Some(charged);
         world.get(pid).in_group = true;
         account = Some(Box::new(fake.clone()));
     }
@@ -53,7 +55,7 @@ impl Child for Command {
             return None;
         }
         let waited = process.waited;
-        let total = world.visible_info(pid)?.own.weights + waited;
+        let total = world.visible_info(pid)?.own.split() + waited;
         world.processes.remove(&pid);
         if pid == self.pid {
             world.launched_status = Some(total);
@@ -82,11 +84,16 @@ impl KernelGroup for Fake {
 
     fn total(&mut self) -> Result<Option<Times>> {
         let removed = || Error::new(ErrorKind::Exited, "the cgroup has been removed");
-        self.world().group_time.map(|total| Some(Times::exact(total))).ok_or_else(removed)
+        let mut world = self.world();
+        let total = world.group_time.ok_or_else(removed)?;
+        Ok(Some(match &mut world.ticks {
+            Some(ticks) => ticks.job_times(total),
+            None => Times::exact(total),
+        }))
     }
 
-    fn sampling(&self) -> Option<Precision> {
-        self.world().ticks.as_ref().map(|_| times_precision(false, false))
+    fn precision(&self) -> Option<Precision> {
+        Some(self.world().ticks.as_ref()?.account(Source::Auto).precision())
     }
 
     fn members(&mut self) -> Result<Vec<u32>> {

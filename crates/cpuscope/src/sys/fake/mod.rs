@@ -204,8 +204,8 @@ impl Process for (Fake, ProcessId) {
         self.0.world().precision()
     }
 
-    fn cycle_time(&self) -> Duration {
-        Duration::from_nanos(self.0.world().visible_info(self.1.pid).unwrap_or_default().cycle_ns)
+    fn is_time_disputed(&self) -> bool {
+        self.0.world().visible_info(self.1.pid).is_some_and(|info| info.is_time_disputed)
     }
 
     fn read(&mut self) -> Result<(Times, Life)> {
@@ -219,7 +219,9 @@ impl Process for (Fake, ProcessId) {
 
     fn describe(&mut self) -> Description {
         let info = self.0.world().get(self.1.pid).info.clone();
-        Description { name: Some(info.comm), rss_bytes: None, threads: Some(info.threads) }
+        // A handle on a Windows process does not tell how many threads it has.
+        let threads = Some(info.threads).filter(|_| self.0.world().os != Os::Windows);
+        Description { name: Some(info.comm), rss_bytes: None, threads }
     }
 
     fn exit_handle(&self) -> Option<ExitHandle> {

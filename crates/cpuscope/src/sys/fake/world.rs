@@ -123,7 +123,7 @@ impl World {
     /// Makes it keep accounts as Windows does.
     pub fn become_windows(&mut self) {
         self.os = Os::Windows;
-        self.ticks = Some(Ticks::new(self.now));
+        self.ticks = Some(Ticks::new(self.cpus));
     }
 
     pub fn precision(&self) -> Precision {
@@ -149,7 +149,7 @@ impl World {
     pub fn burn(&mut self, pid: u32, cpu: CpuTime) {
         let process = self.processes.get_mut(&pid).unwrap();
         let charged = match &mut self.ticks {
-            Some(ticks) => ticks.charge(&mut process.charged, cpu),
+            Some(ticks) => ticks.charge(process, cpu),
             None => cpu,
         };
         process.info.own = Times::exact(process.info.own.weights + cpu);
@@ -329,9 +329,6 @@ impl World {
         self.probes += 1;
         match self.visible_info(pid) {
             None => ClockProbe::Gone,
-            Some(_) if self.ticks.as_ref().is_some_and(|it| !it.counts_cycles) => {
-                ClockProbe::Unknown
-            }
             Some(info) => ClockProbe::Time(info.own.total),
         }
     }
@@ -341,7 +338,7 @@ impl World {
         let process = self.processes.get_mut(&pid)?;
         let mut info = process.info.clone();
         if let Some(ticks) = &mut self.ticks {
-            ticks.blur(&mut process.charged, &mut info, self.now);
+            ticks.blur(&mut process.charged, &mut info);
         }
         if self.os == Os::Windows {
             info.session = 0;

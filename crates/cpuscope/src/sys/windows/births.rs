@@ -1,7 +1,7 @@
 //! The new members of a job, as the job announces them.
 //!
 //! A thread opens each one at once. So a process that is gone by the next poll still has its name
-//! and its final times. An announcement can be lost, but the job's total does not depend on it.
+//! and its final times. An announcement can be lost, and the job's own ticks then stand in.
 
 use super::handle::{ProcessHandle, own, succeeded};
 use std::io;
@@ -19,7 +19,9 @@ use windows_sys::Win32::System::JobObjects::{
     IsProcessInJob, JOBOBJECT_ASSOCIATE_COMPLETION_PORT,
     JobObjectAssociateCompletionPortInformation, SetInformationJobObject,
 };
-use windows_sys::Win32::System::Threading::{INFINITE, PROCESS_QUERY_INFORMATION};
+use windows_sys::Win32::System::Threading::{
+    INFINITE, PROCESS_QUERY_INFORMATION, PROCESS_SYNCHRONIZE,
+};
 
 const JOB_OBJECT_MSG_NEW_PROCESS: u32 = 6;
 
@@ -76,8 +78,10 @@ fn open_each(port: &OwnedHandle, job: &OwnedHandle, newborn: &SyncSender<Process
             return;
         }
         if message == JOB_OBJECT_MSG_NEW_PROCESS
-            && let Ok(process) =
-                ProcessHandle::open_for(pid.addr() as u32, PROCESS_QUERY_INFORMATION)
+            && let Ok(process) = ProcessHandle::open_for(
+                pid.addr() as u32,
+                PROCESS_QUERY_INFORMATION | PROCESS_SYNCHRONIZE,
+            )
         {
             // The PID may have gone to a stranger already.
             let mut is_member = 0;

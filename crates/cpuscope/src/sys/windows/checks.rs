@@ -2,27 +2,19 @@
 
 use super::job::Job;
 use super::waiter::high_resolution_timer;
-use super::wine::is_wine;
 use super::{handle, limits};
-use crate::decode::windows::{CLOCK_TICK, WINE_STEP};
+use crate::decode::windows_cycles::CLOCK_TICK;
 use crate::{Check, Source};
 use std::time::Duration;
 
 pub(super) fn all() -> Vec<Check> {
-    let (step, times, snapshot) = if is_wine() {
-        (WINE_STEP, "GetProcessTimes", "the list of all processes; the default under Wine")
-    } else {
-        (
-            CLOCK_TICK,
-            "GetProcessTimes, sampled at each clock tick; the default",
-            "the list of all processes; used when a process may not be opened",
-        )
-    };
-    let cycles = "cycle counts, which also see work done between clock ticks";
+    let cycles = "exact counts of cycles; the default";
+    let times = "GetProcessTimes, sampled at each clock tick; used where `cycles` is missing";
+    let snapshot = "the same times from the list of all processes, which needs no access to them";
     vec![
-        Check::of_source(Source::Times, step, times),
-        Check::of_source(Source::Snapshot, step, snapshot),
         Check::of_source(Source::Cycles, Duration::from_nanos(1), cycles),
+        Check::of_source(Source::Times, CLOCK_TICK, times),
+        Check::of_source(Source::Snapshot, CLOCK_TICK, snapshot),
         job(),
         Check::missing(
             "trees",
@@ -41,11 +33,6 @@ fn job() -> Check {
         Err(cause) => Check::missing(
             "job",
             format!("cannot create a job, so a launched command is polled: {cause}"),
-        ),
-        Ok(_) if is_wine() => Check::missing(
-            "job",
-            "Wine keeps no times for a job, so a launched command is polled; a shorter \
-             interval misses less",
         ),
         Ok(_) => {
             Check::working("job", "every process of a launched command counts, however short-lived")

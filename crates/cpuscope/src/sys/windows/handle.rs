@@ -1,6 +1,7 @@
 //! Owned handles, and what a handle on a process tells.
 
 use crate::decode::windows::{cpu_time, join_halves};
+use crate::decode::windows_cycles::Charge;
 use crate::model::cpu_time::CpuTime;
 use crate::sys::{ExitHandle, ExitWatch};
 use std::ffi::CStr;
@@ -105,16 +106,12 @@ impl ProcessHandle {
         Ok(self.times()?.0)
     }
 
-    /// Under Wine this may be the caller's time: see `wine::times_are_true`.
-    pub fn cpu(&self) -> io::Result<CpuTime> {
-        Ok(self.times()?.1)
-    }
-
-    pub fn cycles(&self) -> io::Result<u64> {
+    /// The snapshot lists the same figures. They stay readable when the process has ended.
+    pub fn charge(&self) -> io::Result<Charge> {
         let mut cycles = 0;
         // SAFETY: the handle is open, and the pointer is to a u64 of ours.
         succeeded(unsafe { QueryProcessCycleTime(self.raw(), &mut cycles) })?;
-        Ok(cycles)
+        Ok(Charge { sampled: self.times()?.1, cycles })
     }
 
     fn memory(&self, field: fn(&PROCESS_MEMORY_COUNTERS) -> usize) -> Option<u64> {

@@ -1,10 +1,11 @@
 //! The job object that totals the time of a launched command. No other process is ever put in one.
 
 use super::births::Births;
+use super::cycles;
 use super::handle::{ProcessHandle, own, succeeded};
-use super::wine::is_wine;
 use crate::Source;
-use crate::decode::windows::{cpu_time, times_precision};
+use crate::decode::windows::cpu_time;
+use crate::decode::windows_cycles::{JobTime, ProcessClock};
 use crate::error::{Error, Result};
 use crate::model::cpu_time::Times;
 use crate::model::formula::Precision;
@@ -36,8 +37,17 @@ pub(super) struct Job {
     inner: OwnedHandle,
     /// Without it, members are found only while they live.
     births: Option<Births>,
-    /// Keeps those that were last announced from vanishing before the table holds them.
-    announced: Vec<ProcessHandle>,
+    announced: Vec<Member>,
+    /// The time of the announced members that have been let go.
+    time_of_gone: JobTime,
+}
+
+/// A member that the job has announced. Its handle keeps its name and its final times readable.
+struct Member {
+    handle: ProcessHandle,
+    clock: ProcessClock,
+    /// `members` has returned it, so the table of processes has had its chance to hold it.
+    is_reported: bool,
 }
 
 impl Job {
@@ -54,7 +64,7 @@ impl Job {
             SetInformationJobObject(inner.as_raw_handle(), class, buffer, size)
         })?;
         let births = Births::watch(&handle).ok();
-        Ok(Job { handle, inner, births, announced: Vec::new() })
+        Ok(Job { handle, inner, births, announced: Vec::new(), time_of_gone: JobTime::default() })
     }
 
     pub fn admit(&self, child: &std::process::Child) -> io::Result<()> {
@@ -66,6 +76,34 @@ impl Job {
             })?;
         }
         Ok(())
+    }
+
+    fn take_announcements(&mut self) {
+        for handle in self.births.as_mut().map(Births::take).unwrap_or_default() {
+            let clock = ProcessClock::default();
+            self.announced.push(Member { handle, clock, is_reported: false });
+        }
+    }
+
+    /// The time of all the members that were ever announced.
+    fn read_members(&mut self) -> JobTime {
+        let account = cycles::account(Source::Auto);
+        self.announced.retain_mut(|member| {
+            let is_done = member.is_reported && member.handle.has_ended();
+            // If this fails, the member's ticks in the job's account stand in for it.
+            if let Ok(charge) = member.handle.charge() {
+                member.clock.advance(charge, account);
+            }
+            if is_done {
+                self.time_of_gone.add_member(&member.clock);
+            }
+            !is_done
+        });
+        let mut time = self.time_of_gone;
+        for member in &self.announced {
+            time.add_member(&member.clock);
+        }
+        time
     }
 }
 
@@ -100,13 +138,10 @@ pub(super) unsafe fn live_members(job: HANDLE) -> io::Result<Vec<u32>> {
 
 impl KernelGroup for Job {
     fn source(&self) -> Source {
-        Source::Times
+        cycles::resolve(Source::Auto, true).unwrap_or(Source::Times)
     }
 
     fn total(&mut self) -> Result<Option<Times>> {
-        if is_wine() {
-            return Ok(None);
-        }
         let mut account = JOBOBJECT_BASIC_ACCOUNTING_INFORMATION::default();
         // SAFETY: the job is open, and the buffer has the type and size of its class.
         succeeded(unsafe {
@@ -115,22 +150,29 @@ impl KernelGroup for Job {
             QueryInformationJobObject(self.handle.as_raw_handle(), class, buffer, size, null_mut())
         })
         .map_err(|cause| Error::os("read the times of the command's job", cause))?;
-        let cpu = cpu_time(account.TotalUserTime as u64, account.TotalKernelTime as u64);
-        Ok(Some(Times::exact(cpu)))
+        let sampled = cpu_time(account.TotalUserTime as u64, account.TotalKernelTime as u64);
+        // The members are read last, so that a tick in between is not taken for an unknown member's.
+        self.take_announcements();
+        Ok(Some(self.read_members().with_others(sampled)))
     }
 
-    fn sampling(&self) -> Option<Precision> {
-        Some(times_precision(false, false))
+    fn precision(&self) -> Option<Precision> {
+        Some(cycles::account(Source::Auto).precision())
     }
 
     /// With those that have come and gone since the last call.
     fn members(&mut self) -> Result<Vec<u32>> {
         // SAFETY: the job is open.
-        let live = unsafe { live_members(self.handle.as_raw_handle()) }
+        let mut pids = unsafe { live_members(self.handle.as_raw_handle()) }
             .map_err(|cause| Error::os("list the command's job", cause))?;
-        self.announced = self.births.as_mut().map(Births::take).unwrap_or_default();
-        let announced = self.announced.iter().map(ProcessHandle::pid);
-        let gone: Vec<u32> = announced.filter(|pid| !live.contains(pid)).collect();
-        Ok([live, gone].concat())
+        self.take_announcements();
+        for member in self.announced.iter_mut().filter(|member| !member.is_reported) {
+            member.is_reported = true;
+            let pid = member.handle.pid();
+            if !pids.contains(&pid) {
+                pids.push(pid);
+            }
+        }
+        Ok(pids)
     }
 }

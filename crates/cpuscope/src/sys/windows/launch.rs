@@ -1,12 +1,14 @@
 //! Starts a command suspended, puts it into a job, and only then lets it run.
 
 use super::console::Listener;
+use super::cycles;
 use super::handle::{ProcessHandle, succeeded};
 use super::job::Job;
-use super::reader::final_charge;
-use super::wine::is_wine;
+use super::limits::CpuLimits;
+use crate::Source;
+use crate::decode::windows_cycles::ProcessClock;
 use crate::error::{Error, Result};
-use crate::sys::{Child, ExitUsage, KernelGroup, Launch};
+use crate::sys::{Child, ExitUsage, KernelGroup, Launch, Limits};
 use std::io;
 use std::os::windows::io::AsRawHandle;
 use std::os::windows::process::{CommandExt, ExitStatusExt};
@@ -54,6 +56,7 @@ pub(super) fn launch(command: &mut Command, relay_signals: bool) -> Result<Launc
         listener = Some(Listener::new(Arc::new(move || interruption.note()))?);
     }
 
+    pass_on_rate_cap(command);
     let spawned = command.creation_flags(CREATE_SUSPENDED).spawn();
     command.creation_flags(0);
     let mut child = spawned.map_err(|cause| Error::launch(command, cause))?;
@@ -80,6 +83,19 @@ pub(super) fn launch(command: &mut Command, relay_signals: bool) -> Result<Launc
     })
 }
 
+/// .NET counts its CPUs by the rate cap of its innermost job, as in a container. Our job would hide
+/// that cap, and the command would start more threads than it does unmeasured. The job cannot repeat
+/// the cap, since the caps of nested jobs multiply.
+fn pass_on_rate_cap(command: &mut Command) {
+    const COUNT: &str = "DOTNET_PROCESSOR_COUNT";
+    let is_set =
+        std::env::var_os(COUNT).is_some() || command.get_envs().any(|(name, _)| name == COUNT);
+    let limit = CpuLimits.survey(&[std::process::id()]);
+    if !is_set && let (Some(cap), Some(affinity)) = (limit.quota, limit.affinity) {
+        command.env(COUNT, affinity.min(cap.ceil() as u32).to_string());
+    }
+}
+
 impl Launched {
     /// Reads and keeps the exit status. The process must be known to have ended.
     fn note_status(&self) -> io::Result<ExitStatus> {
@@ -104,9 +120,12 @@ impl Child for Launched {
             return None;
         }
         self.note_status().ok()?;
-        let cpu = final_charge(pid, &self.handle).ok().map(|charge| charge.sampled);
-        let peak_rss_bytes = if is_wine() { None } else { self.handle.peak_working_set() };
-        Some(ExitUsage { cpu, peak_rss_bytes })
+        let cpu = self.handle.charge().ok().map(|charge| {
+            let mut clock = ProcessClock::default();
+            clock.advance(charge, cycles::account(Source::Auto));
+            clock.times().split()
+        });
+        Some(ExitUsage { cpu, peak_rss_bytes: self.handle.peak_working_set() })
     }
 
     fn status(&self) -> Option<ExitStatus> {

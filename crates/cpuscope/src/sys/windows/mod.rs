@@ -1,4 +1,4 @@
-//! The Windows backend. It also runs under Wine, which differs in the ways that `wine` lists.
+//! The Windows backend.
 
 mod births;
 mod checks;
@@ -11,14 +11,12 @@ mod launch;
 mod limits;
 mod names;
 mod process;
-mod reader;
 mod snapshot;
 mod standby;
 mod table;
 #[cfg(test)]
 mod tests;
 mod waiter;
-mod wine;
 
 use super::{ExitWatch, Launch, Limits, Process, System, Table, Waiter};
 use crate::error::Result;
@@ -29,7 +27,6 @@ use crate::{Check, Source};
 use handle::ProcessHandle;
 use std::process::Command;
 use std::time::Duration;
-use windows_sys::Win32::System::Threading::{ALL_PROCESSOR_GROUPS, GetActiveProcessorCount};
 
 pub(super) struct Windows;
 
@@ -48,8 +45,7 @@ impl System for Windows {
     }
 
     fn cpus(&self) -> u32 {
-        // SAFETY: the call takes no pointers.
-        unsafe { GetActiveProcessorCount(ALL_PROCESSOR_GROUPS) }.max(1)
+        limits::cpus()
     }
 
     fn check_pid(&self, pid: u32) -> Result<()> {
@@ -100,7 +96,7 @@ impl System for Windows {
     }
 
     fn busy_time(&self) -> Option<Duration> {
-        clock::busy_time()
+        clock::busy_time(&limits::group_sizes())
     }
 
     fn launch(&self, command: &mut Command, relay_signals: bool) -> Result<Launch> {

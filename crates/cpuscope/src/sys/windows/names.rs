@@ -1,12 +1,9 @@
 //! The names of programs and threads, and command lines.
 
 use super::handle::{ProcessHandle, export, own, succeeded};
-use super::wine::is_wine;
 use crate::decode::program::{hosted_names, is_runtime};
 use crate::decode::windows::{file_name, split_command_line};
 use crate::model::process::Names;
-use std::ffi::c_void;
-use std::mem::offset_of;
 use std::os::windows::io::AsRawHandle;
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -14,11 +11,9 @@ use windows_sys::Wdk::System::Threading::{
     NtQueryInformationProcess, ProcessCommandLineInformation,
 };
 use windows_sys::Win32::Foundation::{HANDLE, LocalFree, UNICODE_STRING};
-use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
 use windows_sys::Win32::System::Threading::{
-    GetProcessIdOfThread, OpenThread, PEB, PROCESS_NAME_NATIVE, PROCESS_QUERY_LIMITED_INFORMATION,
-    PROCESS_VM_READ, QueryFullProcessImageNameW, RTL_USER_PROCESS_PARAMETERS,
-    THREAD_QUERY_LIMITED_INFORMATION,
+    GetProcessIdOfThread, OpenThread, PROCESS_NAME_NATIVE, PROCESS_QUERY_LIMITED_INFORMATION,
+    QueryFullProcessImageNameW, THREAD_QUERY_LIMITED_INFORMATION,
 };
 
 /// The most UTF-16 units in a path or a command line.
@@ -55,15 +50,11 @@ pub(super) fn program(handle: &ProcessHandle) -> Option<String> {
 }
 
 pub(super) fn arguments(pid: u32) -> Option<Vec<String>> {
-    let line = match ask_for_command_line(pid) {
-        Some(line) => line,
-        None if is_wine() => read_command_line(pid)?,
-        None => return None,
-    };
+    let line = command_line(pid)?;
     Some(split_command_line(&String::from_utf16_lossy(&line))).filter(|all| !all.is_empty())
 }
 
-fn ask_for_command_line(pid: u32) -> Option<Vec<u16>> {
+fn command_line(pid: u32) -> Option<Vec<u16>> {
     #[repr(C)]
     struct Answer {
         string: UNICODE_STRING,
@@ -84,32 +75,6 @@ fn ask_for_command_line(pid: u32) -> Option<Vec<u16>> {
     let start = answer.string.Buffer.addr().checked_sub(answer.units.as_ptr().addr())? / 2;
     let units = answer.units.get(start..)?.get(..usize::from(answer.string.Length) / 2)?;
     Some(units.to_vec())
-}
-
-/// Copies the command line from the memory of the process, since Wine 8 has no call that gives it.
-fn read_command_line(pid: u32) -> Option<Vec<u16>> {
-    let rights = PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_VM_READ;
-    let handle = ProcessHandle::open_for(pid, rights).ok()?;
-    let basic = handle.basic_information()?;
-    let copy = |address: usize, length: usize| {
-        let mut bytes = vec![0u8; length];
-        // SAFETY: the buffer holds `length` bytes, and the system checks the other address.
-        succeeded(unsafe {
-            let (from, to) = (address as *const c_void, bytes.as_mut_ptr().cast());
-            ReadProcessMemory(handle.raw(), from, to, length, null_mut())
-        })
-        .ok()
-        .map(|()| bytes)
-    };
-    let word = |base: usize, offset: usize| {
-        let bytes = copy(base.checked_add(offset)?, size_of::<usize>())?;
-        Some(usize::from_le_bytes(bytes.try_into().ok()?))
-    };
-    let parameters = word(basic.PebBaseAddress.addr(), offset_of!(PEB, ProcessParameters))?;
-    let length = word(parameters, offset_of!(RTL_USER_PROCESS_PARAMETERS, CommandLine.Length))?;
-    let text = word(parameters, offset_of!(RTL_USER_PROCESS_PARAMETERS, CommandLine.Buffer))?;
-    let bytes = copy(text, length & 0xFFFF)?;
-    Some(bytes.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit)).collect())
 }
 
 pub(super) fn thread_name(pid: u32, tid: u32) -> Option<String> {

@@ -1,12 +1,9 @@
 //! One pinned process: by a handle, or by its creation time in the snapshot.
 
 use super::handle::ProcessHandle;
-use super::reader::{Reader, charge, final_charge};
-use super::wine::is_wine;
 use super::{cycles, names, snapshot};
 use crate::Source;
-use crate::decode::windows::best_source;
-use crate::decode::windows_cycles::{Charge, CycleClock};
+use crate::decode::windows_cycles::{Charge, ProcessClock};
 use crate::decode::windows_snapshot::Record;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::cpu_time::Times;
@@ -15,7 +12,6 @@ use crate::model::process::ProcessId;
 use crate::sys::{Description, ExitHandle, ExitWatch, Life, Process};
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub(super) fn check_pid(pid: u32) -> Result<()> {
     let refuse = |cause: String| Err(Error::invalid(format!("{pid} is not a PID: {cause}")));
@@ -44,39 +40,41 @@ pub(super) fn pin(
     source: Source,
     opened: io::Result<ProcessHandle>,
 ) -> Result<Box<dyn Process>> {
-    let source = match source {
-        Source::Auto => best_source(is_wine(), opened.is_ok()),
-        chosen => chosen,
-    };
-    let reader = Reader::new(source)?;
+    let source = cycles::resolve(source, opened.is_ok())?;
     let cause = match opened {
         Ok(handle) if handle.pid() != pid => return Err(Error::no_process(pid)),
         // A process that has exited can still be opened while anyone holds a handle on it.
         Ok(handle) if handle.has_ended() => return Err(Error::zombie(pid)),
-        Ok(handle) if reader == Reader::Snapshot => {
+        Ok(handle) if source == Source::Snapshot => {
             let failed = |cause| Error::os(format_args!("identify process {pid}"), cause);
             let id = ProcessId { pid, start: handle.created().map_err(failed)? };
-            return Ok(Box::new(Listed::new(id, Some(handle), reader)));
+            return Ok(Box::new(Listed::new(id, Some(handle), source)));
         }
         Ok(handle) => {
             // Some of the system's own processes have no executable file to be named after.
             let name = names::of_handle(pid, &handle).or_else(|| listed_name(pid));
-            let clock = CycleClock::default();
-            return Ok(Box::new(Opened { pid, handle, reader, clock, name }));
+            let clock = ProcessClock::default();
+            return Ok(Box::new(Opened { pid, handle, source, clock, name }));
         }
         Err(cause) => cause,
     };
     // The error code does not reliably tell a missing process from a forbidden one.
     let listed = snapshot::shared().renew()?.find(pid).map(Record::created);
     let start = listed.ok_or_else(|| Error::no_process(pid))?;
-    if reader != Reader::Times {
-        return Ok(Box::new(Listed::new(ProcessId { pid, start }, None, reader)));
+    if source != Source::Times {
+        return Ok(Box::new(Listed::new(ProcessId { pid, start }, None, source)));
     }
     let message = format!(
         "cannot open process {pid}: {cause}; use the source `auto` or `snapshot`, which need no \
          access to it"
     );
     Err(Error::new(ErrorKind::PermissionDenied, message).with_os_code(cause.raw_os_error()))
+}
+
+pub(super) fn charge(pid: u32, handle: &ProcessHandle) -> Result<Charge> {
+    handle
+        .charge()
+        .map_err(|cause| Error::os(format_args!("read the times of process {pid}"), cause))
 }
 
 fn listed_name(pid: u32) -> Option<Arc<str>> {
@@ -88,31 +86,30 @@ fn listed_name(pid: u32) -> Option<Arc<str>> {
 struct Opened {
     pid: u32,
     handle: ProcessHandle,
-    reader: Reader,
-    clock: CycleClock,
+    source: Source,
+    clock: ProcessClock,
     name: Option<Arc<str>>,
 }
 
 impl Process for Opened {
     fn source(&self) -> Source {
-        self.reader.source()
+        self.source
     }
 
     fn precision(&self) -> Precision {
-        self.reader.precision()
+        cycles::account(self.source).precision()
     }
 
     fn read(&mut self) -> Result<(Times, Life)> {
-        let (mut charge, mut life) = (charge(self.pid, &self.handle)?, Life::Running);
-        if self.handle.has_ended() {
-            (charge, life) = (final_charge(self.pid, &self.handle)?, Life::Ended);
-        }
-        self.clock.advance(charge, cycles::rate());
-        Ok((self.reader.times(self.pid, &self.clock)?, life))
+        // Times are final only if the process had ended before they were read.
+        let life = if self.handle.has_ended() { Life::Ended } else { Life::Running };
+        let charge = charge(self.pid, &self.handle)?;
+        self.clock.advance(charge, cycles::account(self.source));
+        Ok((self.clock.times(), life))
     }
 
-    fn cycle_time(&self) -> Duration {
-        self.reader.cycle_time(&self.clock)
+    fn is_time_disputed(&self) -> bool {
+        self.clock.is_disputed()
     }
 
     fn describe(&mut self) -> Description {
@@ -129,55 +126,50 @@ impl Process for Opened {
 struct Listed {
     id: ProcessId,
     handle: Option<ProcessHandle>,
-    reader: Reader,
-    clock: CycleClock,
+    source: Source,
+    clock: ProcessClock,
     description: Description,
-    has_run: bool,
 }
 
 impl Listed {
-    fn new(id: ProcessId, handle: Option<ProcessHandle>, reader: Reader) -> Listed {
+    fn new(id: ProcessId, handle: Option<ProcessHandle>, source: Source) -> Listed {
         let name = listed_name(id.pid).or_else(|| names::of_handle(id.pid, handle.as_ref()?));
         let description = Description { name, ..Description::default() };
-        Listed { id, handle, reader, clock: CycleClock::default(), description, has_run: false }
+        Listed { id, handle, source, clock: ProcessClock::default(), description }
     }
 
     fn read_snapshot(&mut self) -> Result<Option<Charge>> {
         let mut snapshot = snapshot::shared();
         let record = snapshot.current()?.find(self.id.pid);
-        // Under Wine a process that is exiting is listed with no time at all.
-        let record = record
-            .filter(|record| record.created() == self.id.start)
-            .filter(|record| !(self.has_run && record.cpu().is_zero()));
+        let record = record.filter(|record| record.created() == self.id.start);
         self.description.rss_bytes = record.and_then(Record::working_set);
         self.description.threads = record.map(Record::thread_count);
-        self.has_run |= record.is_some_and(|record| !record.cpu().is_zero());
         Ok(record.map(Record::charge))
     }
 }
 
 impl Process for Listed {
     fn source(&self) -> Source {
-        self.reader.source()
+        self.source
     }
 
     fn precision(&self) -> Precision {
-        self.reader.precision()
+        cycles::account(self.source).precision()
     }
 
     fn read(&mut self) -> Result<(Times, Life)> {
         let (charge, life) = match (self.read_snapshot()?, &self.handle) {
             (Some(charge), None) => (charge, Life::Running),
             (Some(charge), Some(handle)) if !handle.has_ended() => (charge, Life::Running),
-            (_, Some(handle)) => (final_charge(self.id.pid, handle)?, Life::Ended),
+            (_, Some(handle)) => (charge(self.id.pid, handle)?, Life::Ended),
             (None, None) => return Err(Error::exited(self.id.pid)),
         };
-        self.clock.advance(charge, cycles::rate());
-        Ok((self.reader.times(self.id.pid, &self.clock)?, life))
+        self.clock.advance(charge, cycles::account(self.source));
+        Ok((self.clock.times(), life))
     }
 
-    fn cycle_time(&self) -> Duration {
-        self.reader.cycle_time(&self.clock)
+    fn is_time_disputed(&self) -> bool {
+        self.clock.is_disputed()
     }
 
     fn describe(&mut self) -> Description {

@@ -1,12 +1,11 @@
 //! The table of all processes: from the snapshot, and through handles for those that are held.
 
 use super::handle::ProcessHandle;
-use super::reader::{Reader, charge};
-use super::wine::{is_wine, times_are_true};
+use super::process::charge;
 use super::{clock, cycles, names, snapshot};
 use crate::Source;
 use crate::decode::windows::comparable_name;
-use crate::decode::windows_cycles::CycleClock;
+use crate::decode::windows_cycles::{Account, ProcessClock};
 use crate::decode::windows_snapshot::{Listing, Record};
 use crate::error::Result;
 use crate::model::formula::Precision;
@@ -22,13 +21,13 @@ const KEEP_EXITED: Duration = Duration::from_secs(1);
 #[derive(Default)]
 struct KnownProcess {
     info: ProcessInfo,
-    clock: CycleClock,
+    clock: ProcessClock,
     /// A counter wants it held, which gives a handle only if we may open one.
     is_held: bool,
     /// Keeps its final times readable. It also keeps its PID from being reused, which would give
     /// its children a false parent.
     handle: Option<ProcessHandle>,
-    /// It is kept because it does not change, and under Wine reading it stops the process for a moment.
+    /// They do not change, so they are read once.
     arguments: Option<Vec<String>>,
     /// It is in the latest snapshot.
     is_listed: bool,
@@ -44,16 +43,16 @@ impl KnownProcess {
 
     /// Reads it through its handle if it has ended, or if the snapshot is no use for it. Only a
     /// handle shows an exit: a count of no threads does not, as "Secure System" never has any.
-    fn read_handle(&mut self, is_snapshot_current: bool) -> Result<()> {
+    fn read_handle(&mut self, is_snapshot_current: bool, account: Account) -> Result<()> {
         let Some(handle) = self.handle.as_ref().filter(|_| !self.info.exited) else {
             return Ok(());
         };
         if handle.has_ended() {
-            self.clock.advance(charge(self.info.id.pid, handle)?, cycles::rate());
+            self.clock.advance(charge(self.info.id.pid, handle)?, account);
             (self.info.exited, self.info.threads, self.info.rss_bytes) = (true, 0, None);
             self.exited_at = Some(clock::now());
         } else if !(is_snapshot_current && self.is_listed) {
-            self.clock.advance(charge(self.info.id.pid, handle)?, cycles::rate());
+            self.clock.advance(charge(self.info.id.pid, handle)?, account);
             self.info.rss_bytes = handle.working_set();
         }
         Ok(())
@@ -61,7 +60,7 @@ impl KnownProcess {
 }
 
 pub(super) struct SnapshotTable {
-    reader: Reader,
+    source: Source,
     known: HashMap<u32, KnownProcess>,
     /// The count of the snapshot that was last taken in.
     snapshot_count: u64,
@@ -72,10 +71,10 @@ pub(super) struct SnapshotTable {
 
 impl SnapshotTable {
     pub fn new(source: Source) -> Result<SnapshotTable> {
-        let reader = Reader::new(source)?;
+        let source = cycles::resolve(source, false)?;
         let known = HashMap::new();
         let mut table = SnapshotTable {
-            reader,
+            source,
             known,
             snapshot_count: 0,
             listed_at: Duration::ZERO,
@@ -98,7 +97,7 @@ impl SnapshotTable {
             }
             known.is_listed || known.handle.is_some()
         });
-        let rate = cycles::rate();
+        let account = cycles::account(self.source);
         for (&pid, &record) in &records {
             let known = self.known.entry(pid).or_insert_with(|| {
                 let id = ProcessId { pid, start: record.created() };
@@ -107,7 +106,7 @@ impl SnapshotTable {
             // A process that we hold may have taken over the PID since the snapshot.
             if is_same(known, &record) && !known.info.exited {
                 known.is_listed = true;
-                known.clock.advance(record.charge(), rate);
+                known.clock.advance(record.charge(), account);
                 known.info.parent = record.parent(records.get(&record.creator()).copied());
                 known.info.threads = record.thread_count();
                 known.info.rss_bytes = record.working_set();
@@ -129,25 +128,19 @@ impl SnapshotTable {
             self.refresh()?;
         }
         let Some(known) = self.known.get_mut(&pid) else { return Ok(None) };
-        known.read_handle(self.is_snapshot_current)?;
-        // `exited` promises final times, which Wine cannot give.
-        if known.info.exited && is_wine() {
-            return Ok(None);
-        }
-        known.info.own = self.reader.times(pid, &known.clock)?;
-        known.info.cycle_ns = self.reader.cycle_time(&known.clock).as_nanos() as u64;
+        known.read_handle(self.is_snapshot_current, cycles::account(self.source))?;
+        known.info.own = known.clock.times();
+        known.info.is_time_disputed = known.clock.is_disputed();
         Ok(Some(&known.info))
     }
 }
 
 impl Inspect for SnapshotTable {
-    /// Without cycles a time that has not moved proves nothing: a process can start another
-    /// between two ticks and be charged nothing.
     fn probe_clock(&mut self, pid: u32) -> ClockProbe {
         match self.look(pid) {
-            Ok(Some(info)) if cycles::are_counted() => ClockProbe::Time(info.own.total),
+            Ok(Some(info)) => ClockProbe::Time(info.own.total),
             Ok(None) => ClockProbe::Gone,
-            _ => ClockProbe::Unknown,
+            Err(_) => ClockProbe::Unknown,
         }
     }
 
@@ -174,11 +167,11 @@ impl Inspect for SnapshotTable {
 
 impl Table for SnapshotTable {
     fn source(&self) -> Source {
-        self.reader.source()
+        self.source
     }
 
     fn precision(&self) -> Precision {
-        self.reader.precision()
+        cycles::account(self.source).precision()
     }
 
     fn child_times(&self) -> Option<ChildTimes> {
@@ -208,10 +201,6 @@ impl Table for SnapshotTable {
     }
 
     fn hold(&mut self, pid: u32) {
-        // A handle is of no use where it gives false times.
-        if !times_are_true() {
-            return;
-        }
         if let Some(known) = self.known.get_mut(&pid)
             && std::mem::replace(&mut known.is_held, true)
         {

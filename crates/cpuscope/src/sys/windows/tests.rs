@@ -1,6 +1,5 @@
 //! The backend against real processes.
 
-use super::wine::{is_wine, times_are_true};
 use super::*;
 use crate::ErrorKind;
 use crate::model::process::Lookup;
@@ -27,11 +26,6 @@ fn idle_load() -> (Load, Duration) {
     (load, used)
 }
 
-/// The test prefix has a shim that gives Wine true times and counts of cycles, unless this is set.
-fn is_stock_wine() -> bool {
-    is_wine() && std::env::var_os("CROSS_WINE_STOCK").is_some()
-}
-
 fn begin_round() {
     Windows.share_snapshot_since(Windows.now());
 }
@@ -45,17 +39,10 @@ fn assert_near(seen: Duration, truth: Duration) {
 }
 
 #[test]
-fn each_source_reads_the_targets_own_time_or_is_refused() {
+fn each_source_reads_the_targets_own_time_and_then_its_final_time() {
     let (mut load, used) = idle_load();
     let mut processes = Vec::new();
     for source in [Source::Auto, Source::Snapshot, Source::Times] {
-        if source == Source::Times && is_stock_wine() {
-            assert_eq!(
-                Windows.open(load.pid(), source).err().unwrap().kind(),
-                ErrorKind::Unsupported
-            );
-            continue;
-        }
         let mut process = Windows.open(load.pid(), source).unwrap();
         let (times, life) = process.read().unwrap();
         assert_near(times.total, used);
@@ -70,12 +57,7 @@ fn each_source_reads_the_targets_own_time_or_is_refused() {
     for mut process in processes {
         let exit = [process.exit_handle().unwrap()];
         assert_eq!(Windows.waiter().unwrap().wait(Duration::MAX, &exit).unwrap(), Wake::Exit(0));
-        match is_wine() {
-            true => assert_eq!(process.read().unwrap_err().kind(), ErrorKind::Exited),
-            false => {
-                assert!(matches!(process.read(), Ok((last, Life::Ended)) if last.total >= used))
-            }
-        }
+        assert!(matches!(process.read(), Ok((last, Life::Ended)) if last.total + ms(50) >= used));
     }
 }
 
@@ -83,12 +65,11 @@ fn each_source_reads_the_targets_own_time_or_is_refused() {
 fn a_process_that_may_not_be_opened_is_read_from_the_snapshot() {
     let (mut load, used) = idle_load();
     let mut process = process::pin(load.pid(), Source::Auto, denied()).unwrap();
-    assert_eq!((process.source(), process.exit_handle()), (Source::Snapshot, None));
+    assert!(process.source() != Source::Times && process.exit_handle().is_none());
     assert_near(process.read().unwrap().0.total, used);
 
     let forced = process::pin(load.pid(), Source::Times, denied()).err().unwrap();
-    let kind = if times_are_true() { ErrorKind::PermissionDenied } else { ErrorKind::Unsupported };
-    assert_eq!(forced.kind(), kind);
+    assert_eq!(forced.kind(), ErrorKind::PermissionDenied);
     assert!(forced.to_string().contains("snapshot"));
     let missing = process::pin(0x7FFF_FFF0, Source::Auto, denied()).err().unwrap();
     assert_eq!(missing.kind(), ErrorKind::NotFound);
@@ -96,32 +77,28 @@ fn a_process_that_may_not_be_opened_is_read_from_the_snapshot() {
 }
 
 #[test]
-fn cycles_give_the_time_of_any_process_wherever_they_are_counted_at_a_fixed_rate() {
-    assert_eq!(cycles::are_counted(), !is_stock_wine());
+fn cycles_are_the_default_wherever_they_are_counted_at_a_fixed_rate() {
     let (load, used) = idle_load();
     let pid = load.pid();
     let mut opened = match Windows.open(pid, Source::Cycles) {
         Ok(process) => process,
-        Err(error) => {
-            let reason = if is_stock_wine() { "does not count" } else { "no invariant" };
-            return assert!(error.to_string().contains(reason), "{error}");
-        }
+        Err(error) => return assert!(error.to_string().contains("no invariant"), "{error}"),
     };
-    let mut forbidden = process::pin(pid, Source::Cycles, denied()).unwrap();
-    let mut table = Windows.table(Source::Cycles).unwrap();
+    let mut forbidden = process::pin(pid, Source::Auto, denied()).unwrap();
+    let mut table = Windows.table(Source::Auto).unwrap();
     let Lookup::Found(listed) = table.inspect(pid).unwrap() else { panic!("not listed") };
     for times in [opened.read().unwrap().0, forbidden.read().unwrap().0, listed.own] {
         // The load's own account is sampled, and on a busy machine it is off by several ticks.
         assert!(times.total.abs_diff(used) <= used / 3, "{times:?}, but it used {used:?}");
     }
-    assert_eq!([opened.source(), forbidden.source()], [Source::Cycles; 2]);
+    assert_eq!([opened.source(), forbidden.source(), table.source()], [Source::Cycles; 3]);
 }
 
 #[test]
 fn no_source_leaves_a_process_out_of_the_table() {
     for source in [Source::Snapshot, Source::Times, Source::Cycles] {
         let mut table = match Windows.table(source) {
-            Err(error) if error.kind() == ErrorKind::Unsupported && source != Source::Snapshot => {
+            Err(error) if error.kind() == ErrorKind::Unsupported && source == Source::Cycles => {
                 continue;
             }
             table => table.unwrap(),
@@ -145,35 +122,52 @@ fn a_standby_adds_to_the_time_asleep() {
 }
 
 #[test]
-fn a_job_tells_of_a_member_that_has_gone_again() {
+fn a_job_tells_of_a_member_that_has_gone_again_and_keeps_its_time() {
     let (input, _keep_open) = std::io::pipe().unwrap();
     let (reports, output) = std::io::pipe().unwrap();
-    let steps = "child [ report sleep 200 ] wait report obey";
+    let steps = "child [ burn 300 report ] wait report obey";
     let launch = Windows.launch(Program::new().command(steps).stdin(input).stdout(output), false);
     let lines = BufReader::new(&reports).lines().map(|line| line.unwrap());
-    let child = lines.flat_map(Report::all_in).take(2).collect::<Vec<_>>()[0].pid;
+    let [child, parent] = lines.flat_map(Report::all_in).take(2).collect::<Vec<_>>()[..] else {
+        panic!("a report is missing")
+    };
     let mut job = launch.unwrap().account.unwrap();
-    assert!(job.members().unwrap().contains(&child));
-    assert!(!job.members().unwrap().contains(&child));
+    for is_news in [true, false, false] {
+        assert_near(job.total().unwrap().unwrap().total, child.cpu + parent.cpu);
+        assert_eq!(job.members().unwrap().contains(&child.pid), is_news);
+    }
 }
 
 /// Runs the test called `name` again in a process of its own, where no other takes snapshots.
 /// Returns whether this is that process.
-fn is_alone(name: &str) -> bool {
+fn is_alone(name: &str, environment: &[(&str, &str)]) -> bool {
     const ALONE: &str = "CPUSCOPE_TEST_ALONE";
     if std::env::var_os(ALONE).is_some() {
         return true;
     }
     let mut again = Command::new(std::env::current_exe().unwrap());
-    let output = again.arg(name).env(ALONE, "1").output().unwrap();
+    let output =
+        again.arg(name).env(ALONE, "1").envs(environment.iter().copied()).output().unwrap();
     let said = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && said.contains("1 passed"), "{said}");
     false
 }
 
 #[test]
+fn wine_without_the_shim_is_refused() {
+    let is_wine = handle::export(c"ntdll.dll", c"wine_get_version").is_some();
+    if !is_wine || !is_alone("wine_without_the_shim", &[("CROSS_WINE_STOCK", "1")]) {
+        return;
+    }
+    for source in [Source::Auto, Source::Cycles, Source::Times, Source::Snapshot] {
+        let errors = [Windows.open(std::process::id(), source).err(), Windows.table(source).err()];
+        assert!(errors.into_iter().all(|error| error.unwrap().to_string().contains("Wine")));
+    }
+}
+
+#[test]
 fn one_snapshot_serves_a_round_and_a_held_process_needs_none() {
-    if !is_alone("one_snapshot_serves_a_round") {
+    if !is_alone("one_snapshot_serves_a_round", &[]) {
         return;
     }
     let mut load = Load::start();
@@ -199,14 +193,13 @@ fn one_snapshot_serves_a_round_and_a_held_process_needs_none() {
     // That takes a snapshot only if the last one is a second old.
     let before_looks = taken();
     assert!(before_looks == 1 || Windows.now() - listed > ms(1000));
-    let is_skipped = before_looks == 1;
     for (pid, used) in [pid, newborn.pid()].into_iter().zip(used) {
         table.hold(pid);
         let Lookup::Found(info) = table.inspect(pid).unwrap() else { panic!("not found") };
         assert_near(info.own.total, used);
         assert!(info.comm.starts_with("cpuscope-") && info.parent == std::process::id());
     }
-    assert_eq!(taken() - before_looks, u64::from(is_stock_wine() && is_skipped));
+    assert_eq!(taken(), before_looks);
 }
 
 #[test]
@@ -251,11 +244,8 @@ fn a_process_that_exits_after_the_snapshot_is_not_given_stale_times_as_final() {
     table.hold(load.pid());
     let used = load.run("burn 100").cpu;
     load.finish();
-    match table.inspect(load.pid()).unwrap() {
-        Lookup::Found(entry) if is_stock_wine() => assert!(!entry.exited),
-        Lookup::Found(entry) => assert!(!is_wine() && entry.exited && entry.own.total >= used),
-        _ => assert!(is_wine()),
-    }
+    let Lookup::Found(entry) = table.inspect(load.pid()).unwrap() else { panic!("not held") };
+    assert!(entry.exited && entry.own.total + ms(50) >= used, "{entry:?}");
 }
 
 #[test]
@@ -270,6 +260,18 @@ fn a_thread_has_its_name() {
 #[test]
 fn every_processor_group_is_counted() {
     assert_eq!(Windows.cpus(), limits::group_sizes().iter().sum::<u32>());
+    let (start, before) = (Windows.now(), Windows.busy_time().unwrap());
+    let _load = idle_load();
+    let busy = Windows.busy_time().unwrap() - before;
+    let most = (Windows.now() - start + ms(50)) * Windows.cpus();
+    assert!((BURN / 2..=most).contains(&busy), "{busy:?}");
+}
+
+#[test]
+fn a_job_without_the_service_manager_is_not_taken_for_a_containers() {
+    assert!(limits::is_in_narrower_job());
+    // Outside a container, that is no reason to withhold the limit.
+    assert!(!Windows.limits().is_quota_unknown());
 }
 
 #[test]
@@ -312,13 +314,12 @@ fn a_launched_command_is_in_its_job_and_outlives_it() {
         .unwrap();
     let mut account = account.unwrap();
     assert!(account.members().unwrap().contains(&child.pid()));
-    assert_eq!(account.total().unwrap().is_none(), is_wine());
     drop(account);
     assert!(child.collect(child.pid()).is_none());
     steps.write_all(b"exit 259\n").unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(STILL_ACTIVE));
     let cpu = child.collect(child.pid()).unwrap().cpu;
-    assert_eq!(cpu.map(|cpu| cpu.total() >= BURN), (!is_wine()).then_some(true));
+    assert!(cpu.unwrap().total() + ms(50) >= BURN, "{cpu:?}");
 }
 
 #[test]

@@ -36,10 +36,8 @@ impl KernelAccount {
             if has_lost_time {
                 self.times = Times::default();
             }
-            let (cpu, sampling) = (self.times.advance(total), self.group.sampling());
-            found.kernel_time =
-                Some(KernelTime { cpu, has_lost_time, is_sampled: sampling.is_some() });
-            found.source = Some((self.group.source(), sampling));
+            found.kernel_time = Some(KernelTime { cpu: self.times.advance(total), has_lost_time });
+            found.source = Some((self.group.source(), self.group.precision()));
         }
         Ok((found, pids))
     }
