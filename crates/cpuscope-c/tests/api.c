@@ -138,7 +138,7 @@ static void a_forked_child_is_refused_an_inherited_counter_and_can_make_its_own(
 int main(int argc, char **argv) {
     if (argc > 1) {
         spin_until(CHILD_CPU);
-        nap(500); /* Wine forgets the times of a process that has exited. */
+        nap(500); /* The parent must be able to read these times while the child lives. */
         return 0;
     }
     a_reading_is_the_time_that_was_used();

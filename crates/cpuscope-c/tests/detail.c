@@ -152,7 +152,7 @@ int main(int argc, char **argv) {
     CHECK(argc == 2);
     if (!strcmp(argv[1], "child")) {
         spin_until(CHILD_CPU);
-        nap(500); /* Wine forgets the times of a process that has exited. */
+        nap(500); /* The parent must be able to read these times while the child lives. */
         return 0;
     }
     a_followed_name_is_waited_for_and_has_a_row(argv[0], argv[1]);

@@ -68,8 +68,7 @@ fn an_exit_is_noticed_at_once_and_is_a_normal_end() {
         let lines = watch.finish().exits(0).lines();
         assert!(start.elapsed() < Duration::from_secs(50));
         assert_eq!(lines.iter().filter(|line| line["event"] == "exited").count(), 1, "{lines:?}");
-        // Windows has the last totals too, but Wine has not.
-        if cfg!(target_os = "linux") {
+        if cfg!(any(target_os = "linux", windows)) {
             check_total(&lines[..1], Truth { least: ms(100), most: load.next_report().cpu });
         }
     }

@@ -31,7 +31,7 @@ const HEADER: usize =
 ///
 /// Nothing may break away from it, since Cygwin and MSYS2 do so wherever they may. But a program
 /// that insists on breaking away would then fail to start its child, so it gets an inner job to
-/// leave.
+/// leave. That works once: a child that has broken away cannot start another that does.
 pub(super) struct Job {
     handle: OwnedHandle,
     inner: OwnedHandle,
