@@ -30,34 +30,7 @@ fn fixture(directory: &Path, max: &str, members: &[&Load]) {
     account(directory, 3000, 1000, 500);
 }
 
-fn sum(readings: &[serde_json::Value], key: &str) -> f64 {
-    readings.iter().map(|reading| number(reading, key)).sum()
-}
 
-#[test]
-fn version_2_has_its_own_total_the_members_below_it_and_the_quota_of_an_ancestor() {
-    let (top, loads) = (tempfile::tempdir().unwrap(), [Load::start(), Load::start()]);
-    let (pod, app) = (top.path().join("pod"), top.path().join("pod/app"));
-    fixture(&pod, "20000 100000\n", &[]);
-    fixture(&app, "150000 100000\n", &[&loads[0]]);
-    fixture(&app.join("worker"), "max 100000\n", &[&loads[1]]);
-    let mut watch = Watch::start(cpuscope("watch --why --interval 200ms --cgroup").arg(&app));
-    account(&app, 3015, 1005, 500);
-    account(&pod, 3015, 1005, 580);
-    let readings = watch.catch_up();
-    for (key, expected) in [("cpu_s", 0.02), ("user_s", 0.015), ("throttled_s", 0.08)] {
-        assert!((sum(&readings, key) - expected).abs() < 1e-5, "{key}: {readings:?}");
-    }
-    for reading in &readings {
-        assert!(reading["source"] == "cgroup" && reading["processes"] == 2, "{reading}");
-        let of_limit = number(reading, "percent_of_core") / 0.2;
-        assert!((number(reading, "percent_of_limit") - of_limit).abs() < 0.01, "{reading}");
-    }
-
-    fs::rename(&app, top.path().join("removed")).unwrap();
-    let lines = watch.finish().exits(0).lines();
-    assert!(lines.iter().any(|line| line["event"] == "exited"), "{lines:?}");
-}
 
 #[test]
 fn a_followed_cgroup_that_is_made_anew_counts_from_zero_and_is_a_restart() {

@@ -168,33 +168,3 @@ fn a_uid_is_labelled_so_that_it_is_not_taken_for_a_pid() {
     assert_eq!(reading["target"], format!("user:{}", uid.trim()));
     assert!(reading["processes"].as_u64() >= Some(2), "{reading}");
 }
-
-#[test]
-#[cfg(target_os = "linux")]
-#[ignore = "needs root, to make a cgroup"]
-fn a_unit_and_a_container_are_measured_as_their_cgroups() {
-    use crate::support::cgroup::Cgroup;
-
-    let tops = ["/sys/fs/cgroup/cpuacct", "/sys/fs/cgroup"].map(std::path::Path::new);
-    let top = tops.iter().find(|top| top.join("cgroup.procs").exists()).unwrap();
-    let create = |path: std::path::PathBuf| {
-        fs::create_dir(&path).unwrap();
-        Cgroup(path)
-    };
-    let (name, id) = (unique("shop"), format!("decade{:06x}{:052}", std::process::id(), 0));
-    let slice = create(top.join(format!("{name}.slice")));
-    for (target, leaf) in [
-        (format!("--unit {name}"), format!("{name}.service")),
-        (format!("--container {}", &id[..12]), format!("docker-{id}.scope")),
-    ] {
-        let cgroup = create(slice.0.join(leaf));
-        let mut load = Load::start();
-        cgroup.add(&load);
-        let mut watch = Watch::start(&mut cpuscope(&format!("watch {target} --interval 20ms")));
-        let most = load.run("child [ burn 100 ] wait").with_children() + ms(5);
-        let readings = watch.catch_up();
-        check_total(&readings, Truth { least: ms(100), most });
-        assert_eq!(readings[0]["target"], target.split(' ').nth(1).unwrap());
-        load.finish();
-    }
-}

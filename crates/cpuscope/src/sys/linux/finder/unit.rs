@@ -104,7 +104,8 @@ impl UnitFinder {
     }
 
     /// A unit can start and end between two looks, and leave no other trace than this watch on the
-    /// slices. A user who has used up their inotify instances goes without it.
+    /// slices. It misses a run that also makes its slice, and a user who has used up their inotify
+    /// instances goes without it.
     fn watch_slices(&mut self, cgroups: &Cgroups) {
         if self.removals.is_none() {
             self.removals = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok();
