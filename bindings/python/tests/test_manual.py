@@ -30,6 +30,11 @@ def test_a_budget(run_example):
     assert "1 passed" in run_example("Hold a test to a CPU budget", "-m", "pytest")[-1]
 
 
+def test_a_block(run_example):
+    [line] = run_example("Measure your own code")
+    assert re.fullmatch(r"<cpuscope.Usage cpu_time=.*> \d{8,}", line)
+
+
 def test_a_subprocess(run_example):
     _, total, largest, *_ = run_example("Measure a subprocess")
     assert total.endswith(" s in all")

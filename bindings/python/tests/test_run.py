@@ -30,7 +30,7 @@ def test_the_command_starts_as_under_subprocess():
     # This shows signals 1 to 28. glibc's `posix_spawn` leaves its own two, 32 and 33, ignored.
     signals = ["sed", "-En", r"s/^(Sig[IB]).*(.{7})$/\1 \2/p", "/proc/self/status"]
     for command in (signals, ["ls", "/proc/self/fd"], ["env"]):
-        theirs = subprocess.check_output(command, env=os.environ)
+        theirs = subprocess.check_output(command)
         ours = cpuscope.run(command, capture_output=True).stdout
         assert sorted(ours.splitlines()) == sorted(theirs.splitlines())
 

@@ -51,12 +51,9 @@ def pytest_runtest_call(item: pytest.Item) -> Wrapper:
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_runtest_makereport(item: pytest.Item, call: Any) -> Wrapper:
     usage = _usages.pop(item, None)
-    # `unittest` holds a test's own failure back until this hook, and then replaces ours with it.
+    # A test's own failure matters more. That of a `unittest` test replaces ours during the yield.
     if usage is not None and call.excinfo is None:
-        try:
-            _hold_to_budget(item, usage)
-        except (pytest.fail.Exception, pytest.PytestWarning):
-            call.excinfo = pytest.ExceptionInfo.from_current()
+        call.excinfo = call.from_call(lambda: _hold_to_budget(item, usage), "call").excinfo
     outcome = yield
     if usage is not None:
         # Under xdist, the attributes of a report travel from the worker with it.
