@@ -85,9 +85,9 @@ def run(
             raise InvalidInputError("give `capture_output`, or `stdout` and `stderr`, and not both")
         stdout = stderr = subprocess.PIPE
     request = {
-        "by": by or "none",
+        "by": str(by or "none"),
         "why": bool(why),
-        "source": source,
+        "source": str(source),
         "commands": bool(commands),
         "wait_all": bool(wait_all),
         "also": [str(daemon) for daemon in also],
