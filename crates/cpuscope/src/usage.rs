@@ -326,8 +326,10 @@ impl Usage {
         self.detail.identity.started_by.as_deref()
     }
 
-    /// For one of [`each_process`](Usage::each_process), on Linux: its container, as `container`
-    /// and 12 digits of the id, or else its systemd unit. A user's unit has ` (user UID)` added.
+    /// For one of [`each_process`](Usage::each_process), on Linux: its container, as
+    /// `container NAME (ID)` or `container ID`, or else its systemd unit. The id has 12 digits, and
+    /// a user's unit has ` (user UID)` added. Docker is asked for names over its socket.
+    ///
     /// The first call reads that from the OS, and gives `None` if the process has ended by then.
     pub fn read_unit(&self) -> Option<String> {
         self.detail.identity.read_unit()
@@ -587,7 +589,7 @@ impl Usage {
         let mut detail = Detail {
             name: Some(Arc::clone(name)),
             cgroup: Some(Arc::clone(&unit.directory)),
-            limit: unit.limit,
+            limit: unit.limits.cpu,
             held_back: Some(Box::new(HeldBack {
                 throttled: unit.throttled,
                 ..HeldBack::default()
@@ -598,7 +600,7 @@ impl Usage {
             ..Detail::default()
         };
         detail.quantities.set(Quantity::CgroupMemory, unit.memory_bytes);
-        detail.quantities.set(Quantity::MemoryLimit, unit.memory_limit_bytes);
+        detail.quantities.set(Quantity::MemoryLimit, unit.limits.memory_bytes);
         Usage {
             cpu: if unit.is_slice { CpuTime::ZERO } else { unit.cpu },
             extra_uncertainty: unit.extra_uncertainty,

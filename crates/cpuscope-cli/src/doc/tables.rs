@@ -41,7 +41,7 @@ pub(super) fn who(
     for &heading in headings {
         table = table.figures(heading);
     }
-    table = table.figures("quota").figures("pressure").figures("memory").figures("limit");
+    table = table.figures("quota").figures("pressure").figures("memory").figures("memory limit");
     table = table.figures("seen").figures("peak RSS").words("when it has work, waits for");
     let folded = style.fold(rows);
     let shown = folded.shown.iter().map(|&(index, row)| (Some(Subject::Row(index)), row));

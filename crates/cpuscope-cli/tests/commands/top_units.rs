@@ -57,6 +57,33 @@ fn time_of(readings: &[Value], name: &str) -> f64 {
 
 #[test]
 #[ignore = "needs root"]
+fn a_slice_is_divided_among_its_units_even_if_they_come_and_go() {
+    let slice = Slice::new();
+    let mut steady = Load::start();
+    slice.add("steady.service", &steady);
+    let mut command = cpuscope("watch --by unit --interval 200ms --unit");
+    let mut watch = Watch::start(command.arg(&slice.name));
+    let before = [slice.cpu_s(""), slice.cpu_s("steady.service")];
+    steady.run("burn 200");
+    for _ in 0..3 {
+        let mut job = Load::start();
+        slice.add("job.service", &job);
+        job.run("burn 60");
+        drop(job);
+        until("the unit is removed", || {
+            fs::remove_dir(slice.directory.join("job.service")).is_ok()
+        });
+    }
+    let readings = watch.catch_up();
+    let steady_s = slice.cpu_s("steady.service") - before[1];
+    let jobs_s = slice.cpu_s("") - before[0] - steady_s;
+    let ended_s = time_of(&readings, &format!("(children of {})", slice.name));
+    assert!((time_of(&readings, "steady.service") - steady_s).abs() < 0.03, "{readings:?}");
+    assert!((time_of(&readings, "job.service") + ended_s - jobs_s).abs() < 0.03, "{readings:?}");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn top_lists_and_records_a_unit_by_its_own_account() {
     let (slice, folder) = (Slice::new(), tempfile::tempdir().unwrap());
     let (mut load, unit) = (Load::start(), format!("{}.service", unique_name()));
@@ -95,7 +122,8 @@ fn one_program_in_two_containers_has_two_rows() {
     let (slice, app) = (Slice::new(), App::new());
     let loads = [app.start(), app.start()];
     for (load, digit) in loads.iter().zip(["a", "b"]) {
-        slice.add(&format!("docker-{}.scope", digit.repeat(64)), load);
+        // No engine is asked for the name of such a container.
+        slice.add(&format!("crio-{}.scope", digit.repeat(64)), load);
     }
     let listed = |options: &str, key: &str| {
         let command = format!("top --count 1 --interval 100ms --format json {options}");

@@ -4,7 +4,7 @@ use super::cgroup_names::{SHORT_ID_LENGTH, container_id, unit_of};
 use std::sync::Arc;
 
 /// The container of the process, or else its innermost unit.
-pub(crate) fn owner_of_process(cgroups: &str) -> Option<String> {
+pub(crate) fn owner_of_process(cgroups: &str) -> Option<Owner> {
     let paths = |wanted: &'static str| {
         cgroups.lines().filter_map(move |line| {
             let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
@@ -15,22 +15,38 @@ pub(crate) fn owner_of_process(cgroups: &str) -> Option<String> {
     paths("name=systemd").chain(paths("")).chain(paths("cpuacct")).find_map(owner_of_cgroup)
 }
 
-/// The name under which the time of a cgroup is listed.
+/// A unit, a container or another cgroup, under whose name time is listed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Owner {
     pub name: Arc<str>,
     pub is_slice: bool,
+    /// The path of its cgroup, if it is a container.
+    pub container: Option<Arc<str>>,
+}
+
+impl Owner {
+    fn named(name: &str) -> Owner {
+        Owner { name: name.into(), is_slice: false, container: None }
+    }
 }
 
 /// A cgroup that is in no unit or container goes by its path, which is empty for the root.
 pub(crate) fn owner_of_account(path: &str) -> Owner {
-    let slice = unit_of(path).filter(|unit| unit.name.ends_with(".slice"));
-    let name = match slice {
-        Some(slice) => distinct_name(slice.name, path),
-        None if path.is_empty() => "(root cgroup)".to_owned(),
-        None => owner_of_cgroup(path).unwrap_or_else(|| path.to_owned()),
-    };
-    Owner { name: name.into(), is_slice: slice.is_some() }
+    match unit_of(path).filter(|unit| unit.name.ends_with(".slice")) {
+        Some(slice) => Owner { is_slice: true, ..Owner::named(&distinct_name(slice.name, path)) },
+        None if path.is_empty() => Owner::named("(root cgroup)"),
+        None => owner_of_cgroup(path).unwrap_or_else(|| Owner::named(path)),
+    }
+}
+
+/// What the container whose cgroup has this path is called in a list. Each user and each engine can
+/// have one of the same `name`, so the id stays.
+pub(crate) fn container_label(path: &str, name: Option<String>) -> String {
+    let id = container_id(path).map_or("", |id| &id[..SHORT_ID_LENGTH]);
+    match name {
+        Some(name) => format!("container {name} ({id})"),
+        None => format!("container {id}"),
+    }
 }
 
 /// The system and each user can all have a `dbus.service`, so a user's unit has the uid added.
@@ -43,14 +59,17 @@ fn distinct_name(unit: &str, path: &str) -> String {
 }
 
 /// A unit or container can make cgroups of its own, so the ancestors of `path` are tried too.
-fn owner_of_cgroup(mut path: &str) -> Option<String> {
+fn owner_of_cgroup(mut path: &str) -> Option<Owner> {
     loop {
-        if let Some(id) = container_id(path) {
-            return Some(format!("container {}", &id[..SHORT_ID_LENGTH]));
+        if container_id(path).is_some() {
+            return Some(Owner {
+                container: Some(path.into()),
+                ..Owner::named(&container_label(path, None))
+            });
         }
         // A slice only groups units.
         if let Some(unit) = unit_of(path).filter(|unit| !unit.name.ends_with(".slice")) {
-            return Some(distinct_name(unit.name, path));
+            return Some(Owner::named(&distinct_name(unit.name, path)));
         }
         path = path.rsplit_once('/')?.0;
     }
@@ -83,7 +102,7 @@ mod tests {
             ("", None),
         ] {
             let owner = owner_of_process(&cgroups.replace("ID", &id));
-            assert_eq!(owner.as_deref(), expected, "{cgroups}");
+            assert_eq!(owner.as_ref().map(|owner| &*owner.name), expected, "{cgroups}");
         }
     }
 }

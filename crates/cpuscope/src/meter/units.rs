@@ -1,18 +1,16 @@
 //! The meter of the whole machine by unit. It reads only cgroups, and never looks at a process.
 
+use super::detail::UnitReader;
 use super::{Detail, Meter, Purpose, Totals};
 use crate::Source;
 use crate::error::{Error, Result};
-use crate::model::units::Units;
 use crate::options::Options;
-use crate::sys::{ExitHandle, System, UnitAccounts};
+use crate::sys::{ExitHandle, System};
 use std::time::Duration;
 
 struct EveryUnit {
-    accounts: Box<dyn UnitAccounts>,
+    units: UnitReader,
     totals: Totals,
-    /// What the units have used since the last reading.
-    units: Units,
 }
 
 pub(super) fn open(system: &'static dyn System, options: Options) -> Result<Box<dyn Meter>> {
@@ -26,23 +24,22 @@ pub(super) fn open(system: &'static dyn System, options: Options) -> Result<Box<
     let precision = accounts.precision();
     let totals =
         Totals { source: Source::Cgroup, precision, threads: u32::MAX, ..Totals::default() };
-    Ok(Box::new(EveryUnit { accounts, totals, units: Units::default() }))
+    Ok(Box::new(EveryUnit { units: UnitReader::new(system, vec![accounts]), totals }))
 }
 
 impl Meter for EveryUnit {
     fn read(&mut self, _: Duration, _: Purpose) -> Result<Totals> {
-        let latest = self.accounts.read()?;
-        for unit in latest.0.values() {
+        self.units.read(|unit| {
             self.totals.cpu += unit.cpu;
             self.totals.extra_uncertainty += unit.extra_uncertainty;
-        }
-        self.units = std::mem::take(&mut self.units).followed_by(latest);
+        })?;
         Ok(self.totals)
     }
 
     fn take_detail(&mut self, cpu: Duration, _: Duration) -> Detail {
-        let units = std::mem::take(&mut self.units);
-        Detail { rows: units.rows(cpu), units, ..Detail::default() }
+        let mut detail = Detail::default();
+        self.units.finish(cpu, &mut detail);
+        detail
     }
 
     fn exit_handle(&self) -> Option<ExitHandle> {

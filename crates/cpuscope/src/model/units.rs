@@ -13,16 +13,27 @@ use std::time::Duration;
 #[derive(Clone, Debug)]
 pub(crate) struct UnitUse {
     pub directory: Arc<Path>,
+    /// The name of its cgroup, if it is a container.
+    pub container: Option<Arc<str>>,
     /// A slice has no processes, so its time is that of units that have been removed from it.
     pub is_slice: bool,
+    pub has_units_below: bool,
+    /// A number that changes when the unit gets a new cgroup, or makes one within itself. Its limits
+    /// may be others then.
+    pub layout: u64,
     pub cpu: CpuTime,
     pub extra_uncertainty: Duration,
     pub lifetime_cpu: Option<Duration>,
     pub throttled: Option<Duration>,
     pub pressure: Option<Duration>,
-    pub limit: Limit,
     pub memory_bytes: Option<u64>,
-    pub memory_limit_bytes: Option<u64>,
+    pub limits: UnitLimits,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct UnitLimits {
+    pub cpu: Limit,
+    pub memory_bytes: Option<u64>,
 }
 
 /// The units of one window, by name.

@@ -212,6 +212,11 @@ pub(crate) trait System: Send + Sync {
         ))
     }
 
+    /// The name of the container that has this cgroup. It is cheap to ask again and again.
+    fn container_name(&self, _cgroup: &str) -> Option<String> {
+        None
+    }
+
     fn has_cgroups(&self) -> bool {
         false
     }
@@ -504,8 +509,8 @@ pub(crate) trait KernelGroup: Send + Sync {
 pub(crate) trait UnitAccounts: Send + Sync {
     fn precision(&self) -> Precision;
 
-    /// What each has used since the last call. At the first call, that is all that it has used.
-    fn read(&mut self) -> Result<Units>;
+    /// Adds what each has used since the last call. At the first, that is all that it has used.
+    fn read(&mut self, units: &mut Units) -> Result<()>;
 }
 
 pub(crate) struct Launch {

@@ -7,7 +7,7 @@ use crate::text::{printable, width};
 
 pub const UNIT_HEADING: &str = "UNIT";
 /// The names of some scopes end in a long id, which is cut.
-const WIDEST_UNIT: usize = 32;
+const WIDEST_UNIT: usize = 40;
 
 /// Deeper levels of a tree are not indented further, so that their names stay in view.
 const DEEPEST_INDENT: usize = 12;

@@ -9,10 +9,12 @@ mod process;
 mod sampling;
 mod seen;
 mod threads;
+mod units;
 mod why;
 
 pub(super) use memory::{Holder, Reaped};
 pub(crate) use memory::{Memory, Peak};
+pub(super) use units::UnitReader;
 
 use super::Detail;
 use crate::model::evidence::{Cpus, Evidence, micros};
@@ -21,7 +23,7 @@ use crate::model::process::{ProcessId, ProcessInfo};
 use crate::model::row_book::{Gain, RowBook};
 use crate::model::why::{Delays, HeldBack, Limit};
 use crate::options::Options;
-use crate::sys::{Limits, System, UnitAccounts};
+use crate::sys::{Limits, System};
 use crate::{By, Quantity};
 use limit::LimitCache;
 use memory::GroupMemory;
@@ -44,8 +46,8 @@ pub(super) struct DetailReader {
     /// Only with `why`.
     investigator: Option<Box<Investigator>>,
     limit: LimitCache,
-    /// Only for a breakdown by unit: one for each cgroup of the target.
-    unit_accounts: Vec<Box<dyn UnitAccounts>>,
+    /// Only for a cgroup that is broken down by unit.
+    units: Option<Box<UnitReader>>,
     /// Used only for a target of several processes.
     memory: GroupMemory,
     /// The `reap_mark` of each process that has reaped a child, at the last reading.
@@ -64,7 +66,7 @@ impl DetailReader {
             threads: wants_threads.then(|| Box::new(Threads::new(system, options))),
             investigator: options.why.then(|| Box::new(Investigator::new(system, options.tree))),
             limit: LimitCache::new(system.limits()),
-            unit_accounts: Vec::new(),
+            units: None,
             memory: GroupMemory::new(system),
             reap_marks: HashMap::new(),
             has_unseen_exit: false,
@@ -78,7 +80,7 @@ impl DetailReader {
         if self.options.by == By::Unit {
             let directories = limits.account_directories();
             let accounts = directories.iter().map(|it| self.system.unit_accounts(Some(it)));
-            self.unit_accounts = accounts.flatten().collect();
+            self.units = Some(Box::new(UnitReader::new(self.system, accounts.flatten().collect())));
         }
         self.limit.source = limits;
         self.limit.expire();
@@ -211,6 +213,11 @@ impl DetailReader {
         elapsed: Duration,
         pids: impl FnOnce() -> Vec<u32>,
     ) -> Detail {
+        if let Some(units) = &mut self.units {
+            // This comes first, to be close in time to the total. If the cgroup has just been
+            // removed, its time goes unattributed.
+            _ = units.read(|_| ());
+        }
         let window = self.threads.as_mut().map(|it| it.close_window(elapsed, &mut self.rows));
         if self.options.why {
             // Throttling by a quota that we do not know of yet would pass for waiting.
@@ -233,13 +240,8 @@ impl DetailReader {
         if self.options.by == By::Pool && self.rows.unexplained(cpu) > (cpu / 20).max(READ_NOISE) {
             self.rows.note_counts_may_be_low();
         }
-        if self.options.by == By::Unit {
-            // The time of a cgroup that can no longer be read goes unattributed.
-            let units = self.unit_accounts.iter_mut().filter_map(|accounts| accounts.read().ok());
-            for (name, unit) in units.flat_map(|units| units.0) {
-                detail.units.add(name, unit);
-            }
-            detail.rows = detail.units.rows(cpu);
+        if let Some(units) = &mut self.units {
+            units.finish(cpu, &mut detail);
         } else if self.options.by != By::None {
             if let Some(held_back) = &detail.held_back {
                 self.rows.share_out(held_back, |pid| self.limit.source.was_throttled(pid));

@@ -3,7 +3,7 @@
 //! Nearly all processes are idle, so each reading shares their entries with the one before.
 
 use crate::Source;
-use crate::decode::cgroup_owner::owner_of_process;
+use crate::decode::cgroup_owner::{Owner, container_label, owner_of_process};
 use crate::model::cpu_time::CpuTime;
 use crate::model::incomplete::Incomplete;
 use crate::model::ledger::{Ledger, Member, MemberKey, Spent};
@@ -58,16 +58,20 @@ pub(crate) struct Identity {
     /// Its nearest ancestor that was no bare shell or launcher when the process was first listed.
     pub started_by: Option<Arc<str>>,
     /// Its unit or container, once a caller has asked. Later readings share the answer.
-    unit: Option<Arc<OnceLock<Option<String>>>>,
+    unit: Option<Arc<OnceLock<Option<Owner>>>>,
     unit_expires_at: Duration,
 }
 
 impl Identity {
     pub fn read_unit(&self) -> Option<String> {
-        self.unit.as_ref()?.get_or_init(|| self.look_up_unit()).clone()
+        let owner = self.unit.as_ref()?.get_or_init(|| self.look_up_unit()).as_ref()?;
+        Some(match &owner.container {
+            Some(cgroup) => container_label(cgroup, NATIVE.container_name(cgroup)),
+            None => owner.name.to_string(),
+        })
     }
 
-    fn look_up_unit(&self) -> Option<String> {
+    fn look_up_unit(&self) -> Option<Owner> {
         let id = self.id.filter(|_| NATIVE.has_cgroups())?;
         let mut table = NATIVE.table(Source::Auto).ok()?;
         let unit = owner_of_process(&table.cgroups(id.pid)?)?;

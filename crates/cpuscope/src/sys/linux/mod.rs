@@ -187,6 +187,10 @@ impl System for Linux {
         Ok(Box::new(units::UnitTree::open(directory)?))
     }
 
+    fn container_name(&self, cgroup: &str) -> Option<String> {
+        units::container_name(cgroup)
+    }
+
     fn has_cgroups(&self) -> bool {
         true
     }

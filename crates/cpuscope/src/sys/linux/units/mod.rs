@@ -5,9 +5,11 @@
 //! that saw it stays with its parent.
 
 mod files;
-mod survey;
+mod names;
 #[cfg(test)]
 mod tests;
+
+pub(super) use names::container_name;
 
 use super::{cgroup, clock};
 use crate::decode::cgroup::Hierarchy;
@@ -15,8 +17,7 @@ use crate::decode::cgroup_owner::{Owner, owner_of_account};
 use crate::error::{Error, Result};
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::formula::Precision;
-use crate::model::units::{UnitUse, Units};
-use crate::model::why::Limit;
+use crate::model::units::{UnitLimits, UnitUse, Units};
 use crate::sys::UnitAccounts;
 use files::Files;
 use std::collections::BTreeMap;
@@ -25,7 +26,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
-use survey::Survey;
 
 /// The accounts of a cgroup and of those below it are read at different moments, and that of the
 /// root is only sampled. They may be this far out of step.
@@ -51,7 +51,7 @@ impl UnitTree {
         })?;
         let shown = top.to_string_lossy();
         let path = cgroup::mounts().iter().find_map(|mount| mount.name(&shown));
-        Ok(UnitTree { top: Node::new(top, path.unwrap_or_else(|| shown.into_owned()), None) })
+        Ok(UnitTree { top: Node::new(top, path.unwrap_or_else(|| shown.into_owned()), 0, None) })
     }
 }
 
@@ -60,10 +60,9 @@ impl UnitAccounts for UnitTree {
         clock::precision()
     }
 
-    fn read(&mut self) -> Result<Units> {
-        let mut units = Units::default();
-        match self.top.read(Above::default(), &mut units) {
-            Ok(_) => Ok(units),
+    fn read(&mut self, units: &mut Units) -> Result<()> {
+        match self.top.read(Above::default(), units) {
+            Ok(_) => Ok(()),
             Err(cause) => {
                 Err(Error::os(format_args!("read cgroup {}", self.top.directory.display()), cause))
             }
@@ -76,13 +75,14 @@ struct Node {
     directory: Arc<Path>,
     /// Its name, as in `/proc/PID/cgroup`. That of the root is empty.
     path: String,
+    /// It is 0 for the top, which is never replaced.
+    inode: u64,
     owner: Owner,
     /// False for a cgroup that a unit or a container has made within itself.
     has_own_row: bool,
     /// By inode, since a unit that restarts gets a new cgroup with the old name.
     children: BTreeMap<u64, Node>,
     files: Files,
-    survey: Survey,
     /// The running totals at the last read.
     times: Option<Times>,
     throttled: Duration,
@@ -107,21 +107,22 @@ struct Below {
     has_rows: bool,
     cpu: CpuTime,
     memory_bytes: u64,
-    /// The throttling of those that have no row.
+    /// The throttling of those that have no row, and the highest of their inodes.
     throttled: Duration,
+    newest_inode: u64,
 }
 
 impl Node {
-    fn new(directory: &Path, path: String, parents_owner: Option<&Owner>) -> Node {
+    fn new(directory: &Path, path: String, inode: u64, parents_owner: Option<&Owner>) -> Node {
         let owner = owner_of_account(&path);
         Node {
             directory: directory.into(),
             has_own_row: parents_owner != Some(&owner),
             owner,
+            inode,
             children: BTreeMap::new(),
             files: Files::new(directory, &path),
             path,
-            survey: Survey::default(),
             times: None,
             throttled: Duration::ZERO,
             pressure: Duration::ZERO,
@@ -156,6 +157,7 @@ impl Node {
         let mut below = self.read_children(here, units);
         // Nested quotas throttle the same threads at the same time, so the longer time counts.
         below.throttled = below.throttled.max(throttled.unwrap_or_default());
+        below.newest_inode = below.newest_inode.max(self.inode);
         if !self.has_own_row {
             return Ok(below);
         }
@@ -172,7 +174,7 @@ impl Node {
         if !(unit.is_slice && unit.cpu.is_zero()) {
             units.add(Arc::clone(&self.owner.name), unit);
         }
-        Ok(Below { has_rows: true, cpu: used, memory_bytes, throttled: Duration::ZERO })
+        Ok(Below { has_rows: true, cpu: used, memory_bytes, ..Below::default() })
     }
 
     fn read_children(&mut self, above: Above, units: &mut Units) -> Below {
@@ -183,6 +185,7 @@ impl Node {
             all.cpu += below.cpu;
             all.memory_bytes += below.memory_bytes;
             all.throttled += below.throttled;
+            all.newest_inode = all.newest_inode.max(below.newest_inode);
             true
         });
         all
@@ -195,15 +198,17 @@ impl Node {
         let own = used.total().saturating_sub(taken);
         let mut unit = UnitUse {
             directory: Arc::clone(&self.directory),
+            container: self.owner.container.clone(),
             is_slice: self.owner.is_slice,
+            has_units_below: below.has_rows,
+            layout: below.newest_inode,
             cpu: CpuTime::split(own, used.since(below.cpu)),
             extra_uncertainty: Duration::ZERO,
             lifetime_cpu: None,
             throttled: None,
             pressure: None,
-            limit: Limit::default(),
             memory_bytes: None,
-            memory_limit_bytes: None,
+            limits: UnitLimits::default(),
         };
         if self.files.is_sampled {
             // This is one standard deviation of a time that is counted in ticks.
@@ -219,17 +224,9 @@ impl Node {
             unit.pressure = pressure;
             unit.lifetime_cpu = self.times.map(|times| times.total);
         }
-        // A survey walks all the cgroups below, so one that has rows below it never counts as busy.
-        self.survey.update(&self.directory, if below.has_rows { Duration::ZERO } else { own });
-        UnitUse {
-            limit: self.survey.limit,
-            memory_bytes: self
-                .files
-                .memory_bytes()
-                .map(|all| all.saturating_sub(below.memory_bytes)),
-            memory_limit_bytes: self.survey.memory_limit_bytes,
-            ..unit
-        }
+        let memory_bytes = self.files.memory_bytes();
+        unit.memory_bytes = memory_bytes.map(|all| all.saturating_sub(below.memory_bytes));
+        unit
     }
 
     fn list_children(&mut self) {
@@ -246,12 +243,7 @@ impl Node {
             }
             let child = known.remove(&entry.ino()).unwrap_or_else(|| {
                 let path = format!("{}/{}", self.path, entry.file_name().to_string_lossy());
-                let child = Node::new(&entry.path(), path, Some(&self.owner));
-                // An engine may set a container's limits on a child that it makes a moment later.
-                if !child.has_own_row {
-                    self.survey = Survey::default();
-                }
-                child
+                Node::new(&entry.path(), path, entry.ino(), Some(&self.owner))
             });
             self.children.insert(entry.ino(), child);
         }

@@ -25,7 +25,7 @@ impl Fixture {
             fixture.account(cgroup, *used_ms, 0);
         }
         let mut tree = UnitTree::open(Some(&fixture.0.path().join("a.slice"))).unwrap();
-        tree.read().unwrap();
+        read(&mut tree);
         (fixture, tree)
     }
 
@@ -35,8 +35,14 @@ impl Fixture {
     }
 }
 
+fn read(tree: &mut UnitTree) -> Units {
+    let mut units = Units::default();
+    tree.read(&mut units).unwrap();
+    units
+}
+
 fn times(tree: &mut UnitTree) -> String {
-    let units = tree.read().unwrap().0;
+    let units = read(tree).0;
     let each = units.iter().map(|(name, unit)| format!("{name} {}", unit.cpu.total().as_millis()));
     each.collect::<Vec<_>>().join(", ")
 }
@@ -85,19 +91,16 @@ fn a_container_has_its_inner_cgroups_and_is_taken_out_of_the_unit_around_it() {
         fixture.write(cgroup, "memory.current", memory);
         fixture.write(cgroup, "cpu.pressure", "some avg10=0.00 total=710000\n");
     }
-    fixture.write(&container, "cpu.max", "30000 100000");
-    fixture.write(&container, "memory.max", "8192");
-    let units = tree.read().unwrap().0;
+    let units = read(&mut tree).0;
     let facts = |name: &str| {
         let unit = &units[name];
-        let limits = (unit.limit.quota, unit.memory_limit_bytes);
-        (unit.cpu.total(), unit.throttled, unit.pressure, unit.memory_bytes, limits)
+        (unit.cpu.total(), unit.throttled, unit.pressure, unit.memory_bytes)
     };
     assert_eq!(
         facts("container 0123456789ab"),
-        (ms(300), Some(ms(700)), Some(ms(710)), Some(8000), (Some(0.3), Some(8192)))
+        (ms(300), Some(ms(700)), Some(ms(710)), Some(8000))
     );
-    assert_eq!(facts("web.service"), (ms(10), Some(ms(0)), None, Some(1000), (None, None)));
+    assert_eq!(facts("web.service"), (ms(10), Some(ms(0)), None, Some(1000)));
     assert_eq!(units.len(), 2);
 }
 
@@ -106,5 +109,5 @@ fn throttling_is_unknown_while_the_quota_of_a_slice_is_at_work() {
     let (fixture, mut tree) = Fixture::open(&[("a.slice", 0), ("a.slice/job.service", 0)]);
     fixture.account("a.slice", 400, 600);
     fixture.account("a.slice/job.service", 400, 0);
-    assert_eq!(tree.read().unwrap().0["job.service"].throttled, None);
+    assert_eq!(read(&mut tree).0["job.service"].throttled, None);
 }
