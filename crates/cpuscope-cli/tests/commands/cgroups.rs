@@ -30,8 +30,6 @@ fn fixture(directory: &Path, max: &str, members: &[&Load]) {
     account(directory, 3000, 1000, 500);
 }
 
-
-
 #[test]
 fn a_followed_cgroup_that_is_made_anew_counts_from_zero_and_is_a_restart() {
     let (top, load) = (tempfile::tempdir().unwrap(), Load::start());

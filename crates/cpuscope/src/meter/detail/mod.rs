@@ -86,6 +86,15 @@ impl DetailReader {
         self.limit.expire();
     }
 
+    /// For a breakdown by unit, reads their accounts. The rows fit the total best if the two are
+    /// read together.
+    pub fn read_units(&mut self) {
+        if let Some(units) = &mut self.units {
+            // If the cgroup has just been removed, its time goes unattributed.
+            _ = units.read(|_| ());
+        }
+    }
+
     /// Makes the next reading find the limit anew.
     pub fn forget_limit(&mut self) {
         self.limit.expire();
@@ -213,10 +222,8 @@ impl DetailReader {
         elapsed: Duration,
         pids: impl FnOnce() -> Vec<u32>,
     ) -> Detail {
-        if let Some(units) = &mut self.units {
-            // This comes first, to be close in time to the total. If the cgroup has just been
-            // removed, its time goes unattributed.
-            _ = units.read(|_| ());
+        if self.units.as_ref().is_some_and(|units| units.is_unread()) {
+            self.read_units();
         }
         let window = self.threads.as_mut().map(|it| it.close_window(elapsed, &mut self.rows));
         if self.options.why {

@@ -4,7 +4,7 @@ use crate::decode::cgroup::Hierarchy;
 use crate::decode::cgroup_names::container_id;
 use crate::sys::fork::PerProcess;
 use crate::sys::linux::cgroup;
-use crate::sys::linux::engines::{ContainerNames, MOMENT};
+use crate::sys::linux::engines::ContainerNames;
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -13,6 +13,9 @@ use std::time::{Duration, Instant};
 /// containers have none that we can learn, so each is tried only a few times.
 const MOST_TRIES: u32 = 8;
 const BETWEEN_TRIES: Duration = Duration::from_millis(500);
+
+/// Names are asked for after the accounts have been read, so this delays a list but changes no figure.
+const WAIT_FOR_DOCKER: Duration = Duration::from_millis(200);
 
 /// Containers come and go for ever, so the memory starts afresh when it holds this many.
 const MOST_KEPT: usize = 4096;
@@ -46,7 +49,8 @@ pub(in crate::sys::linux) fn container_name(path: &str) -> Option<String> {
         let within = |hierarchy| cgroup::directory(cgroup::mounts(), hierarchy, path);
         let directory = within(Hierarchy::Cpuacct).or_else(|| within(Hierarchy::Unified))?;
         // A list shows the id in place of a name that it may not ask for.
-        search.name = engines.name(container_id(path)?, &directory, MOMENT).unwrap_or_default();
+        search.name =
+            engines.name(container_id(path)?, &directory, WAIT_FOR_DOCKER).unwrap_or_default();
     }
     search.name.clone()
 }
