@@ -72,7 +72,8 @@ pub enum By {
     /// Linux, for a cgroup or for [every process](crate::Target::every_process): a row for each
     /// systemd unit or container. [`each_unit`](crate::Usage::each_unit) tells more of them.
     ///
-    /// The whole machine is then read from its cgroups alone, so its readings count no processes.
+    /// A row counts as one unit, whatever its processes. The whole machine is read from its cgroups
+    /// alone, so its readings count no processes either.
     Unit,
 }
 

@@ -4,6 +4,7 @@
 pub(crate) mod cgroup;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod cgroup_names;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) mod cgroup_owner;
 #[cfg(target_os = "linux")]
 pub(crate) mod engines;
