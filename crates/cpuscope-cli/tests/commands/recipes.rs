@@ -5,19 +5,17 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use crate::support::serve::Serve;
 use crate::support::{App, Background, Finish, cpuscope, outcome};
 use workload::{Load, Program};
 
 const PAGE: &str = include_str!("../../../../docs/recipes.md");
 
-/// What differs from the page: a test cannot wait for long, count on a free CPU, or choose a port.
-const SCALED_DOWN: [(&str, &str); 5] = [
+/// What differs from the page: a test cannot wait for long, or count on a free CPU.
+const SCALED_DOWN: [(&str, &str); 4] = [
     ("--above 80 --for 10s", "--above 1 --for 1s"),
     ("--above 90 --for 10s", "--above 0.01 --for 500ms"),
     ("--duration 1h", "--duration 1s"),
     ("--warmup 1", "--warmup 1 --runs 5"),
-    (":9656", ":0"),
 ];
 
 /// The blocks of commands, each with the heading above it.
@@ -27,7 +25,7 @@ fn blocks() -> Vec<(&'static str, &'static str)> {
         let blocks = section.split("```sh\n").skip(1);
         blocks.map(move |block| (heading, block.split_once("```").unwrap().0))
     };
-    PAGE.split("\n### ").flat_map(of).collect()
+    PAGE.split("\n## ").flat_map(of).collect()
 }
 
 /// The folder of programs for `PATH`.
@@ -43,7 +41,6 @@ static PROGRAMS: LazyLock<std::path::PathBuf> = LazyLock::new(|| {
     let tests = load("burn 60") + "$(cat more-steps 2>/dev/null)";
     for (name, script) in [
         ("cpuscope", line(cpuscope("")) + "\"$@\""),
-        ("mybuild", load("child [ name compiler burn 200 sleep 400 ] wait")),
         ("mytests", tests),
         ("jstack", "echo stacks of $1".into()),
     ] {
@@ -159,11 +156,6 @@ recipes! {
         assert_eq!(log.lines().filter(|line| percent(line) > Some(0.01_f64)).count(), 2, "{log}");
     }
 
-    programs_of_a_build: "Find out which programs use a build's time", |recipe| {
-        let summary = recipe.run();
-        assert_has(&summary, if cfg!(target_os = "linux") { "compiler" } else { "commands" });
-    }
-
     budgets: "Hold the tests to a budget", |recipe| {
         let tighter = recipe.blocks[0].replace("2m", "50ms");
         assert_eq!(outcome(&mut recipe.shell(&tighter)).0, 124);
@@ -197,23 +189,11 @@ recipes! {
         assert!((0.1..110.0).contains(&percent), "{said}");
     }
 
-    why_slow: "Find out why a server is slow", |recipe| {
-        let _server = recipe.busy_server();
-        assert_has(&recipe.run(), "worker");
-    }
-
     recording: "Record a service and its children, across restarts", |recipe| {
         let mut server = recipe.app.start();
         server.run("child [ spin 100000 ]");
         recipe.run();
         assert_has(&recipe.file("server.jsonl"), "\"processes\":2");
         assert_has(&recipe.file("server.svg"), &recipe.app.name);
-    }
-
-    prometheus: "Export to Prometheus", |recipe| {
-        let _server = recipe.busy_server();
-        let block = recipe.blocks.remove(0);
-        let serve = Serve::spawn(&mut recipe.shell(&format!("exec {block}")));
-        assert_eq!(serve.until("CPU time", |page| page.cpu() > 0.0).up(), Some(1.0));
     }
 }

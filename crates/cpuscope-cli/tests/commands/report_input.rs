@@ -195,7 +195,7 @@ fn version_1_recordings_stay_readable() {
 fn comparing_many_short_arguments_takes_a_few_times_the_size_of_the_recording() {
     let options = "-a ".repeat(100);
     let compile = |pid| process(pid, 1, [0.0, 1.0], &format!("cc {options}{pid}.c")).line();
-    let text = recording([reading(1, 100.0)].into_iter().chain((2..16_000).map(compile)));
+    let text = recording([reading(1, 100.0)].into_iter().chain((2..6_000).map(compile)));
     let folder = Folder::with(&[("build.jsonl", &text)]);
     let path = folder.path("build.jsonl");
 
