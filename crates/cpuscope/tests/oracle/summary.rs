@@ -64,6 +64,9 @@ fn print_mode(mode: Mode, trials: &[&Trial]) {
     let failed = trials.iter().filter(|trial| !trial.faults.is_empty()).count();
     let flagged = trials.iter().filter(|trial| !trial.outcome.is_complete()).count();
     println!("\n{mode}: {} trees, {failed} failed, {}% flagged", trials.len(), percent(flagged));
+    let ordinary: Vec<_> = trials.iter().filter(|trial| trial.tree.is_ordinary).collect();
+    let flagged = ordinary.iter().filter(|trial| !trial.outcome.is_complete()).count();
+    println!("{flagged:>5} of {} ordinary trees flagged", ordinary.len());
 
     let mut faults = BTreeMap::<Fault, usize>::new();
     let mut reasons = BTreeMap::<String, usize>::new();
