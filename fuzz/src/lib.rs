@@ -12,8 +12,8 @@ mod library {
 
 use cpuscope_cli::for_tests::{report_text, values};
 use library::decode::{
-    cgroup, cgroup_names, locks, macos, memory, pid_file, proc_stat, program, sock_diag, wchan,
-    windows, windows_snapshot,
+    cgroup, cgroup_names, cgroup_owner, engines, locks, macos, memory, pid_file, proc_stat,
+    program, sock_diag, wchan, windows, windows_snapshot,
 };
 use library::{error, error::Error, model, options::Source};
 use std::time::Duration;
@@ -44,9 +44,7 @@ pub fn cgroup_files(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let (first, second) = text.split_once('\0').unwrap_or((&text, ""));
     assert!(cgroup::quota(first).is_none_or(|cpus| cpus > 0.0 && cpus.is_finite()));
-    let _ = cgroup::throttled(first);
-    let _ = (cgroup_names::unit_of(first), cgroup_names::named_containers(first));
-    assert!(cgroup_names::container_id(first).is_none_or(cgroup_names::is_hexadecimal));
+    let _ = (cgroup::throttled(first), cgroup::pressure_us(first));
     for times in cgroup::usage_v2(first).into_iter().chain(cgroup::usage_v1(first, second)) {
         assert_eq!(times.split().total(), times.total);
     }
@@ -55,6 +53,30 @@ pub fn cgroup_files(bytes: &[u8]) {
             cgroup::membership(second, mount.hierarchy).and_then(|name| mount.directory(name));
         assert!(directory.is_none_or(|directory| mount.name(&directory).is_some()));
     }
+}
+
+/// The names of units and containers, unit files, and what engines answer and are started with.
+pub fn units_and_engines(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (name, file) = text.split_once('\0').unwrap_or((&text, ""));
+    let unit = cgroup_names::whole_unit_name(name);
+    let _ = (
+        cgroup_names::triggered_unit(&unit, file),
+        cgroup_names::template_of(&unit),
+        cgroup_names::slice_of_instances(&unit, file.is_empty()),
+        cgroup_names::unit_of(name),
+        cgroup_names::user_of(name),
+        cgroup_owner::owner_of_process(&text),
+        cgroup_owner::owner_of_account(name),
+        engines::docker_names(bytes),
+    );
+    assert!(cgroup_names::container_id(name).is_none_or(cgroup_names::is_hexadecimal));
+    let arguments = proc_stat::arguments(bytes);
+    let _ = (
+        engines::monitored_container(&arguments),
+        engines::attends_a_container(&arguments),
+        engines::attended_name(&arguments),
+    );
 }
 
 /// The Windows snapshot and command lines, and macOS's arguments.

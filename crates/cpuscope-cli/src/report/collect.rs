@@ -362,6 +362,9 @@ impl Collector {
         let file = std::mem::take(&mut self.file);
         let before = self.tracks.len();
         for mut target in file.targets {
+            if let Some(down_s) = target.stated.as_ref().and_then(|stated| stated.down_s) {
+                target.summarizer.add_downtime(down_s);
+            }
             let mut summary = match (target.summarizer.summary(), target.stated) {
                 (Some(mut summary), Some(stated)) => {
                     summary.exit_code = stated.exit_code;

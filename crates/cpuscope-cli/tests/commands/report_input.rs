@@ -210,3 +210,11 @@ fn comparing_many_short_arguments_takes_a_few_times_the_size_of_the_recording() 
     let for_steps_and_program = 120 << 20;
     assert!(peak_bytes < for_steps_and_program + 4 * text.len(), "{peak_bytes}");
 }
+
+#[test]
+fn the_mean_of_a_followed_target_covers_its_downtime() {
+    let mut stated = summarise(recording([reading(1, 100.0)])).summaries().remove(0);
+    stated["down_s"] = json!(3.0);
+    let summaries = summarise(recording([reading(1, 100.0), stated])).summaries();
+    assert_eq!(summaries[0]["mean_percent_of_core"], 25.0);
+}
