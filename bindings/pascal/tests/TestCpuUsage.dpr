@@ -87,7 +87,7 @@ end;
 procedure AChildIsMeasuredAndThenGone;
 var
   Counter: PCPUUsageData;
-  Start: Int64;
+  Start, Truth: Int64;
   Turn: Integer;
 begin
   Counter := wsCreateUsageCounter(StartChild('child'));
@@ -96,16 +96,16 @@ begin
   repeat
     Sleep(20);
     wsGetCpuUsage(Counter);
-  until (Total(Counter) >= ChildCpu - Slack) or (wsLastError > cueNotYet)
-    or (Clock - Start > 60000 * Ms);
-  AwaitChild;
+  until (wsLastError > cueNotYet) or (Clock - Start > 60000 * Ms);
+  Truth := AwaitChild;
   Sleep(wsMinMeasurementInterval + 20);
   for Turn := 1 to 2 do
   begin
     Check((wsGetCpuUsage(Counter) = 0) and (Counter^.LastUsage = 0), 'it is 0 once gone');
     Check((wsLastError = cueExited) and (Pos('exited', wsLastErrorMessage) > 0), 'it says why');
   end;
-  Check(Abs(Total(Counter) - ChildCpu) <= Slack, 'the totals are what the child used');
+  Check((Truth >= ChildCpu) and (Abs(Total(Counter) - Truth) <= Slack),
+    Format('the total of %d ms is the %d that the child used', [Total(Counter) div Ms, Truth div Ms]));
   wsDestroyUsageCounter(Counter);
 end;
 
@@ -156,7 +156,7 @@ begin
 end;
 
 { The classic unit reads about -42,850% when a time passes 2^32 units, which is 429.5 s.
-  aged.c adds 429 s to what the OS tells the library, and we then spin across the boundary. }
+  aged.c adds about 429 s to what the OS tells the library, and we then spin across the boundary. }
 procedure NothingHappensAt429Seconds;
 var
   Counter: PCPUUsageData;
@@ -164,6 +164,8 @@ var
   Turn: Integer;
 begin
 {$IFDEF MSWINDOWS}
+  { Under emulation, the library's first call alone would take us across. }
+  wsDestroyUsageCounter(wsCreateUsageCounter(GetProcessID));
   Check(LoadLibrary('aged.dll') <> 0, 'aged.dll loads');
 {$ENDIF}
   Cpu := OwnCpu;
@@ -181,8 +183,7 @@ end;
 begin
   if ParamStr(1) = 'child' then
   begin
-    SpinUntil(ChildCpu);
-    Sleep(1000); { The parent reads it while it lives, and again when it has gone. }
+    SpinUntil(OwnCpu + ChildCpu);
     Exit;
   end;
   if ParamStr(1) = 'aged' then

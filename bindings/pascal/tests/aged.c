@@ -7,12 +7,13 @@
 #ifdef _WIN32
 #include <windows.h>
 
-#define AGE (AGE_SECONDS * 10000000LL)
+/* It leaves out the time that the program had used when it loaded this. */
+static LONGLONG age = AGE_SECONDS * 10000000LL;
 
 static BOOL WINAPI aged_times(HANDLE process, FILETIME *start, FILETIME *end, FILETIME *kernel, FILETIME *user) {
     if (!GetProcessTimes(process, start, end, kernel, user)) return FALSE;
     ULARGE_INTEGER time = {.LowPart = user->dwLowDateTime, .HighPart = user->dwHighDateTime};
-    time.QuadPart += AGE;
+    time.QuadPart += age;
     *user = (FILETIME){time.LowPart, time.HighPart};
     return TRUE;
 }
@@ -36,7 +37,11 @@ static BOOL divert(const char *name, void *aged) {
 }
 
 BOOL WINAPI DllMain(HINSTANCE self, DWORD reason, void *unused) {
-    return reason != DLL_PROCESS_ATTACH || divert("GetProcessTimes", aged_times);
+    if (reason != DLL_PROCESS_ATTACH) return TRUE;
+    FILETIME start, end, kernel, user;
+    GetProcessTimes(GetCurrentProcess(), &start, &end, &kernel, &user);
+    age -= user.dwLowDateTime;
+    return divert("GetProcessTimes", aged_times);
 }
 #else
 #include <sys/syscall.h>

@@ -16,8 +16,8 @@ function Clock: Int64;
 procedure SpinUntil(Cpu: Int64);
 { Starts this program again with one argument, and returns its PID. }
 function StartChild(const Argument: string): Cardinal;
-{ Returns once the child has exited. The OS goes on holding its totals. }
-procedure AwaitChild;
+{ Waits for the child to exit, and returns its CPU time. The OS goes on holding its totals. }
+function AwaitChild: Int64;
 
 implementation
 
@@ -50,12 +50,17 @@ end;
 var
   Child: TProcessInformation;
 
-function OwnCpu: Int64;
+function CpuOf(Process: THandle): Int64;
 var
   Unused, Kernel, User: TFileTime;
 begin
-  GetProcessTimes(GetCurrentProcess, Unused, Unused, Kernel, User);
+  GetProcessTimes(Process, Unused, Unused, Kernel, User);
   Result := Int64(Kernel) + Int64(User);
+end;
+
+function OwnCpu: Int64;
+begin
+  Result := CpuOf(GetCurrentProcess);
 end;
 
 function StartChild(const Argument: string): Cardinal;
@@ -69,20 +74,27 @@ begin
   Result := Child.dwProcessId;
 end;
 
-procedure AwaitChild;
+function AwaitChild: Int64;
 begin
   WaitForSingleObject(Child.hProcess, INFINITE);
+  Result := CpuOf(Child.hProcess);
 end;
 {$ELSE}
 var
   Child: TPid;
 
-function OwnCpu: Int64;
+{ The id of a process's CPU clock is made from its PID, as clock_getcpuclockid does it. }
+function CpuOf(Process: TPid): Int64;
 var
   Time: TTimeSpec;
 begin
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, @Time);
+  Check(clock_gettime((not Process) * 8 + 2, @Time) = 0, 'the CPU clock can be read');
   Result := Time.tv_sec * 1000 * Ms + Time.tv_nsec div 100;
+end;
+
+function OwnCpu: Int64;
+begin
+  Result := CpuOf(FpGetPid);
 end;
 
 function StartChild(const Argument: string): Cardinal;
@@ -99,7 +111,7 @@ begin
   Result := Child;
 end;
 
-procedure AwaitChild;
+function AwaitChild: Int64;
 const
   ByPid = 1;
   Exited = 4;
@@ -108,6 +120,7 @@ var
   Info: array[0..127] of Byte;
 begin
   Do_SysCall(syscall_nr_waitid, ByPid, Child, TSysParam(@Info), Exited or LeaveZombie, 0);
+  Result := CpuOf(Child);
 end;
 {$ENDIF}
 
