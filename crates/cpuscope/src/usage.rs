@@ -601,17 +601,18 @@ impl Usage {
         };
         detail.quantities.set(Quantity::CgroupMemory, unit.memory_bytes);
         detail.quantities.set(Quantity::MemoryLimit, unit.limits.memory_bytes);
-        Usage {
+        let part = Usage {
             cpu: if unit.is_slice { CpuTime::ZERO } else { unit.cpu },
             extra_uncertainty: unit.extra_uncertainty,
-            incomplete: None,
+            incomplete: unit.may_lack_time.then_some(Incomplete::KernelTotalLost),
             reason: None,
             is_restart: false,
             processes: 0,
             by: By::None,
             detail,
             ..*self
-        }
+        };
+        part.with_reason()
     }
 
     fn part(&self, listed: &Listed, share: Share) -> Usage {

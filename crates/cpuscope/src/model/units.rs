@@ -22,6 +22,8 @@ pub(crate) struct UnitUse {
     /// may be others then.
     pub layout: u64,
     pub cpu: CpuTime,
+    /// Its cgroup is new, and an earlier one of its name may have taken time with it.
+    pub may_lack_time: bool,
     pub extra_uncertainty: Duration,
     pub lifetime_cpu: Option<Duration>,
     pub throttled: Option<Duration>,
@@ -45,6 +47,7 @@ impl Units {
     pub fn add(&mut self, name: Arc<str>, mut unit: UnitUse) {
         if let Some(earlier) = self.0.get(&name) {
             unit.cpu += earlier.cpu;
+            unit.may_lack_time |= earlier.may_lack_time;
             unit.extra_uncertainty += earlier.extra_uncertainty;
             unit.throttled = sum_of_known(earlier.throttled, unit.throttled);
             unit.pressure = sum_of_known(earlier.pressure, unit.pressure);

@@ -145,20 +145,23 @@ impl TopView {
 
     fn open_unit(&mut self, name: &str, chosen: &Identity) {
         let mut account = None;
+        let mut label = name.to_owned();
         self.with_model(|_, model| {
             let row = model.rows(Grouping::Unit).find(|row| row.identity == *chosen);
             account = row.and_then(|row| row.entry.account.clone());
+            // The row leaves out the units that are nested in it, and its cgroup does not.
+            let Some(outer) = account.as_ref().map(|it| &it.directory) else { return };
+            let mut all = model.rows(Grouping::Unit).filter_map(|row| row.entry.account.as_ref());
+            if all.any(|it| it.directory != *outer && it.directory.starts_with(outer)) {
+                label += " with the units in it";
+            }
         });
         let Some(account) = account else {
             self.list.notice = Some(format!("{name} has ended"));
             return;
         };
         let target = Target::cgroup(account.directory);
-        self.open_graph(
-            TargetArg { label: name.to_owned(), target, kind: TargetKind::Cgroup },
-            true,
-            None,
-        );
+        self.open_graph(TargetArg { label, target, kind: TargetKind::Cgroup }, true, None);
     }
 
     /// `process` is the row of the target, if that is a process.

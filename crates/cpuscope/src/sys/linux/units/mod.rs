@@ -31,6 +31,9 @@ use std::{fs, io};
 /// root is only sampled. They may be this far out of step.
 const MOST_SKEW: Duration = Duration::from_millis(100);
 
+/// A slice that has more time than this beyond its units' is taken to have lost one.
+const LEAST_LOST: Duration = Duration::from_millis(20);
+
 /// Any user may nest cgroups without end. Those below this depth count for their ancestor.
 const DEEPEST: usize = 32;
 
@@ -154,6 +157,8 @@ impl Node {
             parent_used: if is_new && !is_baseline { None } else { Some(used.total()) },
             was_throttled: above.was_throttled || throttled.is_some_and(|time| !time.is_zero()),
         };
+        let newcomers = self.children.values().filter(|child| child.times.is_none());
+        let newcomers: Vec<Arc<str>> = newcomers.map(|it| Arc::clone(&it.owner.name)).collect();
         let mut below = self.read_children(here, units);
         // Nested quotas throttle the same threads at the same time, so the longer time counts.
         below.throttled = below.throttled.max(throttled.unwrap_or_default());
@@ -169,6 +174,14 @@ impl Node {
         }
         if is_baseline {
             unit.pressure = None;
+        }
+        // A unit gets a new cgroup at each start, so the lost time may be of its earlier runs.
+        if unit.is_slice && unit.cpu.total() > LEAST_LOST {
+            for name in newcomers {
+                if let Some(newcomer) = units.0.get_mut(&name).filter(|it| !it.is_slice) {
+                    newcomer.may_lack_time = true;
+                }
+            }
         }
         let memory_bytes = below.memory_bytes + unit.memory_bytes.unwrap_or(0);
         if !(unit.is_slice && unit.cpu.is_zero()) {
@@ -203,6 +216,7 @@ impl Node {
             has_units_below: below.has_rows,
             layout: below.newest_inode,
             cpu: CpuTime::split(own, used.since(below.cpu)),
+            may_lack_time: false,
             extra_uncertainty: Duration::ZERO,
             lifetime_cpu: None,
             throttled: None,

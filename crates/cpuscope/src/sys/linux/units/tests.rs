@@ -58,6 +58,18 @@ fn a_restarted_unit_counts_from_zero_and_its_last_stretch_stays_with_its_slice()
 }
 
 #[test]
+fn a_new_unit_is_a_lower_bound_only_if_its_slice_has_lost_time() {
+    for (slice_ms, may_lack_time) in [(200, false), (1100, true)] {
+        let (fixture, mut tree) = Fixture::open(&[("a.slice", 0), ("a.slice/steady.service", 0)]);
+        fixture.account("a.slice/job.service", 200, 0);
+        fixture.account("a.slice", slice_ms, 0);
+        let units = read(&mut tree).0;
+        assert_eq!(units["job.service"].may_lack_time, may_lack_time);
+        assert!(!units["steady.service"].may_lack_time);
+    }
+}
+
+#[test]
 fn a_unit_that_is_read_after_its_slice_is_not_counted_twice() {
     let (fixture, mut tree) = Fixture::open(&[("a.slice", 0), ("a.slice/job.service", 0)]);
     for (slice_ms, unit_ms, expected) in
