@@ -8,6 +8,7 @@
 use crate::Source;
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::formula::{Precision, Update};
+use std::ops::AddAssign;
 use std::time::Duration;
 
 /// The usual time between two clock interrupts.
@@ -34,6 +35,10 @@ impl CycleRate {
     fn time(self, cycles: u64) -> Duration {
         let nanos = (u128::from(cycles) * 1_000_000_000).div_ceil(self.per_second.into());
         Duration::from_nanos_u128(nanos)
+    }
+
+    fn cycles(self, time: Duration) -> u64 {
+        (time.as_nanos().saturating_mul(self.per_second.into()) / 1_000_000_000) as u64
     }
 }
 
@@ -122,6 +127,15 @@ impl Account {
 pub(crate) struct Charge {
     pub sampled: CpuTime,
     pub cycles: u64,
+    /// How many threads it has now. Only the snapshot tells that.
+    pub threads: Option<u32>,
+}
+
+impl AddAssign for Charge {
+    fn add_assign(&mut self, other: Charge) {
+        self.sampled += other.sampled;
+        self.cycles = self.cycles.saturating_add(other.cycles);
+    }
 }
 
 /// The recent work of a process by two accounts, in ticks. Chance evens out only over many readings.
@@ -159,6 +173,7 @@ impl Stretch {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ProcessClock {
     latest: Charge,
+    most_threads: Option<u32>,
     stretch: Stretch,
     is_disputed: bool,
     /// The sum of the steps, each by the account that was believed at the time.
@@ -168,20 +183,23 @@ pub(crate) struct ProcessClock {
 
 impl ProcessClock {
     pub fn advance(&mut self, charge: Charge, account: Account) {
-        // A snapshot can be older than a read through a handle.
+        // A charge can be lower than the last. A snapshot can be older than a read through a handle,
+        // and the cycles of a job's member can replace a whole tick that stood in for them.
         let by_ticks = charge.sampled.total().saturating_sub(self.latest.sampled.total());
         if !by_ticks.is_zero() {
             self.latest.sampled = charge.sampled;
         }
         let cycles = charge.cycles.saturating_sub(self.latest.cycles);
         self.latest.cycles += cycles;
+        self.most_threads = self.most_threads.max(charge.threads);
 
         // Each account is doubted only if the other shows more time. Cycles that are ahead of the
         // ticks are what work between the ticks looks like.
         let mut mark = Duration::ZERO;
         let step = match account {
             Account::Cycles { rate, cpus } => {
-                self.is_disputed = self.stretch.is_short_with(rate.time(cycles), by_ticks, cpus);
+                let at_once = self.most_threads.unwrap_or(cpus).min(cpus);
+                self.is_disputed = self.stretch.is_short_with(rate.time(cycles), by_ticks, at_once);
                 if self.is_disputed { by_ticks } else { rate.time(cycles) }
             }
             Account::Ticks { rate } => {
@@ -201,6 +219,18 @@ impl ProcessClock {
         self.total = at_least.max(self.believed.saturating_add(mark));
     }
 
+    /// Takes a whole job for one process. Windows gives only a job's ticks, so its cycles are those
+    /// of the `members` that we could read, and the ticks of any others stand in for theirs.
+    pub fn advance_job(&mut self, sampled_in_job: CpuTime, mut members: Charge, account: Account) {
+        let others = sampled_in_job.less(members.sampled);
+        let cycles = match account {
+            Account::Cycles { rate, .. } => rate.cycles(others.total()),
+            Account::Ticks { .. } => 0,
+        };
+        members += Charge { sampled: others, cycles, threads: None };
+        self.advance(members, account);
+    }
+
     /// Only the ticks tell user time from system time.
     pub fn times(&self) -> Times {
         Times { total: self.total, weights: self.latest.sampled }
@@ -209,26 +239,6 @@ impl ProcessClock {
     /// Whether the latest step is by the ticks, and the cycles disagree with them beyond chance.
     pub fn is_disputed(&self) -> bool {
         self.is_disputed
-    }
-}
-
-/// The time of a job. Windows gives only its ticks, so those of each member that we could read are
-/// replaced by that member's own time.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct JobTime {
-    total: Duration,
-    sampled: CpuTime,
-}
-
-impl JobTime {
-    pub fn add_member(&mut self, member: &ProcessClock) {
-        self.total = self.total.saturating_add(member.total);
-        self.sampled += member.latest.sampled;
-    }
-
-    pub fn with_others(self, sampled_in_job: CpuTime) -> Times {
-        let others = sampled_in_job.less(self.sampled);
-        Times { total: self.total.saturating_add(others.total()), weights: self.sampled + others }
     }
 }
 
@@ -248,7 +258,7 @@ mod tests {
 
     fn charged(sampled: CpuTime, cycles: u64, account: Account) -> ProcessClock {
         let mut clock = ProcessClock::default();
-        clock.advance(Charge { sampled, cycles }, account);
+        clock.advance(Charge { sampled, cycles, threads: None }, account);
         clock
     }
 
@@ -286,7 +296,7 @@ mod tests {
         let ticks = Account::Ticks { rate: None };
         let mut clock = charged(cpu(0, 0), 8_000_000, ticks);
         assert_eq!(clock.times().total, ms(1));
-        clock.advance(Charge { sampled: cpu(16, 0), cycles: 16_000_000 }, ticks);
+        clock.advance(Charge { sampled: cpu(16, 0), cycles: 16_000_000, threads: None }, ticks);
         assert_eq!(clock.times().total, ms(16));
     }
 

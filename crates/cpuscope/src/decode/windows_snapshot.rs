@@ -122,7 +122,8 @@ impl<'a> Record<'a> {
     }
 
     pub fn charge(self) -> Charge {
-        Charge { sampled: self.cpu(), cycles: number(self.fields, CYCLES, 8) }
+        let threads = Some(self.thread_count());
+        Charge { sampled: self.cpu(), cycles: number(self.fields, CYCLES, 8), threads }
     }
 
     pub fn thread_count(self) -> u32 {

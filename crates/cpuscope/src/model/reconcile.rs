@@ -30,6 +30,7 @@ pub(crate) struct KernelTime {
     pub cpu: CpuTime,
     /// The account went backwards or was removed, and took time with it.
     pub has_lost_time: bool,
+    pub is_disputed: bool,
 }
 
 /// What has been found since the ledger was last settled, apart from the ledger's own facts.
@@ -55,6 +56,7 @@ impl RoundFacts {
         let sum = self.kernel_time.get_or_insert_default();
         sum.cpu += time.cpu;
         sum.has_lost_time |= time.has_lost_time;
+        sum.is_disputed |= time.is_disputed;
     }
 }
 
@@ -126,7 +128,7 @@ impl Reconciler {
         now: Duration,
     ) -> Duration {
         let by_ledger = ledger.own + ledger.inherited;
-        if ledger.has_disputed_time {
+        if ledger.has_disputed_time || evidence.kernel_time.is_some_and(|time| time.is_disputed) {
             self.verdict.incomplete.note(Incomplete::DisputedTicks);
         }
         let (used, gaps) = match evidence.kernel_time {

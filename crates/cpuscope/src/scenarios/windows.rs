@@ -97,17 +97,35 @@ fn chance_alone_never_sets_the_ticks_against_the_cycles() {
 #[test]
 fn cycles_that_are_counted_too_slowly_give_way_to_the_ticks_with_a_flag() {
     for (cpus, target) in sizes_and_targets() {
-        let (machine, pid) = machine_of(cpus, |world, pid| {
-            world.ticks.as_mut().unwrap().cycles_per_nanosecond = 1;
-            world.get(pid).cores = cpus;
-        });
-        let mut counter = machine.build(target(pid).counter()).unwrap();
-        let usage = read_bursts(&machine, pid, 0, &mut counter);
-        assert_eq!(usage.incomplete, Some(Incomplete::DisputedTicks), "{usage:?}");
-        assert!(usage.cpu_time().abs_diff(WINDOW * cpus) <= ms(16), "{usage:?}");
+        for cores in [1, cpus] {
+            let (machine, pid) = machine_of(cpus, |world, pid| {
+                world.ticks.as_mut().unwrap().cycles_per_nanosecond = 1;
+                world.get(pid).cores = cores;
+                world.get(pid).info.threads = cores;
+            });
+            let mut counter = machine.build(target(pid).counter()).unwrap();
+            let usage = read_bursts(&machine, pid, 0, &mut counter);
+            assert_eq!(usage.incomplete, Some(Incomplete::DisputedTicks), "{usage:?}");
+            assert!(usage.cpu_time().abs_diff(WINDOW * cores) <= ms(16), "{usage:?}");
 
-        machine.world().get(pid).cores = 0;
-        assert!(read_bursts(&machine, pid, 0, &mut counter).is_complete());
+            machine.world().get(pid).cores = 0;
+            assert!(read_bursts(&machine, pid, 0, &mut counter).is_complete());
+        }
+    }
+}
+
+/// Any number of threads can have been hit by one tick, so chance explains more.
+#[test]
+fn without_a_count_of_threads_slow_cycles_take_longer_to_show() {
+    for cpus in SIZES {
+        let (machine, pid) = machine_of(cpus, |world, pid| {
+            let ticks = world.ticks.as_mut().unwrap();
+            (ticks.cycles_per_nanosecond, ticks.tells_threads) = (1, false);
+            world.get(pid).cores = 1;
+        });
+        let mut counter = machine.build(Counter::builder(pid)).unwrap();
+        let usage = machine.read_after(ms(600) * cpus, &mut counter).unwrap();
+        assert_eq!(usage.incomplete, Some(Incomplete::DisputedTicks), "{usage:?}");
     }
 }
 
@@ -197,6 +215,53 @@ fn a_job_counts_a_command_that_no_tick_hit_and_a_child_that_was_never_announced(
         machine.world().exit(unseen);
         let usage = machine.read_after(WINDOW, &mut counter).unwrap();
         assert!(usage.is_complete() && millis(&usage).abs_diff(500) <= 16, "{usage:?}");
+    }
+}
+
+#[test]
+fn a_member_that_is_announced_late_is_counted_once() {
+    let (machine, _) = machine(|_, _| ());
+    let (mut counter, command) =
+        Launcher::new().spawn_on(&machine.host, &mut Command::new("make")).unwrap();
+    let mut total = read_bursts(&machine, command.pid(), 500, &mut counter).cpu_time();
+    // Whether the ticks give a child too much or too little is chance, so there are many.
+    for _ in 0..20 {
+        machine.world().ticks.as_mut().unwrap().loses_announcements = true;
+        let child = machine.world().spawn(command.pid(), "cl", 0);
+        total += read_bursts(&machine, child, 3, &mut counter).cpu_time();
+        machine.world().ticks.as_mut().unwrap().loses_announcements = false;
+        machine.world().exit(child);
+        let usage = machine.read_after(WINDOW, &mut counter).unwrap();
+        assert!(usage.is_complete(), "{usage:?}");
+        total += usage.cpu_time();
+    }
+    total += read_bursts(&machine, command.pid(), 50, &mut counter).cpu_time();
+    assert_eq!(total.as_millis(), 500 + 20 * 3 + 50);
+}
+
+#[test]
+fn a_job_of_brief_processes_is_unbiased_by_ticks_and_flagged_if_its_cycles_are_slow() {
+    for has_rate in [false, true] {
+        let (machine, _) = machine(|world, _| {
+            world.is_quick = true;
+            let ticks = world.ticks.as_mut().unwrap();
+            if has_rate {
+                ticks.cycles_per_nanosecond = 1;
+            } else {
+                ticks.rate = None;
+            }
+        });
+        let (mut counter, command) =
+            Launcher::new().spawn_on(&machine.host, &mut Command::new("make")).unwrap();
+        for _ in 0..5000 {
+            let mut world = machine.world();
+            let child = world.spawn(command.pid(), "cl", 0);
+            world.burn(child, cpu(2, 0));
+            world.exit(child);
+        }
+        let usage = machine.read_after(ms(20_000), &mut counter).unwrap();
+        assert!(millis(&usage).abs_diff(10_000) <= 800, "{usage:?}");
+        assert_eq!(usage.incomplete, has_rate.then_some(Incomplete::DisputedTicks));
     }
 }
 

@@ -497,6 +497,11 @@ pub(crate) trait KernelGroup: Send + Sync {
     /// `Exited` if the set is no more.
     fn total(&mut self) -> Result<Option<Times>>;
 
+    /// As `ProcessInfo::is_time_disputed`, for the last `total`.
+    fn is_time_disputed(&self) -> bool {
+        false
+    }
+
     /// The precision of that total, if it is not that of the members' own times.
     fn precision(&self) -> Option<Precision> {
         None

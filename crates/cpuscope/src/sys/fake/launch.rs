@@ -92,6 +92,10 @@ impl KernelGroup for Fake {
         }))
     }
 
+    fn is_time_disputed(&self) -> bool {
+        self.world().ticks.as_ref().is_some_and(|ticks| ticks.job.is_disputed())
+    }
+
     fn precision(&self) -> Option<Precision> {
         Some(self.world().ticks.as_ref()?.account(Source::Auto).precision())
     }

@@ -4,7 +4,7 @@
 use super::world::Proc;
 use crate::Source;
 use crate::decode::windows_cycles::{
-    Account, CLOCK_TICK, Calibration, Charge, CycleRate, JobTime, ProcessClock, Stamp,
+    Account, CLOCK_TICK, Calibration, Charge, CycleRate, ProcessClock, Stamp,
 };
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::formula::Precision;
@@ -31,7 +31,10 @@ pub(crate) struct Ticks {
     pub cycles_per_nanosecond: u64,
     /// The job does not announce its members, so only its own ticks show their time.
     pub loses_announcements: bool,
-    job_members: HashMap<ProcessId, Charged>,
+    /// False stands for reads through a handle, which does not tell how many threads there are.
+    pub tells_threads: bool,
+    pub job: ProcessClock,
+    job_members: HashMap<ProcessId, Charge>,
     cpus: u32,
     random: u64,
 }
@@ -45,6 +48,8 @@ impl Ticks {
             rate: calibration.rate(|| stamp(Calibration::SHORTEST)),
             cycles_per_nanosecond: TSC_PER_NANOSECOND,
             loses_announcements: false,
+            tells_threads: true,
+            job: ProcessClock::default(),
             job_members: HashMap::new(),
             cpus,
             random: 1,
@@ -64,7 +69,7 @@ impl Ticks {
         charge.sampled += sampled;
         charge.cycles += burst.total().as_nanos() as u64 * self.cycles_per_nanosecond;
         if process.in_group && !self.loses_announcements {
-            self.job_members.entry(process.info.id).or_default().charge = *charge;
+            self.job_members.insert(process.info.id, *charge);
         }
         sampled
     }
@@ -75,19 +80,19 @@ impl Ticks {
 
     /// Replaces the true time in `info` with what a counter can know of it.
     pub fn blur(&self, process: &mut Charged, info: &mut ProcessInfo) {
+        process.charge.threads = self.tells_threads.then_some(info.threads);
         process.clock.advance(process.charge, self.account(self.source));
         info.own = process.clock.times();
         info.is_time_disputed = process.clock.is_disputed();
     }
 
     pub fn job_times(&mut self, sampled_in_job: CpuTime) -> Times {
-        let account = self.account(Source::Auto);
-        let mut time = JobTime::default();
-        for member in self.job_members.values_mut() {
-            member.clock.advance(member.charge, account);
-            time.add_member(&member.clock);
+        let mut members = Charge::default();
+        for &charge in self.job_members.values() {
+            members += charge;
         }
-        time.with_others(sampled_in_job)
+        self.job.advance_job(sampled_in_job, members, self.account(Source::Auto));
+        self.job.times()
     }
 
     pub fn precision(&self) -> Precision {

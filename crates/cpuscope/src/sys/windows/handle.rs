@@ -111,7 +111,7 @@ impl ProcessHandle {
         let mut cycles = 0;
         // SAFETY: the handle is open, and the pointer is to a u64 of ours.
         succeeded(unsafe { QueryProcessCycleTime(self.raw(), &mut cycles) })?;
-        Ok(Charge { sampled: self.times()?.1, cycles })
+        Ok(Charge { sampled: self.times()?.1, cycles, threads: None })
     }
 
     fn memory(&self, field: fn(&PROCESS_MEMORY_COUNTERS) -> usize) -> Option<u64> {

@@ -5,7 +5,7 @@ use super::cycles;
 use super::handle::{ProcessHandle, own, succeeded};
 use crate::Source;
 use crate::decode::windows::cpu_time;
-use crate::decode::windows_cycles::{JobTime, ProcessClock};
+use crate::decode::windows_cycles::{Charge, ProcessClock};
 use crate::error::{Error, Result};
 use crate::model::cpu_time::Times;
 use crate::model::formula::Precision;
@@ -38,14 +38,14 @@ pub(super) struct Job {
     /// Without it, members are found only while they live.
     births: Option<Births>,
     announced: Vec<Member>,
-    /// The time of the announced members that have been let go.
-    time_of_gone: JobTime,
+    /// The final charges of the announced members that have been let go.
+    charge_of_gone: Charge,
+    clock: ProcessClock,
 }
 
 /// A member that the job has announced. Its handle keeps its name and its final times readable.
 struct Member {
     handle: ProcessHandle,
-    clock: ProcessClock,
     /// `members` has returned it, so the table of processes has had its chance to hold it.
     is_reported: bool,
 }
@@ -64,7 +64,14 @@ impl Job {
             SetInformationJobObject(inner.as_raw_handle(), class, buffer, size)
         })?;
         let births = Births::watch(&handle).ok();
-        Ok(Job { handle, inner, births, announced: Vec::new(), time_of_gone: JobTime::default() })
+        Ok(Job {
+            handle,
+            inner,
+            births,
+            announced: Vec::new(),
+            charge_of_gone: Charge::default(),
+            clock: ProcessClock::default(),
+        })
     }
 
     pub fn admit(&self, child: &std::process::Child) -> io::Result<()> {
@@ -80,30 +87,24 @@ impl Job {
 
     fn take_announcements(&mut self) {
         for handle in self.births.as_mut().map(Births::take).unwrap_or_default() {
-            let clock = ProcessClock::default();
-            self.announced.push(Member { handle, clock, is_reported: false });
+            self.announced.push(Member { handle, is_reported: false });
         }
     }
 
-    /// The time of all the members that were ever announced.
-    fn read_members(&mut self) -> JobTime {
-        let account = cycles::account(Source::Auto);
-        self.announced.retain_mut(|member| {
+    /// The charge of all the members that were ever announced.
+    fn read_members(&mut self) -> Charge {
+        let mut sum = self.charge_of_gone;
+        self.announced.retain(|member| {
             let is_done = member.is_reported && member.handle.has_ended();
             // If this fails, the member's ticks in the job's account stand in for it.
-            if let Ok(charge) = member.handle.charge() {
-                member.clock.advance(charge, account);
-            }
+            let charge = member.handle.charge().unwrap_or_default();
+            sum += charge;
             if is_done {
-                self.time_of_gone.add_member(&member.clock);
+                self.charge_of_gone += charge;
             }
             !is_done
         });
-        let mut time = self.time_of_gone;
-        for member in &self.announced {
-            time.add_member(&member.clock);
-        }
-        time
+        sum
     }
 }
 
@@ -153,7 +154,13 @@ impl KernelGroup for Job {
         let sampled = cpu_time(account.TotalUserTime as u64, account.TotalKernelTime as u64);
         // The members are read last, so that a tick in between is not taken for an unknown member's.
         self.take_announcements();
-        Ok(Some(self.read_members().with_others(sampled)))
+        let members = self.read_members();
+        self.clock.advance_job(sampled, members, cycles::account(Source::Auto));
+        Ok(Some(self.clock.times()))
+    }
+
+    fn is_time_disputed(&self) -> bool {
+        self.clock.is_disputed()
     }
 
     fn precision(&self) -> Option<Precision> {

@@ -36,7 +36,9 @@ impl KernelAccount {
             if has_lost_time {
                 self.times = Times::default();
             }
-            found.kernel_time = Some(KernelTime { cpu: self.times.advance(total), has_lost_time });
+            let cpu = self.times.advance(total);
+            let is_disputed = !cpu.is_zero() && self.group.is_time_disputed();
+            found.kernel_time = Some(KernelTime { cpu, has_lost_time, is_disputed });
             found.source = Some((self.group.source(), self.group.precision()));
         }
         Ok((found, pids))
