@@ -12,7 +12,7 @@ mod _native {
     #[pymodule_export]
     use crate::counter::{Counter, measure};
     #[pymodule_export]
-    use crate::measuring::{_name_threads, Block};
+    use crate::measuring::{_name_thread, _name_threads, Block};
     #[pymodule_export]
     use crate::sample::Sample;
     #[pymodule_export]

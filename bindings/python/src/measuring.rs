@@ -37,3 +37,8 @@ impl Block {
 pub fn _name_threads(names: HashMap<u64, String>) {
     cpuscope::name_threads(names);
 }
+
+#[pyfunction]
+pub fn _name_thread(tid: u64, name: String) {
+    cpuscope::name_thread(tid, name);
+}

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -83,6 +84,15 @@ def test_a_pool_has_its_threading_name_and_a_profiler_keeps_its_hook():
     assert len(profiled) == 2
 
 
+def test_a_name_of_the_length_at_which_the_kernel_cuts_is_whole():
+    worker = threading.Thread(target=burn, args=(0.3,), name="Thread-1 (work)")
+    with cpuscope.measuring(by="pool", why=True) as block:
+        worker.start()
+        worker.join()
+    assert block.usage.rows[0].name == "Thread-* (work)"
+    assert "Thread-* (work)" in [pool.name for pool in block.usage.pools]
+
+
 def test_a_counter_of_this_process_names_its_threads():
     with cpuscope.Counter(os.getpid(), by="thread", min_interval=0) as counter:
         with ThreadPoolExecutor(1, "hasher") as pool:
@@ -112,6 +122,23 @@ def test_an_older_child_is_left_out_and_the_reading_says_so(built, load):
     assert reaping_it.usage.cpu_time < 0.1 and reaping_it.usage.exited_children_time >= 0.3
     for block in (beside_it, reaping_it):
         assert (block.usage.is_complete, block.usage.remedy) == (False, "tree")
+
+
+def test_a_host_that_discards_its_children_is_told_so(built):
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        with cpuscope.measuring() as block:
+            subprocess.run([built / "workload", "burn", "50"])
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+    assert not block.usage.is_complete
+
+
+def test_watching_a_tree_is_not_charged_to_it():
+    outside = time.process_time()
+    with cpuscope.measuring(tree=True) as block:
+        time.sleep(1)
+    assert block.usage.cpu_time < (time.process_time() - outside) / 4
 
 
 def test_a_block_with_rows_says_that_it_leaves_a_subprocess_out(built):
@@ -170,7 +197,7 @@ def test_a_tree_names_the_children_that_came_and_went(built):
         for _ in range(4):
             subprocess.run(command, check=True)
     truth = sum(os.times()[:4]) - sum(before[:4])
-    assert 0.24 - 0.02 <= block.usage.cpu_time <= truth + 0.04
+    assert 0.24 - block.usage.uncertainty <= block.usage.cpu_time <= truth + 0.04
     children = block.usage.rows[0]
     assert (children.name, children.count) == ("workload", 4)
 

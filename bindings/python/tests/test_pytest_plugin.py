@@ -42,6 +42,12 @@ class Unit(unittest.TestCase):
         child(0.1)
         self.fail("its own fault")
 
+@pytest.mark.cpu_budget(0.25)
+def test_brief_orphans():
+    spin = f"{sys.executable} -Sc 'import time\\nwhile time.process_time() < 0.015: pass' &"
+    for _ in range(20):
+        subprocess.run(spin, shell=True, capture_output=True)
+
 @pytest.mark.cpu_budget("soon")
 def test_bad_marker():
     pass
@@ -64,8 +70,9 @@ def run_suite(tmp_path):
 
 def test_only_marked_tests_are_measured_and_those_over_budget_fail(run_suite):
     output = run_suite()
-    assert "3 failed, 2 passed, 1 xfailed, 1 error" in output
-    assert re.search(r"used 0\.[6-7]\d+ s of CPU, over its budget of 0.2 s", output)
+    assert "4 failed, 2 passed, 1 xfailed, 1 error" in output
+    used = re.search(r"used (\S+) s of CPU, over its budget of 0.2 s", output)[1]
+    assert float(used) == pytest.approx(0.62, abs=0.06)
     assert "AssertionError: its own fault" in output
     assert "cpu_budget takes a positive number" in output
     assert "most CPU time" not in output
@@ -76,4 +83,4 @@ def test_budgets_and_durations_come_back_from_xdist_workers(run_suite):
     assert "2 failed, 1 passed, 1 xfailed" in output
     listed = re.findall(r"(?m)^ +(0\.\d+)s test_it.py::(\S+)$", output)
     assert [name for _, name in listed] == ["test_over", "Unit::test_over_too"]
-    assert [float(time) for time, _ in listed] == pytest.approx([0.65, 0.35], abs=0.06)
+    assert [float(time) for time, _ in listed] == pytest.approx([0.62, 0.32], abs=0.06)

@@ -70,9 +70,13 @@ def test_it_raises_what_subprocess_would(command, options, tmp_path, monkeypatch
     def failure(module):
         with pytest.raises((OSError, ValueError, subprocess.SubprocessError)) as caught:
             module.run(command, **options)
-        return caught.type, str(caught.value), vars(caught.value)
+        return pickle.loads(pickle.dumps(caught.value))
 
-    assert failure(cpuscope) == failure(subprocess)
+    ours, theirs = failure(cpuscope), failure(subprocess)
+    assert isinstance(ours, type(theirs)) and str(ours) == str(theirs)
+    for name in ("errno", "filename", "returncode", "stdout", "stderr"):
+        assert getattr(ours, name, None) == getattr(theirs, name, None)
+    assert isinstance(ours, cpuscope.Error) or options.keys() & {"cwd", "check"}
 
 
 def test_it_needs_no_temporary_folder_interpreter_or_standard_stream():

@@ -78,9 +78,9 @@ pub use model::wrappers::is_wrapper;
 pub use options::{By, Source};
 pub use sampler::{Sampler, Stopper};
 pub use target::Target;
-// The Python package needs this. It is no part of the API.
+// The Python package needs these. They are no part of the API.
 #[doc(hidden)]
-pub use thread_names::name_threads;
+pub use thread_names::{name_thread, name_threads};
 pub use total::Total;
 pub use usage::{Sample, Usage};
 

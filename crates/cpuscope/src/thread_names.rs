@@ -15,6 +15,11 @@ pub fn name_threads(by_tid: HashMap<u64, String>) {
     *names() = by_tid;
 }
 
+/// Adds one name to those of [`name_threads`].
+pub fn name_thread(tid: u64, name: String) {
+    names().insert(tid, name);
+}
+
 /// The name that has been given to a thread of this process.
 pub(crate) fn given_name(tid: u64) -> Option<String> {
     names().get(&tid).cloned()

@@ -91,7 +91,11 @@ def _start(
     else:
         options = dict(options, pass_fds=[reply_pipe, kill_pipe])
     request = dict(request, reply_pipe=reply_pipe, kill_pipe=kill_pipe)
-    return subprocess.Popen([_program(), "--for-python", json.dumps(request), *words], **options)
+    launcher = [str(_program()), "--for-python", json.dumps(request)]
+    try:
+        return subprocess.Popen([*launcher, *words], **options)
+    except ValueError as error:
+        raise _errors.InvalidInputError(str(error)) from None
 
 
 @functools.cache
@@ -119,11 +123,21 @@ def _wait_until_killed(launcher: subprocess.Popen[Any]) -> None:
 
 def _exception(reply: dict[str, Any], program: str) -> Exception:
     message, code = reply["error"], reply["os_code"]
-    if message.startswith("cannot run "):
-        # `OSError` chooses the subclass, such as `FileNotFoundError`, as it does for `subprocess`.
-        if sys.platform == "win32":
-            return OSError(None, message, program, code or 2)
-        return OSError(code, os.strerror(code), program)
-    error: _errors.Error = getattr(_errors, f"{reply['kind']}Error", _errors.Error)(message)
+    ours = getattr(_errors, f"{reply['kind']}Error", _errors.Error)
+    if not message.startswith("cannot run "):
+        error: _errors.Error = ours(message)
+    elif sys.platform == "win32":
+        # Rust gives no code when its own search of PATH fails, which is ERROR_FILE_NOT_FOUND.
+        error = _both(ours, OSError(None, message, program, code or 2))
+    else:
+        error = _both(ours, OSError(code, os.strerror(code), program))
     error.raw_os_error = code
     return error
+
+
+def _both(ours: type[_errors.Error], theirs: OSError) -> Any:
+    """An exception that is ours, and also the one of `subprocess`, such as `FileNotFoundError`."""
+    arguments = (theirs.errno, theirs.strerror, theirs.filename)
+    # A class that is made here cannot be pickled by its name.
+    methods = {"__module__": "cpuscope", "__reduce__": lambda _: (_both, (ours, theirs))}
+    return type(type(theirs).__name__, (ours, type(theirs)), methods)(*arguments)

@@ -21,11 +21,12 @@ def measuring(*, tree: bool = False, by: By | None = None, why: bool = False) ->
     """Measure this process, with all its threads, in a `with` block or a decorated function.
 
     The total includes the subprocesses that the block both starts and waits for, unless `by` or
-    `why` is given. A reading that leaves any child out is not `is_complete`. Windows tells nothing
-    of children, so there they need `tree`.
+    `why` is given. A reading that leaves one of our children out is not `is_complete`. Only `tree`
+    sees what a child leaves running in the background, or any child at all on Windows.
 
     `tree` includes all descendants, `by` fills `Usage.rows`, and `why` fills `Usage.findings`. With
-    any of them, a thread named "cpuscope" watches meanwhile, and its own time is part of the total.
+    any of them, a thread named "cpuscope" watches meanwhile. Its own time is part of the total,
+    except on Linux with `tree` alone.
     """
     return Measuring(tree, by, why)
 

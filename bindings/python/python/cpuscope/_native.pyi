@@ -13,6 +13,7 @@ __all__ = [
     "Sample",
     "_Block",
     "__version__",
+    "_name_thread",
     "_name_threads",
     "_quantities",
     "measure",
@@ -42,6 +43,7 @@ def measure(
     """Block for `window` seconds and return the usage during them. See `Counter` for the rest."""
 
 def _quantities() -> list[tuple[str, str]]: ...
+def _name_thread(tid: int, name: str) -> None: ...
 def _name_threads(names: dict[int, str]) -> None: ...
 
 @final

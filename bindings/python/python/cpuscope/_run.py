@@ -64,7 +64,8 @@ def run(
     `by`, `why`, `source` and `commands` are those of `Counter`. `wait_all` also waits for whatever
     the command leaves running. `also` adds running processes, by PID or name, such as a build
     daemon. The rest are those of `subprocess.run`, and so are the exceptions. As there, the command
-    is killed after a timeout or an exception such as `KeyboardInterrupt`.
+    is killed after a timeout or an exception such as `KeyboardInterrupt`, and its descendants are
+    not, even with `wait_all`.
     """
     # These take longer to import than the rest of the package does.
     import subprocess

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ._native import _name_threads
+from ._native import _name_thread, _name_threads
 
 _lock = threading.Lock()
 _open_blocks = 0
@@ -19,13 +19,17 @@ def publish_names() -> None:
     names = {}
     for thread in threading.enumerate():
         if thread.native_id is not None:
-            names[thread.native_id] = thread.name.encode(errors="replace").decode()
+            names[thread.native_id] = _name_of(thread)
     _name_threads(names)
+
+
+def _name_of(thread: threading.Thread) -> str:
+    return thread.name.encode(errors="replace").decode()
 
 
 @contextmanager
 def publishing_names() -> Iterator[None]:
-    """Publishes the names now, and again whenever a thread starts meanwhile.
+    """Publishes the names now, and that of each thread that starts meanwhile.
 
     A profile hook is the only code of ours that `threading` will run in a new thread.
     """
@@ -54,6 +58,6 @@ def _on_thread_start(*event: Any) -> None:
     """Runs once in each new thread, and then hands the thread to the hook that it displaced."""
     hook = _earlier_hook
     sys.setprofile(hook)
-    publish_names()
+    _name_thread(threading.get_native_id(), _name_of(threading.current_thread()))
     if hook is not None:
         hook(*event)

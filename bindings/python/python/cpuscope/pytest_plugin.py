@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Generator
 from typing import Any
@@ -93,5 +94,8 @@ def _hold_to_budget(item: pytest.Item, usage: Usage) -> None:
     if usage.cpu_time > budget:
         pytest.fail(f"{used}, over its budget of {budget:g} s", pytrace=False)
     if not usage.is_complete:
-        doubt = f"{item.name} {used} or more, so may be over its budget: {usage.incomplete_reason}"
+        doubt = f"{used} or more, so may be over its budget: {usage.incomplete_reason}"
+        if sys.platform == "linux":
+            pytest.fail(doubt, pytrace=False)
+        # Other systems lose a little of nearly every subprocess, so no such test could ever pass.
         warnings.warn(pytest.PytestWarning(doubt), stacklevel=1)

@@ -12,7 +12,7 @@ pub(super) struct Children {
     pub reaped: CpuTime,
     /// Some of `reaped` may have been used before the block.
     pub has_reaped_an_older_one: bool,
-    /// A child has not been waited for, so nothing tells what it used.
+    /// A child may not have been waited for, so nothing tells what it used.
     pub is_any_left: bool,
 }
 

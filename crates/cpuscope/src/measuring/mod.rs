@@ -4,6 +4,7 @@ mod children;
 mod ends;
 
 use crate::error::{Error, Result};
+use crate::model::cpu_time::CpuTime;
 use crate::sys::fork::ProcessBound;
 use crate::sys::{NATIVE, OwnChildren};
 use crate::total::{self, Total};
@@ -23,8 +24,9 @@ use std::{fmt, process};
 /// # Ok::<(), cpuscope::Error>(())
 /// ```
 ///
-/// A reading that leaves out the time of child processes is not [complete](Usage::is_complete),
-/// except on Windows, which does not tell a process of its children.
+/// Without `tree`, a reading that leaves out one of this process's children is not
+/// [complete](Usage::is_complete). Only `tree` sees what a child leaves running in the background,
+/// or any child at all on Windows.
 ///
 /// Any number can run at once. One that was started before a `fork` stops only in the parent.
 #[must_use]
@@ -49,8 +51,8 @@ impl Measuring {
     /// Starts to measure with descendants if `tree` is set, and with rows `by` something.
     ///
     /// With either, a thread named `cpuscope` watches until the stop, to see the processes and
-    /// threads that come and go. Its own CPU time is part of the total. The reading is then made
-    /// like that of a [finished command](crate::Finished::usage).
+    /// threads that come and go. Its own CPU time is part of the total, except on Linux with `tree`
+    /// alone. The reading is made like that of a [finished command](crate::Finished::usage).
     pub fn start_with(tree: bool, by: By) -> Result<Measuring> {
         if !tree && by == By::None {
             return Measuring::start();
@@ -67,7 +69,10 @@ impl Measuring {
     fn watch(tree: bool, by: By, why: bool) -> Result<Measuring> {
         let children = if tree { None } else { NATIVE.own_children() };
         let counter = Counter::builder(process::id()).tree(tree).by(by).why(why).build()?;
-        Ok(Measuring(ProcessBound::new(Method::Watched(Watcher::start(counter)?, children))))
+        // Rows and findings must add up to the total, and only Linux times a thread exactly.
+        let deducts_itself = by == By::None && !why && cfg!(target_os = "linux");
+        let watcher = Watcher::start(counter, deducts_itself)?;
+        Ok(Measuring(ProcessBound::new(Method::Watched(watcher, children))))
     }
 
     /// The usage since the start.
@@ -101,15 +106,19 @@ struct Watcher {
     /// `None` tells the thread to end.
     readings: Arc<Mutex<Option<Readings>>>,
     thread: Option<JoinHandle<()>>,
+    /// The thread's own CPU time is taken off the total.
+    deducts_itself: bool,
 }
 
 struct Readings {
     counter: Counter,
     total: Total,
+    /// The CPU time that the watching thread has used since the baseline.
+    cost: Duration,
 }
 
 impl Watcher {
-    fn start(mut counter: Counter) -> Result<Watcher> {
+    fn start(mut counter: Counter, deducts_itself: bool) -> Result<Watcher> {
         // The first call can take a few scheduler ticks, which must not count as the block's.
         counter.time_until_due(total::INTERVAL)?;
         let readings = Arc::new(Mutex::new(None));
@@ -119,16 +128,20 @@ impl Watcher {
         let thread = Some(spawned.map_err(|cause| Error::os("start a thread", cause))?);
         // This moves the baseline past all the work of starting.
         counter.fresh_usage()?;
-        *held = Some(Readings { counter, total: Total::default() });
+        *held = Some(Readings { counter, total: Total::default(), cost: Duration::ZERO });
         drop(held);
-        Ok(Watcher { readings, thread })
+        Ok(Watcher { readings, thread, deducts_itself })
     }
 
     fn stop(self) -> Result<Usage> {
         let readings = lock(&self.readings).take();
-        let Readings { mut counter, total } =
+        let Readings { mut counter, total, cost } =
             readings.ok_or_else(|| Error::invalid("the measurement has been stopped already"))?;
-        Ok(total.finish(counter.fresh_usage()?))
+        let mut usage = total.finish(counter.fresh_usage()?);
+        if self.deducts_itself {
+            usage.cpu = usage.cpu.less(CpuTime { user: Duration::ZERO, system: cost });
+        }
+        Ok(usage)
     }
 }
 
@@ -143,8 +156,16 @@ impl Drop for Watcher {
 }
 
 fn watch(readings: &Mutex<Option<Readings>>) {
+    // The lock is free once the baseline has been taken.
+    drop(lock(readings));
+    let at_baseline = NATIVE.own_cpu_time();
     loop {
-        let Some(outcome) = lock(readings).as_mut().map(Readings::step) else { return };
+        let outcome = {
+            let Some(readings) = &mut *lock(readings) else { return };
+            let outcome = readings.step();
+            readings.cost = NATIVE.own_cpu_time().saturating_sub(at_baseline);
+            outcome
+        };
         // A failed read leaves the baseline alone. If the cause lasts, the stop reports it.
         thread::park_timeout(outcome.unwrap_or(total::INTERVAL));
     }

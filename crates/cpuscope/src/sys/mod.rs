@@ -536,7 +536,7 @@ pub(crate) struct ExitUsage {
 
 /// The children of this process, whoever in it started them.
 pub(crate) struct OwnChildren {
-    /// Those that have not been waited for. `None` if there are some, and they cannot be listed.
+    /// Those that have not been waited for. `None` if they cannot be listed, or leave no trace.
     pub pids: Option<Vec<u32>>,
     /// The time of all those that have been waited for, and the highest of their peaks.
     pub reaped: CpuTime,

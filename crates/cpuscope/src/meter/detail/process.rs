@@ -23,6 +23,8 @@ pub(super) struct Thread {
     pub log: ThreadLog,
     /// Read only for a breakdown by thread or by pool, and for evidence.
     pub name: Option<Arc<str>>,
+    /// The OS may have cut the name short.
+    pub name_may_be_cut: bool,
     /// It has had CPU time in a row under this name.
     pub is_booked: bool,
     /// It was born while the counter ran.
@@ -249,13 +251,17 @@ impl ProcessThreads {
         if tid == u64::from(self.pid) && name.is_some() {
             self.main_name = name.as_deref().map(Arc::from);
         }
-        if self.pid == self.system.own_pid() {
-            name = given_name(tid).or(name);
+        let mut may_be_cut = name.as_ref().is_some_and(|it| self.system.thread_name_may_be_cut(it));
+        if self.pid == self.system.own_pid()
+            && let Some(given) = given_name(tid)
+        {
+            (name, may_be_cut) = (Some(given), false);
         }
         if let (Some(name), Some(thread)) = (name, self.live.get_mut(&tid))
             && thread.name.as_deref() != Some(&name)
         {
             thread.name = Some(name.into());
+            thread.name_may_be_cut = may_be_cut;
             thread.is_booked = false;
         }
     }

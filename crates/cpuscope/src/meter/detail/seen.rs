@@ -22,6 +22,7 @@ pub(super) struct SeenProcess {
 pub(super) struct SeenThread {
     pub tid: u64,
     pub name: Option<Arc<str>>,
+    pub name_may_be_cut: bool,
     pub seconds: ThreadSeconds,
     /// Its CPU time in the last seconds, however short the windows are.
     pub recent_running: Duration,

@@ -145,7 +145,7 @@ impl Threads {
                 }
                 let has_time = !(seconds.running + seconds.tail).is_zero();
                 if options.by.is_of_threads() && (options.why || has_time) {
-                    let name = row_name(system, options.by, thread, main_thread.as_deref());
+                    let name = row_name(options.by, thread, main_thread.as_deref());
                     book_thread(rows, options, id.pid, name, thread, &seconds);
                 }
             });
@@ -183,6 +183,7 @@ fn seen_thread(thread: &mut Thread, seconds: ThreadSeconds, fading: f64) -> Seen
     SeenThread {
         tid: thread.log.times().tid,
         name: thread.name.clone(),
+        name_may_be_cut: thread.name_may_be_cut,
         seconds,
         recent_running: thread.recent_running,
         is_alive: !thread.log.has_ended(),
@@ -191,11 +192,9 @@ fn seen_thread(thread: &mut Thread, seconds: ThreadSeconds, fading: f64) -> Seen
     }
 }
 
-fn row_name(system: &dyn System, by: By, thread: &Thread, main_thread: Option<&str>) -> Arc<str> {
+fn row_name(by: By, thread: &Thread, main_thread: Option<&str>) -> Arc<str> {
     match (&thread.name, by) {
-        (Some(name), By::Pool) => {
-            pool_name(name, main_thread, system.thread_name_may_be_cut(name)).into()
-        }
+        (Some(name), By::Pool) => pool_name(name, main_thread, thread.name_may_be_cut).into(),
         (Some(name), _) => Arc::clone(name),
         (None, By::Pool) => "thread *".into(),
         (None, _) => format!("thread {}", thread.log.times().tid).into(),

@@ -1,7 +1,7 @@
 //! Starting a command, and waiting for it and its orphans.
 
 use super::relay::Relay;
-use super::signals::{Dispositions, is_ignored};
+use super::signals::{Dispositions, discards_children, is_ignored};
 use crate::error::{Error, Result};
 use crate::model::cpu_time::CpuTime;
 use crate::sys::{Child, ExitUsage, Launch, OwnChildren};
@@ -104,7 +104,13 @@ pub(crate) fn own_children(list: impl FnOnce() -> Vec<u32>) -> OwnChildren {
         let only_look = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
         libc::waitid(libc::P_ALL, 0, &mut mem::zeroed(), only_look) == 0
     };
-    let pids = if has_any { Some(list()).filter(|it| !it.is_empty()) } else { Some(Vec::new()) };
+    let pids = if discards_children() {
+        None
+    } else if has_any {
+        Some(list()).filter(|pids| !pids.is_empty())
+    } else {
+        Some(Vec::new())
+    };
     let usage = resource_usage(libc::RUSAGE_CHILDREN);
     OwnChildren { pids, reaped: cpu_time(&usage), peak_rss_bytes: peak_rss_bytes(&usage) }
 }

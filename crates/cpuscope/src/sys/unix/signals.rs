@@ -35,6 +35,12 @@ pub(super) fn is_ignored(signal: c_int) -> bool {
     swap(signal, None).sa_sigaction == libc::SIG_IGN
 }
 
+/// Whether the kernel reaps this process's children itself, and forgets their time.
+pub(super) fn discards_children() -> bool {
+    let action = swap(libc::SIGCHLD, None);
+    action.sa_sigaction == libc::SIG_IGN || action.sa_flags & libc::SA_NOCLDWAIT != 0
+}
+
 pub(super) fn is_default(signal: c_int) -> bool {
     swap(signal, None).sa_sigaction == libc::SIG_DFL
 }

@@ -37,7 +37,6 @@ pub(super) struct Window<'a> {
 }
 
 pub(super) struct Investigator {
-    system: &'static dyn System,
     /// Only Linux has more to tell than the states of threads.
     outside: Option<Outside>,
 }
@@ -71,7 +70,7 @@ impl Investigator {
             known: HashMap::new(),
             stolen: None,
         });
-        Investigator { system, outside }
+        Investigator { outside }
     }
 
     /// `processes` gives each live process, with those of its threads that wait for input.
@@ -109,7 +108,7 @@ impl Investigator {
         count_switches(window, evidence, quantities);
         let Some(outside) = &mut self.outside else {
             let subjects = subjects(window, &HashMap::new());
-            workers::describe(evidence, &subjects, self.system, unknown_program);
+            workers::describe(evidence, &subjects, unknown_program);
             evidence.blind_spot = Some(BlindSpot::System);
             return;
         };
@@ -117,7 +116,7 @@ impl Investigator {
         outside.count(window, evidence, quantities);
         let awaiting = outside.name_peers(window, evidence);
         let subjects = subjects(window, &awaiting);
-        workers::describe(evidence, &subjects, self.system, |it| outside.program_of(it));
+        workers::describe(evidence, &subjects, |it| outside.program_of(it));
         outside.name_blockers(window, evidence);
         outside.name_unix_peer(window, evidence);
         outside.name_rivals(window, evidence);

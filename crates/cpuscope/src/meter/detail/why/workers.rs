@@ -5,7 +5,6 @@ use crate::model::evidence::{
     Activity, Evidence, HotThread, Micros, Pool, Runtime, Times, Turns, keep_heaviest, micros,
 };
 use crate::model::pool::pool_name;
-use crate::sys::System;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -31,7 +30,6 @@ pub(super) struct Subject<'a> {
 pub(super) fn describe(
     evidence: &mut Evidence,
     subjects: &[Subject],
-    system: &dyn System,
     mut program_of: impl FnMut(&SeenProcess) -> (String, Runtime),
 ) {
     let threads = subjects.iter().flat_map(|subject| &subject.seen.threads);
@@ -49,7 +47,7 @@ pub(super) fn describe(
         let mut most_running = 0;
         for (thread, times) in workers {
             let name = match thread.name.as_deref().filter(|&name| Some(name) != main_thread) {
-                Some(name) => pool_name(name, None, system.thread_name_may_be_cut(name)),
+                Some(name) => pool_name(name, None, thread.name_may_be_cut),
                 None => program.clone(),
             };
             let (running_us, runnable_us) = (times.of(Activity::Running), times.runnable());
