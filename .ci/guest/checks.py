@@ -83,8 +83,9 @@ def start_loads() -> list[Load]:
 
     run("tar -c -T /dev/null | docker import - empty")
     run(f"systemd-run --unit app docker run --name web --cpus 0.15 {CONTAINER} empty {SPIN}")
+    scope = Cgroup("system.slice/docker-*.scope")
     until("web runs", lambda: run("docker ps -q"))
-    web = Cgroup("system.slice/docker-*.scope").directory.stem.removeprefix("docker-")
+    web = scope.directory.stem.removeprefix("docker-")
     add("web", 0.15, f"system.slice/docker-{web}.scope", web)
     return loads
 
@@ -157,10 +158,13 @@ def check_times_and_limits(loads: list[Load]) -> None:
             cpu_s = by_target(watched[user], "summary")[load.target(user)]["cpu_s"]
             limit = by_target(watched[user])[load.target(user)]["limit_cores"]
             check_figures(f"watch as {user}", load, truth_s, cpu_s, limit)
-            rows = lines_of(listed[user], "reading")
-            readings = [it for it in rows if it["target"] == load.name_in_top(user)]
-            cpu_s = sum(it["cpu_s"] for it in readings)
-            check_figures(f"top as {user}", load, truth_s, cpu_s, readings[-1]["limit_cores"])
+            # A row has only the id of a container until Docker has answered.
+            key = load.container_id[:12] or load.name
+            rows = [it for it in lines_of(listed[user], "reading") if key in it["target"]]
+            cpu_s = sum(it["cpu_s"] for it in rows)
+            check_figures(f"top as {user}", load, truth_s, cpu_s, rows[-1]["limit_cores"])
+            name = load.name_in_top(user)
+            check(rows[-1]["target"] == name, f"top as {user} calls it {name}", rows[-1])
     limit = metric(served, "memory_limit_bytes", "db")
     check(limit == 100 * 2**20, "db has the memory limit that Podman was given", served)
 

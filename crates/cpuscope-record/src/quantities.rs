@@ -214,6 +214,7 @@ mod tests {
         assert_eq!(
             undeclared::<Summary>(|quantity| quantity.summary),
             [
+                "down_s",
                 "readings",
                 "peak_time",
                 "blocked_s",
