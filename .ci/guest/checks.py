@@ -4,6 +4,7 @@ The truth is each cgroup's cpu.stat. The loads are frozen before and after a mea
 truth is exact however slow the guest is.
 """
 
+import os
 import re
 import signal
 import sys
@@ -29,6 +30,9 @@ from machine import (
 USERS = {"root": "", "ordinary": ORDINARY}
 # The containers have no files but these two, so cpuscope can run there only if it is static.
 CONTAINER = "--network none -v /bin/busybox:/bin/busybox -v /usr/bin/cpuscope:/cpuscope"
+# A container spins, and measures itself when it gets a signal. That is far cheaper than an `exec`.
+GET = "/cpuscope get --cgroup / --format json >/dev/shm/reading 2>&1 &"
+SPIN_AND_GET = f"""/bin/busybox sh -c 'trap "{GET}" USR1; while :; do :; done'"""
 CPU_TIME = "cpu_seconds_total"
 
 
@@ -78,11 +82,12 @@ def start_loads() -> list[Load]:
 
     run("systemctl start user@1000")
     rootless = f"--name own --cpus 0.3 {CONTAINER} --rootfs /home/ordinary/empty"
-    own = run(f"{ORDINARY} podman run -d {rootless} {SPIN}")
+    own = run(f"{ORDINARY} podman run -d {rootless} {SPIN_AND_GET}")
     add("own", 0.3, f"user.slice/**/libpod-{own}.scope", own)
 
     run("tar -c -T /dev/null | docker import - empty")
-    run(f"systemd-run --unit app docker run --name web --cpus 0.15 {CONTAINER} empty {SPIN}")
+    docker_run = f"docker run --name web --cpus 0.15 {CONTAINER} empty {SPIN_AND_GET}"
+    run(f"systemd-run --unit app {docker_run}")
     scope = Cgroup("system.slice/docker-*.scope")
     until("web runs", lambda: run("docker ps -q"))
     web = scope.directory.stem.removeprefix("docker-")
@@ -212,21 +217,28 @@ def check_findings(loads: list[Load]) -> None:
     run("systemctl kill --signal KILL hog pinned")
 
 
+def read_inside(load: Load) -> Line:
+    [pid] = [pid for it in load.cgroup.files("cgroup.procs") for pid in it.read_text().split()]
+    os.kill(int(pid), signal.SIGUSR1)
+    output = Path("/proc", pid, "root/dev/shm/reading")
+    until(f"{load.name} answers", lambda: output.exists() and output.read_text().endswith("\n"))
+    [reading] = lines_of(output.read_text(), "reading")
+    return reading
+
+
 def check_inside(loads: list[Load]) -> None:
-    engines = {"web": "docker", "own": f"{ORDINARY} podman"}
     for load in loads:
-        if load.name not in engines:
+        if load.name not in ["web", "own"]:
             continue
-        # Under its small quota, starting a program in the container would take a minute.
-        for file in load.cgroup.directory.glob("**/cpu.max"):
+        # Under its small quota, starting a program in the container would take long.
+        for file in load.cgroup.files("cpu.max"):
             file.write_text("150000 100000")
         before_s = load.cgroup.cpu_s()
         load.cgroup.thaw()
-        get = "/cpuscope get --cgroup / --format json"
-        [reading] = lines_of(run(f"{engines[load.name]} exec {load.name} {get}"), "reading")
+        reading = read_inside(load)
         load.cgroup.freeze()
-        # Its own start is in the cgroup's time, but not in its window.
-        holds = 0 < reading["cpu_s"] <= load.cgroup.cpu_s() - before_s
+        # Its own start is in the cgroup's time, but not in its window, where the load has a CPU.
+        holds = 0.5 * reading["window_s"] < reading["cpu_s"] <= load.cgroup.cpu_s() - before_s
         holds = holds and reading["limit_cores"] == 1.5
         check(holds, f"cpuscope runs inside {load.name}, and sees its time and limit", reading)
 
@@ -255,9 +267,10 @@ def check_a_unit_that_comes_and_goes() -> None:
     work = "/bin/busybox awk 'BEGIN { while (n++ < 5000); }'"
     unit = f"[Service]\nType=oneshot\nSlice=tick.slice\nExecStart={work}\n"
     Path("/run/systemd/system/tick.service").write_text(unit)
+    Path("/run/systemd/system/beat.timer").write_text("[Timer]\nUnit=tick.service\n")
     run("systemctl start tick.slice")
     slice_ = Cgroup("tick.slice")
-    watch = Monitor("follow", "cpuscope watch --follow --unit tick.timer --unit tick.slice")
+    watch = Monitor("follow", "cpuscope watch --follow --unit beat.timer --unit tick.slice")
     watch.catch_up("tick.slice")
     # While cpuscope is stopped, each run is sure to fall between two readings.
     watch.process.send_signal(signal.SIGSTOP)
@@ -267,7 +280,7 @@ def check_a_unit_that_comes_and_goes() -> None:
     watch.catch_up("tick.slice")
     summaries = by_target(watch.stop(), "summary")
 
-    timer, whole = summaries["tick.timer"], summaries["tick.slice"]
+    timer, whole = summaries["beat.timer"], summaries["tick.slice"]
     holds = not timer["complete"] and "Slice=" in timer["incomplete_reason"]
     check(holds, "runs between two readings are flagged, with a remedy", timer)
     holds = whole["complete"] and abs(whole["cpu_s"] - slice_.cpu_s()) <= 0.02 * slice_.cpu_s()
@@ -294,11 +307,12 @@ def check_restarts() -> None:
 
 def check_the_unit_without_docker() -> None:
     serve("--container web --container db", "")
-    until("the unit has failed", lambda: "group docker" in run("journalctl -u cpuscope"))
-    serve("--container db", "")
-    until("the unit serves", metrics)
+    until("the unit says why", lambda: "group docker" in run("journalctl -u cpuscope"))
     served = metrics()
-    check(metric(served, "target_up", "db") == 1, "the unit serves Podman's name as it is", served)
+    holds = metric(served, "target_up", "db") == 1 and 'target_up{target="web"}' not in served
+    check(
+        holds, "a name that Docker will not tell is neither up nor down, and stops no other", served
+    )
     run("dpkg --remove cpuscope")
     check(not metrics(), "removing the .deb stops its unit", "it still serves")
 

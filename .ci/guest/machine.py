@@ -63,6 +63,10 @@ class Cgroup:
         until(f"{pattern} exists", lambda: list(CGROUPS.glob(pattern)))
         [self.directory] = CGROUPS.glob(pattern)
 
+    def files(self, name: str) -> list[Path]:
+        """The files of that name in this cgroup and in those below it."""
+        return list(self.directory.glob(f"**/{name}"))
+
     def value(self, file: str, key: str) -> int:
         values = dict(line.split() for line in (self.directory / file).read_text().splitlines())
         return int(values[key])
@@ -89,15 +93,17 @@ class Monitor:
                 f"exec {command} --format json", shell=True, stdout=output, stderr=subprocess.PIPE
             )
 
-    def readings(self, target: str) -> list[Line]:
+    def count_readings(self, target: str) -> int:
         if self.process.poll() is not None:
             raise RuntimeError(f"{self.name} has ended: {self.process.communicate()}")
-        return [it for it in lines_of(self.file.read_text(), "reading") if it["target"] == target]
+        # Parsing all the lines at each call would take much of the guest's time.
+        lines = self.file.read_text().splitlines()
+        return sum('"type":"reading"' in it and f'"target":"{target}"' in it for it in lines)
 
     def catch_up(self, target: str) -> None:
         """Waits for a reading that was taken wholly after this call."""
-        before = len(self.readings(target))
-        until(f"{self.name} reads {target}", lambda: len(self.readings(target)) >= before + 2)
+        before = self.count_readings(target)
+        until(f"{self.name} reads {target}", lambda: self.count_readings(target) >= before + 2)
 
     def stop(self) -> str:
         self.process.terminate()

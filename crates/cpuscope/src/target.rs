@@ -86,7 +86,7 @@ impl Target {
     }
 
     /// Linux: the cgroup of a systemd unit. As for `systemctl`, `nginx` means `nginx.service`,
-    /// and an alias or a pattern such as `work@*` will do. A timer stands for the unit that it starts.
+    /// and an alias or `work@*` will do. A timer stands for the unit that it starts.
     ///
     /// ```no_run
     /// let counter = cpuscope::Target::unit("nginx").counter().follow(true).build()?;

@@ -47,6 +47,19 @@ fn a_followed_cgroup_that_is_made_anew_counts_from_zero_and_is_a_restart() {
 }
 
 #[test]
+fn an_old_cgroup_that_takes_over_a_name_is_flagged_and_makes_no_spike() {
+    let (top, load) = (tempfile::tempdir().unwrap(), Load::start());
+    let [service, old] = ["service", "old"].map(|name| top.path().join(name));
+    fixture(&old, "max 100000\n", &[&load]);
+    let follow = format!("watch {} --follow --interval 50ms --cgroup", load.pid());
+    let mut watch = Watch::start(cpuscope(&follow).arg(&service));
+    fs::rename(old, &service).unwrap();
+    let mut readings = std::iter::repeat_with(|| watch.reading()).take(100);
+    let first = readings.find(|reading| reading["source"] == "cgroup").unwrap();
+    assert!(number(&first, "cpu_s") < 1.0 && first["complete"] == false, "{first}");
+}
+
+#[test]
 fn a_directory_that_is_no_cgroup_or_whose_account_is_garbled_gives_no_number() {
     let top = tempfile::tempdir().unwrap();
     cpuscope("get --cgroup").arg(top.path()).finish().refuses(3, &["no cgroup"]);

@@ -462,25 +462,15 @@ pub(crate) trait CgroupFinder: Send + Sync {
     /// `NotFound` while there is no such cgroup.
     fn find(&mut self) -> Result<PathBuf>;
 
-    /// What the last `find` learned that it had come too late for.
-    fn missed(&self) -> Missed {
-        Missed::Nothing
+    /// Whether the last `find` learned that a cgroup of the target had come and gone unseen.
+    fn has_missed_a_run(&self) -> bool {
+        false
     }
 
     /// What its user should know if the work of the target is done outside its cgroup.
     fn warning(&mut self) -> Option<String> {
         None
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(crate) enum Missed {
-    Nothing,
-    /// The cgroup was there at the previous look too, but was not yet known to be the target's.
-    Start,
-    /// A cgroup of the target was made and removed between two looks.
-    WholeRun,
 }
 
 impl CgroupFinder for PathBuf {

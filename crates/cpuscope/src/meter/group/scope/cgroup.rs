@@ -3,11 +3,15 @@
 use super::kernel_group::KernelAccount;
 use super::{Found, Scope, View};
 use crate::error::{ErrorKind, Result};
-use crate::model::ledger::{Ledger, Member};
+use crate::model::ledger::{Ledger, Member, Since};
 use crate::model::process::ClockProbe;
 use crate::model::reconcile::KernelTime;
-use crate::sys::{CgroupFinder, Missed, System};
+use crate::sys::{CgroupFinder, System};
 use std::collections::HashSet;
+
+/// Opening a counter takes this many looks. A followed target that cannot be looked up passes for
+/// absent during those, so that it fails its own readings and not the start of other targets.
+const LOOKS_WHILE_OPENING: u32 = 2;
 
 pub(in crate::meter) struct Cgroup {
     system: &'static dyn System,
@@ -15,6 +19,7 @@ pub(in crate::meter) struct Cgroup {
     /// It is looked for again whenever it has been removed.
     follows: bool,
     account: Option<KernelAccount>,
+    looks: u32,
 }
 
 impl Cgroup {
@@ -23,7 +28,7 @@ impl Cgroup {
         finder: Box<dyn CgroupFinder>,
         follows: bool,
     ) -> Cgroup {
-        Cgroup { system, finder, follows, account: None }
+        Cgroup { system, finder, follows, account: None, looks: 0 }
     }
 
     /// Looks for the cgroup, and reads it if it is there.
@@ -33,19 +38,29 @@ impl Cgroup {
                 self.account = Some(KernelAccount::new(group));
                 Found { has_started: true, limits: Some(limits), ..self.read(view)? }
             }
-            Err(error) if error.kind() == ErrorKind::NotFound && self.follows => Found::default(),
+            Err(error) if self.waits_despite(error.kind()) => Found::default(),
             Err(error) => return Err(error),
         };
-        match self.finder.missed() {
-            Missed::Nothing => {}
-            Missed::WholeRun => {
-                found.has_started = true;
-                found.kernel_time.get_or_insert_default().has_lost_time = true;
-            }
-            // Its total holds the time of earlier windows, which would be a false spike in this one.
-            Missed::Start => found.kernel_time = Some(lost_time()),
+        // A cgroup can be found late, or take over the name of another. Its total then holds the
+        // time of earlier windows, which would be a false spike in this one.
+        let has_old_member = found.newcomers.iter().any(|it| matches!(it.since, Since::Now));
+        if has_old_member && view.sampled.is_some() && found.kernel_time.is_some() {
+            found.kernel_time = Some(lost_time());
+        }
+        if self.finder.has_missed_a_run() {
+            found.has_started = true;
+            found.kernel_time.get_or_insert_default().has_lost_time = true;
         }
         Ok(found)
+    }
+
+    fn waits_despite(&self, failure: ErrorKind) -> bool {
+        let may_pass = match failure {
+            ErrorKind::NotFound => true,
+            ErrorKind::PermissionDenied | ErrorKind::Other => self.looks <= LOOKS_WHILE_OPENING,
+            _ => false,
+        };
+        self.follows && may_pass
     }
 
     fn read(&mut self, view: &mut View) -> Result<Found> {
@@ -82,6 +97,7 @@ impl Scope for Cgroup {
     }
 
     fn find(&mut self, view: &mut View) -> Result<Found> {
+        self.looks = self.looks.saturating_add(1);
         let of_old_cgroup = self.read(view)?;
         if self.account.is_some() || !(self.follows || view.seen.is_none()) {
             return Ok(of_old_cgroup);

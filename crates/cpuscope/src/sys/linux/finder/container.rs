@@ -4,8 +4,10 @@ use super::super::engines::{ContainerNames, MOMENT, PATIENCE, may_be_dockers};
 use super::{Top, all_cgroups, list, mounted_tops};
 use crate::decode::cgroup_names::{SHORT_ID_LENGTH, container_id, is_hexadecimal, user_of};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sys::{CgroupFinder, Missed};
+use crate::sys::CgroupFinder;
+use crate::sys::fork::PerProcess;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// Fewer digits than this are too likely to be a name, such as `db`.
 const SHORTEST_PREFIX: usize = 4;
@@ -50,27 +52,26 @@ impl Container {
 
 pub(in crate::sys::linux) struct ContainerFinder {
     pub(super) tops: Vec<Top>,
-    pub(super) names: ContainerNames,
+    pub(super) names: Arc<Mutex<ContainerNames>>,
     /// A name, or the start of an id. The latter is made whole once it has been found.
     wanted: String,
     /// The engine that has known it as a name. No other container stands in while that one is down.
     engine: Option<Engine>,
-    /// The ids that the last look passed over. `None` before the first look.
-    passed_over: Option<Vec<String>>,
-    missed: Missed,
+    has_looked: bool,
 }
 
 impl ContainerFinder {
     pub fn new(wanted: &str) -> ContainerFinder {
+        // All targets share one answer from Docker, and so one wait if it hangs.
+        static NAMES: PerProcess<Arc<Mutex<ContainerNames>>> = PerProcess::new();
         // Kubernetes writes an id as `containerd://ID`.
         let wanted = wanted.split_once("://").map_or(wanted, |(_, id)| id);
         ContainerFinder {
             tops: mounted_tops(),
-            names: ContainerNames::default(),
+            names: Arc::clone(NAMES.get_or_init(Arc::default)),
             wanted: wanted.to_owned(),
             engine: None,
-            passed_over: None,
-            missed: Missed::Nothing,
+            has_looked: false,
         }
     }
 
@@ -89,12 +90,13 @@ impl ContainerFinder {
     }
 
     /// Returns why a name could not be had, if one could not.
-    fn add_names(&mut self, running: &mut [Container]) -> Option<Error> {
+    fn add_names(&self, running: &mut [Container]) -> Option<Error> {
         // Only the first look comes before the readings, which a wait would hold up.
-        let wait = if self.passed_over.is_none() { PATIENCE } else { MOMENT };
+        let wait = if self.has_looked { MOMENT } else { PATIENCE };
+        let mut names = self.names.lock().unwrap_or_else(PoisonError::into_inner);
         let mut failure = None;
         for container in running {
-            match self.names.name(&container.id, &container.directory, wait) {
+            match names.name(&container.id, &container.directory, wait) {
                 Ok(name) => container.name = name,
                 Err(error) => failure = Some(error),
             }
@@ -166,18 +168,8 @@ impl ContainerFinder {
 impl CgroupFinder for ContainerFinder {
     fn find(&mut self) -> Result<PathBuf> {
         let mut running = self.running();
-        let found = self.choose(&mut running).map(|it| (it.id.clone(), it.directory.clone()));
-        let before = self.passed_over.replace(Vec::new()).unwrap_or_default();
-        self.missed = Missed::Nothing;
-        match &found {
-            Ok((id, _)) if before.contains(id) => self.missed = Missed::Start,
-            Ok(_) => {}
-            Err(_) => self.passed_over = Some(running.into_iter().map(|it| it.id).collect()),
-        }
-        Ok(found?.1)
-    }
-
-    fn missed(&self) -> Missed {
-        self.missed
+        let found = self.choose(&mut running).map(|container| container.directory.clone());
+        self.has_looked = true;
+        found
     }
 }

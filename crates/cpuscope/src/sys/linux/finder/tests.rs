@@ -3,11 +3,12 @@
 use super::super::engines::ContainerNames;
 use super::*;
 use crate::error::ErrorKind;
-use crate::sys::{CgroupFinder, Missed};
+use crate::sys::CgroupFinder;
 use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
@@ -37,7 +38,7 @@ fn unit_finder(root: &TempDir, tops: &[Top], name: &str) -> UnitFinder {
 fn container_finder(root: &TempDir, tops: &[Top], wanted: &str) -> ContainerFinder {
     let mut finder = ContainerFinder::new(wanted);
     finder.tops = tops.to_vec();
-    finder.names = ContainerNames::new(root.path().join("socket"));
+    finder.names = Arc::new(Mutex::new(ContainerNames::new(root.path().join("socket"))));
     finder
 }
 
@@ -115,7 +116,6 @@ fn aliases_timers_and_patterns_lead_to_the_cgroup_that_does_the_work() {
     for (name, directory) in [
         ("redis", redis),
         ("redis.timer", redis),
-        ("red*", redis),
         ("job@1", &one),
         ("tick@2.timer", &two),
         ("my-work@*", slice),
@@ -123,6 +123,7 @@ fn aliases_timers_and_patterns_lead_to_the_cgroup_that_does_the_work() {
     ] {
         assert_eq!(finder(name).find().unwrap(), root.path().join(directory), "{name}");
     }
+    fails(&mut finder("red*"), ErrorKind::InvalidInput, &["redis-server"]);
     fails(&mut finder("my-*"), ErrorKind::InvalidInput, &["my-work@1", "my-work@2"]);
     fails(&mut finder("backup.timer"), ErrorKind::NotFound, &["no unit backup.service"]);
     fails(&mut finder("multi-user.target"), ErrorKind::InvalidInput, &["has no cgroup"]);
@@ -133,12 +134,12 @@ fn a_unit_that_comes_and_goes_between_two_looks_is_noticed() {
     let (root, tops) = tree(&["first/system.slice"]);
     let mut finder = unit_finder(&root, &tops, "job");
     finder.find().unwrap_err();
-    for (unit, missed) in [("job", Missed::WholeRun), ("other", Missed::Nothing)] {
+    for (unit, missed) in [("job", true), ("other", false)] {
         let directory = root.path().join(format!("first/system.slice/{unit}.service"));
         fs::create_dir(&directory).unwrap();
         fs::remove_dir(&directory).unwrap();
         finder.find().unwrap_err();
-        assert_eq!(finder.missed(), missed);
+        assert_eq!(finder.has_missed_a_run(), missed);
     }
 }
 
@@ -178,7 +179,6 @@ fn a_name_comes_before_an_id_and_a_slow_answer_is_collected_by_a_later_look() {
     assert!(start.elapsed() < Duration::from_secs(4), "it waited for Docker");
     answer(&docker, "02", "cafe");
     assert_eq!(cafe.find().unwrap(), root.path().join(directory("02")));
-    assert_eq!(cafe.missed(), Missed::Start);
 }
 
 #[test]

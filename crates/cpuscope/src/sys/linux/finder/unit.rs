@@ -5,7 +5,7 @@ use super::{Top, all_cgroups, list, mounted_tops, unit_files};
 use crate::decode::cgroup_names::{is_pattern, slice_of_instances, unit_of, whole_unit_name};
 use crate::decode::engines::{attended_name, attends_a_container, monitored_container};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sys::{CgroupFinder, Missed};
+use crate::sys::CgroupFinder;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
@@ -29,7 +29,7 @@ pub(in crate::sys::linux) struct UnitFinder {
     is_of_user: Option<bool>,
     /// While the unit is down, this inotify instance tells of the cgroups that have been removed.
     removals: Option<OwnedFd>,
-    missed: Missed,
+    has_missed_a_run: bool,
 }
 
 impl UnitFinder {
@@ -41,7 +41,7 @@ impl UnitFinder {
             name: whole_unit_name(name),
             is_of_user: None,
             removals: None,
-            missed: Missed::Nothing,
+            has_missed_a_run: false,
         }
     }
 
@@ -64,20 +64,23 @@ impl UnitFinder {
             return Ok(root.clone());
         }
         for is_of_user in self.kinds() {
-            match paths_of(&self.cgroup_name(is_of_user), is_of_user, cgroups)[..] {
-                [] => {}
-                [path] => {
-                    self.is_of_user = Some(is_of_user);
-                    return Ok(cgroups[path].clone());
-                }
-                ref several => {
+            let name = self.cgroup_name(is_of_user);
+            let units = paths_of(&name, is_of_user, cgroups);
+            let path = match (slice_with_all(&units, &name, is_of_user, cgroups), &units[..]) {
+                (Some(slice), _) => slice,
+                (None, []) => continue,
+                // The only match of a pattern would not stay the only one.
+                (None, [path]) if !is_pattern(&name) => path,
+                (None, several) => {
                     return Err(Error::invalid(format!(
-                        "{} can mean several units; give one of them, or its cgroup: {}",
+                        "{} can mean several units; give one unit, or its cgroup: {}",
                         self.name,
                         list(several)
                     )));
                 }
-            }
+            };
+            self.is_of_user = Some(is_of_user);
+            return Ok(cgroups[path].clone());
         }
         Err(self.unknown(cgroups))
     }
@@ -136,21 +139,24 @@ impl UnitFinder {
 
 /// The paths of the cgroups that `name` can mean, among the units of one kind.
 fn paths_of<'a>(name: &str, is_of_user: bool, cgroups: &'a Cgroups) -> Vec<&'a String> {
-    let matching = |name: &str| -> Vec<&'a String> {
-        let is_meant = |path: &&String| {
-            unit_of(path).is_some_and(|it| it.is_of_user == is_of_user && matches(name, it.name))
-        };
-        cgroups.keys().filter(is_meant).collect()
+    let is_meant = |path: &&String| {
+        unit_of(path).is_some_and(|it| it.is_of_user == is_of_user && matches(name, it.name))
     };
-    let units = matching(name);
-    // The slice of a template also has the instances that start later, and those that have ended.
-    if let Some(slice) = slice_of_instances(name, is_of_user)
-        && let [slice] = matching(&slice)[..]
-        && units.iter().all(|unit| unit.starts_with(slice))
-    {
-        return vec![slice];
+    cgroups.keys().filter(is_meant).collect()
+}
+
+/// The slice of a template, if `pattern` means all its instances and those `units` are in there. It
+/// also has the instances that start later, and those that have ended.
+fn slice_with_all<'a>(
+    units: &[&String],
+    pattern: &str,
+    is_of_user: bool,
+    cgroups: &'a Cgroups,
+) -> Option<&'a String> {
+    match paths_of(&slice_of_instances(pattern, is_of_user)?, is_of_user, cgroups)[..] {
+        [slice] if units.iter().all(|unit| unit.starts_with(slice)) => Some(slice),
+        _ => None,
     }
-    units
 }
 
 /// Matches a pattern with the call that `systemctl` uses.
@@ -169,7 +175,7 @@ impl CgroupFinder for UnitFinder {
     fn find(&mut self) -> Result<PathBuf> {
         let cgroups = all_cgroups(&self.tops);
         let found = self.choose(&cgroups);
-        self.missed = if self.has_come_and_gone() { Missed::WholeRun } else { Missed::Nothing };
+        self.has_missed_a_run = self.has_come_and_gone();
         match found {
             Ok(_) => self.removals = None,
             Err(_) => self.watch_slices(&cgroups),
@@ -177,8 +183,8 @@ impl CgroupFinder for UnitFinder {
         found
     }
 
-    fn missed(&self) -> Missed {
-        self.missed
+    fn has_missed_a_run(&self) -> bool {
+        self.has_missed_a_run
     }
 
     fn warning(&mut self) -> Option<String> {
