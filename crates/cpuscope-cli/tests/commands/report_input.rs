@@ -207,7 +207,7 @@ fn comparing_many_short_arguments_takes_a_few_times_the_size_of_the_recording() 
 
     let summary: serde_json::Value = serde_json::from_str(&folder.read("peak.json")).unwrap();
     let peak_bytes = summary["peak_rss_bytes"].as_u64().unwrap() as usize;
-    let for_steps_and_program = 120 << 20;
+    let for_steps_and_program = 80 << 20;
     assert!(peak_bytes < for_steps_and_program + 4 * text.len(), "{peak_bytes}");
 }
 

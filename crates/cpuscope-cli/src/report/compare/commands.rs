@@ -34,17 +34,28 @@ pub fn by_command(sides: &[&Track]) -> Vec<Named> {
         }
         Some(nothing_in(side.runs_or_whole()))
     };
+    // Each key gets a number, so that the pattern of a process is worked out only once.
+    let mut numbers: HashMap<Key, usize> = HashMap::new();
+    let mut numbers_of_sides: Vec<Vec<usize>> = Vec::new();
+    for side in sides {
+        let number_of = |process| {
+            let next = numbers.len();
+            *numbers.entry(key_of(process, &shared)).or_insert(next)
+        };
+        numbers_of_sides.push(side.timeline.processes.iter().map(number_of).collect());
+    }
     let processes = sides.iter().flat_map(|side| &side.timeline.processes);
-    let kept = largest(processes.map(|it| (key_of(it, &shared), it.own_s)), sides);
-    let mut times: HashMap<Key, Vec<Option<Sample>>> = HashMap::new();
+    let numbered = numbers_of_sides.iter().flatten().copied();
+    let kept = largest(numbered.zip(processes.map(|process| process.own_s)), sides);
+
+    // The commands that there is no room for are summed under `None`.
+    let mut times: HashMap<Option<usize>, Vec<Option<Sample>>> = HashMap::new();
     for (column, side) in sides.iter().enumerate() {
+        let mut numbered = numbers_of_sides[column].iter().copied();
         for (run, processes) in side.processes_by_run().into_iter().enumerate() {
             for process in processes {
-                let mut key = key_of(process, &shared);
-                if !kept.contains_key(&key) {
-                    key = ("", Some(CommandLine::new(&[OTHERS])));
-                }
-                let entry = times.entry(key);
+                let number = numbered.next().filter(|number| kept.contains(number));
+                let entry = times.entry(number);
                 let samples = entry.or_insert_with(|| sides.iter().map(nothing).collect());
                 if let Some(sample) = &mut samples[column] {
                     sample.values[run] += process.own_s;
@@ -54,9 +65,15 @@ pub fn by_command(sides: &[&Track]) -> Vec<Named> {
             }
         }
     }
-    let named =
-        |((name, command), samples): ((&str, _), _)| Named { name: name.into(), command, samples };
-    times.into_iter().map(named).collect()
+    let others = (("", Some(CommandLine::new(&[OTHERS]))), None);
+    let keys = numbers.into_iter().map(|(key, number)| (key, Some(number)));
+    let mut all = Vec::with_capacity(times.len());
+    for ((name, command), number) in keys.chain([others]) {
+        if let Some(samples) = times.remove(&number) {
+            all.push(Named { name: name.into(), command, samples });
+        }
+    }
+    all
 }
 
 pub fn command_labels(named: &[Named]) -> Vec<String> {
@@ -78,7 +95,8 @@ fn arguments(process: &Process) -> impl Iterator<Item = &str> {
 /// Every run of letters and digits in the arguments of a side.
 fn vocabulary(side: &Track) -> HashSet<&str> {
     let arguments = side.timeline.processes.iter().flat_map(arguments);
-    arguments.flat_map(|argument| argument.split(is_separator)).collect()
+    let distinct: HashSet<&str> = arguments.collect();
+    distinct.into_iter().flat_map(|argument| argument.split(is_separator)).collect()
 }
 
 fn key_of<'a>(process: &'a Process, shared: &HashSet<&str>) -> Key<'a> {
@@ -88,19 +106,18 @@ fn key_of<'a>(process: &'a Process, shared: &HashSet<&str>) -> Key<'a> {
 /// The program's name, then its arguments with `*` for each part that is not `shared`.
 fn pattern(process: &Process, shared: &HashSet<&str>) -> Option<CommandLine> {
     process.command.as_ref()?;
-    let mut words = vec![process.name.clone()];
+    let mut line = process.name.replace('\0', "") + "\0";
     for argument in arguments(process) {
-        let mut word = String::with_capacity(argument.len());
         for piece in argument.split_inclusive(is_separator) {
             let part = piece.trim_end_matches(is_separator);
             if part.is_empty() || shared.contains(part) {
-                word += piece;
+                line += piece;
             } else {
-                word.push('*');
-                word += &piece[part.len()..];
+                line.push('*');
+                line += &piece[part.len()..];
             }
         }
-        words.push(word);
+        line.push('\0');
     }
-    Some(CommandLine::new(&words))
+    Some(CommandLine::from_joined(&line))
 }

@@ -1,6 +1,6 @@
 //! CPU time by name, matched across the sides of a comparison.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use super::sample::Sample;
@@ -70,7 +70,7 @@ pub fn by_name(sides: &[&Track]) -> (Breakdown, Vec<Named>) {
         let runs = side.runs_or_whole();
         for (run, summary) in runs.iter().enumerate() {
             for row in summary.by.iter().flatten() {
-                let is_kept = kept.contains_key(&row.identity());
+                let is_kept = kept.contains(&row.identity());
                 let key = if is_kept { row.identity() } else { (RowKind::Others, OTHERS) };
                 let samples = times.entry(key).or_insert_with(|| vec![None; sides.len()]);
                 let sample = samples[column].get_or_insert_with(|| nothing_in(runs));
@@ -101,7 +101,7 @@ pub fn by_name(sides: &[&Track]) -> (Breakdown, Vec<Named>) {
 pub fn largest<K: Hash + Ord>(
     times: impl Iterator<Item = (K, f64)>,
     sides: &[&Track],
-) -> HashMap<K, f64> {
+) -> HashSet<K> {
     let mut totals: HashMap<K, f64> = HashMap::new();
     for (key, cpu_s) in times {
         *totals.entry(key).or_default() += cpu_s;
@@ -112,7 +112,7 @@ pub fn largest<K: Hash + Ord>(
     }
     let mut totals = Vec::from_iter(totals);
     totals.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-    totals.into_iter().take(MOST_SAMPLE_BYTES / bytes_of_key).collect()
+    totals.into_iter().take(MOST_SAMPLE_BYTES / bytes_of_key).map(|(key, _)| key).collect()
 }
 
 /// The sample to which the times of one name are added. What an incomplete run missed may be any
@@ -129,15 +129,18 @@ pub fn name_labels(named: &[Named]) -> Vec<String> {
 
 /// The lines of a table. Those that changed most come first, and the rest are summed in one.
 pub fn largest_changes(
-    mut all: Vec<Named>,
+    all: Vec<Named>,
     style: Style,
     labels_of: fn(&[Named]) -> Vec<String>,
 ) -> Vec<(Phrase, Vec<Option<Sample>>)> {
-    all.sort_by(|a, b| {
-        let by_change = b.largest_change().total_cmp(&a.largest_change());
-        let by_size = b.largest().total_cmp(&a.largest());
-        by_change.then(by_size).then_with(|| (&a.name, &a.command).cmp(&(&b.name, &b.command)))
+    // Finding a typical time sorts the runs, which is too much work for each comparison.
+    let mut ranked: Vec<_> =
+        all.into_iter().map(|it| (it.largest_change(), it.largest(), it)).collect();
+    ranked.sort_unstable_by(|(a_change, a_size, a), (b_change, b_size, b)| {
+        let by_time = b_change.total_cmp(a_change).then(b_size.total_cmp(a_size));
+        by_time.then_with(|| (&a.name, &a.command).cmp(&(&b.name, &b.command)))
     });
+    let all: Vec<Named> = ranked.into_iter().map(|(_, _, named)| named).collect();
     let least_s = style.least_row_s(all.iter().map(Named::largest).fold(0.0, f64::max));
     // A small program is still shown if it makes much of the change.
     let least_change_s = all.first().map_or(0.0, Named::largest_change) / 4.0;

@@ -38,12 +38,18 @@ pub struct CommandLine(Box<str>);
 
 impl CommandLine {
     pub fn new(words: &[impl AsRef<str>]) -> CommandLine {
-        let mut line = String::new();
+        let length = words.iter().map(|word| word.as_ref().len() + 1).sum();
+        let mut line = String::with_capacity(length);
         for word in words {
             // Only a recording that has been edited can have a NUL within a word.
-            line += &word.as_ref().replace('\0', "\u{fffd}");
+            line.extend(word.as_ref().split('\0'));
             line.push('\0');
         }
+        CommandLine(line.into())
+    }
+
+    /// `line` has a NUL after each word.
+    pub fn from_joined(line: &str) -> CommandLine {
         CommandLine(line.into())
     }
 

@@ -12,7 +12,7 @@ use crate::record::{Process, bytes_of_words, seconds_between};
 /// Past this many processes, or this many bytes of their arguments, the briefer half are added to
 /// their parents and forgotten.
 const MOST_KEPT: usize = 8192;
-const MOST_ARGUMENT_BYTES: usize = 32 << 20;
+const MOST_ARGUMENT_BYTES: usize = 8 << 20;
 /// The two sides of an `exec` are dated by different readings of the clock, which differ this much.
 const EXEC_SLACK_S: f64 = 0.005;
 
