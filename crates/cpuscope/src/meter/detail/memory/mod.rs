@@ -82,7 +82,9 @@ impl GroupMemory {
         let faults_of_gone = self.match_holdings(holders);
         let mut unseen_bytes = self.update_holdings(holders);
         if reaped.is_some() && holders.iter().all(|holder| holder.info.faults.is_some()) {
-            unseen_bytes += self.unseen_faults(holders, faults_of_gone).saturating_mul(PAGE_BYTES);
+            let bytes = self.unseen_faults(holders, faults_of_gone).saturating_mul(PAGE_BYTES);
+            self.peaks.unseen_children_bytes = self.peaks.unseen_children_bytes.max(bytes);
+            unseen_bytes += bytes;
         }
 
         let mut memory = Memory::default();

@@ -4,6 +4,9 @@
 /// not marked for that, or every small command's would be.
 const SMALL_PEAK: u64 = 32 << 20;
 
+/// Mapped files come in several pages to a fault too, but seldom by this much.
+const HUGE_GROWTH: u64 = 16 << 20;
+
 /// The most that one process has held since a counter began.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Peak {
@@ -78,6 +81,8 @@ pub(super) struct GroupPeaks {
     pub joint_ceiling_bytes: u64,
     /// A process has ended, so it may have had a peak after the last look at it.
     pub has_lost_a_process: bool,
+    /// The most that the page faults of children which were reaped unseen came to, in one window.
+    pub unseen_children_bytes: u64,
     has_discarded_a_peak: bool,
 }
 
@@ -86,6 +91,12 @@ impl GroupPeaks {
     /// peaks of all the processes that have ended are known.
     pub fn take_in_ended(&mut self, reaped: Option<Reaped>) -> bool {
         let Some(reaped) = reaped else { return !self.has_lost_a_process };
+        // With transparent huge pages one fault can bring in megabytes. A child that has grown by
+        // more than the faults explain shows that they bound nothing here.
+        let growth = reaped.peak_rss_bytes.saturating_sub(self.largest_bytes);
+        if self.unseen_children_bytes > 0 && growth > self.unseen_children_bytes + HUGE_GROWTH {
+            self.joint_ceiling_bytes = u64::MAX;
+        }
         self.largest_bytes = self.largest_bytes.max(reaped.peak_rss_bytes);
         self.has_discarded_a_peak |= reaped.is_discarded;
         let may_be_hidden = reaped.hidden_below_bytes > self.largest_bytes.max(SMALL_PEAK);
@@ -96,5 +107,26 @@ impl GroupPeaks {
     pub fn is_joint_peak_tight(&self) -> bool {
         let seen = self.joint_bytes.max(self.largest_bytes);
         self.joint_ceiling_bytes <= seen + seen / 20 + (1 << 20)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peak_that_the_page_faults_do_not_explain_makes_the_joint_peak_a_lower_bound() {
+        for (faulted_mib, is_tight) in [(240, true), (1, false)] {
+            let unseen_children_bytes = faulted_mib << 20;
+            let mut peaks = GroupPeaks { unseen_children_bytes, ..GroupPeaks::default() };
+            peaks.joint_ceiling_bytes = unseen_children_bytes;
+            peaks.take_in_ended(Some(Reaped {
+                peak_rss_bytes: 240 << 20,
+                hidden_below_bytes: 0,
+                is_pending: false,
+                is_discarded: false,
+            }));
+            assert_eq!(peaks.is_joint_peak_tight(), is_tight);
+        }
     }
 }
