@@ -1,12 +1,13 @@
 //! The cgroup of a container, by its id or its name.
 
 use super::super::engines::{ContainerNames, MOMENT, PATIENCE, may_be_dockers};
+use super::removals::Removals;
 use super::{Top, all_cgroups, list, mounted_tops};
 use crate::decode::cgroup_names::{SHORT_ID_LENGTH, container_id, is_hexadecimal, user_of};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sys::CgroupFinder;
 use crate::sys::fork::PerProcess;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// Fewer digits than this are too likely to be a name, such as `db`.
@@ -58,6 +59,10 @@ pub(in crate::sys::linux) struct ContainerFinder {
     /// The engine that has known it as a name. No other container stands in while that one is down.
     engine: Option<Engine>,
     has_looked: bool,
+    /// Where it was last found. A container that is started again gets the same directory.
+    last_directory: Option<PathBuf>,
+    removals: Removals,
+    has_missed_a_run: bool,
 }
 
 impl ContainerFinder {
@@ -72,6 +77,9 @@ impl ContainerFinder {
             wanted: wanted.to_owned(),
             engine: None,
             has_looked: false,
+            last_directory: None,
+            removals: Removals::default(),
+            has_missed_a_run: false,
         }
     }
 
@@ -170,6 +178,19 @@ impl CgroupFinder for ContainerFinder {
         let mut running = self.running();
         let found = self.choose(&mut running).map(|container| container.directory.clone());
         self.has_looked = true;
+        let last = self.last_directory.as_deref();
+        let is_ours = |removed: &str| last.and_then(Path::file_name) == Some(removed.as_ref());
+        self.has_missed_a_run = self.removals.take_any(is_ours);
+        if let Ok(directory) = &found {
+            self.last_directory = Some(directory.clone());
+            self.removals = Removals::default();
+        } else if let Some(parent) = last.and_then(Path::parent) {
+            self.removals.watch_below(parent);
+        }
         found
+    }
+
+    fn has_missed_a_run(&self) -> bool {
+        self.has_missed_a_run
     }
 }

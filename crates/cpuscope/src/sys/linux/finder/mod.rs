@@ -1,6 +1,7 @@
 //! Finding the cgroup of a systemd unit or of a container, by its name in the cgroup tree.
 
 mod container;
+mod removals;
 #[cfg(test)]
 mod tests;
 mod unit;

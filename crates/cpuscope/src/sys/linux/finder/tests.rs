@@ -144,6 +144,23 @@ fn a_unit_that_comes_and_goes_between_two_looks_is_noticed() {
 }
 
 #[test]
+fn a_container_that_restarts_and_dies_between_two_looks_is_noticed() {
+    let scope = |start| format!("first/machine.slice/libpod-{}.scope", id(start));
+    let (root, tops) = tree(&[&scope("abcd1")]);
+    let mut finder = container_finder(&root, &tops, &id("abcd1"));
+    fs::remove_dir_all(finder.find().unwrap()).unwrap();
+    finder.find().unwrap_err();
+    assert!(!finder.has_missed_a_run());
+    for (start, missed) in [("abcd1", true), ("abcd2", false)] {
+        let directory = root.path().join(scope(start));
+        fs::create_dir(&directory).unwrap();
+        fs::remove_dir(&directory).unwrap();
+        finder.find().unwrap_err();
+        assert_eq!(finder.has_missed_a_run(), missed);
+    }
+}
+
+#[test]
 fn an_id_needs_no_engine() {
     let podman = format!("first/machine.slice/libpod-{}.scope", id("abcd1"));
     let monitor = format!("first/machine.slice/libpod-conmon-{}.scope", id("abcd1"));

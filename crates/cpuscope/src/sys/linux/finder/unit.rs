@@ -1,16 +1,14 @@
 //! The cgroup of a systemd unit, by any name that `systemctl` knows it by.
 
 use super::super::{cgroup, proc};
+use super::removals::Removals;
 use super::{Top, all_cgroups, list, mounted_tops, unit_files};
 use crate::decode::cgroup_names::{is_pattern, slice_of_instances, unit_of, whole_unit_name};
 use crate::decode::engines::{attended_name, attends_a_container, monitored_container};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sys::CgroupFinder;
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
-use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
 /// The slice at the top of the tree.
@@ -27,8 +25,7 @@ pub(in crate::sys::linux) struct UnitFinder {
     /// Whether the unit that was found first is a user's. While it is down, a unit of the other
     /// kind with the same name must not stand in for it.
     is_of_user: Option<bool>,
-    /// While the unit is down, this inotify instance tells of the cgroups that have been removed.
-    removals: Option<OwnedFd>,
+    removals: Removals,
     has_missed_a_run: bool,
 }
 
@@ -40,7 +37,7 @@ impl UnitFinder {
             user_files: unit_files::directories(true),
             name: whole_unit_name(name),
             is_of_user: None,
-            removals: None,
+            removals: Removals::default(),
             has_missed_a_run: false,
         }
     }
@@ -106,34 +103,20 @@ impl UnitFinder {
         Error::new(ErrorKind::NotFound, format!("no unit {name} is running; {candidates}"))
     }
 
-    /// A unit can start and end between two looks, and leave no other trace than this watch on the
-    /// slices. It misses a run that also makes its slice, and a user who has used up their inotify
-    /// instances goes without it.
+    /// This misses a run that also makes its slice.
     fn watch_slices(&mut self, cgroups: &Cgroups) {
-        if self.removals.is_none() {
-            self.removals = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok();
-        }
-        let Some(removals) = &self.removals else { return };
         for (_, directory) in cgroups.iter().filter(|(path, _)| path.ends_with(".slice")) {
-            // The slice may have just gone.
-            let _ = inotify::add_watch(removals, directory, WatchFlags::DELETE);
+            self.removals.watch_below(directory);
         }
     }
 
     /// Whether a cgroup of the unit has been removed since the last call, while it was watched for.
     fn has_come_and_gone(&self) -> bool {
-        let Some(removals) = &self.removals else { return false };
-        let names: Vec<String> = self.kinds().into_iter().map(|it| self.cgroup_name(it)).collect();
-        let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut events = inotify::Reader::new(removals, &mut buffer);
-        let mut has_gone = false;
-        while let Ok(event) = events.next() {
-            let path = format!("/{}", event.file_name().unwrap_or_default().to_string_lossy());
-            let is_ours =
-                unit_of(&path).is_some_and(|it| names.iter().any(|n| matches(n, it.name)));
-            has_gone |= is_ours || event.events().contains(ReadFlags::QUEUE_OVERFLOW);
-        }
-        has_gone
+        self.removals.take_any(|removed| {
+            let path = format!("/{removed}");
+            let Some(unit) = unit_of(&path) else { return false };
+            self.kinds().into_iter().any(|kind| matches(&self.cgroup_name(kind), unit.name))
+        })
     }
 }
 
@@ -177,7 +160,7 @@ impl CgroupFinder for UnitFinder {
         let found = self.choose(&cgroups);
         self.has_missed_a_run = self.has_come_and_gone();
         match found {
-            Ok(_) => self.removals = None,
+            Ok(_) => self.removals = Removals::default(),
             Err(_) => self.watch_slices(&cgroups),
         }
         found
