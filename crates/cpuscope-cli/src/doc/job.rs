@@ -90,7 +90,7 @@ fn slowest_stage(steps: &[Step]) -> Option<Phrase> {
     if busy_s(slowest) >= 0.6 * whole_s {
         let share = Figure::share(busy_s(slowest).min(whole_s), whole_s);
         let sentence = Phrase::from(lead).then(Phrase::name(&names[slowest]));
-        return Some(sentence.then(", which was busy ").then(share).then(" of their time."));
+        return Some(sentence.then(", which was busy ").then(share).then(" of that time."));
     }
 
     // None was busy. Stages that wait for another outlive it only by the work that they then do.

@@ -96,7 +96,7 @@ fn facts(reading: &Reading, rate: Figure) -> Vec<(&'static str, Phrase)> {
     }
     let capacity = Capacity::of_this_machine(reading.limit_cores);
     for (label, scale, whose) in
-        [("machine", Scale::Machine, "online"), ("limit", Scale::Limit, "that it may use")]
+        [("of machine", Scale::Machine, "online"), ("of limit", Scale::Limit, "that it may use")]
     {
         if let Some(cores) = scale.cores(capacity) {
             let share = Phrase::from(rate.divided_by(cores));

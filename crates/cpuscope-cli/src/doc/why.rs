@@ -135,7 +135,7 @@ mod tests {
     #[test]
     fn the_finding_comes_first_then_the_breakdown_and_the_next_step() {
         let expected = "\
-It awaited replies from postgres [812] at 127.0.0.1:5432 at least 78% of the time, and 14 connections are queued behind it.
+It awaited replies from postgres [812] at 127.0.0.1:5432 at least 78% of the time, and 14 of its own clients are waiting.
 
   at work   threads  their time
   gunicorn        4  78% awaiting a reply, 16% waiting for input, 6% running

@@ -74,10 +74,10 @@ impl Field {
             Field::Memory => "MEMORY",
             Field::SummedRss => "SUMMED RSS",
             Field::Processes => "PROCESSES",
-            Field::Quota => "QUOTA",
+            Field::Quota => "CPU QUOTA",
             Field::Throttled => "THROTTLED",
-            Field::Pressure => "PRESSURE",
-            Field::Limit => "LIMIT",
+            Field::Pressure => "CPU WAIT",
+            Field::Limit => "MEM LIMIT",
         }
     }
 

@@ -253,7 +253,10 @@ mod tests {
         let unit = Entry { name: "a.service".into(), account, window_s: 1.0, ..Entry::default() };
         assert_eq!(
             table_of(vec![unit], ListStyle { grouping: Grouping::Unit, ..PLAIN }),
-            ["CORE QUOTA THROTTLED PRESSURE MEMORY LIMIT UNIT", "0% 30.0% - 90.0% - - a.service"]
+            [
+                "CORE CPU QUOTA THROTTLED CPU WAIT MEMORY MEM LIMIT UNIT",
+                "0% 30.0% - 90.0% - - a.service"
+            ]
         );
     }
 

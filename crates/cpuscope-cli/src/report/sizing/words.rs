@@ -19,11 +19,12 @@ pub fn blocks(title: &str, advice: &Advice, wants_settings: bool) -> Vec<Block> 
         blocks.extend(memory(&advice.memory).into_iter().map(Block::Sentence));
     }
     let lead = if advice.cpu.was_busy {
-        "It may need more CPU than that"
+        "Its need for CPU may be higher than was recorded"
     } else {
         "Its need for CPU is unknown"
     };
-    for doubt in &advice.cpu.doubts {
+    for (index, doubt) in advice.cpu.doubts.iter().enumerate() {
+        let lead = if index == 0 { lead } else { "Also" };
         blocks.push(Block::Sentence(format!("{lead}: {doubt}.").into()));
     }
     if !advice.cpu.knows_waiting && advice.cpu.doubts.is_empty() {
@@ -32,7 +33,7 @@ pub fn blocks(title: &str, advice: &Advice, wants_settings: bool) -> Vec<Block> 
     }
     if wants_settings && advice.cpu.was_busy {
         let lead = Phrase::from("That CPU limit would have ");
-        let request = " At the request alone, no work would have waited over a second.";
+        let request = " Given only the requested CPU, no work would have waited over a second.";
         blocks.push(Block::Sentence(lead.then(throttled(advice.cpu.limit)).then(request)));
     }
     if wants_settings {
@@ -67,7 +68,7 @@ fn throttled(outcome: Throttling) -> Phrase {
     let count = Phrase::from("throttled it in ").then(throttled).then(" of ").then(periods);
     let share = Figure::share(throttled.value, periods.value);
     let delay = Figure::seconds(outcome.longest_delay_s);
-    count.then(" periods (").then(share).then("), and put work off by up to ").then(delay).then(".")
+    count.then(" periods (").then(share).then("), and delayed work by up to ").then(delay).then(".")
 }
 
 fn memory(advice: &MemoryAdvice) -> Vec<Phrase> {

@@ -54,7 +54,7 @@ const NOTES: [&str; 6] = [
     "(children of NAME) is the time of its children that have exited.",
     "SUMMED RSS counts a shared page once for each process.",
     "THROTTLED is the time that a unit's quota held it back, summed over CPUs.",
-    "PRESSURE is the time in which some of its threads waited for a CPU.",
+    "CPU WAIT is the time in which some of its threads waited for a CPU.",
     "> marks a lower bound, and ~ a figure that can be off by over 5%.",
 ];
 

@@ -350,7 +350,7 @@ fn who_and_why_are_shown_as_plain_text() {
     assert!(squeezed.contains("cc1 113% 33.8 s 1 90%"), "{shown}");
     assert!(squeezed.contains(r"\x1b]0;x\x07\n\u{65e5}\u{672c} 12.5%"), "{shown}");
     assert!(shown.starts_with(r"a\x1b[2J\u{e9}") && shown.is_ascii());
-    assert!(shown.contains("It had no CPU for 50%"));
+    assert!(shown.contains("It waited for a CPU 50%"));
 }
 
 #[test]
@@ -358,7 +358,7 @@ fn a_warning_does_not_crowd_out_what_holds_the_target_back() {
     let (model, settings) =
         (busy_model(&["job"]), Settings { warning: Some("stale".into()), ..settings(RICH) });
     assert!(page(&model, &settings, 80, 24).contains("stale"));
-    assert!(page(&model, &settings, 50, 9).contains("It had no CPU"));
+    assert!(page(&model, &settings, 50, 9).contains("It waited for a CPU"));
 }
 
 #[test]

@@ -62,12 +62,12 @@ impl Evidence {
         self.threads.iter().max_by_key(|thread| thread.running_us)
     }
 
-    /// Such as ", and 14 connections are queued behind it", or nothing.
+    /// Such as ", and 14 of its own clients are waiting", or nothing.
     pub(super) fn queue_clause(&self) -> String {
         match self.mean(self.queued_us).round() as u64 {
             0 => String::new(),
-            1 => ", and 1 connection is queued behind it".to_owned(),
-            queued => format!(", and {queued} connections are queued behind it"),
+            1 => ", and 1 of its own clients is waiting".to_owned(),
+            queued => format!(", and {queued} of its own clients are waiting"),
         }
     }
 

@@ -218,7 +218,7 @@ pub(super) fn cpu(evidence: &Evidence) -> Option<Finding> {
         }
     };
     let text = format!(
-        "It had no CPU for {} of the time that it wanted one: {reason}.",
+        "It waited for a CPU {} of the time that it was ready to run: {reason}.",
         percent(ratio(waiting, evidence.working_us.runnable()))
     );
     Some(evidence.finding(FindingKind::Cpu, waiting, text).blaming(who).then(next))

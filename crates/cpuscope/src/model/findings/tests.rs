@@ -91,9 +91,7 @@ fn a_peer_is_blamed_only_if_it_takes_far_longer_than_the_target_s_own_work() {
     let slow = second_of(4, &[(Running, 200), (Reply, 3100), (Input, 700)]);
     let slow = Evidence { queued_us: 14_000 * MS, ..blaming(slow, Reply, 990, false) };
     assert_eq!(kinds(&slow), "peer");
-    assert!(
-        first_text(&slow).ends_with("78% of the time, and 14 connections are queued behind it.")
-    );
+    assert!(first_text(&slow).ends_with("78% of the time, and 14 of its own clients are waiting."));
     assert_eq!(slow.findings()[0].next(), Some("cpuscope why 812"));
     assert_eq!(
         kinds(&Evidence {
