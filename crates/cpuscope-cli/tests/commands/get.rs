@@ -107,7 +107,7 @@ fn why_says_in_words_that_threads_wait_for_their_one_cpu() {
     load.run("repeat 3 [ thread worker [ spin 60000 ] ]");
     let get = format!("get {} --why --window 400ms", load.pid());
     let text = cpuscope(&get).finish().exits(0).stdout;
-    assert!(text.lines().nth(1).unwrap().starts_with("It had no CPU"), "{text}");
+    assert!(text.lines().nth(1).unwrap().starts_with("It waited for a CPU"), "{text}");
     let reading = cpuscope(&format!("{get} --format json")).finish().reading();
     assert!(number(&reading, "waiting_s") > number(&reading, "window_s"), "{reading}");
     assert!(number(&reading, "percent_of_limit") >= number(&reading, "percent_of_core") - 0.01);
