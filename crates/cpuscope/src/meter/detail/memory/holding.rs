@@ -1,6 +1,6 @@
 //! What one process of a group holds, and what several hold between them.
 
-use super::peak::Peak;
+use super::peak::{HUGE_GROWTH, Peak};
 use crate::model::memory::{PAGE_BYTES, Resident, Sharing};
 use crate::model::process::{ProcessId, ProcessInfo};
 use crate::sys::System;
@@ -42,6 +42,12 @@ impl Holding {
 
     pub fn faults(&self) -> u64 {
         self.read_at.and_then(|(faults, _)| faults).unwrap_or_default()
+    }
+
+    /// Whether it has far more memory of its own than its faults would give it in small pages.
+    pub fn has_huge_pages(&self) -> bool {
+        let own_bytes = self.resident.anonymous_bytes.saturating_sub(self.shared_bytes);
+        own_bytes > self.faults().saturating_mul(PAGE_BYTES).saturating_add(HUGE_GROWTH)
     }
 
     pub fn take_in_survey(&mut self, sharing: Sharing) {

@@ -19,6 +19,9 @@ use pss::PssReader;
 use std::collections::HashMap;
 use std::hash::Hash;
 
+/// The size of a transparent huge page on x86-64, and on most Arm systems.
+const HUGE_PAGE_BYTES: u64 = 2 << 20;
+
 /// `Usage` says what each of these is.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Memory {
@@ -79,12 +82,14 @@ impl GroupMemory {
         reaped: Option<Reaped>,
         is_baseline: bool,
     ) -> Memory {
+        let has_huge_pages = self.holdings.iter().any(Holding::has_huge_pages);
+        let bytes_per_fault = if has_huge_pages { HUGE_PAGE_BYTES } else { PAGE_BYTES };
         let faults_of_gone = self.match_holdings(holders);
         let mut unseen_bytes = self.update_holdings(holders);
         if reaped.is_some() && holders.iter().all(|holder| holder.info.faults.is_some()) {
-            let bytes = self.unseen_faults(holders, faults_of_gone).saturating_mul(PAGE_BYTES);
+            let bytes = self.unseen_faults(holders, faults_of_gone).saturating_mul(bytes_per_fault);
             self.peaks.unseen_children_bytes = self.peaks.unseen_children_bytes.max(bytes);
-            unseen_bytes += bytes;
+            unseen_bytes = unseen_bytes.saturating_add(bytes);
         }
 
         let mut memory = Memory::default();

@@ -5,7 +5,7 @@
 const SMALL_PEAK: u64 = 32 << 20;
 
 /// Mapped files come in several pages to a fault too, but seldom by this much.
-const HUGE_GROWTH: u64 = 16 << 20;
+pub(super) const HUGE_GROWTH: u64 = 16 << 20;
 
 /// The most that one process has held since a counter began.
 #[derive(Clone, Copy, Debug, Default)]
