@@ -105,14 +105,15 @@ pub(crate) struct Reconciler {
 }
 
 impl Reconciler {
-    pub fn new() -> Reconciler {
+    /// `rounding` is how far a `cutime` can be below the truth.
+    pub fn new(rounding: Duration) -> Reconciler {
         Reconciler {
             verdict: Verdict::default(),
             is_awaited: false,
             certain: CpuTime::ZERO,
             late_teardown: Duration::ZERO,
             unpublished: Duration::ZERO,
-            smoother: Smoother::default(),
+            smoother: Smoother::new(rounding),
             tolerance: Budget::new(TOLERATED_CORES, TOLERATED),
             unwatched_before: Duration::ZERO,
             had_discarder_run: false,
@@ -140,7 +141,7 @@ impl Reconciler {
                 (larger, vec![Gap { reason: Incomplete::KernelTotalLost, most: Duration::MAX }])
             }
             None => {
-                self.smoother.take_in(ledger, by_ledger.total(), stretch);
+                self.smoother.take_in(ledger, stretch);
                 (by_ledger, self.find_gaps(ledger, evidence))
             }
         };
@@ -228,7 +229,7 @@ impl Reconciler {
     /// ledger's time since the last sample can be off.
     pub fn publish(&mut self, rounding_error: Duration, has_ended: bool) -> Verdict {
         let measured = self.certain.total();
-        let held_back = if has_ended { Duration::ZERO } else { self.smoother.held_back() };
+        let held_back = if has_ended { Duration::ZERO } else { self.smoother.end_reading() };
         let published = self.verdict.cpu;
         let new_time = measured.saturating_sub(held_back + published.total());
         let mut weights = self.certain.since(published);

@@ -2,59 +2,91 @@
 //!
 //! Linux rounds `cutime` and `cstime` down to 10 ms each, so the last stretch of each child arrives
 //! late and in steps. Booked as they come, those steps draw a busy machine above its own capacity.
-//! A total that is always late by the *same* amount has true readings. So we estimate how much the
-//! rounding hides, and hold back a few milliseconds whenever it hides less than it has lately.
+//! So a step is held back, and fills the rounds in which a child's time has yet to arrive.
 //! Nothing is ever booked early, so the total stays at or below the truth.
 
 use super::ledger::Settlement;
+use super::polling::LONGEST_UNSEEN;
 use std::time::Duration;
 
 /// How far back the tree's recent pace looks.
-const PACE_MEMORY: Duration = Duration::from_millis(60);
+const PACE_MEMORY: Duration = Duration::from_millis(100);
 
-/// An estimate that no step confirms fades over this much reaping.
-const ESTIMATE_MEMORY: Duration = Duration::from_millis(150);
-
-/// What is held back is let go at this part of one CPU.
-const RELEASE_RATE: f64 = 0.01;
-
-/// Nothing is held back after a round longer than this, or once the tree has been idle this long.
-const LONGEST_ROUND: Duration = Duration::from_millis(20);
+/// A reading lacks what is first held back in it. So the first reading with a reap holds nothing
+/// back, and the room to do so opens over this many more.
+const READINGS_TO_FULL_ROOM: u32 = 4;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Smoother {
+    /// How far a `cutime` can be below the truth.
+    rounding: Duration,
     /// The CPUs that the tree has kept busy lately.
     pace: f64,
-    /// The estimate of what the rounding hides now.
-    hidden: Duration,
-    /// How late the total is kept: the most that the rounding has hidden lately.
-    delay: Duration,
-    idle_for: Duration,
+    /// Measured time that is left for a later reading, and the most that it may be.
+    held: Duration,
+    room: Duration,
+    has_reaped_since_reading: bool,
 }
 
 impl Smoother {
-    /// Measured time that is best left for a later reading.
-    pub fn held_back(&self) -> Duration {
-        self.delay.saturating_sub(self.hidden)
+    pub fn new(rounding: Duration) -> Smoother {
+        Smoother { rounding, ..Smoother::default() }
     }
 
-    /// Takes in a round of length `stretch`, in which the measured time grew by `measured`.
-    pub fn take_in(&mut self, ledger: &Settlement, measured: Duration, stretch: Duration) {
-        self.idle_for = if measured.is_zero() { self.idle_for + stretch } else { Duration::ZERO };
-        if stretch > LONGEST_ROUND || self.idle_for > LONGEST_ROUND {
-            self.hidden = self.hidden.saturating_sub(ledger.inherited.total());
-            self.delay = self.hidden;
-            return;
+    /// Takes in a round of length `stretch`.
+    pub fn take_in(&mut self, round: &Settlement, stretch: Duration) {
+        let own = round.own.total();
+        let measured = own + round.inherited.total();
+        let expected = stretch.mul_f64(self.pace).max(own);
+        let has_slowed = measured < expected / 2;
+        if round.has_reaps && stretch > LONGEST_UNSEEN {
+            // The pace may have changed in so long a round, so nothing tells a step from real work.
+            self.held = Duration::ZERO;
+        } else if round.has_reaps || has_slowed {
+            // No more is held than one idle reading lets go of.
+            let most = self.room.min(PACE_MEMORY.mul_f64(self.pace));
+            self.held = (self.held + measured).saturating_sub(expected).min(most);
         }
-        if ledger.has_reaps {
-            // A child has ended, and the tree is assumed to have gone on at its recent pace.
-            let expected = stretch.mul_f64(self.pace).max(ledger.own.total());
-            let faded = self.hidden.mul_f64(1.0 - stretch.div_duration_f64(ESTIMATE_MEMORY));
-            self.hidden =
-                (faded + expected).saturating_sub(measured).min(ledger.hidden_by_rounding);
+        self.has_reaped_since_reading |= round.has_reaps;
+        let surplus = measured.as_secs_f64() - self.pace * stretch.as_secs_f64();
+        self.pace = (self.pace + surplus / stretch.max(PACE_MEMORY).as_secs_f64()).max(0.0);
+    }
+
+    /// Ends a reading, and returns the measured time that is to be left out of it.
+    pub fn end_reading(&mut self) -> Duration {
+        if std::mem::take(&mut self.has_reaped_since_reading) {
+            self.room = self.rounding.min(self.room + self.rounding / READINGS_TO_FULL_ROOM);
         }
-        self.delay = self.delay.saturating_sub(stretch.mul_f64(RELEASE_RATE)).max(self.hidden);
-        self.pace += (measured.as_secs_f64() - self.pace * stretch.as_secs_f64())
-            / PACE_MEMORY.as_secs_f64();
+        self.held
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{cpu, ms};
+
+    /// A reading of 100 ms, of children that keep one CPU busy and are too brief to be seen. Their
+    /// time arrives in steps of 10 ms, `steps` of them in all. Returns the time that is published.
+    fn reading(smoother: &mut Smoother, steps: u64) -> Duration {
+        let held_before = smoother.held;
+        for round in 0..25 {
+            let arrived = (round + 1) * steps / 25 - round * steps / 25;
+            let inherited = cpu(10 * arrived, 0);
+            let round = Settlement { inherited, has_reaps: steps > 0, ..Settlement::default() };
+            smoother.take_in(&round, ms(4));
+        }
+        ms(10 * steps) + held_before - smoother.end_reading()
+    }
+
+    #[test]
+    fn steps_are_evened_out_from_the_second_reading_on_and_idleness_lets_go_of_the_rest() {
+        let mut smoother = Smoother::new(ms(20));
+        assert_eq!(reading(&mut smoother, 11), ms(110));
+        let readings = [9, 11].repeat(10).into_iter().map(|steps| reading(&mut smoother, steps));
+        let readings: Vec<Duration> = readings.collect();
+        assert!(readings[10..].iter().all(|time| time.abs_diff(ms(100)) < ms(7)), "{readings:?}");
+        let rest = reading(&mut smoother, 0);
+        assert_eq!(readings.iter().sum::<Duration>() + rest, ms(2000));
     }
 }

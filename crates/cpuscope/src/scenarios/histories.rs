@@ -312,8 +312,6 @@ proptest! {
         });
     }
 
-
-
     #[test]
     fn on_macos_no_time_is_invented(
         rounds in history(true),
@@ -333,6 +331,7 @@ proptest! {
         });
     }
 
+    /// A complete reading may lack the microseconds of a suspect that has done no work.
     #[test]
     fn on_windows_an_attached_tree_is_complete_only_when_nothing_is_missing(
         rounds in history(true),
@@ -341,7 +340,7 @@ proptest! {
     ) {
         play(rounds, Setting { source, ..setting }, World::become_windows, |it| {
             let is_invented = source == Source::Auto && it.counted > it.truth;
-            !is_invented && (it.is_flagged_lately || !it.is_calm || it.error.is_zero())
+            !is_invented && (it.is_flagged_lately || !it.is_calm || it.error < ms(1))
         });
     }
 

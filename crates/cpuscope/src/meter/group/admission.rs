@@ -110,8 +110,9 @@ impl Members {
     /// Brings the ledger's members up to date. Returns what else the target's own scope found.
     pub fn admit(&mut self, cache: &mut ProcessCache) -> Result<Found> {
         let seen = self.seen.unwrap_or_default();
-        let has_descendants = self.scopes.iter().any(|scope| scope.has_descendants());
-        if has_descendants {
+        let may_have_descendants = cache.known.latest_change() > seen
+            && self.scopes.iter().any(|scope| scope.has_descendants());
+        if may_have_descendants {
             cache.confirm_parents(seen)?;
             // Whether a new match descends from a member decides its role, so these come first.
             self.admit_descendants(seen, cache);
@@ -131,7 +132,7 @@ impl Members {
             Some(time) if self.scopes.len() == 1 => self.evidence.add_kernel_time(time),
             _ => news.source = None,
         }
-        if has_descendants && self.seen.is_some() {
+        if may_have_descendants && self.seen.is_some() {
             self.note_orphans(seen, cache);
         }
         self.seen = Some(cache.known.generation());

@@ -14,7 +14,7 @@ const MOST_SURVEYED: usize = 64;
 impl Group {
     pub(super) fn read_detail(&mut self, cpu: Duration, elapsed: Duration) -> Detail {
         let machine = self.listing.as_mut().and_then(Listing::take_busy_time);
-        let ledger = &mut self.members.ledger;
+        let ledger = &self.members.ledger;
         let listing =
             self.listing.as_mut().map(|it| it.list(ledger, &mut *self.cache.lock().table));
         let alive = ledger.alive();
@@ -65,12 +65,10 @@ impl Group {
     }
 
     fn relabel(&mut self) {
-        let is_root = |member: &Member| member.is_root() && member.is_alive() && !member.is_guest();
-        let mut roots =
-            self.members.ledger.members().iter().enumerate().filter(|(_, it)| is_root(it));
-        if let Some((at, first)) = roots.next() {
+        let mut roots = self.members.ledger.alive().filter(|it| it.is_root() && !it.is_guest());
+        if let Some(first) = roots.next() {
             let pid = if roots.next().is_none() { Some(first.pid()) } else { None };
-            self.label = (pid, Some(self.members.ledger.name(at, &mut *self.cache.lock().table)));
+            self.label = (pid, Some(first.name(&mut *self.cache.lock().table)));
         }
     }
 
@@ -94,19 +92,12 @@ impl Group {
             if self.members.ledger.is_tree() {
                 self.detail.check_for_reaps(member.info(), is_baseline);
             }
+            if self.detail.wants_names() {
+                self.detail.name_process(member.pid(), member.name(&mut *self.cache.lock().table));
+            }
         }
         self.members.ledger.clear_unreported();
         self.detail.retain(|id| self.members.ledger.find(id).is_some_and(Member::counts));
-        if self.detail.wants_names() {
-            let mut cache = self.cache.lock();
-            for at in 0..have_run.len() {
-                if !self.members.ledger.members()[at].counts() {
-                    continue;
-                }
-                let name = self.members.ledger.name(at, &mut *cache.table);
-                self.detail.name_process(self.members.ledger.members()[at].pid(), name);
-            }
-        }
         have_run
     }
 

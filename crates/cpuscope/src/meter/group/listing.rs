@@ -175,7 +175,7 @@ impl Listing {
     }
 
     /// An entry for each member, in the order of the ledger.
-    pub fn list(&mut self, ledger: &mut Ledger, table: &mut dyn Table) -> Vec<Listed> {
+    pub fn list(&mut self, ledger: &Ledger, table: &mut dyn Table) -> Vec<Listed> {
         self.line_up_with(ledger.members());
         let mut zombies = Vec::new();
         for at in 0..ledger.members().len() {
@@ -223,15 +223,9 @@ impl Listing {
     }
 
     /// Brings the entry at `at` up to date. That of its `parent` already is.
-    fn renew(
-        &mut self,
-        at: usize,
-        parent: Option<usize>,
-        ledger: &mut Ledger,
-        table: &mut dyn Table,
-    ) {
-        let name = ledger.name_of_spender(at, table);
+    fn renew(&mut self, at: usize, parent: Option<usize>, ledger: &Ledger, table: &mut dyn Table) {
         let member = &ledger.members()[at];
+        let name = member.name_of_spender(table);
         let (earlier, info) = (&self.entries[at], member.info());
         let parent = parent.map(|parent| &self.entries[parent]);
         let parent_pid = parent.map(|parent| parent.pid);

@@ -113,7 +113,7 @@ impl Group {
             polls: None,
             watched: WatchedMember::default(),
             news_seen: None,
-            reconciler: Reconciler::new(),
+            reconciler: Reconciler::new(child_times.map(|it| it.rounding).unwrap_or_default()),
             totals: Totals { source, precision, phase: Phase::Absent, ..Totals::default() },
             own_rounding: precision.step,
             follows: false,

@@ -11,9 +11,11 @@ use std::time::Duration;
 /// A tree that never holds still is settled as it is, and the open bills wait for the next round.
 const MOST_SCANS: usize = 3;
 
-/// A poll reads all the members of a group of up to this many. In a larger one it reads those that
-/// have run lately, and all of them only this often.
+/// A poll reads all the members of a group of up to this many, and in a larger one only those that
+/// have run lately.
 const MOST_POLLED: usize = 64;
+
+/// However calm or large a group is, a poll reads all of it and settles its accounts this often.
 const SETTLE_EVERY: Duration = Duration::from_millis(500);
 
 /// The last members may fork, and then exit, faster than we find their children.
@@ -52,16 +54,16 @@ impl Group {
         cache: &mut ProcessCache,
         purpose: Purpose,
     ) -> Result<Duration> {
-        let ledger = &self.members.ledger;
-        let is_partial = purpose == Purpose::Poll
-            && ledger.members().len() > MOST_POLLED
-            && ledger.unsettled_stretch() < SETTLE_EVERY
+        let is_glance = purpose == Purpose::Poll
+            && self.members.ledger.unsettled_stretch() < SETTLE_EVERY
             && !self.members.has_orphans();
-        let reach = match purpose {
-            Purpose::Sample => Reach::All,
-            Purpose::Poll if is_partial => Reach::Active,
-            Purpose::Poll => Reach::AllLightly,
-        };
+        let ledger = &mut self.members.ledger;
+        let is_partial = is_glance && ledger.members().len() > MOST_POLLED;
+        let reach = if is_partial { Reach::Active } else { Reach::All };
+        ledger.read_clocks(cache, reach, is_glance);
+        if is_glance && ledger.is_calm() && self.members.scope().is_running(&self.members.ledger) {
+            return Ok(Duration::ZERO);
+        }
         let mut used = self.read_members(cache, reach, purpose)?;
         let uses_cache = self.members.depth().is_some();
         let was_misled = uses_cache && cache.relist_if_misled()?;
@@ -94,6 +96,7 @@ impl Group {
     ) -> Result<Duration> {
         self.members.begin_round(cache, self.system.now(), purpose);
         self.admit(cache)?;
+        self.members.ledger.read_clocks(cache, Reach::All, false);
         self.read_members(cache, Reach::All, purpose)
     }
 
@@ -145,7 +148,6 @@ impl Group {
 
     /// Step 2: reads the members until it is clear what became of each one that has gone.
     fn scan(&mut self, cache: &mut ProcessCache, reach: Reach, purpose: Purpose) -> Result<()> {
-        self.members.ledger.find_gone(cache);
         self.members.ledger.scan(cache, reach)?;
         let members_before = self.members.ledger.members().len();
         if reach != Reach::Active {

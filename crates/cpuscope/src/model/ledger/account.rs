@@ -51,8 +51,6 @@ pub(super) struct Account {
     is_inflated: bool,
     /// In this round an `exec` has erased its `cutime`, and with it what would have paid its bills.
     pub was_erased: bool,
-    /// When it was last seen to have reaped a child.
-    pub last_reap: Duration,
     /// How much rounding could hide at the latest sample.
     pub hidden_at_sample: Duration,
     pub has_reaped_since_sample: bool,

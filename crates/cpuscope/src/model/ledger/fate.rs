@@ -86,6 +86,7 @@ impl Ledger {
             member.info.reaped += rest;
         }
         member.scans.reaped = self.scan + 1;
+        self.reap_scan = self.scan + 1;
         self.mark_gone(at, Fate::Closed { rounding });
         // Children that it reaped at the last moment are in this total, and must be found gone.
         for child in self.members.iter_mut().filter(|child| child.parent == Some(at)) {

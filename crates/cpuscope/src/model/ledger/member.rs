@@ -4,7 +4,7 @@ use super::account::Account;
 use super::role::Role;
 use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::process::{ProcessId, ProcessInfo, SideOfExec};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 /// Tells a member from every other that its ledger has had, even under the same PID.
@@ -58,6 +58,8 @@ pub(crate) struct Spent {
 pub(super) struct Scans {
     /// It had not been reaped yet.
     pub present: u64,
+    /// Its clock was read. Zero until then.
+    pub clock: u64,
     /// It was looked up afresh.
     pub read: u64,
     /// It was found to have reaped a child.
@@ -84,6 +86,8 @@ pub(crate) struct Member {
     pub(super) status: Status,
     /// The position of its parent in the ledger, or of its nearest ancestor if the parent is gone.
     pub(super) parent: Option<usize>,
+    /// It has been found with another parent, and `parent` has yet to follow.
+    pub(super) is_reparented: bool,
     /// The next scan must look it up, even if its clock has not moved.
     pub(super) needs_lookup: bool,
     pub(super) scans: Scans,
@@ -102,7 +106,7 @@ pub(crate) struct Member {
     /// Most processes never reap, so this is made when it is first needed.
     pub(super) account: Option<Box<Account>>,
     /// The whole name of its program, once somebody has asked for that.
-    pub(super) name: Option<Arc<str>>,
+    pub(super) name: OnceLock<Arc<str>>,
     /// The name that it had at the last reading, if it may have called `exec` since.
     pub(super) earlier_name: Option<(Arc<str>, SideOfExec)>,
     /// What its clock has shown since the last full look at it.

@@ -319,15 +319,21 @@ impl Ledger {
         (position != at && is_older).then_some(position)
     }
 
-    /// Finds parents for the members that have none, and puts ancestors first again if need be.
+    /// Finds parents for the members that have none or a new one, and puts ancestors first again if
+    /// need be.
     fn link_members(&mut self) {
-        if !std::mem::take(&mut self.has_unlinked_members) {
+        if !self.has_unlinked_members {
             return;
         }
+        // Any former ancestor may have reaped a member that has gone. So no member is moved from
+        // under its ancestors until the bills have been passed on.
+        let may_move = !self.members.iter().any(Member::is_gone);
+        self.has_unlinked_members = !may_move;
         let mut is_in_order = true;
         for at in 0..self.members.len() {
-            let member = &self.members[at];
-            if member.parent.is_none() && member.is_identified && !member.is_gone() {
+            let member = &mut self.members[at];
+            let is_moved = may_move && std::mem::take(&mut member.is_reparented);
+            if is_moved || (member.parent.is_none() && member.is_identified && !member.is_gone()) {
                 self.members[at].parent = self.find_parent(at);
             }
             is_in_order &= self.members[at].parent.is_none_or(|parent| parent < at);

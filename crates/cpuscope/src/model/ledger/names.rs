@@ -1,30 +1,26 @@
-//! The names of members, for a reading's label and for the list of every process.
+//! The names of members.
 
-use super::{Ledger, Member};
+use super::Member;
 use crate::model::polling::WATCH_PERIOD;
 use crate::model::process::{Inspect, ProcessInfo, SideOfExec};
 use std::sync::Arc;
 
-impl Ledger {
-    /// The whole name of the member at `at`, worked out at most once for each program it runs.
-    pub fn name(&mut self, at: usize, view: &mut dyn Inspect) -> Arc<str> {
-        let member = &mut self.members[at];
-        if let Some(name) = &member.name {
-            return Arc::clone(name);
-        }
-        if member.is_gone() {
-            return Arc::clone(&member.info.comm);
-        }
-        Arc::clone(member.name.insert(view.names(&member.info).shown))
+impl Member {
+    /// Its whole name, worked out at most once for each program it runs.
+    pub fn name(&self, view: &mut dyn Inspect) -> Arc<str> {
+        let read = || match self.is_gone() {
+            true => Arc::clone(&self.info.comm),
+            false => view.names(&self.info).shown,
+        };
+        Arc::clone(self.name.get_or_init(read))
     }
 
-    /// The name to show beside the time that a member has used since the last reading. Time before
+    /// The name to show beside the time that it has used since the last reading. Time before
     /// an `exec` stays with the program before it. If nothing tells, both programs are named.
-    pub fn name_of_spender(&mut self, at: usize, view: &mut dyn Inspect) -> Arc<str> {
-        let name = self.name(at, view);
-        let member = &self.members[at];
-        let Some((earlier, side)) = &member.earlier_name else { return name };
-        if *earlier == name || member.unreported.own.total() <= WATCH_PERIOD {
+    pub fn name_of_spender(&self, view: &mut dyn Inspect) -> Arc<str> {
+        let name = self.name(view);
+        let Some((earlier, side)) = &self.earlier_name else { return name };
+        if *earlier == name || self.unreported.own.total() <= WATCH_PERIOD {
             return name;
         }
         match side {
@@ -33,9 +29,7 @@ impl Ledger {
             SideOfExec::Unknown => format!("{earlier}, then {name}").into(),
         }
     }
-}
 
-impl Member {
     /// Forgets the member's name if the newer look `now` may be of another program.
     pub(super) fn check_for_exec(&mut self, now: &ProcessInfo) {
         let before = &self.info;

@@ -1,4 +1,7 @@
 //! Looking at the members, at the least cost that shows what has changed.
+//!
+//! A process whose clock stands still has done nothing. So a round first reads the clocks, and then
+//! looks up only the members whose clocks did not tell all.
 
 use super::member::{Fate, Member, Status};
 use super::role::Children;
@@ -9,56 +12,62 @@ use crate::model::cpu_time::{CpuTime, Times};
 use crate::model::process::{ClockProbe, Inspect, Lookup, ProcessInfo};
 use std::time::Duration;
 
-/// A poll reads only the clock of a process that computes without a break, until it has used this
-/// much since the last full look. An `exec` in between is noticed that much later.
-const MOST_UNREAD: Duration = Duration::from_millis(14);
+/// A glance reads only the clock of a process that computes without a break, until it has used this
+/// much since it was last looked up. An `exec` in between is noticed that much later.
+const MOST_UNREAD: Duration = Duration::from_millis(18);
 
-/// Which members a scan looks at.
+/// Which members a round reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reach {
-    /// Only a scan of all members can be settled, since any of them may have been reaped.
+    /// Only a round of all members can be settled, since any of them may have been reaped.
     All,
-    /// The same for a poll, which reads no more of a busy process than it must.
-    AllLightly,
     /// Those that have run lately, and those that are known to have changed.
     Active,
 }
 
 impl Ledger {
-    /// Finds the active members that have gone. Done before a scan, it lets that scan read their
-    /// parents late enough to tell what became of them.
-    pub fn find_gone(&mut self, view: &mut dyn Inspect) {
+    /// Reads the clocks of the members. That finds those that have gone before their parents are
+    /// looked up, which is the order that tells what became of them. In a *glance*, a member that
+    /// has only computed leaves the ledger calm.
+    pub fn read_clocks(&mut self, view: &mut dyn Inspect, reach: Reach, is_glance: bool) {
+        self.link_members();
         self.scan += 1;
         for at in 0..self.members.len() {
-            let member = &self.members[at];
-            if !member.is_gone()
-                && self.is_active(member)
-                && view.probe_clock(member.pid()) == ClockProbe::Gone
-            {
-                self.mark_gone(at, Fate::Undecided);
+            if self.is_in_reach(at, reach) {
+                self.read_clock(at, is_glance, view);
             }
         }
     }
 
-    /// Looks at the members. One that has not run costs a probe of its clock. After a failure the
-    /// ledger is sound, and a later scan picks up the rest.
+    /// Looks up the members that need it. After a failure the ledger is sound, and a later scan
+    /// picks up the rest.
     pub fn scan(&mut self, view: &mut dyn Inspect, reach: Reach) -> Result<()> {
         self.link_members();
         self.scan += 1;
         for at in 0..self.members.len() {
+            // A member can have been reaped since its clock was read, if its ancestor has just
+            // shown a reap. A member can also have been admitted since.
+            let is_unread = self.members[at].scans.clock == 0;
+            if (is_unread || self.is_below_a_new_reap(at)) && self.is_in_reach(at, reach) {
+                self.read_clock(at, false, view);
+            }
             let member = &self.members[at];
-            let needs_lookup = self.needs_lookup(member);
-            let is_in_reach = reach != Reach::Active || needs_lookup || self.is_active(member);
-            if is_in_reach && !member.is_gone() {
-                self.look_at(at, needs_lookup, reach, view)?;
+            if !member.is_gone() && (self.needs_lookup(member) || !member.unread.is_zero()) {
+                self.look_up(at, view)?;
             }
         }
         Ok(())
     }
 
-    /// Whether another scan would tell more.
+    /// Whether a scan would tell more.
     pub fn needs_scan(&self) -> bool {
         self.members.iter().any(|member| !member.is_gone() && member.needs_lookup)
+    }
+
+    /// Whether the clocks have told all that has happened since the last scan.
+    pub fn is_calm(&self) -> bool {
+        let is_calm = |member: &Member| !member.is_gone() && !member.needs_lookup;
+        self.changed.is_empty() && self.members.iter().all(is_calm)
     }
 
     /// Makes the next scan look `pid` up.
@@ -68,11 +77,18 @@ impl Ledger {
         }
     }
 
-    fn is_active(&self, member: &Member) -> bool {
-        member.last_moved.is_some_and(|at| self.now.saturating_sub(at) < LATELY)
+    fn is_in_reach(&self, at: usize, reach: Reach) -> bool {
+        let member = &self.members[at];
+        let is_active = member.last_moved.is_some_and(|at| self.now.saturating_sub(at) < LATELY);
+        !member.is_gone() && (reach != Reach::Active || is_active)
     }
 
-    /// Whether a member may have changed although its clock has not.
+    fn is_below_a_new_reap(&self, at: usize) -> bool {
+        self.reap_scan == self.scan
+            && self.ancestors(at).any(|ancestor| self.members[ancestor].scans.reaped == self.scan)
+    }
+
+    /// Whether a member has changed, or may have although its clock has not.
     fn needs_lookup(&self, member: &Member) -> bool {
         let parent = member.parent.map(|at| &self.members[at]);
         let was_reparented = parent.is_some_and(|parent| parent.scans.ended > member.scans.read);
@@ -81,49 +97,45 @@ impl Ledger {
         member.needs_lookup || was_reparented || may_be_half_reaped
     }
 
-    fn look_at(
-        &mut self,
-        at: usize,
-        needs_lookup: bool,
-        reach: Reach,
-        view: &mut dyn Inspect,
-    ) -> Result<()> {
+    fn read_clock(&mut self, at: usize, is_glance: bool, view: &mut dyn Inspect) {
+        let is_stale = self.needs_lookup(&self.members[at]);
         let member = &mut self.members[at];
-        let pid = member.pid();
+        member.scans.clock = self.scan;
+        let time = match view.probe_clock(member.pid()) {
+            ClockProbe::Gone => return self.mark_gone(at, Fate::Undecided),
+            ClockProbe::Time(time) if !is_stale => time,
+            _ => {
+                member.needs_lookup = true;
+                return;
+            }
+        };
         let known = member.info.own;
-        let probe = view.probe_clock(pid);
-        if let ClockProbe::Time(time) = probe
-            && !needs_lookup
-        {
-            let used = time.saturating_sub(known.total);
-            let is_second_look = member.last_alive == self.now;
-            if reach != Reach::All && member.is_only_computing(used, self.now) {
-                member.unread += used;
-                let now =
-                    ProcessInfo { own: Times { total: time, ..known }, ..member.info.clone() };
-                self.take_in_own_time(at, &now);
-                self.members[at].scans.present = self.scan;
-                self.members[at].last_alive = self.now;
-                return Ok(());
+        let used = time.saturating_sub(known.total);
+        if is_glance && member.is_only_computing(used, self.now) {
+            member.unread += used;
+            self.take_in_own_time(at, Times { total: time, ..known });
+        } else if time != known.total || !member.unread.is_zero() {
+            match view.recall(member.pid(), time).filter(|info| member.is(info)) {
+                Some(info) => self.update(at, info),
+                None => member.needs_lookup = true,
             }
-            let is_read = member.unread.is_zero() || (is_second_look && reach != Reach::All);
-            if time == known.total && is_read {
-                if member.is_alive() {
-                    member.scans.present = self.scan;
-                    member.note_rate(Duration::ZERO, self.now);
-                    if !is_second_look {
-                        member.last_still = self.now;
-                    }
-                    member.last_alive = self.now;
-                }
-                return Ok(());
-            }
-            if let Some(info) = view.recall(pid, time).filter(|info| member.is(info)) {
-                self.update(at, info);
-                return Ok(());
-            }
+            return;
+        } else if !member.is_alive() {
+            return;
+        } else if member.last_alive < self.now {
+            // A second look in one round spans no time, so it shows no rest.
+            member.cores = 0.0;
+            member.last_still = self.now;
         }
-        let lookup = if probe == ClockProbe::Gone { Lookup::Gone } else { view.inspect(pid)? };
+        self.members[at].scans.present = self.scan;
+        self.members[at].last_alive = self.now;
+    }
+
+    fn look_up(&mut self, at: usize, view: &mut dyn Inspect) -> Result<()> {
+        let member = &mut self.members[at];
+        let known = member.info.own;
+        let probe = view.probe_clock(member.pid());
+        let lookup = view.inspect(member.pid())?;
         let clock = if let ClockProbe::Time(time) = probe { time } else { known.total };
         match lookup {
             // The parent's `cutime` may hold this zombie's time already, and may even have been counted.
@@ -132,7 +144,8 @@ impl Ledger {
                 member.info.parent = info.parent;
                 member.needs_lookup = true;
                 self.note_exit(at);
-                self.relink(at);
+                self.members[at].parent = self.find_parent(at);
+                self.has_unlinked_members = true;
             }
             Lookup::Found(info) if member.is(&info) => {
                 member.scans.read = self.scan;
@@ -153,7 +166,6 @@ impl Ledger {
                 self.update(at, info);
                 self.members[at].status = Status::Hidden;
                 self.members[at].is_identified = was_identified;
-                self.relink(at);
             }
             _ => self.mark_gone(at, Fate::Undecided),
         }
@@ -171,7 +183,8 @@ impl Ledger {
         if info.exited {
             self.note_exit(at);
         }
-        self.take_in_own_time(at, &info);
+        self.members[at].info.is_time_disputed = info.is_time_disputed;
+        self.take_in_own_time(at, info.own);
         let member = &mut self.members[at];
         info.own = member.info.own;
         // The init of a PID namespace starts to ignore SIGCHLD as it exits, whatever it did before.
@@ -181,6 +194,8 @@ impl Ledger {
         self.take_in_reaps(at, &info);
 
         let member = &mut self.members[at];
+        member.is_reparented |= info.parent != member.info.parent;
+        self.has_unlinked_members |= member.is_reparented;
         member.check_for_exec(&info);
         member.scans.present = self.scan;
         member.info = info;
@@ -191,12 +206,11 @@ impl Ledger {
             member.last_alive = self.now;
         }
         self.changed.push(at);
-        self.relink(at);
     }
 
-    fn take_in_own_time(&mut self, at: usize, now: &ProcessInfo) {
+    fn take_in_own_time(&mut self, at: usize, own: Times) {
         let member = &mut self.members[at];
-        let used = member.info.own.advance(now.own);
+        let used = member.info.own.advance(own);
         if !used.is_zero() {
             member.last_moved = Some(self.now);
             member.note_rate(used.total(), self.now);
@@ -208,7 +222,7 @@ impl Ledger {
         }
         member.unsettled += used;
         if member.counts() {
-            self.settlement.has_disputed_time |= now.is_time_disputed && !used.is_zero();
+            self.settlement.has_disputed_time |= member.info.is_time_disputed && !used.is_zero();
             // A child that is discarded, or that nobody is credited with, exits without a sign.
             let hides_exits = member.discards_children() || self.rules.child_times.is_none();
             if hides_exits && member.last_moved == Some(self.now) {
@@ -237,7 +251,6 @@ impl Ledger {
             let credit = now.reaped.less(member.info.reaped);
             let has_ignored = now.ignores_sigchld || member.info.ignores_sigchld;
             let account = member.account();
-            account.last_reap = self.now;
             account.has_reaped_since_sample = true;
             if child_times.is_true_while_ignoring || !has_ignored {
                 account.credit += credit;
@@ -265,13 +278,6 @@ impl Ledger {
             let most = stretch.saturating_mul(self.rules.cpus);
             self.settlement.escaped.push(Escaped { member: member.key, how: Escape::Erased, most });
         }
-    }
-
-    /// Points a member at the parent that its `info` names.
-    pub(super) fn relink(&mut self, at: usize) {
-        let parent = self.find_parent(at);
-        self.members[at].parent = parent;
-        self.has_unlinked_members |= parent.is_some_and(|parent| parent > at);
     }
 }
 

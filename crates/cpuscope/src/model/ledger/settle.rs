@@ -10,9 +10,6 @@ use std::time::Duration;
 /// `wait4` rounds to microseconds, and a zombie's clock may move a little after it was read there.
 const CLOSING_ERROR: Duration = Duration::from_micros(100);
 
-/// A member that has not reaped for this long is not expected to be hiding recent time.
-const REAPING_FOR: Duration = Duration::from_millis(100);
-
 impl Ledger {
     /// An estimate of what a member that has gone used after our last look at it. `None` if we
     /// read its final time, from its zombie.
@@ -73,6 +70,7 @@ impl Ledger {
             }
             self.rearrange(&kept);
         }
+        self.link_members();
         self.settled_at = self.now;
         std::mem::take(&mut self.settlement)
     }
@@ -315,13 +313,7 @@ impl Ledger {
         }
         let Some(rounding) = rounding else { return };
         let is_unpaid = account.write_off_beyond(rounding) > CLOSING_ERROR;
-        if !counts_cutime {
-            return;
-        }
-        if !leaves && self.now.saturating_sub(account.last_reap) < REAPING_FOR {
-            self.settlement.hidden_by_rounding += account.hidden(rounding);
-        }
-        if is_unpaid && account.owed.is_open_ended && !was_erased {
+        if counts_cutime && is_unpaid && account.owed.is_open_ended && !was_erased {
             self.note_escape_of(Duration::MAX, at, Escape::Unpaid);
         }
     }

@@ -22,8 +22,6 @@ pub(crate) struct Settlement {
     /// The growth of the `cutime` of members that count, as far as it is not in the total.
     pub exited_children: Duration,
     pub escaped: Vec<Escaped>,
-    /// The most that rounding can hide, unmeasured, in the members that have reaped lately.
-    pub hidden_by_rounding: Duration,
     /// The most that exits can have cost, where no `cutime` shows that.
     pub most_teardown: Duration,
     /// A member has reaped a child whose time counts.

@@ -93,7 +93,7 @@ impl Runs {
         if member.is_identified() {
             process.take_in_poll(member, view, now, &mut self.output);
             if member.is_alive() {
-                process.resolve(member.info(), view, self.keeps_commands);
+                process.resolve(member, view, self.keeps_commands);
                 process.note_memory(member.info(), view, self.keeps_commands);
             }
         }

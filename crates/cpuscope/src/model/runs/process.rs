@@ -201,7 +201,7 @@ impl Process {
         self.is_resolved
             && member.is_alive()
             && info.may_hide_an_exec(self.faults)
-            && view.names(info).shown != self.run.name
+            && member.name(view) != self.run.name
     }
 
     /// Divides the time since the previous poll between the earlier program and the present one.
@@ -280,14 +280,15 @@ impl Process {
     }
 
     /// Reads the run's whole name and its arguments, once they are in place.
-    pub fn resolve(&mut self, info: &ProcessInfo, view: &mut dyn Inspect, keeps_commands: bool) {
+    pub fn resolve(&mut self, member: &Member, view: &mut dyn Inspect, keeps_commands: bool) {
+        let info = member.info();
         if self.is_resolved || self.forker.is_some() || info.is_loading || info.comm != self.comm {
             return;
         }
         if keeps_commands && let Some(arguments) = view.arguments(self.run.pid) {
             self.run.arguments = Arguments::new(arguments).or(self.run.arguments.take());
         }
-        self.run.name = view.names(info).shown;
+        self.run.name = member.name(view);
         self.is_resolved = true;
     }
 

@@ -4,7 +4,7 @@ use crate::model::cpu_time::CpuTime;
 use crate::model::formula::{Precision, Update};
 use crate::model::schedule::Tick;
 use crate::sys::fork::PerProcess;
-use rustix::time::{ClockId, clock_getres, clock_gettime};
+use rustix::time::{ClockId, clock_getres};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fs, io};
@@ -12,18 +12,33 @@ use std::{fs, io};
 /// The longest tick that Linux has, and the sampling period of its look-alikes.
 const LONGEST_TICK: Duration = Duration::from_millis(10);
 
-fn read(clock: ClockId) -> Duration {
-    clock_gettime(clock).try_into().unwrap_or_default()
+/// This calls libc, because rustix does not find the vDSO in a static binary, and would make a system
+/// call for each look at the monotonic clock.
+fn clock_gettime(clock: libc::clockid_t) -> io::Result<Duration> {
+    let mut time = std::mem::MaybeUninit::<libc::timespec>::uninit();
+    // SAFETY: the call writes only to `time`, and fills it when it succeeds.
+    let time = unsafe {
+        if libc::clock_gettime(clock, time.as_mut_ptr()) != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        time.assume_init()
+    };
+    Ok(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+/// Reads one of the clocks that every kernel has.
+fn read(clock: libc::clockid_t) -> Duration {
+    clock_gettime(clock).unwrap_or_default()
 }
 
 pub(super) fn now() -> Duration {
-    read(ClockId::Monotonic)
+    read(libc::CLOCK_MONOTONIC)
 }
 
 pub(super) fn time_asleep() -> Duration {
     loop {
         // If this thread is preempted between the reads, the delay would look like sleep.
-        let (before, with_sleep, after) = (now(), read(ClockId::Boottime), now());
+        let (before, with_sleep, after) = (now(), read(libc::CLOCK_BOOTTIME), now());
         if after.saturating_sub(before) < LONGEST_TICK {
             return with_sleep.saturating_sub(after);
         }
@@ -31,7 +46,7 @@ pub(super) fn time_asleep() -> Duration {
 }
 
 pub(super) fn since_boot() -> Duration {
-    read(ClockId::Boottime)
+    read(libc::CLOCK_BOOTTIME)
 }
 
 /// Many counters ask in the same round, so an answer is kept for a second.
@@ -83,15 +98,7 @@ fn process_clock(pid: u32, kind: Kind) -> io::Result<Duration> {
     if pid == 0 || pid >= super::PID_LIMIT {
         return Err(io::Error::from_raw_os_error(libc::EINVAL));
     }
-    let mut time = std::mem::MaybeUninit::<libc::timespec>::uninit();
-    // SAFETY: the call writes only to `time`, and fills it when it succeeds.
-    let time = unsafe {
-        if libc::clock_gettime((!(pid as i32) << 3) | kind as i32, time.as_mut_ptr()) != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        time.assume_init()
-    };
-    Ok(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    clock_gettime((!(pid as i32) << 3) | kind as i32)
 }
 
 /// The CPU time of whichever process has `pid`. `EINVAL` if none has.
@@ -108,7 +115,7 @@ pub(super) fn exact_cpu_time(pid: u32) -> Option<Duration> {
 pub(super) fn own_cpu_time() -> Duration {
     static IS_EXACT: PerProcess<bool> = PerProcess::new();
     let is_exact = *IS_EXACT.get_or_init(|| exact_cpu_time(std::process::id()).is_some());
-    if is_exact { read(ClockId::ThreadCPUTime) } else { now() }
+    if is_exact { read(libc::CLOCK_THREAD_CPUTIME_ID) } else { now() }
 }
 
 /// User and system time as sampled at each tick.
@@ -214,11 +221,11 @@ fn find_tick(
 
 /// The two moments between which the coarse clock next steps.
 fn watch_step(period: Duration) -> Option<(Duration, Duration)> {
-    let (start, coarse) = (now(), read(ClockId::MonotonicCoarse));
+    let (start, coarse) = (now(), read(libc::CLOCK_MONOTONIC_COARSE));
     let mut before = start;
     while before < start + period * 2 {
         let moment = now();
-        if read(ClockId::MonotonicCoarse) != coarse {
+        if read(libc::CLOCK_MONOTONIC_COARSE) != coarse {
             return Some((before, now()));
         }
         before = moment;
