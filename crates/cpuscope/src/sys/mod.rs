@@ -4,11 +4,16 @@
 
 #![allow(unsafe_code)]
 
+mod child;
 #[cfg(test)]
 pub(crate) mod fake;
 pub(crate) mod fork;
+mod groups;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod inquiry;
+mod process;
+mod waiter;
+
 // Not inside `cfg_select!`, where rustfmt would not find them.
 #[cfg(target_os = "linux")]
 mod linux;
@@ -21,24 +26,21 @@ mod unsupported;
 #[cfg(windows)]
 mod windows;
 
+pub(crate) use child::*;
+pub(crate) use groups::*;
 pub(crate) use inquiry::{Inquiry, ProcessCounts};
+pub(crate) use process::*;
+pub(crate) use waiter::*;
 
 use crate::error::{Error, Result};
 use crate::model::blocked::ThreadState;
-use crate::model::cpu_time::{CpuTime, Times};
-use crate::model::evidence::{MemoryStrain, Quota};
-use crate::model::formula::Precision;
-use crate::model::ledger::ChildTimes;
-use crate::model::memory::{MemoryAccount, Resident, Rollup, Sharing};
-use crate::model::process::{Inspect, ProcessId};
+use crate::model::memory::{Resident, Rollup, Sharing};
+use crate::model::process::ProcessId;
 use crate::model::schedule::Tick;
 use crate::model::threads::{Switches, ThreadTimes};
-use crate::model::units::Units;
-use crate::model::why::Limit;
 use crate::{Check, Source};
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
-use std::sync::Arc;
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 pub(crate) static NATIVE: &dyn System = cfg_select! {
@@ -263,307 +265,5 @@ impl Check {
             Ok(_) => Check::working(source.name(), detail).with_resolution(resolution),
             Err(error) => Check::missing(source.name(), error.to_string()),
         }
-    }
-}
-
-/// A descriptor or handle that becomes ready when a process exits. Its owner must outlive the
-/// wait that it is used in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct ExitHandle(pub usize);
-
-pub(crate) trait ExitWatch: Send + Sync {
-    fn handle(&self) -> ExitHandle;
-}
-
-pub(crate) trait ThreadWatch: Send + Sync {
-    fn state(&self) -> Option<ThreadState>;
-}
-
-/// One pinned process.
-pub(crate) trait Process: Send + Sync {
-    /// Never `Auto`.
-    fn source(&self) -> Source;
-
-    fn precision(&self) -> Precision;
-
-    /// Its times, and whether they are final. `Exited` once the OS no longer has them or the
-    /// PID belongs to another. This is the hot path: no allocation unless it fails.
-    fn read(&mut self) -> Result<(Times, Life)>;
-
-    /// As `ProcessInfo::is_time_disputed`, for the last `read`.
-    fn is_time_disputed(&self) -> bool {
-        false
-    }
-
-    /// Optional detail. Called after a `read`, and only if the process has used CPU.
-    fn describe(&mut self) -> Description;
-
-    /// The kernel's high-water mark of its resident memory, as of the last `describe`.
-    fn peak_rss_bytes(&self) -> Option<u64> {
-        None
-    }
-
-    /// The time of the children that it has reaped, as of the last `describe`.
-    fn reaped_time(&self) -> Option<Duration> {
-        None
-    }
-
-    /// Without one, the process is polled.
-    fn exit_handle(&self) -> Option<ExitHandle>;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Life {
-    Running,
-    Ended,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Description {
-    pub name: Option<Arc<str>>,
-    pub rss_bytes: Option<u64>,
-    pub threads: Option<u32>,
-}
-
-/// All processes.
-pub(crate) trait Table: Inspect + Send {
-    /// Never `Auto`.
-    fn source(&self) -> Source;
-
-    /// Of each process's own time.
-    fn precision(&self) -> Precision;
-
-    /// `None` if the OS credits nobody with the time of children, so that a tree can only be polled.
-    fn child_times(&self) -> Option<ChildTimes>;
-
-    /// Called before each round of looks, by each of perhaps many counters at once. A table that
-    /// works from a snapshot renews it here, as `System::share_snapshot_since` allows.
-    fn refresh(&mut self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Stands in for `refresh` before a round that looks only at processes that are held, and so
-    /// may need no snapshot.
-    fn refresh_held(&mut self) -> Result<()> {
-        self.refresh()
-    }
-
-    /// Keeps the final times of `pid` readable, on a system that has no zombies.
-    fn hold(&mut self, _pid: u32) {}
-
-    fn pids(&mut self) -> Result<Vec<u32>>;
-
-    /// Whether `new_pids` works here, so that births can be watched at next to no cost.
-    fn tells_new_pids(&self) -> bool {
-        false
-    }
-
-    /// The numbers that have been given out since the last call, or since the table was made. Some
-    /// are of threads, and some of processes that do not show yet. `None` if only `pids` can tell.
-    fn new_pids(&mut self) -> Option<std::ops::RangeInclusive<u32>> {
-        None
-    }
-
-    /// The effective user of `pid`.
-    fn user_id(&mut self, _pid: u32) -> Option<u32> {
-        None
-    }
-
-    /// Whether `pid` has written a title over the arguments that it was started with.
-    fn has_title(&mut self, _pid: u32) -> bool {
-        false
-    }
-
-    /// Each process of a nested PID namespace, as its PID here and its PID there.
-    fn nested_pids(&mut self) -> Vec<(u32, u32)> {
-        Vec::new()
-    }
-
-    /// The form in which two program names are compared.
-    fn comparable_name(&self, name: &str) -> String {
-        name.to_owned()
-    }
-
-    /// The children of `pid` that we may not see, as far as the OS tells of them.
-    fn hidden_children(&mut self, _pid: u32) -> Vec<u32> {
-        Vec::new()
-    }
-
-    /// The cgroups of `pid`, or on macOS its coalition, in any form that can be compared.
-    fn cgroups(&mut self, _pid: u32) -> Option<String> {
-        None
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Wake {
-    Deadline,
-    /// The handle at this index is ready.
-    Exit(usize),
-    Stopped,
-}
-
-pub(crate) trait Waiter: Send + Sync {
-    /// Sleeps until `System::now` reaches `until`, to well under a millisecond if the OS can.
-    /// `exits` may be of any length. A stop is reported before anything else, and every time.
-    fn wait(&mut self, until: Duration, exits: &[ExitHandle]) -> Result<Wake>;
-
-    /// Returns a function that stops this waiter, from any thread.
-    fn stopper(&mut self) -> Result<Arc<dyn Fn() + Send + Sync>>;
-
-    /// Makes Ctrl-C and requests to terminate stop this waiter, until it is dropped. A request
-    /// to terminate that was being ignored, as under `nohup`, stays ignored.
-    fn stop_on_signals(&mut self) -> Result<()>;
-}
-
-pub(crate) trait Limits: Send + Sync {
-    /// The CPUs that these processes may use between them.
-    fn survey(&mut self, pids: &[u32]) -> Limit;
-
-    /// Whether the last survey found a process whose quota could not be looked up.
-    fn is_quota_unknown(&self) -> bool {
-        false
-    }
-
-    /// How many CPUs a process that has exited, but has not been reaped, was allowed.
-    fn last_affinity(&self, _pid: u32) -> Option<u32> {
-        None
-    }
-
-    /// Time throttled since the last call, summed over CPUs, by the quotas of the last survey.
-    fn throttled(&mut self) -> Option<Duration> {
-        None
-    }
-
-    /// Whether `pid` may be under a quota that the last call of `throttled` found at work.
-    fn was_throttled(&self, _pid: u32) -> bool {
-        true
-    }
-
-    /// The quota that has throttled most since the last call, and the memory limit that was hit most.
-    /// Call it after `throttled`.
-    fn strain(&mut self) -> (Option<Quota>, Option<MemoryStrain>) {
-        (None, None)
-    }
-
-    /// The directories with the CPU accounts of a target that is made of cgroups.
-    fn account_directories(&self) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
-    /// The account of a target that is itself a cgroup.
-    fn memory_account(&self) -> Option<MemoryAccount> {
-        None
-    }
-}
-
-/// Finds the directory of a cgroup that may have another one after each restart.
-pub(crate) trait CgroupFinder: Send + Sync {
-    /// `NotFound` while there is no such cgroup.
-    fn find(&mut self) -> Result<PathBuf>;
-
-    /// Whether the last `find` learned that a cgroup of the target had come and gone unseen.
-    fn has_missed_a_run(&self) -> bool {
-        false
-    }
-
-    /// What its user should know if the work of the target is done outside its cgroup.
-    fn warning(&mut self) -> Option<String> {
-        None
-    }
-}
-
-impl CgroupFinder for PathBuf {
-    fn find(&mut self) -> Result<PathBuf> {
-        Ok(self.clone())
-    }
-}
-
-/// A set of processes of which the OS keeps account: a cgroup or a job object.
-pub(crate) trait KernelGroup: Send + Sync {
-    fn source(&self) -> Source;
-
-    /// The time of all members, past and present. `None` if the OS keeps no true total, and
-    /// `Exited` if the set is no more.
-    fn total(&mut self) -> Result<Option<Times>>;
-
-    /// As `ProcessInfo::is_time_disputed`, for the last `total`.
-    fn is_time_disputed(&self) -> bool {
-        false
-    }
-
-    /// The precision of that total, if it is not that of the members' own times.
-    fn precision(&self) -> Option<Precision> {
-        None
-    }
-
-    fn members(&mut self) -> Result<Vec<u32>>;
-}
-
-/// The accounts that the kernel keeps of systemd units and containers.
-pub(crate) trait UnitAccounts: Send + Sync {
-    fn precision(&self) -> Precision;
-
-    /// Adds what each has used since the last call. At the first, that is all that it has used.
-    fn read(&mut self, units: &mut Units) -> Result<()>;
-}
-
-pub(crate) struct Launch {
-    pub child: Arc<dyn Child>,
-    /// The job that the command was put into, where there are jobs.
-    pub account: Option<Box<dyn KernelGroup>>,
-}
-
-/// What is known of a child of ours once it has been waited for.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct ExitUsage {
-    /// Its own time, with that of the children it reaped where the OS adds those. `None` if the
-    /// OS does not tell the truth about it.
-    pub cpu: Option<CpuTime>,
-    /// The most memory that one of those processes held.
-    pub peak_rss_bytes: Option<u64>,
-}
-
-/// The children of this process, whoever in it started them.
-pub(crate) struct OwnChildren {
-    /// Those that have not been waited for. `None` if they cannot be listed, or leave no trace.
-    pub pids: Option<Vec<u32>>,
-    /// The time of all those that have been waited for, and the highest of their peaks.
-    pub reaped: CpuTime,
-    pub peak_rss_bytes: u64,
-}
-
-/// A command that we launched. Dropping it leaves the command running.
-pub(crate) trait Child: Send + Sync {
-    fn pid(&self) -> u32;
-
-    /// Whether the command's orphans become children of this process.
-    fn adopts_orphans(&self) -> bool;
-
-    /// Waits for `pid`, which is the command or an adopted orphan, if it has exited. Never
-    /// blocks. For the command it gives the same answer again on later calls.
-    fn collect(&self, pid: u32) -> Option<ExitUsage>;
-
-    /// The command's status, if `collect` or `wait` has seen it exit.
-    fn status(&self) -> Option<ExitStatus>;
-
-    /// Blocks until the command exits, without keeping other threads out of `collect`.
-    fn wait(&self) -> Result<ExitStatus>;
-
-    /// Whether a request to terminate has ended the command, or came when it had already ended.
-    fn interrupted(&self) -> bool;
-
-    /// A child of ours that only listens for signals, and is no part of the command's tree.
-    fn witness_pid(&self) -> Option<u32> {
-        None
-    }
-
-    /// The peak memory that the command began with. `collect` cannot report one that is no higher.
-    fn inherited_rss_bytes(&self) -> u64 {
-        0
-    }
-
-    fn died_of_ctrl_c(&self) -> bool {
-        false
     }
 }
