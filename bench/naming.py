@@ -6,6 +6,7 @@ Everything runs as an ordinary user, in a cgroup that has the truth. It needs ro
 import argparse
 import bisect
 import json
+import os
 import statistics
 import subprocess
 import threading
@@ -42,12 +43,14 @@ class Outcome:
         return [line for line in self.lines if line.get("type") == kind]
 
     def true_total_at(self, moment: float) -> float:
-        after = bisect.bisect(self.truth, (moment, 0.0))
-        neighbours = self.truth[max(0, after - 1) : after + 1]
-        return min(neighbours, key=lambda sample: abs(sample[0] - moment))[1]
+        after = min(max(1, bisect.bisect(self.truth, (moment, 0.0))), len(self.truth) - 1)
+        (start, first), (end, last) = self.truth[after - 1 : after + 1]
+        return first + (last - first) * (moment - start) / (end - start)
 
 
 def follow(cgroup: Cgroup, truth: list[tuple[float, float]], done: threading.Event) -> None:
+    # Beside a parallel build an ordinary thread wakes late, which would pass for cpuscope's error.
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
     tick = time.clock_getres(CLOCK_MONOTONIC_COARSE)
     while not done.is_set():
         time.sleep(tick - time.monotonic() % tick + AFTER_THE_TICK)

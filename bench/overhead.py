@@ -1,6 +1,8 @@
 """What watching costs: each monitor's own CPU and peak memory, on the same processes."""
 
 import json
+import os
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -91,7 +93,16 @@ def start_to_exit_ms(pid: int) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
+def evict_from_page_cache(program: str) -> None:
+    """A file that has just been written is cached in pieces of up to 2 MB. The kernel maps each
+    piece whole, so a fresh build would show more resident memory than an installed program."""
+    with open(shutil.which(program) or program, "rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def main() -> None:
+    evict_from_page_cache("cpuscope")
     table(["CPU per second, and peak memory", "cpuscope", "peer", "CPU ratio"], rows())
     with tempfile.TemporaryDirectory() as folder:
         print(recording_of_machine(Path(folder)), churn_shown(Path(folder)), sep="\n\n", end="\n\n")
