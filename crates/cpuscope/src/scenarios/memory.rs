@@ -1,7 +1,8 @@
 use super::Machine;
+use super::programs::{MAKE, launch, machine};
 use crate::sys::fake::INIT;
-use crate::testing::ms;
-use crate::{By, Counter, Row, Usage};
+use crate::testing::{cpu, ms};
+use crate::{By, Counter, Launcher, Row, Usage};
 use std::time::Duration;
 
 const MIB: u64 = 1 << 20;
@@ -88,6 +89,21 @@ fn a_joint_peak_is_seen_or_marked() {
             (usage.joint_peak_bytes().unwrap() / MIB, usage.is_joint_peak_complete()),
             expected
         );
+    }
+}
+
+#[test]
+fn the_few_page_faults_of_an_unseen_child_bound_its_size_unless_there_are_huge_pages() {
+    for (bytes_per_fault, is_complete) in [(4096, true), (2 * MIB, false)] {
+        let machine = machine();
+        let mut counter = launch(&machine, Launcher::new());
+        machine.world().hold(MAKE, 200 * MIB, 0);
+        machine.world().get(MAKE).info.faults = Some(200 * MIB / bytes_per_fault);
+        assert!(counter.next_usage(ms(100)).unwrap().is_joint_peak_complete());
+        machine.world().burn(MAKE, cpu(1, 0));
+        machine.world().get(MAKE).info.reap_mark += 1000;
+        let usage = counter.next_usage(ms(100)).unwrap();
+        assert_eq!(usage.is_joint_peak_complete(), is_complete);
     }
 }
 

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 /// The monitor is process 2, and the PIDs of what it launches follow.
-const MAKE: u32 = 3;
+pub(super) const MAKE: u32 = 3;
 
 pub(super) fn machine() -> Machine {
     let machine = Machine::new();
@@ -124,6 +124,32 @@ fn time_before_an_exec_belongs_to_the_program_before_it() {
     assert_eq!(seen, [("wrapper", 4, MAKE), ("sleep", 4, MAKE), ("make", MAKE, 2)]);
     assert_eq!(runs[0].command().unwrap(), ["wrapper", "file-4"]);
     assert_eq!(runs[0].end(), Some(runs[1].start()));
+}
+
+#[test]
+fn children_that_only_compute_are_seldom_looked_up() {
+    let machine = machine();
+    let mut counter = launch(&machine, Launcher::new());
+    build(&machine, 10, Duration::from_micros(81_300));
+    let cc = program(&readings(&mut counter), Some("cc"));
+    assert!(cc.time - cc.estimated > ms(785), "{cc:?}");
+    let full_looks = machine.world().full_looks;
+    assert!(full_looks < 90, "{full_looks} lookups in 200 polls");
+}
+
+#[test]
+fn an_exec_between_two_busy_programs_moves_at_most_half_a_watch_period() {
+    for exec_at in (10..300).step_by(7).map(ms) {
+        let machine = machine();
+        let mut counter = launch(&machine, Launcher::new());
+        machine.later(ms(1), |world| _ = world.spawn(MAKE, "cpp", 1));
+        machine.later(ms(1) + exec_at, |world| world.exec(MAKE + 1, "cc"));
+        machine.later(exec_at + ms(50), |world| world.exit_and_reap(MAKE + 1));
+        machine.later(exec_at + ms(51), |world| world.exit(MAKE));
+        let cpp = program(&readings(&mut counter), Some("cpp"));
+        assert!(cpp.time.abs_diff(exec_at) < ms(13), "{exec_at:?}: {cpp:?}");
+        assert!(cpp.time - cpp.estimated <= exec_at + ms(1), "{exec_at:?}: {cpp:?}");
+    }
 }
 
 #[test]

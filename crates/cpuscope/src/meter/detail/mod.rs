@@ -86,8 +86,7 @@ impl DetailReader {
         self.limit.expire();
     }
 
-    /// For a breakdown by unit, reads their accounts. The rows fit the total best if the two are
-    /// read together.
+    /// For a breakdown by unit, reads their accounts.
     pub fn read_units(&mut self) {
         if let Some(units) = &mut self.units {
             // If the cgroup has just been removed, its time goes unattributed.
@@ -222,9 +221,6 @@ impl DetailReader {
         elapsed: Duration,
         pids: impl FnOnce() -> Vec<u32>,
     ) -> Detail {
-        if self.units.as_ref().is_some_and(|units| units.is_unread()) {
-            self.read_units();
-        }
         let window = self.threads.as_mut().map(|it| it.close_window(elapsed, &mut self.rows));
         if self.options.why {
             // Throttling by a quota that we do not know of yet would pass for waiting.

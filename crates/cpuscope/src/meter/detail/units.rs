@@ -43,11 +43,6 @@ impl UnitReader {
         Ok(())
     }
 
-    /// Whether no unit has been read in this window.
-    pub fn is_unread(&self) -> bool {
-        self.units.0.is_empty()
-    }
-
     /// Ends a window in which the whole target used `cpu`.
     pub fn finish(&mut self, cpu: Duration, detail: &mut Detail) {
         let units = std::mem::take(&mut self.units).0;

@@ -79,7 +79,7 @@ impl Group {
             }
         } else {
             self.members.begin_round(cache, self.system.now(), purpose);
-            self.admit(cache)?;
+            self.admit(cache, purpose)?;
         }
 
         let is_timed = purpose == Purpose::Poll
@@ -156,10 +156,6 @@ impl Meter for Group {
     fn read(&mut self, batch_start: Duration, purpose: Purpose) -> Result<Totals> {
         let shared = self.cache.clone();
         let mut cache = shared.lock();
-        if purpose == Purpose::Sample {
-            // The rows by unit add up to the total only if both are read at the same moment.
-            self.detail.read_units();
-        }
         self.news_seen = None;
         self.read_with(&mut cache, batch_start, purpose)?;
         if !self.members.has_orphans() {

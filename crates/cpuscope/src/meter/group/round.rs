@@ -43,7 +43,7 @@ impl Group {
     /// One look of the watch on births. It admits the newborn members, and reads no others.
     pub(super) fn watch(&mut self, cache: &mut ProcessCache) -> Result<()> {
         if self.members.begin_round(cache, self.system.now(), Purpose::Poll) {
-            self.admit(cache)?;
+            self.admit(cache, Purpose::Poll)?;
         }
         Ok(())
     }
@@ -95,7 +95,7 @@ impl Group {
         purpose: Purpose,
     ) -> Result<Duration> {
         self.members.begin_round(cache, self.system.now(), purpose);
-        self.admit(cache)?;
+        self.admit(cache, purpose)?;
         self.members.ledger.read_clocks(cache, Reach::All, false);
         self.read_members(cache, Reach::All, purpose)
     }
@@ -113,10 +113,14 @@ impl Group {
     }
 
     /// Step 1: finds the new members.
-    pub(super) fn admit(&mut self, cache: &mut ProcessCache) -> Result<()> {
+    pub(super) fn admit(&mut self, cache: &mut ProcessCache, purpose: Purpose) -> Result<()> {
         let Found { has_started, source, limits, .. } = self.members.admit(cache)?;
         if let Some(limits) = limits {
             self.detail.use_limits(limits);
+        }
+        if purpose == Purpose::Sample {
+            // The scope has just read the cgroup's total, which the rows by unit must add up to.
+            self.detail.read_units();
         }
         if has_started {
             self.starts += 1;

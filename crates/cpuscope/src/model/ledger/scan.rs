@@ -9,12 +9,9 @@ use super::settlement::{Escape, Escaped};
 use super::{LATELY, Ledger};
 use crate::error::Result;
 use crate::model::cpu_time::{CpuTime, Times};
+use crate::model::polling::WATCH_PERIOD;
 use crate::model::process::{ClockProbe, Inspect, Lookup, ProcessInfo};
 use std::time::Duration;
-
-/// A glance reads only the clock of a process that computes without a break, until it has used this
-/// much since it was last looked up. An `exec` in between is noticed that much later.
-const MOST_UNREAD: Duration = Duration::from_millis(18);
 
 /// Which members a round reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -289,6 +286,9 @@ impl Member {
         let is_settled = !info.is_fork && !info.is_loading && !info.own.total.is_zero();
         let is_busy =
             self.is_alive() && !info.is_asleep && used > now.saturating_sub(self.last_alive) / 2;
-        is_settled && is_busy && !self.has_had_children && self.unread + used <= MOST_UNREAD
+        // Only a lookup shows an `exec`, and no more than `WATCH_PERIOD` is divided around one. So
+        // there must be room for this poll and the next, even if that comes a period late.
+        let can_wait = self.unread + used * 3 <= WATCH_PERIOD;
+        is_settled && is_busy && can_wait && !self.has_had_children
     }
 }
