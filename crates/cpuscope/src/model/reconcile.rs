@@ -229,7 +229,7 @@ impl Reconciler {
     /// ledger's time since the last sample can be off.
     pub fn publish(&mut self, rounding_error: Duration, has_ended: bool) -> Verdict {
         let measured = self.certain.total();
-        let held_back = if has_ended { Duration::ZERO } else { self.smoother.end_reading() };
+        let held_back = self.smoother.end_reading(has_ended);
         let published = self.verdict.cpu;
         let new_time = measured.saturating_sub(held_back + published.total());
         let mut weights = self.certain.since(published);

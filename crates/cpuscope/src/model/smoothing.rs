@@ -12,8 +12,12 @@ use std::time::Duration;
 /// How far back the tree's recent pace looks.
 const PACE_MEMORY: Duration = Duration::from_millis(100);
 
-/// A reading lacks what is first held back in it. So the first reading with a reap holds nothing
-/// back, and the room to do so opens over this many more.
+/// Once no child has been reaped for that long, held time is let go at this part of one CPU. All of
+/// it is then gone within about a second.
+const RELEASE_RATE: f64 = 0.02;
+
+/// The reading in which time is first held back comes out too low. So nothing is held until a reading
+/// has had a reap, which spares a single reading, and then the limit rises over this many.
 const READINGS_TO_FULL_ROOM: u32 = 4;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,6 +30,7 @@ pub(crate) struct Smoother {
     held: Duration,
     room: Duration,
     has_reaped_since_reading: bool,
+    time_since_reap: Duration,
 }
 
 impl Smoother {
@@ -43,17 +48,26 @@ impl Smoother {
             // The pace may have changed in so long a round, so nothing tells a step from real work.
             self.held = Duration::ZERO;
         } else if round.has_reaps || has_slowed {
-            // No more is held than one idle reading lets go of.
+            // No more is held than an idle stretch of `PACE_MEMORY` lets go of.
             let most = self.room.min(PACE_MEMORY.mul_f64(self.pace));
             self.held = (self.held + measured).saturating_sub(expected).min(most);
         }
-        self.has_reaped_since_reading |= round.has_reaps;
+        self.time_since_reap += stretch;
+        if round.has_reaps {
+            self.has_reaped_since_reading = true;
+            self.time_since_reap = Duration::ZERO;
+        } else if self.time_since_reap > PACE_MEMORY {
+            self.held = self.held.saturating_sub(stretch.mul_f64(RELEASE_RATE));
+        }
         let surplus = measured.as_secs_f64() - self.pace * stretch.as_secs_f64();
         self.pace = (self.pace + surplus / stretch.max(PACE_MEMORY).as_secs_f64()).max(0.0);
     }
 
     /// Ends a reading, and returns the measured time that is to be left out of it.
-    pub fn end_reading(&mut self) -> Duration {
+    pub fn end_reading(&mut self, has_target_ended: bool) -> Duration {
+        if has_target_ended {
+            *self = Smoother::new(self.rounding);
+        }
         if std::mem::take(&mut self.has_reaped_since_reading) {
             self.room = self.rounding.min(self.room + self.rounding / READINGS_TO_FULL_ROOM);
         }
@@ -76,7 +90,7 @@ mod tests {
             let round = Settlement { inherited, has_reaps: steps > 0, ..Settlement::default() };
             smoother.take_in(&round, ms(4));
         }
-        ms(10 * steps) + held_before - smoother.end_reading()
+        ms(10 * steps) + held_before - smoother.end_reading(false)
     }
 
     #[test]
@@ -88,5 +102,18 @@ mod tests {
         assert!(readings[10..].iter().all(|time| time.abs_diff(ms(100)) < ms(7)), "{readings:?}");
         let rest = reading(&mut smoother, 0);
         assert_eq!(readings.iter().sum::<Duration>() + rest, ms(2000));
+    }
+
+    #[test]
+    fn a_tree_that_goes_on_without_reaping_has_nothing_held_after_a_while() {
+        let mut smoother = Smoother::new(ms(20));
+        for steps in [10, 10, 10, 10, 10, 12] {
+            reading(&mut smoother, steps);
+        }
+        assert!(smoother.end_reading(false) > ms(10));
+        for _ in 0..60 {
+            smoother.take_in(&Settlement { own: cpu(20, 0), ..Settlement::default() }, ms(20));
+        }
+        assert_eq!(smoother.end_reading(false), Duration::ZERO);
     }
 }

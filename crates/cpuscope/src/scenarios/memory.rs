@@ -94,7 +94,7 @@ fn a_joint_peak_is_seen_or_marked() {
 
 #[test]
 fn the_few_page_faults_of_an_unseen_child_bound_its_size_unless_there_are_huge_pages() {
-    for (bytes_per_fault, is_complete) in [(4096, true), (2 * MIB, false)] {
+    for (bytes_per_fault, may_lack_peak) in [(4096, false), (2 * MIB, true)] {
         let machine = machine();
         let mut counter = launch(&machine, Launcher::new());
         machine.world().hold(MAKE, 200 * MIB, 0);
@@ -103,7 +103,7 @@ fn the_few_page_faults_of_an_unseen_child_bound_its_size_unless_there_are_huge_p
         machine.world().burn(MAKE, cpu(1, 0));
         machine.world().get(MAKE).info.reap_mark += 1000;
         let usage = counter.next_usage(ms(100)).unwrap();
-        assert_eq!(usage.is_joint_peak_complete(), is_complete);
+        assert_eq!(usage.detail.memory.may_lack_joint_peak, may_lack_peak);
     }
 }
 

@@ -324,6 +324,28 @@ fn in_a_large_tree_polls_pass_over_the_idle_members_and_still_name_the_children(
 }
 
 #[test]
+fn in_a_large_tree_an_orphan_that_init_reaps_is_not_taken_off_the_time_of_unseen_children() {
+    let machine = machine();
+    let root = machine.world().spawn(INIT, "server", 0);
+    (0..100).for_each(|_| _ = machine.world().fork(root));
+    let mut counter = machine.build(Counter::builder(root).tree(true)).unwrap();
+    let (shell, orphan) = (root + 101, root + 102);
+    machine.later(ms(1), move |world| {
+        world.spawn(root, "sh", 0);
+        world.spawn(shell, "job", 1);
+    });
+    machine.later(ms(50), move |world| world.exit_and_reap(shell));
+    machine.later(ms(101), move |world| {
+        world.exit_and_reap(orphan);
+        let unseen = world.spawn(root, "cgi", 0);
+        world.burn(unseen, cpu(100, 0));
+        world.exit_and_reap(unseen);
+    });
+    let usage = counter.next_usage(ms(400)).unwrap();
+    assert!(usage.cpu_time().abs_diff(ms(200)) <= ms(15), "{usage:?}");
+}
+
+#[test]
 fn the_end_of_a_command_is_noticed_at_once_however_many_processes_it_leaves() {
     let machine = machine();
     let mut counter = launch(&machine, Launcher::new());

@@ -231,21 +231,26 @@ fn a_zombie_whose_discarded_parent_leaves_it_to_a_subreaper_counts_once() {
 
 #[test]
 fn a_child_counts_once_if_the_subreaper_that_reaped_it_leaves_its_former_parent_to_init() {
-    let (mut tini, mut shell, mut child) = (0, 0, 0);
-    let (machine, _, mut counter) = tree(|world, root| {
-        tini = world.spawn(root, "tini", 0);
-        world.get(tini).subreaper = true;
-        shell = world.spawn(tini, "sh", 0);
-        child = world.spawn(shell, "cc", 0);
-    });
-    machine.world().burn(child, cpu(250, 0));
-    assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 250);
-    let mut world = machine.world();
-    world.exit(shell);
-    world.exit_and_reap(child);
-    world.exit(tini);
-    drop(world);
-    assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 0);
+    for is_shell_being_reaped in [false, true] {
+        let (mut tini, mut shell, mut child) = (0, 0, 0);
+        let (machine, _, mut counter) = tree(|world, root| {
+            tini = world.spawn(root, "tini", 0);
+            world.get(tini).subreaper = true;
+            shell = world.spawn(tini, "sh", 0);
+            child = world.spawn(shell, "cc", 0);
+        });
+        machine.world().burn(child, cpu(250, 0));
+        assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 250);
+        let mut world = machine.world();
+        world.exit(shell);
+        world.exit_and_reap(child);
+        world.exit(tini);
+        if is_shell_being_reaped {
+            world.credit(shell);
+        }
+        drop(world);
+        assert_eq!(millis(&machine.read_after(ms(300), &mut counter).unwrap()), 0);
+    }
 }
 
 #[test]

@@ -85,12 +85,16 @@ impl Group {
         let is_timed = purpose == Purpose::Poll
             && self.polls.as_ref().is_some_and(PollPlan::wants_next_poll_timed);
         let work_before = is_timed.then(|| self.system.own_cpu_time());
-        let used = self.update(cache, purpose)?;
+        let found = self.update(cache, purpose)?;
+        let used = found.unwrap_or_default();
         let cost = work_before.map(|before| self.system.own_cpu_time().saturating_sub(before));
         match (&mut self.polls, purpose) {
             (Some(polls), Purpose::Poll) => polls.note_poll(batch_start, used, cost),
             (Some(polls), Purpose::Sample) => polls.note_sample(batch_start, used),
             (None, _) => {}
+        }
+        if found.is_none() {
+            return Ok(());
         }
         self.conclude(purpose);
         if purpose == Purpose::Sample || self.totals.phase == Phase::Ended {

@@ -3,8 +3,8 @@
 use super::Group;
 use super::scope::Found;
 use crate::error::Result;
-use crate::meter::Purpose;
 use crate::meter::process_cache::{Depth, ProcessCache};
+use crate::meter::{Phase, Purpose};
 use crate::model::ledger::{LeftOut, Member, Reach};
 use std::time::Duration;
 
@@ -48,21 +48,22 @@ impl Group {
         Ok(())
     }
 
-    /// Reads the members in a round that has begun. Returns the CPU time that was found.
+    /// Reads the members in a round that has begun. Returns the CPU time that was found, or `None`
+    /// if a poll has found nothing that cannot wait for a later round.
     pub(super) fn update(
         &mut self,
         cache: &mut ProcessCache,
         purpose: Purpose,
-    ) -> Result<Duration> {
-        let is_glance = purpose == Purpose::Poll
+    ) -> Result<Option<Duration>> {
+        let may_wait = purpose == Purpose::Poll
             && self.members.ledger.unsettled_stretch() < SETTLE_EVERY
             && !self.members.has_orphans();
         let ledger = &mut self.members.ledger;
-        let is_partial = is_glance && ledger.members().len() > MOST_POLLED;
+        let is_partial = may_wait && ledger.members().len() > MOST_POLLED;
         let reach = if is_partial { Reach::Active } else { Reach::All };
-        ledger.read_clocks(cache, reach, is_glance);
-        if is_glance && ledger.is_calm() && self.members.scope().is_running(&self.members.ledger) {
-            return Ok(Duration::ZERO);
+        ledger.read_clocks(cache, reach, may_wait);
+        if may_wait && ledger.is_calm() && self.is_still_running() {
+            return Ok(None);
         }
         let mut used = self.read_members(cache, reach, purpose)?;
         let uses_cache = self.members.depth().is_some();
@@ -86,7 +87,11 @@ impl Group {
             }
             used += self.whole_round(cache, purpose)?;
         }
-        Ok(used)
+        Ok(Some(used))
+    }
+
+    fn is_still_running(&self) -> bool {
+        self.totals.phase == Phase::Running && self.members.scope().is_running(&self.members.ledger)
     }
 
     pub(super) fn whole_round(

@@ -58,8 +58,6 @@ pub(crate) struct Spent {
 pub(super) struct Scans {
     /// It had not been reaped yet.
     pub present: u64,
-    /// Its clock was read. Zero until then.
-    pub clock: u64,
     /// It was looked up afresh.
     pub read: u64,
     /// It was found to have reaped a child.
@@ -86,8 +84,10 @@ pub(crate) struct Member {
     pub(super) status: Status,
     /// The position of its parent in the ledger, or of its nearest ancestor if the parent is gone.
     pub(super) parent: Option<usize>,
-    /// It has been found with another parent, and `parent` has yet to follow.
-    pub(super) is_reparented: bool,
+    /// The position of the parent that it has been taken from since the ledger was last settled.
+    pub(super) former_parent: Option<usize>,
+    /// Its clock has been read since it was admitted.
+    pub(super) is_probed: bool,
     /// The next scan must look it up, even if its clock has not moved.
     pub(super) needs_lookup: bool,
     pub(super) scans: Scans,

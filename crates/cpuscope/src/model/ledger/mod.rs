@@ -5,9 +5,10 @@
 //! *bill*, and only the growth beyond the bills is new time. A bill that is never paid proves
 //! that time has left the tree.
 //!
-//! The kernel credits a parent before it removes the child. Members are read ancestors first, so
-//! a credit is never seen without the child being seen to go. The opposite, a child that is gone
-//! while its credit came too late for the scan, is resolved by reading the parent again.
+//! The kernel credits a parent before it removes the child. Whenever a member shows a reap, its
+//! descendants are read after it, so a credit is never seen without the child being seen to go. The
+//! opposite, a child that is gone while its credit came too late for the scan, is resolved by
+//! reading the parent again.
 //!
 //! The ledger also holds processes whose time is left out of the total: the children of a target
 //! that is not a tree, and processes that are only suspected of being the target's. They are read
@@ -303,11 +304,12 @@ impl Ledger {
         }
     }
 
-    /// The positions of a member's ancestors, nearest first. It ends even if a table with stale
-    /// parents has made a cycle.
+    /// The positions of a member's ancestors, nearest first. Those that an ancestor has just been
+    /// taken from are among them, since they may have reaped the member before that. It ends even if
+    /// a table with stale parents has made a cycle.
     fn ancestors(&self, at: usize) -> impl Iterator<Item = usize> + '_ {
-        let parent_of = |&at: &usize| self.members[at].parent;
-        std::iter::successors(parent_of(&at), parent_of).take(self.members.len())
+        let above = |&at: &usize| self.members[at].former_parent.or(self.members[at].parent);
+        std::iter::successors(self.members[at].parent, above).take(self.members.len())
     }
 
     /// The member that has the parent PID of the member at `at`, unless that PID has been reused.
@@ -319,21 +321,15 @@ impl Ledger {
         (position != at && is_older).then_some(position)
     }
 
-    /// Finds parents for the members that have none or a new one, and puts ancestors first again if
-    /// need be.
+    /// Finds parents for the members that have none, and puts ancestors first again if need be.
     fn link_members(&mut self) {
-        if !self.has_unlinked_members {
+        if !std::mem::take(&mut self.has_unlinked_members) {
             return;
         }
-        // Any former ancestor may have reaped a member that has gone. So no member is moved from
-        // under its ancestors until the bills have been passed on.
-        let may_move = !self.members.iter().any(Member::is_gone);
-        self.has_unlinked_members = !may_move;
         let mut is_in_order = true;
         for at in 0..self.members.len() {
-            let member = &mut self.members[at];
-            let is_moved = may_move && std::mem::take(&mut member.is_reparented);
-            if is_moved || (member.parent.is_none() && member.is_identified && !member.is_gone()) {
+            let member = &self.members[at];
+            if member.parent.is_none() && member.is_identified && !member.is_gone() {
                 self.members[at].parent = self.find_parent(at);
             }
             is_in_order &= self.members[at].parent.is_none_or(|parent| parent < at);
@@ -357,7 +353,9 @@ impl Ledger {
         let nearest_kept = |&old: &usize| self.ancestors(old).find_map(|at| moved_to[at]);
         let parents: Vec<Option<usize>> = order.iter().map(nearest_kept).collect();
         for (&old, parent) in order.iter().zip(parents) {
-            self.members[old].parent = parent;
+            let member = &mut self.members[old];
+            member.parent = parent;
+            member.former_parent = member.former_parent.and_then(|at| moved_to[at]);
         }
         if order.is_sorted() {
             let mut kept = moved_to.iter();

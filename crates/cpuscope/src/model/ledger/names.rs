@@ -33,7 +33,9 @@ impl Member {
     /// Forgets the member's name if the newer look `now` may be of another program.
     pub(super) fn check_for_exec(&mut self, now: &ProcessInfo) {
         let before = &self.info;
-        if !now.has_another_program_than(before) && !now.may_hide_an_exec(before.faults) {
+        let has_left_fork = before.is_fork && !now.is_fork;
+        let is_known_to_differ = has_left_fork || now.has_another_program_than(before);
+        if !is_known_to_differ && !now.may_hide_an_exec(before.faults) {
             return;
         }
         let Some(name) = self.name.take() else { return };

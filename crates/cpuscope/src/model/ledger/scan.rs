@@ -24,14 +24,14 @@ pub(crate) enum Reach {
 
 impl Ledger {
     /// Reads the clocks of the members. That finds those that have gone before their parents are
-    /// looked up, which is the order that tells what became of them. In a *glance*, a member that
-    /// has only computed leaves the ledger calm.
-    pub fn read_clocks(&mut self, view: &mut dyn Inspect, reach: Reach, is_glance: bool) {
+    /// looked up, which is the order that tells what became of them. With `trusts_clocks`, a member
+    /// that has only computed is not looked up.
+    pub fn read_clocks(&mut self, view: &mut dyn Inspect, reach: Reach, trusts_clocks: bool) {
         self.link_members();
         self.scan += 1;
         for at in 0..self.members.len() {
             if self.is_in_reach(at, reach) {
-                self.read_clock(at, is_glance, view);
+                self.read_clock(at, trusts_clocks, view);
             }
         }
     }
@@ -44,12 +44,12 @@ impl Ledger {
         for at in 0..self.members.len() {
             // A member can have been reaped since its clock was read, if its ancestor has just
             // shown a reap. A member can also have been admitted since.
-            let is_unread = self.members[at].scans.clock == 0;
+            let is_unread = !self.members[at].is_probed;
             if (is_unread || self.is_below_a_new_reap(at)) && self.is_in_reach(at, reach) {
                 self.read_clock(at, false, view);
             }
             let member = &self.members[at];
-            if !member.is_gone() && (self.needs_lookup(member) || !member.unread.is_zero()) {
+            if !member.is_gone() && self.needs_lookup(member) {
                 self.look_up(at, view)?;
             }
         }
@@ -61,9 +61,9 @@ impl Ledger {
         self.members.iter().any(|member| !member.is_gone() && member.needs_lookup)
     }
 
-    /// Whether the clocks have told all that has happened since the last scan.
+    /// Whether the members have only computed or slept since the last scan.
     pub fn is_calm(&self) -> bool {
-        let is_calm = |member: &Member| !member.is_gone() && !member.needs_lookup;
+        let is_calm = |member: &Member| member.is_alive() && !member.needs_lookup;
         self.changed.is_empty() && self.members.iter().all(is_calm)
     }
 
@@ -94,10 +94,10 @@ impl Ledger {
         member.needs_lookup || was_reparented || may_be_half_reaped
     }
 
-    fn read_clock(&mut self, at: usize, is_glance: bool, view: &mut dyn Inspect) {
+    fn read_clock(&mut self, at: usize, trusts_clocks: bool, view: &mut dyn Inspect) {
         let is_stale = self.needs_lookup(&self.members[at]);
         let member = &mut self.members[at];
-        member.scans.clock = self.scan;
+        member.is_probed = true;
         let time = match view.probe_clock(member.pid()) {
             ClockProbe::Gone => return self.mark_gone(at, Fate::Undecided),
             ClockProbe::Time(time) if !is_stale => time,
@@ -108,7 +108,7 @@ impl Ledger {
         };
         let known = member.info.own;
         let used = time.saturating_sub(known.total);
-        if is_glance && member.is_only_computing(used, self.now) {
+        if trusts_clocks && member.is_only_computing(used, self.now) {
             member.unread += used;
             self.take_in_own_time(at, Times { total: time, ..known });
         } else if time != known.total || !member.unread.is_zero() {
@@ -141,8 +141,7 @@ impl Ledger {
                 member.info.parent = info.parent;
                 member.needs_lookup = true;
                 self.note_exit(at);
-                self.members[at].parent = self.find_parent(at);
-                self.has_unlinked_members = true;
+                self.relink(at);
             }
             Lookup::Found(info) if member.is(&info) => {
                 member.scans.read = self.scan;
@@ -163,6 +162,7 @@ impl Ledger {
                 self.update(at, info);
                 self.members[at].status = Status::Hidden;
                 self.members[at].is_identified = was_identified;
+                self.relink(at);
             }
             _ => self.mark_gone(at, Fate::Undecided),
         }
@@ -191,8 +191,6 @@ impl Ledger {
         self.take_in_reaps(at, &info);
 
         let member = &mut self.members[at];
-        member.is_reparented |= info.parent != member.info.parent;
-        self.has_unlinked_members |= member.is_reparented;
         member.check_for_exec(&info);
         member.scans.present = self.scan;
         member.info = info;
@@ -203,6 +201,7 @@ impl Ledger {
             member.last_alive = self.now;
         }
         self.changed.push(at);
+        self.relink(at);
     }
 
     fn take_in_own_time(&mut self, at: usize, own: Times) {
@@ -276,6 +275,17 @@ impl Ledger {
             self.settlement.escaped.push(Escaped { member: member.key, how: Escape::Erased, most });
         }
     }
+
+    /// Points a member at the parent that its `info` names.
+    fn relink(&mut self, at: usize) {
+        let parent = self.find_parent(at);
+        let member = &mut self.members[at];
+        if member.parent != parent {
+            member.former_parent = member.former_parent.or(member.parent);
+            member.parent = parent;
+            self.has_unlinked_members |= parent.is_some_and(|parent| parent > at);
+        }
+    }
 }
 
 impl Member {
@@ -286,8 +296,8 @@ impl Member {
         let is_settled = !info.is_fork && !info.is_loading && !info.own.total.is_zero();
         let is_busy =
             self.is_alive() && !info.is_asleep && used > now.saturating_sub(self.last_alive) / 2;
-        // Only a lookup shows an `exec`, and no more than `WATCH_PERIOD` is divided around one. So
-        // there must be room for this poll and the next, even if that comes a period late.
+        // Only a lookup shows an `exec`, and no more than `WATCH_PERIOD` of time is divided around
+        // one. That must hold this poll's time, the next one's, and as much again if that is late.
         let can_wait = self.unread + used * 3 <= WATCH_PERIOD;
         is_settled && is_busy && can_wait && !self.has_had_children
     }

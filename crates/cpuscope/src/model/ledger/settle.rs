@@ -46,7 +46,11 @@ impl Ledger {
         for at in (0..self.members.len()).filter(|&at| is_pending[at]) {
             self.reserve_credit_for(at);
         }
+        let are_all_billed = !is_pending.contains(&true);
         for at in 0..self.members.len() {
+            if are_all_billed {
+                self.members[at].former_parent = None;
+            }
             self.count_own_time(at);
             self.note_doubts(at);
             if self.members[at].account.is_some() {
@@ -70,7 +74,6 @@ impl Ledger {
             }
             self.rearrange(&kept);
         }
-        self.link_members();
         self.settled_at = self.now;
         std::mem::take(&mut self.settlement)
     }
