@@ -95,7 +95,10 @@ fn perform(world: &mut World, (action, choice): Step) {
         Action::Remove => _ = world.processes.remove(&pid),
         Action::BecomeSubreaper => world.get(pid).subreaper = true,
         // Nothing shows when a process began to, so its earlier children would be in doubt.
-        Action::IgnoreSigchld if never_had_children => world.get(pid).info.ignores_sigchld = true,
+        Action::IgnoreSigchld if never_had_children => {
+            world.burn(pid, cpu(0, 1));
+            world.get(pid).info.ignores_sigchld = true;
+        }
         _ => {}
     }
 }
@@ -331,16 +334,16 @@ proptest! {
         });
     }
 
-    /// A complete reading may lack the microseconds of a suspect that has done no work.
+    /// A suspect's time is tolerated up to 20 ms and 0.1% of a core, which is 40 ms in these readings.
     #[test]
-    fn on_windows_an_attached_tree_is_complete_only_when_nothing_is_missing(
+    fn on_windows_an_attached_tree_is_complete_only_within_the_tolerance(
         rounds in history(true),
         setting in setting_on(Os::Windows, &[Way::Attached]),
         source in prop::sample::select(vec![Source::Auto, Source::Times]),
     ) {
         play(rounds, Setting { source, ..setting }, World::become_windows, |it| {
             let is_invented = source == Source::Auto && it.counted > it.truth;
-            !is_invented && (it.is_flagged_lately || !it.is_calm || it.error < ms(1))
+            !is_invented && (it.is_flagged_lately || !it.is_calm || it.error <= it.uncertainty.min(ms(40)))
         });
     }
 
