@@ -1,6 +1,7 @@
 //! The public types on the fake backend, where time and processes are under the test's control.
 
 mod births;
+mod endings;
 mod histories;
 mod macos;
 mod memory;

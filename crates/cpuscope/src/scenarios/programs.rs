@@ -262,6 +262,33 @@ fn a_daemon_beside_the_command_counts_for_as_long_as_that_runs() {
     assert!(readings.iter().all(|usage| usage.pid() == Some(daemon + 1)), "{readings:?}");
 }
 
+/// This is how a sandbox ends: its init outlives the command by a moment.
+#[test]
+fn a_grandchild_counts_once_if_rounding_hides_it_in_an_orphan_that_outlives_the_command() {
+    let machine = machine();
+    let mut counter = launch(&machine, Launcher::new());
+    let mut world = machine.world();
+    let bwrap = world.spawn(MAKE, "bwrap", 0);
+    let init = world.spawn(bwrap, "init", 0);
+    let gcc = world.spawn(init, "gcc", 0);
+    let cc1 = world.spawn(gcc, "cc1", 0);
+    world.burn(bwrap, cpu(5, 0));
+    world.burn(gcc, cpu(9, 0));
+    world.burn(cc1, cpu(0, 8));
+    drop(world);
+    machine.later(ms(50), move |world| {
+        world.burn(bwrap, cpu(1, 0));
+        for pid in [cc1, gcc, bwrap] {
+            world.exit_and_reap(pid);
+        }
+        world.exit(MAKE);
+    });
+    machine.later(ms(70), move |world| world.exit(init));
+    let readings = readings(&mut counter);
+    assert_eq!(readings.iter().map(Usage::cpu_time).sum::<Duration>(), machine.world().truth);
+    assert!(readings.iter().all(Usage::is_complete), "{readings:?}");
+}
+
 #[test]
 fn what_a_daemon_used_before_the_launch_is_not_counted() {
     let machine = machine();

@@ -195,6 +195,11 @@ impl Member {
         matches!(self.status, Status::Gone(Fate::Closed { .. }))
     }
 
+    /// Whether a bill can be left with it, because its `cutime` is still to be read or is final.
+    pub(super) fn can_owe(&self) -> bool {
+        !self.is_gone() || self.is_closed()
+    }
+
     pub fn is_hidden(&self) -> bool {
         self.status == Status::Hidden
     }

@@ -40,6 +40,10 @@ impl Ledger {
                 self.pass_on_bill(at, &mut unclear);
             }
         }
+        // A bill with a choice of payers must not take the credit that another one depends on.
+        unclear.sort_by_cached_key(|&(at, _)| {
+            self.ancestors(at).filter(|&ancestor| self.members[ancestor].can_owe()).count()
+        });
         for (at, bill) in unclear {
             self.charge_ancestors(at, bill);
         }
@@ -211,29 +215,39 @@ impl Ledger {
             _ => None,
         });
 
-        // What rounding hides will show in the `cutime` of the true reaper, and would be counted
-        // again if another ancestor owed it. The ancestor that pays most is taken for the reaper.
-        let mut debtor = None;
-        let mut most_paid = Duration::ZERO;
         for &reaper in &reapers {
-            let billed = bill.counted.total();
             bill = self.members[reaper].account().pay(bill);
-            let paid = billed.saturating_sub(bill.counted.total());
-            let stays = !self.members[reaper].is_gone() || self.members[reaper].is_closed();
-            // If no `cutime` grew, charge the highest live ancestor: a lower one's may be discarded.
-            let is_safer = lost_ancestor.is_some() && most_paid.is_zero();
-            if stays && (debtor.is_none() || paid > most_paid || is_safer) {
-                debtor = Some(reaper);
-                most_paid = paid;
-            }
         }
-        let Some(reaper) = debtor else {
+        // The rest will show in the `cutime` of the true reaper, and would be counted again if
+        // another ancestor owed it. Few ancestors are subreapers, so the nearest one whose rounding
+        // can hide the rest owes it. Where a lower `cutime` may be discarded, the highest one does.
+        reapers.retain(|&reaper| self.members[reaper].can_owe());
+        let can_hide = |&&reaper: &&usize| self.can_hide(reaper, bill.counted.total());
+        let nearest = if lost_ancestor.is_none() { reapers.iter().find(can_hide) } else { None };
+        let Some(&reaper) = nearest.or(reapers.last()) else {
             return self.note_escape(at, lost_ancestor.unwrap_or(Escape::Unpaid));
         };
         self.members[reaper].account().owed += bill;
         match lost_ancestor {
             Some(how) => self.note_escape(at, how),
             None => self.note_reaper(at, reaper),
+        }
+    }
+
+    /// How far the `cutime` of the member at `at` can be below the truth. `None` if it cannot be read.
+    fn rounding_of(&self, at: usize) -> Option<Duration> {
+        match self.members[at].status {
+            Status::Present => self.rounding(),
+            Status::Gone(Fate::Closed { rounding }) => Some(rounding),
+            Status::Gone(_) | Status::Hidden => None,
+        }
+    }
+
+    /// Whether the member at `at` can have been credited with `time` more than its `cutime` shows.
+    fn can_hide(&self, at: usize, time: Duration) -> bool {
+        match (&self.members[at].account, self.rounding_of(at)) {
+            (Some(account), Some(rounding)) => time <= account.hidden(rounding) + CLOSING_ERROR,
+            _ => true,
         }
     }
 
@@ -304,12 +318,9 @@ impl Ledger {
         }
         self.book_new_time(at, new_time);
 
-        let rounding = match self.members[at].status {
-            Status::Present => self.rounding(),
-            Status::Gone(Fate::Closed { rounding }) if leaves => Some(rounding),
-            // What the member owes is part of its own bill, or will be once it can be read again.
-            Status::Gone(_) | Status::Hidden => None,
-        };
+        // What a member without a final `cutime` owes is part of its own bill, or will be later.
+        let is_pending = self.members[at].is_gone() && !leaves;
+        let rounding = if is_pending { None } else { self.rounding_of(at) };
         let account = self.members[at].account();
         if counts_cutime && leaves {
             self.hidden_in_the_departed += account.hidden_at_sample;
