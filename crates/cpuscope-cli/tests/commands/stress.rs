@@ -54,9 +54,10 @@ fn footprint(pid: u32) -> (usize, u64) {
 }
 
 #[track_caller]
-fn check_flat(before: (usize, u64), after: (usize, u64)) {
+fn check_flat(before: (usize, u64), after: (usize, u64), spare_kib: u64) {
     // A file may be open for a moment, and a buffer may have had to hold a longer round.
-    assert!(after.0 <= before.0 + 2 && after.1 <= before.1 + 512, "{before:?} then {after:?}");
+    let is_flat = after.0 <= before.0 + 2 && after.1 <= before.1 + spare_kib;
+    assert!(is_flat, "{before:?} then {after:?}");
 }
 
 /// Three workers, whose children and grandchildren live from no time at all to several readings.
@@ -147,12 +148,12 @@ fn a_million_samples_leave_memory_and_descriptors_flat() {
         }
         footprint(std::process::id())
     };
-    check_flat(take(10_000), take(1_000_000 * scale()));
+    check_flat(take(10_000), take(1_000_000 * scale()), 512);
 }
 
 #[test]
 #[ignore = "needs a few seconds of every CPU"]
-fn ten_thousand_children_leave_memory_and_descriptors_flat() {
+fn sixty_thousand_children_leave_memory_and_descriptors_flat() {
     let children = |count: u32| format!("repeat {} [ child [ ] child [ ] wait ]", count / 2);
     let mut load = start_load();
     let options = "--tree --by program --why --interval 20ms";
@@ -162,7 +163,9 @@ fn ten_thousand_children_leave_memory_and_descriptors_flat() {
         check_churn(&mut watched, &mut load, &children(count));
         footprint(watched.watch.pid())
     };
-    check_flat(after(2_000), after(10_000 * scale()));
+    // The cache keeps exited processes until it next lists them all, and the scheduler decides how
+    // many it has met by then. The room for those is still only about 50 bytes for each child.
+    check_flat(after(2_000), after(60_000 * scale()), 3 * 1024);
 }
 
 #[test]
