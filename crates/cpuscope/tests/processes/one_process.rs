@@ -223,7 +223,8 @@ fn memory_follows_what_the_process_holds() {
     let mut load = Load::start();
     let mut bracket = bracket(&mut load, Source::Auto);
     let small = bracket.check(&mut load, "burn 40").rss_bytes().unwrap();
-    let large = bracket.check(&mut load, "hold 40 burn 40").rss_bytes().unwrap();
+    // Readings within 80 ms of each other share one figure, and the memory can be had at once.
+    let large = bracket.check(&mut load, "hold 40 burn 100").rss_bytes().unwrap();
     assert!((35..60).contains(&((large - small) >> 20)), "{small} then {large}");
 }
 
