@@ -39,6 +39,8 @@ fn repeat_for(time: Duration, mut step: impl FnMut()) {
 /// shows.
 fn split_time(stop: &AtomicBool) -> Vec<Phase> {
     let file = tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    // A fast disk syncs one page in less time than a sample takes, and such sleeps are under-read.
+    let block = vec![1; 8 << 20];
     let (mutex, (mut near, mut far)) = (Mutex::new(()), UnixStream::pair().unwrap());
     let (rounds, next_round) = mpsc::channel();
     let (is_locked, lock_taken) = mpsc::channel();
@@ -68,7 +70,7 @@ fn split_time(stop: &AtomicBool) -> Vec<Phase> {
             phase(Cause::Other, &mut || repeat_for(ms(120), || {}));
             phase(Cause::Disk, &mut || {
                 repeat_for(ms(100), || {
-                    std::os::unix::fs::FileExt::write_at(&file, &[1; 4096], 0).unwrap();
+                    std::os::unix::fs::FileExt::write_at(&file, &block, 0).unwrap();
                     file.sync_all().unwrap();
                 })
             });
